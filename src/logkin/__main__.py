@@ -1,0 +1,3 @@
+from logkin.cli import main
+
+main()

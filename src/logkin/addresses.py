@@ -1,0 +1,121 @@
+"""Client addresses: one spelling for each, networks, and masking."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from socket import AF_INET6, inet_ntop, inet_pton
+from typing import TypeAlias
+
+import polars as pl
+
+from logkin.errors import UsageError
+from logkin.text import on_distinct, patch
+
+Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
+
+IPV4 = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}"
+_GROUP = "[1-9a-f][0-9a-f]{0,3}"
+# Spellings that are plainly the normal one: eight groups, or at most six around `::`, and none of them zero.
+NORMAL = (
+    rf"^(?:{IPV4}|(?:{_GROUP}:){{7}}{_GROUP}|"
+    + "|".join(rf"(?:{_GROUP}:){{{left}}}(?::{_GROUP}){{1,{6 - left}}}" for left in range(1, 6))
+    + ")$"
+)
+
+PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 169.254.0.0/16 100.64.0.0/10 ::1/128 fe80::/10 fc00::/7"
+# Published at https://www.cloudflare.com/ips/
+CLOUDFLARE = """103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 104.16.0.0/13 104.24.0.0/14 108.162.192.0/18
+131.0.72.0/22 141.101.64.0/18 162.158.0.0/15 172.64.0.0/13 173.245.48.0/20 188.114.96.0/20 190.93.240.0/20
+197.234.240.0/22 198.41.128.0/17 2400:cb00::/32 2405:8100::/32 2405:b500::/32 2606:4700::/32 2803:f800::/32
+2a06:98c0::/29 2c0f:f248::/32"""
+
+
+def networks(ranges: Iterable[str]) -> Networks:
+    try:
+        return tuple(ip_network(one.strip(), strict=False) for one in ranges)
+    except ValueError as error:
+        raise UsageError(f"{error}. Write a range as 192.0.2.0/24 or 2001:db8::/32.") from None
+
+
+@cache
+def proxy_networks(trust_proxy: tuple[str, ...]) -> Networks:
+    """The ranges whose X-Forwarded-For is believed: the usual ones, unless `none` is given, and the user's."""
+    ranges = [one for value in trust_proxy for one in value.split(",")]
+    usual = [] if "none" in ranges else [*PRIVATE.split(), *CLOUDFLARE.split()]
+    return networks([*usual, *(one for one in ranges if one != "none")])
+
+
+def normalise(addresses: pl.Series) -> pl.Series:
+    """Addresses without port, brackets, zone or `::ffff:`, and IPv6 in its short form. Host names stay."""
+    return patch(addresses, ~addresses.str.contains(NORMAL), lambda odd: on_distinct(odd, _respell))
+
+
+def _respell(addresses: pl.Series) -> pl.Series:
+    bare = addresses.str.strip_chars().str.replace(r"^\[([^\]]*)\].*$|^([^:]*):[0-9]+$", "${1}${2}")
+    bare = bare.str.replace("%.*", "").str.replace(rf"({IPV4}):[0-9]+$", "${1}")
+    return patch(bare, bare.str.contains(":", literal=True), lambda v6: pl.Series(map(_short_form, v6)))
+
+
+def _short_form(address: str) -> str:
+    for candidate in (address, re.sub(":[0-9]+$", "", address)):  # the second, if a port follows without brackets
+        if packed := _packed(candidate):
+            if packed.startswith(bytes(10) + b"\xff\xff"):
+                return ".".join(map(str, packed[12:]))
+            return inet_ntop(AF_INET6, packed)
+    return address
+
+
+def _packed(address: str) -> bytes:
+    with suppress(OSError, ValueError):
+        return inet_pton(AF_INET6, address)
+    return b""
+
+
+def is_address(addresses: pl.Series) -> pl.Series:
+    """True for normalised addresses; false for host names and words such as `unknown`."""
+    return addresses.str.contains(rf"^(?:{IPV4}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$")
+
+
+def in_networks(addresses: pl.Series, ranges: Networks) -> pl.Series:
+    """Whether each normalised address lies in one of the ranges."""
+    dotted, first_group, hexed = _patterns(ranges)
+    inside = addresses.str.contains(dotted).fill_null(False)
+    if len(rows := addresses.str.contains(first_group).arg_true()):
+        digits = on_distinct(addresses.gather(rows), lambda v6: pl.Series([_packed(one).hex() for one in v6]))
+        inside = inside.scatter(rows, digits.str.contains(hexed))
+    return inside
+
+
+@cache
+def _patterns(ranges: Networks) -> tuple[str, ...]:
+    """Ranges as patterns for IPv4 text, for the first group of IPv6 text, and for IPv6 as 32 hex digits."""
+    dotted, first_group, hexed = [], [], []
+    for network in ranges:
+        if isinstance(network, IPv4Network):
+            octets = zip(network[0].packed, network[-1].packed, strict=True)
+            choices = ("[0-9]+" if b - a == 255 else "|".join(map(str, range(a, b + 1))) for a, b in octets)
+            dotted.append(r"\.".join(f"(?:{choice})" for choice in choices) + "$")
+        else:
+            classes = [
+                "[" + "".join(f"{digit:x}" for digit in range(int(a, 16), int(b, 16) + 1)) + "]"
+                for a, b in zip(network[0].packed.hex(), network[-1].packed.hex(), strict=True)
+            ]
+            hexed.append("".join(classes))
+            first_group.append("[0-9a-f]*:" if "0" in classes[0] else "".join(classes[:4]) + ":")
+            if network[-1].packed[:2] == bytes(2):
+                first_group[-1] = "0?:"
+    return tuple(f"^(?:{'|'.join(choices)})" if choices else "$." for choices in (dotted, first_group, hexed))
+
+
+def mask(addresses: pl.Series) -> pl.Series:
+    """The /24 or /48 that holds each address. A host name can spell out its address, so it becomes null."""
+
+    def prefixes(v6: pl.Series) -> pl.Series:
+        kept = [inet_ntop(AF_INET6, packed[:6] + bytes(10)) if (packed := _packed(one)) else None for one in v6]
+        return pl.Series(kept, dtype=pl.String)
+
+    masked = addresses.str.extract(r"^([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}$") + "0"
+    rows = addresses.str.contains(":", literal=True).arg_true()
+    return masked.scatter(rows, on_distinct(addresses.gather(rows), prefixes)) if len(rows) else masked

@@ -1,0 +1,44 @@
+"""The `logkin` command: options, progress and messages. It loads no job until one runs."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from logkin.cli import friends, logs, store
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="logkin")
+def cli() -> None:
+    """Exact, fast analysis of web access logs, and common friends from friend lists.
+
+    \b
+    logkin report /var/log/nginx/ -o report.html
+    logkin count access.log --by path --where "status = 404" --limit 20
+    logkin friends pairs friends.txt
+    """
+
+
+for command in (*logs.COMMANDS, *store.COMMANDS, friends.friends):
+    cli.add_command(command)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    status = 0
+    try:
+        cli.main(prog_name="logkin", windows_expand_args=False)
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 0
+    if "pyspark" in sys.modules:
+        sys.exit(status)
+    # All output is flushed and all files are closed. Freeing gigabytes piece by piece would only add time.
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            continue
+    os._exit(status)

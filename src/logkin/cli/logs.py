@@ -1,0 +1,124 @@
+"""The commands for logs."""
+
+from typing import Any
+
+import click
+from click import option
+
+import logkin
+from logkin.cli import options as shared
+from logkin.cli.options import PATH, completing, log_paths
+from logkin.cli.running import call
+
+EPILOG = "LOG is a file, folder, glob, store, hdfs:// or s3:// URL, or - for standard input; plain or compressed."
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option("-o", "--output", default="-", type=PATH, help="An .html, .json or .xlsx file. [default: the terminal]")
+@option("--format", type=click.Choice(["table", "html", "json", "xlsx"]), help="The form, whatever the name.")
+@option("--panel", metavar="COL", multiple=True, shell_complete=completing("column"), help="Add a panel for a column.")
+@option("--show-ips", is_flag=True, help="Keep full client addresses in a file.")
+@shared.reading
+@shared.spark
+def report(logs: tuple[str, ...], **options: Any) -> None:
+    """Summarise the traffic, in the terminal or as one HTML file."""
+    call(logkin.report, logs, **options)
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option("--by", metavar="COL,COL", multiple=True, shell_complete=completing("column"), help="The columns to group by.")
+@option(
+    "--metrics",
+    metavar="M,M",
+    multiple=True,
+    shell_complete=completing("metric"),
+    help="[default: requests,ips,page_views,visitors,bytes]",
+)
+@option("--sort", metavar="COL", help="A metric, largest first, or a column. Add :asc or :desc to choose.")
+@option("--limit", metavar="N", type=click.IntRange(0), help="Only the first N rows.")
+@shared.writing
+@shared.time_format
+@shared.reading
+@shared.spark
+def count(logs: tuple[str, ...], **options: Any) -> None:
+    """Count requests, addresses, visitors and more, by any columns.
+
+    `logkin columns` lists the columns and metrics.
+    """
+    call(logkin.count, logs, **options)
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option("--page", metavar="URL", multiple=True, help="Limit pv and ip to this exact URL.")
+@option("--pages", metavar="FILE", type=PATH, help="The same, for each line of a file.")
+@shared.writing
+@shared.reading
+@shared.spark
+def kpi(logs: tuple[str, ...], **options: Any) -> None:
+    """Make the five classic tables: pv, ip, time, browser, domain.
+
+    They cover the requests with status below 400. With -o DIR/, each is a job folder, as in DIR/pv/part-00000.
+    """
+    call(logkin.kpi, logs, **options)
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option(
+    "--fields",
+    metavar="COL,COL",
+    multiple=True,
+    shell_complete=completing("column"),
+    help="[default: ip,time,url,status,bytes]",
+)
+@option("--unique", is_flag=True, help="Drop rows that repeat an earlier row.")
+@option("--sort", is_flag=True, help="Sort the rows by their fields.")
+@shared.writing
+@shared.time_format
+@shared.reading
+@shared.spark
+def clean(logs: tuple[str, ...], **options: Any) -> None:
+    """Write one row for each request.
+
+    `logkin columns` lists the columns.
+    """
+    call(logkin.clean, logs, streams_rows=True, **options)
+
+
+@click.command(epilog=EPILOG)
+@click.argument("query")
+@log_paths()
+@shared.writing
+@shared.time_format
+@shared.reading
+def sql(query: str, logs: tuple[str, ...], **options: Any) -> None:
+    """Run SQL over the table `hits`.
+
+    \b
+    logkin sql "SELECT path, AVG(bytes) AS size FROM hits GROUP BY path ORDER BY size DESC" access.log
+    """
+    call(logkin.sql, query, logs, streams_rows=True, **options)
+
+
+@click.command()
+@log_paths(required=False)
+@shared.parsing
+@shared.anonymize
+@shared.writing
+def formats(logs: tuple[str, ...], **options: Any) -> None:
+    """List the known log formats, or show how each file would be read."""
+    is_text = logs and options["output"] == "-" and not options["format"]
+    call(logkin.formats, logs, **{**options, **({"format": "table"} if is_text else {})})
+
+
+@click.command()
+@shared.writing
+def columns(**options: Any) -> None:
+    """List the columns and metrics, each with its meaning."""
+    call(logkin.describe_columns, **options)
+
+
+COMMANDS = (report, count, kpi, clean, sql, formats, columns)

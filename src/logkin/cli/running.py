@@ -1,0 +1,107 @@
+"""Calling a job from the command line: its progress, notices, warnings and errors go to stderr."""
+
+import logging
+import os
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from logkin.errors import LogkinError, LogkinWarning, UsageError
+from logkin.notices import inert, logger, progress_listener
+
+QUIET_SECONDS = 1.0  # a shorter run shows no bar
+
+
+class _Failure(click.ClickException):
+    def __init__(self, error: BaseException | str, status: int = 1) -> None:
+        super().__init__(_safe(str(error)))
+        self.exit_code = status  # type: ignore[misc]
+
+
+def _safe(message: str) -> str:
+    return "\n".join(map(inert, message.split("\n")))
+
+
+class _Messages(logging.Handler):
+    """Messages wait until the results are out, so that they neither tear the bar nor scroll away."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.lines.append(record.getMessage())
+
+    def warn(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        if isinstance(message, LogkinWarning):
+            self.lines.append(f"Warning: {message}")
+
+
+class _Bar:
+    """A progress bar, which goes away before anything else is written to its terminal."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._stack = ExitStack()
+        self._update: Callable[..., None] | None = None
+
+    def show(self, done: int, total: int | None) -> None:
+        if done == total:
+            self.close()
+        elif self._update:
+            self._update(completed=done, total=total)
+        elif time.monotonic() - self._start > QUIET_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=5)
+            task = self._stack.enter_context(bar).add_task("Working", completed=done, total=total)
+            self._update = lambda **figures: bar.update(task, **figures)
+
+    def close(self) -> None:
+        self._stack.close()
+        self._update = None
+
+
+@contextmanager
+def running(*, streams_rows: bool = False) -> Iterator[None]:
+    """Run a job. With `streams_rows`, it writes to standard output while it works."""
+    messages, bar = _Messages(), _Bar()
+    logger.addHandler(messages)
+    logger.setLevel(logging.INFO)
+    has_bar = sys.stderr.isatty() and not (streams_rows and sys.stdout.isatty())
+    listening = progress_listener.set(bar.show if has_bar else None)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", LogkinWarning)
+            warnings.showwarning = messages.warn
+            yield
+    except LogkinError as error:
+        raise _Failure(error, 2 if isinstance(error, UsageError) else 1) from None
+    except MemoryError:
+        raise _Failure("out of memory. Narrow the job, or run it with --spark.") from None
+    except KeyboardInterrupt:
+        messages.lines.clear()
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:  # the reader has all that it wants, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        messages.lines.clear()
+    finally:
+        bar.close()
+        progress_listener.reset(listening)
+        logger.removeHandler(messages)
+        for line in messages.lines:
+            click.echo(_safe(line), err=True)
+
+
+def call(job: Callable[..., Any], *arguments: Any, streams_rows: bool = False, **options: Any) -> None:
+    """Call a job with the options that were given."""
+    given = {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
+    with running(streams_rows=streams_rows and given.get("output") == "-"):
+        job(*arguments, **given)

@@ -1,0 +1,39 @@
+"""What a column is, and the settings that columns depend on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import polars as pl
+
+from logkin.addresses import Networks
+from logkin.zones import Zone
+
+
+@dataclass(frozen=True)
+class Rules:
+    zone: Zone
+    proxies: Networks = ()
+    kinds: tuple[tuple[str, str], ...] = ()  # the user's own: a kind, and a pattern for the URL
+    bots: tuple[str, ...] = ()  # the user's own patterns
+    sites: tuple[str, ...] = ()  # the site's own registrable domains
+    geoip: tuple[str, ...] = ()
+
+
+Derive: TypeAlias = Callable[[pl.DataFrame, Rules], pl.Expr | pl.Series]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`derive` gets a frame with the columns in `needs`. A name that starts with `_` is for other columns only."""
+
+    name: str
+    dtype: pl.DataType | type[pl.DataType]
+    description: str = ""
+    needs: tuple[str, ...] = ()
+    derive: Derive | None = None  # None for a parsed column
+
+
+def first_match(text: pl.Expr, table: dict[str, str]) -> pl.Expr:
+    """The name of the first pattern in the table that the text matches, or null."""
+    return pl.coalesce(pl.when(text.str.contains(pattern)).then(pl.lit(name)) for name, pattern in table.items())

@@ -1,0 +1,35 @@
+"""The columns that come straight from the log."""
+
+import polars as pl
+
+from logkin.addresses import in_networks
+from logkin.columns.column import Column
+from logkin.parsing.convert import PARSED
+
+DESCRIPTIONS = {
+    "time": "When the request was logged.",
+    "ip": "The client's address, found behind trusted proxies if the log has X-Forwarded-For.",
+    "peer_ip": "The address that connected to the server.",
+    "remote_user": "The authenticated user.",
+    "host": "The virtual host, in lower case and without a port.",
+    "method": "The HTTP method. Null if the request was not HTTP.",
+    "url": "The request target, with the log's escaping undone and percent-encoding kept.",
+    "protocol": "The HTTP version.",
+    "status": "The response's status code.",
+    "bytes": "The response's size.",
+    "referrer": "The Referer header.",
+    "user_agent": "The User-Agent header.",
+    "duration_ms": "How long the request took, in milliseconds.",
+    "logs_agent": "Whether the line's format has a user agent, so that a missing one says something.",
+}
+
+COLUMNS = (
+    *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
+    Column(
+        "is_proxy",
+        pl.Boolean,
+        "Whether `ip` is itself a private, Cloudflare or other trusted proxy address, and so hides the client.",
+        ("ip",),
+        lambda hits, rules: in_networks(hits["ip"], rules.proxies),
+    ),
+)

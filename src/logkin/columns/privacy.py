@@ -1,0 +1,56 @@
+"""What is taken out of values that others will see."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from logkin.addresses import mask
+from logkin.columns import COLUMNS, as_categorical, dictionary
+from logkin.text import patch
+
+WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
+WHOLE_IPV6 = r"(?i)((?:[0-9a-f]{1,4}:){3})(?:(?:[0-9a-f]{1,4}:){4}[0-9a-f]{1,4}|[0-9a-f:]*:[0-9a-f]{1,4}::[0-9a-f:]*|[0-9a-f]{0,4}:?:[0-9a-f:]*:?[0-9a-f]+)|((?:[0-9a-f]{1,4}:){1,2}):[0-9a-f:]*[0-9a-f]"
+
+
+def without_addresses(text: pl.Series) -> pl.Series:
+    """Text in which any address is masked, as in /whois/192.0.2.0."""
+    text = patch(text, text.str.contains(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]"), lambda some: some.str.replace_all(WHOLE_IPV4, "${1}0"))
+    has_ipv6 = text.str.contains(r"(?i)[0-9a-f]::[0-9a-f]|:(?:[0-9a-f]{1,4}:){6}")
+    return patch(text, has_ipv6, lambda some: some.str.replace_all(WHOLE_IPV6, "${1}${2}:"))
+
+
+def without_secrets(urls: pl.Series) -> pl.Series:
+    """URLs without query, fragment, session parameter, user name or address."""
+    has_secret = urls.str.contains(r"[?#;@]")
+    bare = patch(urls, has_secret, lambda some: some.str.replace(r"(?is)(?:[?#]|;jsessionid=).*", "").str.replace("^([^/]*//)[^/]*@", "${1}"))
+    return without_addresses(bare)
+
+
+def _nothing(text: pl.Series) -> pl.Series:
+    return text.clear(len(text))
+
+
+def _agent(agents: pl.Series) -> pl.Series:
+    """A version such as Chrome/120.0.0.1 looks like an address, but follows a product's slash."""
+    pattern = r"((?:^|[ ;(\[=]|//)[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
+    return agents.str.replace_all(pattern, "${1}0")
+
+
+MASKS: dict[str, Callable[[pl.Series], pl.Series]] = {
+    **dict.fromkeys(["ip", "peer_ip"], mask),
+    **dict.fromkeys(["remote_user", "query"], _nothing),
+    **dict.fromkeys(["url", "referrer", "path", "route"], without_secrets),
+    **dict.fromkeys(["host", "referrer_domain", "source", "bot"], without_addresses),
+    **dict.fromkeys(["utm_source", "utm_medium", "utm_campaign"], without_addresses),
+    "user_agent": _agent,
+}
+
+
+def hide(hits: pl.DataFrame, names: Iterable[str], *, keep_extras: bool = False) -> pl.DataFrame:
+    """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
+    for name in names:
+        if change := MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing:
+            values, codes = dictionary(hits[name])
+            if not (masked := change(values)).equals(values):
+                hits = hits.with_columns(as_categorical(masked).gather(codes).alias(name))
+    return hits

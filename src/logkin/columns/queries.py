@@ -1,0 +1,79 @@
+"""SQL over hits. Within a query, times are what the clocks of the run's zone show."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import TypeVar
+
+import polars as pl
+
+from logkin.errors import UsageError, check_names
+from logkin.zones import INSTANT, Zone
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")*)"|`([^`]*)`|--[^\n]*|([^\W\d]\w*)""")
+WITH_OFFSET = r"'(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d))'"
+
+
+def columns_named(query: str, known: Collection[str]) -> list[str]:
+    """The known columns that occur as words of a query."""
+    words = (match[1] or match[2] or match[3] for match in TOKEN.finditer(query))
+    return [word for word in dict.fromkeys(words) if word in known]
+
+
+def with_clock_literals(query: str, zone: Zone) -> str:
+    """The query with each time that has an offset, and NOW(), written as the run's clocks show it."""
+
+    def clock(moment: datetime) -> str:
+        return f"'{moment.astimezone(zone.tzinfo).replace(tzinfo=None)}'"
+
+    def change(match: re.Match[str]) -> str:
+        with suppress(ValueError, OverflowError):
+            if literal := re.fullmatch(WITH_OFFSET, match[0]):
+                return clock(datetime.fromisoformat(literal[1]))
+        return f"TIMESTAMP {clock(datetime.now())}" if match[0].lower().replace(" ", "") == "now()" else match[0]
+
+    return re.sub(rf"(?i:\bnow *\( *\))|{TOKEN.pattern}", change, query)
+
+
+def for_sql(frame: Frame, zone: Zone) -> Frame:
+    """Hits as a query sees them. One nanosecond marks the second run of the hour that the clocks repeat."""
+    changes = [(pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String), pl.selectors.integer().cast(pl.Int64)]
+    for name, dtype in frame.collect_schema().items():
+        if isinstance(dtype, pl.Datetime):
+            clock = zone.clock(pl.col(name))
+            if zone.iana:
+                is_repeat = zone.instant(clock) != pl.col(name).cast(INSTANT)
+                clock = (clock.to_physical() * 1000 + is_repeat.cast(pl.Int64)).cast(pl.Datetime("ns"))
+            changes.append(clock.alias(name))
+    return frame.with_columns(changes)
+
+
+def from_sql(frame: pl.LazyFrame, zone: Zone) -> pl.LazyFrame:
+    """A query's times as instants again."""
+    for name, dtype in frame.collect_schema().items():
+        if isinstance(dtype, pl.Datetime) and not dtype.time_zone:
+            clock = pl.col(name).cast(pl.Datetime("us"))
+            instant = zone.instant(clock)
+            if zone.iana and dtype.time_unit == "ns":
+                later = clock.dt.replace_time_zone(zone.iana, ambiguous="latest", non_existent="null").cast(INSTANT)
+                instant = pl.when(pl.col(name).to_physical() % 1000 == 1).then(later).otherwise(instant)
+            frame = frame.with_columns(zone.attach(instant).alias(name))
+    return frame
+
+
+@contextmanager
+def sql_errors(what: str, known: Collection[str]) -> Iterator[None]:
+    """Turn Polars' refusal of a query into a usage error."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        message = str(error).splitlines()[0]
+        if isinstance(error, pl.exceptions.ColumnNotFoundError) and (name := re.search('"([^"]*)"', message)):
+            try:
+                check_names("column", [name[1]], known)
+            except UsageError as unknown:
+                raise UsageError(f"{what} has an {unknown} Text goes in single quotes.") from None
+        raise UsageError(f"cannot run {what}: {message}") from None

@@ -1,0 +1,142 @@
+"""What was asked for."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from logkin.columns.column import Column, Rules
+from logkin.errors import UsageError, check_names
+from logkin.text import glob_pattern, patch
+
+KIND = pl.Enum(["page", "asset", "download", "feed", "api", "admin", "meta", "probe"])
+STATUS_CLASS = pl.Enum([f"{digit}xx" for digit in range(10)])
+
+# The first row that matches gives the kind: (kind, what it looks at, a pattern or a list of extensions).
+# A request that is not HTTP is a probe, and all others are pages.
+KINDS = (
+    ("meta", "path", r"^/\.well-known/[^.]|^\*$"),
+    (
+        "probe",
+        "path",
+        r"^[^/]|/\.[^/]|%2e%2e|\.\.[/\\%]|/wp-config|/eval-stdin\.php|/phpinfo|/etc/passwd"
+        r"|^/+(?:cgi-bin/luci|boaform|hnap1|gponform|actuator|shell$|setup\.cgi|_ignition|_profiler)",
+    ),
+    ("probe", "extension", "env sql bak old orig swp ini pem key htpasswd"),
+    (
+        "meta",
+        "path",
+        r"^/(?:robots|ads|app-ads|humans|security|llms|llms-full)\.txt$|sitemap[^/]*\.(?:xml|txt|xsl)(?:\.gz)?$"
+        r"|^/(?:crossdomain|browserconfig|opensearch)\.xml$|/wlwmanifest\.xml$|/manifest\.json$|\.webmanifest$"
+        r"|^/(?:healthz?|health-?check|livez|readyz|ping|metrics|server-status|nginx_status)/?$",
+    ),
+    ("feed", "path", r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom)?/?|\.(?:xml|php|json))?$|/index\.xml$|\.(?:rss|atom|rdf)$"),
+    ("feed", "query", r"(?:^|&)(?:feed=|(?:flav|format|type|mod|output|view)=(?:rss|atom|feed))"),
+    (
+        "asset",
+        "extension",
+        "css js mjs cjs map wasm png jpg jpeg gif webp avif svg svgz ico bmp cur woff woff2 ttf otf eot swf",
+    ),
+    ("asset", "path", r"^/_next/(?:static|image)"),
+    (
+        "admin",
+        "path",
+        r"^/+(?:admin|administrator|phpmyadmin|pma|adminer|manager/html)(?:/|\.php|$)|/wp-(?:admin|login\.php|cron\.php)",
+    ),
+    ("api", "path", r"/(?:api|graphql|wp-json|ajax)(?:/|\.php|$)|/xmlrpc\.php|^/(?:v[0-9]+|rest|rpc|socket\.io)/"),
+    ("api", "extension", "json"),
+    (
+        "download",
+        "extension",
+        "pdf doc docx xls xlsx ppt pptx odt ods odp rtf epub mobi txt csv tsv xml ics log patch diff "
+        "zip gz tgz bz2 xz zst 7z rar tar jar war whl gem deb rpm apk dmg pkg msi exe bin iso img torrent "
+        "mp3 m4a ogg opus wav flac mp4 m4v mov avi mkv webm flv wmv m3u8 ts psd tif tiff",
+    ),
+)
+# A path segment that names one thing among many: a number, a UUID, or a long run of hex digits.
+ID = r"[0-9]+|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}|[0-7][0-9a-hjkmnp-tv-z]{25})"
+
+
+def kind_rules(options: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """`--kind KIND=GLOB` options as kinds and patterns."""
+    rules = []
+    for option in options:
+        kind, equals, glob = option.partition("=")
+        if not equals:
+            raise UsageError(f"--kind takes KIND=GLOB, such as 'api=/data/*', not '{option}'.")
+        check_names("kind", [kind], KIND.categories.to_list())
+        rules.append((kind, glob_pattern(glob)))
+    return tuple(rules)
+
+
+def _path(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    path = hits["_url_parts"].struct.field("field_0")
+    absolute = ~path.str.starts_with("/")  # as proxies are asked: http://host/path
+    return patch(path, absolute, lambda some: some.str.replace("^(?i)https?://[^/]*/?", "/"))
+
+
+def _kind(_: pl.DataFrame, rules: Rules) -> pl.Expr:
+    tests = [(kind, pl.col("path").str.contains(one) | pl.col("url").str.contains(one)) for kind, one in rules.kinds]
+    tests.append(("probe", pl.col("url").is_null()))
+    for kind, name, pattern in KINDS:
+        text = pl.col("_lower_path" if name == "path" else name)
+        tests.append((kind, text.is_in(pattern.split()) if name == "extension" else text.str.contains(pattern)))
+    return pl.coalesce(*(pl.when(test).then(pl.lit(kind, KIND)) for kind, test in tests), pl.lit("page", KIND))
+
+
+def _extension(*_: object) -> pl.Expr:
+    ending = pl.col("_lower_path").str.tail(9).str.split(".")
+    last = ending.list.last()
+    return pl.when((ending.list.len() > 1) & last.str.contains("^(?:[a-z][a-z0-9]*|7z|3gp)$")).then(last)
+
+
+def _route(*_: object) -> pl.Expr:
+    route = pl.col("path").str.replace_all("//+", "/")
+    # Doubled slashes let one pass match neighbouring segments, each with a slash of its own on both sides.
+    spaced = route.str.replace_all("/", "//", literal=True) + "/"
+    marked = spaced.str.replace_all(rf"/(?:{ID})((?:\.[a-z]{{2,5}})?/)", "/{id}${1}")
+    return marked.str.strip_suffix("/").str.replace_all("//", "/", literal=True)
+
+
+def _is_page_view(*_: object) -> pl.Expr:
+    status = pl.col("status")
+    delivered = (status.is_between(200, 299) & (status != 206)) | (status == 304)
+    return (pl.col("_is_get") & (pl.col("kind") == "page") & delivered & ~pl.col("is_bot")).fill_null(False)
+
+
+COLUMNS = (
+    Column("_url_parts", pl.Struct, "", ("url",), lambda *_: pl.col("url").str.splitn("?", 2)),
+    Column("path", pl.String, "The URL without its query.", ("_url_parts",), _path),
+    Column("_lower_path", pl.String, "", ("path",), lambda *_: pl.col("path").str.to_lowercase()),
+    Column(
+        "query",
+        pl.String,
+        "What follows the URL's `?`.",
+        ("_url_parts",),
+        lambda *_: pl.col("_url_parts").struct.field("field_1").replace("", None),
+    ),
+    Column("route", pl.String, "The path with each id as `{id}`, and repeated slashes as one.", ("path",), _route),
+    Column("extension", pl.String, "The path's file extension, in lower case.", ("_lower_path",), _extension),
+    Column(
+        "status_class",
+        STATUS_CLASS,
+        "2xx, 3xx, 4xx and so on.",
+        ("status",),
+        lambda *_: pl.lit(STATUS_CLASS.categories.cast(STATUS_CLASS)).gather(pl.col("status") // 100),
+    ),
+    Column(
+        "kind",
+        KIND,
+        "page, asset, download, feed, api, admin, meta or probe.",
+        ("url", "path", "_lower_path", "query", "extension"),
+        _kind,
+    ),
+    Column("_succeeded", pl.Boolean, "", ("status",), lambda *_: (pl.col("status") < 400).fill_null(False)),
+    Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "GET"),
+    Column(
+        "is_page_view",
+        pl.Boolean,
+        "A GET of kind `page`, with status 304 or 2xx but not 206, not by a bot.",
+        ("_is_get", "kind", "status", "is_bot"),
+        _is_page_view,
+    ),
+)

@@ -1,0 +1,42 @@
+"""Buckets of time, in the run's zone."""
+
+import polars as pl
+
+from logkin.columns.column import Column, Derive
+from logkin.text import on_distinct
+from logkin.zones import INSTANT
+
+WEEKDAY = pl.Enum(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
+MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000
+# Integer arithmetic on microseconds is several times as fast as calendar functions.
+clock, days = pl.col("_clock").to_physical(), pl.col("day").to_physical()
+
+
+def _start(length: int) -> Derive:
+    """The instant at which a bucket began. The hour that repeats when the clocks go back makes two buckets."""
+    return lambda *_: (pl.col("time").to_physical() - clock % length).cast(INSTANT)
+
+
+COLUMNS = (
+    Column("_clock", pl.Datetime, "", ("time",), lambda _, rules: rules.zone.clock(pl.col("time"))),
+    Column("minute", INSTANT, "The start of the request's minute.", ("time", "_clock"), _start(MINUTE)),
+    Column("hour", INSTANT, "The start of its hour.", ("time", "_clock"), _start(HOUR)),
+    Column("_clock_hour", pl.Int32, "", ("_clock",), lambda *_: clock // HOUR),
+    Column("day", pl.Date, "Its date.", ("_clock",), lambda *_: (clock // DAY).cast(pl.Int32)),
+    Column("week", pl.Date, "The Monday of its week.", ("day",), lambda *_: days - (days + 3) % 7),
+    Column(
+        "month",
+        pl.String,
+        "Its month, as 2026-03.",
+        ("day",),
+        lambda hits, _: on_distinct(hits["day"], lambda distinct: distinct.dt.strftime("%Y-%m")),
+    ),
+    Column(
+        "weekday",
+        WEEKDAY,
+        "Mon to Sun.",
+        ("day",),
+        lambda *_: pl.lit(WEEKDAY.categories.cast(WEEKDAY)).gather((days + 3) % 7),
+    ),
+    Column("hour_of_day", pl.Int8, "0 to 23.", ("_clock",), lambda *_: clock % DAY // HOUR),
+)

@@ -1,0 +1,1 @@
+"""The report: its panels, their figures, and its forms."""

@@ -1,0 +1,140 @@
+"""The report's panels. Each is a table that `count --by BY --metrics METRICS --where WHERE` also gives."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Panel:
+    name: str
+    title: str
+    section: Literal["audience", "bots", "operations"]
+    by: tuple[str, ...]
+    metrics: tuple[str, ...]  # the first ranks the rows
+    over: str | None = None  # a column, a mark or an entry of SUBSETS
+    where: str = ""  # the same in SQL, where it changes the figures
+    note: str = ""
+    skips_null: bool = False  # a row without its first key says nothing
+
+
+def _sent_by(channel: pl.Expr) -> pl.Expr:
+    return pl.col("_entry") & channel.is_not_null()
+
+
+SUBSETS = {
+    "_sourced": _sent_by(pl.col("source")),
+    "_campaigned": _sent_by(pl.col("utm_campaign")),
+    "_referred": pl.col("referrer_domain").is_not_null() & ~pl.col("_is_internal"),
+    "_by_ai": pl.col("bot_kind") == "AI crawler",
+    "_failed": pl.col("status").is_between(500, 599),
+    "_broken": pl.col("status").is_between(400, 499) & pl.col("_is_internal") & (pl.col("kind") != "probe"),
+    "_probe": pl.col("kind") == "probe",
+}
+VIEWS = ("visitors", "page_views")
+SEEN = ("requests", "first_seen", "last_seen")
+
+
+def _audience(name: str, title: str, *by: str) -> Panel:
+    return Panel(name, title, "audience", by, VIEWS, "is_page_view", skips_null=True)
+
+
+PANELS = {
+    panel.name: panel
+    for panel in (
+        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), "is_page_view", "is_page_view"),
+        Panel("sources", "Sources", "audience", ("source",), ("entries", "bounces"), "_sourced", "source IS NOT NULL"),
+        Panel("entry_pages", "Entry pages", "audience", ("path",), ("entries", "bounces"), "_entry"),
+        Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), "_exit"),
+        Panel("channels", "Channels", "audience", ("channel",), ("entries", "bounces"), "_entry"),
+        Panel(
+            "campaigns",
+            "Campaigns",
+            "audience",
+            ("utm_campaign", "utm_source"),
+            ("entries", "bounces"),
+            "_campaigned",
+            "utm_campaign IS NOT NULL",
+        ),
+        Panel(
+            "referrers",
+            "Referrers",
+            "audience",
+            ("referrer_domain",),
+            ("requests", "page_views"),
+            "_referred",
+            "referrer_domain IS NOT NULL AND channel <> 'internal'",
+            "Other sites' links, and their use of this site's files.",
+        ),
+        _audience("browsers", "Browsers", "browser"),
+        _audience("systems", "Systems", "os"),
+        _audience("devices", "Devices", "device"),
+        _audience("countries", "Countries", "country"),
+        _audience("cities", "Cities", "city", "country"),
+        _audience("networks", "Networks", "asn"),
+        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), "is_bot", "is_bot"),
+        Panel(
+            "ai_crawlers",
+            "What AI crawlers fetch",
+            "bots",
+            ("path",),
+            ("requests", "bytes"),
+            "_by_ai",
+            "bot_kind = 'AI crawler'",
+        ),
+        Panel("routes", "Busiest routes", "operations", ("method", "route"), ("requests", "errors", "bytes")),
+        Panel("clients", "Busiest clients", "operations", ("ip", "is_proxy"), ("requests", "errors", "peak_per_minute")),
+        Panel("requests", "Busiest requests", "operations", ("method", "path", "status"), ("requests", "bytes")),
+        Panel("statuses", "Statuses", "operations", ("status",), ("requests", "bytes")),
+        Panel(
+            "server_errors",
+            "Failing: server errors",
+            "operations",
+            ("status", "path"),
+            SEEN,
+            "_failed",
+            "status BETWEEN 500 AND 599",
+        ),
+        Panel(
+            "broken_links",
+            "Failing: links from this site",
+            "operations",
+            ("status", "path"),
+            SEEN,
+            "_broken",
+            "status BETWEEN 400 AND 499 AND channel = 'internal' AND kind <> 'probe'",
+            "4xx responses whose referrer is the site itself.",
+        ),
+        Panel(
+            "probes",
+            "Probes",
+            "operations",
+            ("status", "path"),
+            SEEN,
+            "_probe",
+            "kind = 'probe'",
+            "Scans for secrets and weak spots. Look into any that got a 200.",
+        ),
+        Panel(
+            "slow_routes",
+            "Slowest routes",
+            "operations",
+            ("route",),
+            ("p95_ms", "p50_ms", "p99_ms", "requests"),
+            "_timed",
+            "duration_ms IS NOT NULL",
+            "Routes with at least five requests come first.",
+        ),
+        Panel("bandwidth", "Bandwidth", "operations", ("path",), ("bytes", "requests")),
+        Panel("hosts", "Hosts", "operations", ("host",), ("requests", "visitors", "bytes"), skips_null=True),
+    )
+}
+IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "clients", "requests")
+TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "bot_requests")
+VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors")
+
+
+def custom_panel(column: str) -> Panel:
+    metrics = tuple(name for name in ("requests", "visitors", "bytes") if name != column)
+    return Panel(f"by_{column}", f"By {column}", "operations", (column,), metrics)

@@ -1,0 +1,42 @@
+"""Text columns as categoricals, which take four bytes a row and group fast."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from logkin.engines.dataset import Tables
+from logkin.engines.scratch import size_of
+
+ENTRY_OVERHEAD = 48  # bytes that a mapping spends on each value beside its text
+
+
+class Dictionaries:
+    """A mapping for each column, shared by the frames of one partition. It only grows, so it must not outlive them."""
+
+    def __init__(self) -> None:
+        self._dtypes: dict[tuple[str, str], pl.Categorical] = {}
+        self._entries: dict[tuple[str, str], int] = defaultdict(int)
+        self.size = 0
+
+    def compact(self, tables: Tables) -> Tables:
+        """The same tables with their text in these mappings. Safe to call from many threads."""
+        return {name: frame.cast(self._casts(name, frame)) for name, frame in tables.items()}  # type: ignore[arg-type]
+
+    def _casts(self, table: str, frame: pl.DataFrame) -> dict[str, pl.Categorical]:
+        text = [name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Categorical)]
+        return {name: self._dtypes.setdefault((table, name), pl.Categorical(pl.Categories.random())) for name in text}
+
+    def account(self, tables: Tables) -> None:
+        """Add compact tables to `size`, with the values that they brought into the mappings."""
+        for table, frame in tables.items():
+            self.size += size_of(frame.select(pl.selectors.categorical().to_physical(), ~pl.selectors.categorical()))
+            for column in frame.select(pl.selectors.categorical()):
+                known, codes = self._entries[table, column.name], column.to_physical()
+                if (entries := int(codes.max() or 0) + 1) > known:  # type: ignore[arg-type]
+                    length = column.filter(codes >= known).head(64).cast(pl.String).str.len_bytes().mean() or 0
+                    self.size += int((entries - known) * (length + ENTRY_OVERHEAD))  # type: ignore[operator]
+                    self._entries[table, column.name] = entries
+
+
+def concat_tables(items: list[Tables]) -> Tables:
+    return {name: pl.concat([tables[name] for tables in items]) for name in items[0]}

@@ -1,0 +1,69 @@
+"""What every engine offers: a lazy, ordered sequence of items, and steps over it.
+
+Steps are pure functions, and may run on another machine or more than once.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol, TypeAlias, TypeVar
+
+import polars as pl
+
+T = TypeVar("T")
+R = TypeVar("R")
+N = TypeVar("N")
+Item = TypeVar("Item", covariant=True)
+
+Tables: TypeAlias = dict[str, pl.DataFrame]
+# Given a table's name and rows, a UInt64 for each row. It must depend on values only, never on categorical codes.
+Route: TypeAlias = Callable[[str, pl.DataFrame], pl.Series]
+
+
+class Dataset(Protocol[Item]):
+    @property
+    def is_single(self) -> bool:
+        """Whether it is known to have exactly one item."""
+
+    def __iter__(self) -> Iterator[Item]:
+        """Run the steps, and bring the items here in order."""
+
+    def map(self, step: Callable[[Item], R]) -> "Dataset[R]":
+        """Each item through a step."""
+
+    def map_noting(self, step: Callable[[Item], tuple[R, N]], listen: Callable[[N], None]) -> "Dataset[R]":
+        """Like `map`, for a step that also returns a small note. `listen` gets each note here, once and in order."""
+
+    def numbered(self) -> "Dataset[tuple[int, Item]]":
+        """Each item after a number below 2**39. The numbers rise, but may skip."""
+
+    def keep(self: "Dataset[Tables]") -> "Dataset[Tables]":
+        """Run the steps now, and keep the items so that they can be read many times."""
+
+    def shuffle(self: "Dataset[Tables]", plan: Callable[[Tables], Route]) -> "Dataset[Tables]":
+        """Run the steps now, and regroup the rows into partitions that fit in memory and can be read many times.
+
+        Rows of a table with the same route end in one partition. `plan` makes the route from a sample of the rows,
+        and is not called if there is one partition. Text columns may come back as categoricals. If there was any
+        item, there is at least one partition, and each has every table.
+        """
+
+    def sort(self: "Dataset[pl.DataFrame]", by: Sequence[str], descending: Sequence[bool]) -> "Dataset[pl.DataFrame]":
+        """The rows of all frames in one order, nulls last."""
+
+    def consume(self, write: Callable[[int, Iterator[Item]], None]) -> None:
+        """Run the steps, and call `write` where the items are: once for each numbered run of them, at least once."""
+
+
+class Engine(Protocol):
+    is_local: bool
+
+    def items(self, items: Iterable[T]) -> Dataset[T]:
+        """A dataset of these items."""
+
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]]) -> Dataset[R]:
+        """A dataset of what each task produces, such as the blocks of a file. One task's items come from one place."""
+
+
+def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """A route by the values of these columns."""
+    keys = frame.select(columns).with_columns(pl.selectors.categorical().cast(pl.String))
+    return keys.hash_rows() if keys.width else pl.zeros(len(frame), pl.UInt64, eager=True)

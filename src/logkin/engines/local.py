@@ -1,0 +1,106 @@
+"""The engine for one process: steps run in threads, and what does not fit in memory waits on disk."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from logkin.engines.dataset import Route, Tables
+from logkin.engines.partitions import Partitions
+from logkin.engines.scratch import Scratch
+from logkin.engines.sorting import sorted_frames
+
+T = TypeVar("T")
+R = TypeVar("R")
+N = TypeVar("N")
+
+# Each thread holds a block and what it makes of it, so their number bounds the memory.
+THREADS = min(pl.thread_pool_size(), os.cpu_count() or 1, 12) + 1
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    scratch: Scratch
+    cleanup: ExitStack
+    is_local: bool = True
+
+    def items(self, items: Iterable[T]) -> "LocalDataset[T]":
+        return LocalDataset(self, lambda: items)
+
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]]) -> "LocalDataset[R]":
+        return LocalDataset(self, lambda: (item for task in tasks for item in produce(task)))
+
+
+@contextmanager
+def local_engine() -> Iterator[LocalEngine]:
+    with closing(Scratch()) as scratch, ExitStack() as cleanup:
+        yield LocalEngine(scratch, cleanup)
+
+
+@dataclass(frozen=True)
+class LocalDataset(Generic[T]):
+    engine: LocalEngine
+    source: Callable[[], Iterable[Any]]
+    steps: tuple[tuple[Callable[[Any], Any], Callable[[Any], None] | None], ...] = ()
+    large: bool = False  # items are whole partitions, of which the memory holds one
+    is_single: bool = False
+
+    def __iter__(self) -> Iterator[T]:
+        threaded = self.steps and not self.large
+        for item, notes in self._in_threads() if threaded else map(self._run, self.source()):
+            for listen, note in notes:
+                listen(note)
+            yield item
+            del item  # or it would live while the next one is made
+
+    def _run(self, item: Any) -> tuple[T, list[tuple[Callable[[Any], None], Any]]]:
+        notes = []
+        for step, listen in self.steps:
+            item = step(item)
+            if listen:
+                item, note = item
+                notes.append((listen, note))
+        return item, notes
+
+    def _in_threads(self) -> Iterator[Any]:
+        pool = ThreadPoolExecutor(THREADS)
+        self.engine.cleanup.callback(pool.shutdown, cancel_futures=True)
+        running: deque[Future[Any]] = deque()
+        for item in self.source():
+            running.append(pool.submit(self._run, item))
+            if len(running) > THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+        pool.shutdown()
+
+    def map(self, step: Callable[[T], R]) -> "LocalDataset[R]":
+        return LocalDataset(self.engine, self.source, (*self.steps, (step, None)), self.large, self.is_single)
+
+    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> "LocalDataset[R]":
+        return LocalDataset(self.engine, self.source, (*self.steps, (step, listen)), self.large, self.is_single)
+
+    def numbered(self) -> "LocalDataset[tuple[int, T]]":
+        return LocalDataset(self.engine, lambda: enumerate(self), large=self.large)
+
+    def keep(self: "LocalDataset[Tables]") -> "LocalDataset[Tables]":
+        kept = [tables.copy for tables in self] if self.is_single else self.engine.scratch.keep(self)
+        return replace(self, source=lambda: (load() for load in kept), steps=())
+
+    def shuffle(self: "LocalDataset[Tables]", plan: Callable[[Tables], Route]) -> "LocalDataset[Tables]":
+        partitions = Partitions(self.engine.scratch, plan)
+        partitions.fill(self if self.large else self.map(partitions.compact))
+        return LocalDataset(self.engine, partitions.read, large=True, is_single=partitions.is_single)
+
+    def sort(
+        self: "LocalDataset[pl.DataFrame]", by: Sequence[str], descending: Sequence[bool]
+    ) -> "LocalDataset[pl.DataFrame]":
+        return LocalDataset(self.engine, lambda: sorted_frames(self, by, descending, self.engine.scratch))
+
+    def consume(self, write: Callable[[int, Iterator[T]], None]) -> None:
+        write(0, iter(self))

@@ -1,0 +1,80 @@
+"""Temporary files for what does not fit in memory: private to the user, and removed when the run ends."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Lock
+from typing import IO
+
+import polars as pl
+
+from logkin.engines.dataset import Tables
+from logkin.errors import LogkinError
+
+# How many bytes of rows one stage may hold. Work on them takes about as much again.
+MEMORY = 320 << 20
+
+
+def size_of(frame: pl.DataFrame) -> int:
+    """Bytes in memory. Polars' own estimate leaves out the 16 that each string has beside its text."""
+    return int(frame.estimated_size()) + 16 * len(frame) * frame.dtypes.count(pl.String())
+
+
+class Scratch:
+    """One file without a name, so that not even `kill -9` leaves it behind."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._lock = Lock()
+
+    def save(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
+        """Put a frame on disk. Returns the function that reads it back."""
+        packed = io.BytesIO()
+        frame.write_ipc(packed, compression="lz4")
+        with self._lock, temporary_disk():
+            self._file = self._file or tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
+            start = self._file.seek(0, io.SEEK_END)
+            size = self._file.write(packed.getbuffer())
+            self._file.flush()
+        return partial(self._load, start, size)
+
+    def _load(self, start: int, size: int) -> pl.DataFrame:
+        assert self._file
+        with self._lock:
+            self._file.seek(start)
+            packed = self._file.read(size)
+        return pl.read_ipc(packed)
+
+    def keep(self, items: Iterable[Tables]) -> list[Callable[[], Tables]]:
+        """For each item a function that returns it: from memory while there is room, then from disk."""
+        kept: list[Callable[[], Tables]] = []
+        held = 0
+        for tables in items:
+            held += sum(map(size_of, tables.values()))
+            if held <= MEMORY:
+                kept.append(tables.copy)
+            else:
+                kept.append(partial(_load_all, {name: self.save(frame) for name, frame in tables.items()}))
+        return kept
+
+    def close(self) -> None:
+        if self._file:
+            with temporary_disk():
+                self._file.close()
+
+
+def _load_all(saved: dict[str, Callable[[], pl.DataFrame]]) -> Tables:
+    return {name: load() for name, load in saved.items()}
+
+
+@contextmanager
+def temporary_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LogkinError(
+            f"cannot write temporary files in {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR to a larger disk."
+        ) from error

@@ -1,0 +1,64 @@
+"""The local sort: in memory while the rows fit, and otherwise a merge of sorted runs on disk."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+import polars as pl
+
+from logkin.engines import scratch
+from logkin.engines.scratch import Scratch, size_of
+
+SLICE_ROWS = 100_000
+CHUNKS_PER_RUN = 64
+RUN = "\0run"
+
+
+def sorted_frames(
+    frames: Iterable[pl.DataFrame], by: Sequence[str], descending: Sequence[bool], disk: Scratch
+) -> Iterator[pl.DataFrame]:
+    sort = partial(pl.DataFrame.sort, by=by, descending=descending, nulls_last=True)
+    runs: list[deque[Callable[[], pl.DataFrame]]] = []
+    held: list[pl.DataFrame] = []
+    size = 0
+
+    def spill() -> None:
+        run = sort(pl.concat(held))
+        held.clear()
+        runs.append(deque(map(disk.save, run.iter_slices(len(run) // CHUNKS_PER_RUN + 1))))
+
+    for frame in frames:
+        if size > scratch.MEMORY // 2:  # sorting takes a copy of the keys
+            spill()
+            size = 0
+        if len(frame):
+            held.append(frame)
+            size += size_of(frame)
+    if runs:
+        if held:
+            spill()
+        yield from _merge(runs, sort)
+    elif held:
+        yield from sort(pl.concat(held)).iter_slices(SLICE_ROWS)
+
+
+def _merge(
+    runs: list[deque[Callable[[], pl.DataFrame]]], sort: Callable[[pl.DataFrame], pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """Sort the heads of all runs together. Rows are final up to the last loaded row of a run that has more."""
+    pending: list[pl.DataFrame] = []
+    waiting: dict[int, int] = {}
+    chunk_rows = [0] * len(runs)
+    while True:
+        for number, run in enumerate(runs):
+            if run and waiting.get(number, 0) <= chunk_rows[number] // 2:
+                pending.append(run.popleft()().with_columns(pl.lit(number, pl.UInt32).alias(RUN)))
+                chunk_rows[number] = len(pending[-1])
+        rows = sort(pl.concat(pending))
+        last_rows = rows.select(RUN).with_row_index().group_by(RUN).agg(pl.col("index").max()).rows()
+        final = min((index + 1 for number, index in last_rows if runs[number]), default=len(rows))
+        yield from rows.head(final).drop(RUN).iter_slices(SLICE_ROWS)
+        if not any(runs):
+            return
+        pending = [rows.slice(final)]
+        waiting = dict(pending[0].group_by(RUN).len().rows())

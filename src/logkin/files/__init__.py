@@ -1,0 +1,1 @@
+"""Paths and URLs to blocks of whole lines, and tables to files."""

@@ -1,0 +1,66 @@
+"""Values as the text of a cell. Logged text is written by strangers, so every form keeps it inert."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from logkin.notices import CONTROL_CHARACTER, inert
+from logkin.text import patch
+from logkin.zones import Zone
+
+NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))]
+
+
+def each_text(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    return frame.with_columns(change(column) for column in frame if column.dtype == pl.String)
+
+
+def with_text_times(frame: pl.DataFrame, zone: Zone, layout: str | None) -> pl.DataFrame:
+    """Instants as text in the run's zone. Dates follow the layout too, if there is one."""
+    for name, dtype in frame.schema.items():
+        if isinstance(dtype, pl.Datetime):
+            naive = pl.col(name).dt.strftime(layout or "%Y-%m-%dT%H:%M:%S%.f")
+            frame = frame.with_columns((zone.text(pl.col(name), layout) if dtype.time_zone else naive).alias(name))
+        elif dtype == pl.Date and layout:
+            frame = frame.with_columns(zone.text(zone.instant(pl.col(name).cast(pl.Datetime)), layout).alias(name))
+    return frame
+
+
+def escape_separator(items: pl.Expr, separator: str) -> pl.Expr:
+    """Items made fit to join with a separator: a backslash goes before it, and before a backslash."""
+    return items.str.replace_many([separator, "\\"], ["\\" + separator, "\\\\"])
+
+
+def flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Lists joined with commas, and other values that a cell cannot hold as text."""
+    item = escape_separator(pl.element().cast(pl.String), ",")
+    return frame.with_columns(
+        pl.selectors.list().list.eval(item).list.join(","),
+        pl.selectors.struct().struct.json_encode(),
+        pl.selectors.duration().dt.to_string(),
+        (pl.selectors.enum() | pl.selectors.categorical()).cast(pl.String),
+    )
+
+
+def without_formulas(text: pl.Series) -> pl.Series:
+    """A `'` before each cell that a spreadsheet would run."""
+
+    def quote(cells: pl.Series) -> pl.Series:
+        return cells.zip_with(cells.str.contains(NUMBER), "'" + cells)
+
+    first = text.to_frame().select(pl.first().cast(pl.Binary).bin.head(1)).lazy()
+    is_formula = first.select(pl.any_horizontal(pl.first() == sign for sign in (b"=", b"+", b"-", b"@")))
+    return patch(text, is_formula.collect(engine="in-memory").to_series(), quote)
+
+
+def without_tabs(text: pl.Series) -> pl.Series:
+    """Tab, CR, newline and backslash escaped, as TSV needs."""
+    escapes = {"\t": "\\t", "\r": "\\r", "\n": "\\n", "\\": "\\\\"}
+    return patch(text, text.str.contains(r"[\t\r\n\\]"), lambda cells: cells.str.replace_many(escapes))
+
+
+def without_controls(text: pl.Series) -> pl.Series:
+    """Control characters spelled out, as a terminal needs."""
+    spelled = {character: inert(character) for character in CONTROLS}
+    return patch(text, text.str.contains(CONTROL_CHARACTER), lambda cells: cells.str.replace_many(spelled))

@@ -1,0 +1,98 @@
+"""Where a path lives. Local paths skip fsspec, whose import alone takes longer than reading a small log."""
+
+import glob
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    is_folder: bool
+    size: int | None  # None for a pipe or a device, which can be read only once
+    identity: object  # equal for two names of one file
+
+
+class Disk(Protocol):
+    """The file operations that logkin needs. Paths are as the user wrote them, and failures are `OSError`."""
+
+    def entry(self, path: str) -> Entry | None: ...
+    def children(self, folder: str) -> list[Entry]: ...
+    def glob(self, pattern: str) -> list[Entry]: ...
+    def read(self, path: str) -> BinaryIO: ...
+    def create(self, path: str) -> BinaryIO: ...
+    def make_folder(self, path: str) -> None: ...
+    def move(self, source: str, target: str) -> None: ...
+    def remove(self, path: str) -> None: ...
+
+
+class LocalDisk:
+    def entry(self, path: str) -> Entry | None:
+        if not os.path.exists(path):
+            return None
+        status = os.stat(path)
+        size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.abspath(path)
+        return Entry(path, stat.S_ISDIR(status.st_mode), size, identity)
+
+    def children(self, folder: str) -> list[Entry]:
+        return [entry for name in os.listdir(folder) if (entry := self.entry(os.path.join(folder, name)))]
+
+    def glob(self, pattern: str) -> list[Entry]:
+        return [entry for path in glob.glob(os.path.expanduser(pattern), recursive=True) if (entry := self.entry(path))]
+
+    def read(self, path: str) -> BinaryIO:
+        return open(path, "rb")
+
+    def create(self, path: str) -> BinaryIO:
+        return open(path, "wb")
+
+    def make_folder(self, path: str) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    def move(self, source: str, target: str) -> None:
+        if os.path.isfile(target):
+            shutil.copymode(target, source)
+        os.replace(source, target)
+
+    def remove(self, path: str) -> None:
+        if os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            Path(path).unlink(missing_ok=True)
+
+
+def is_url(path: str) -> bool:
+    return re.match(r"[a-zA-Z][a-zA-Z0-9+]+://", path) is not None
+
+
+def disk_of(path: str) -> Disk:
+    if not is_url(path):
+        return LocalDisk()
+    from logkin.files.remote import remote_disk
+
+    return remote_disk(path)
+
+
+def base_name(path: str) -> str:
+    return os.path.basename(path.rstrip("/" + os.sep))
+
+
+def walk(folder: Entry, *, hidden: bool, seen: frozenset[object] = frozenset()) -> Iterator[Entry]:
+    """The files below a folder. Like Hadoop, it leaves out names that start with `.` or `_`, unless `hidden`."""
+    for entry in disk_of(folder.path).children(folder.path):
+        if hidden or not is_hidden(entry.path):
+            if not entry.is_folder:
+                yield entry
+            elif entry.identity not in seen:  # a link back up would never end
+                yield from walk(entry, hidden=hidden, seen=seen | {folder.identity, entry.identity})
+
+
+def is_hidden(path: str) -> bool:
+    return base_name(path).startswith((".", "_"))

@@ -1,0 +1,102 @@
+"""Frames as the bytes of each output format.
+
+`encode` runs in the workers, a frame at a time. `assemble` joins what they made into one file.
+"""
+
+import io
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from logkin.files.aligned import aligned
+from logkin.files.cells import each_text, flat, with_text_times, without_controls, without_formulas, without_tabs
+from logkin.files.workbook import write_workbook
+from logkin.zones import Zone
+
+FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "table")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    format: str
+    zone: Zone
+    time_format: str | None = None
+    header: bool = True
+    raw: bool = False
+    null: str = ""
+    terminal: bool = False
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether a list stays a list. Elsewhere it is joined with commas."""
+        return self.format in ("json", "jsonl", "parquet")
+
+    def encode(self, frame: pl.DataFrame) -> bytes | pl.DataFrame:
+        """A frame's rows as text, or as a frame for the formats that cannot be written in pieces."""
+        if self.format == "parquet":
+            return frame
+        frame = with_text_times(frame, self.zone, self.time_format)
+        if not self.has_lists:
+            frame = flat(frame)
+        if self.format in ("xlsx", "table"):
+            return frame
+        if self.terminal:
+            frame = each_text(frame, without_controls)
+        text = io.BytesIO()
+        if self.format == "csv":
+            frame = frame if self.raw else each_text(frame, without_formulas)
+            frame.write_csv(text, include_header=False, null_value=self.null)
+        elif self.format == "tsv":
+            frame = each_text(frame, without_tabs)
+            frame.write_csv(text, include_header=False, null_value=self.null, separator="\t", quote_style="never")
+        else:
+            frame.write_ndjson(text)
+        return text.getvalue()
+
+    def assemble(self, pieces: Iterable[bytes | pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
+        """Write encoded pieces, in order, as one file."""
+        if self.format in ("csv", "tsv", "json", "jsonl"):
+            self._assemble_text((piece for piece in pieces if isinstance(piece, bytes) and piece), schema, file)
+            return
+        frames = self._frames(pieces, schema)
+        if self.format == "table":
+            file.writelines(aligned(frames, header=self.header))
+        elif self.format == "xlsx":
+            write_workbook({"logkin": frames}, file, header=self.header)
+        else:
+            # Polars cannot append to Parquet, so the pieces wait on disk, where they take no memory.
+            with tempfile.TemporaryDirectory(prefix="logkin-") as folder:
+                paths = []
+                for index, frame in enumerate(frames):
+                    paths.append(Path(folder, f"{index}.arrow"))
+                    frame.write_ipc(paths[-1], compression="lz4")
+                pl.scan_ipc(paths, glob=False).sink_parquet(file)
+
+    def _frames(self, pieces: Iterable[bytes | pl.DataFrame], schema: pl.Schema) -> Iterable[pl.DataFrame]:
+        """The frames that have rows, or one without, which still names the columns."""
+        empty = True
+        for piece in pieces:
+            if isinstance(piece, pl.DataFrame) and len(piece):
+                empty = False
+                yield piece
+        if empty and isinstance(blank := self.encode(schema.to_frame()), pl.DataFrame):
+            yield blank
+
+    def _assemble_text(self, pieces: Iterable[bytes], schema: pl.Schema, file: BinaryIO) -> None:
+        pieces = iter(pieces)
+        first = next(pieces, b"")  # a run that fails at once writes nothing, not even a header
+        if self.format == "json":
+            file.write(b"[" + (b"\n" + first[:-1].replace(b"\n", b",\n") if first else b""))
+            file.writelines(b",\n" + piece[:-1].replace(b"\n", b",\n") for piece in pieces)
+            file.write(b"\n]\n")
+            return
+        if self.header and self.format != "jsonl":
+            titles = self.encode(pl.DataFrame({name: [name] for name in schema}))
+            assert isinstance(titles, bytes)
+            file.write(titles)
+        file.write(first)
+        file.writelines(pieces)

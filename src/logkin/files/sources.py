@@ -1,0 +1,62 @@
+"""Files, folders, globs, URLs and `-`, as a list of sources."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from logkin.errors import LogkinError, UsageError
+from logkin.files.disks import Entry, disk_of, is_hidden, walk
+
+STDIN = "-"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    size: int | None  # None for a pipe, which can be read only once
+    named: bool  # given by its own name, not found in a folder or by a glob
+
+    @property
+    def name(self) -> str:
+        return "stdin" if self.path == STDIN else self.path.encode(errors="replace").decode()
+
+
+def find_sources(paths: Iterable[str]) -> list[Source]:
+    """The files that these paths name, in their order. A file that is named twice is listed once."""
+    found: dict[object, Source] = {}
+    for path in paths:
+        if path == STDIN:
+            found[STDIN] = Source(STDIN, None, named=True)
+            continue
+        try:
+            entries = _entries(path)
+        except OSError as error:
+            raise LogkinError(f"cannot read {error.filename or path}: {error.strerror or error}.") from error
+        for entry in entries:
+            if entry.identity not in found or entry.path == path:
+                found[entry.identity] = Source(entry.path, entry.size, named=entry.path == path)
+    if not found:
+        raise UsageError("no input was given. Name a file, a folder, a glob, or - for standard input.")
+    return list(found.values())
+
+
+def _entries(path: str) -> list[Entry]:
+    disk = disk_of(path)
+    if entry := disk.entry(path):
+        if not entry.is_folder:
+            return [entry]
+        matches = [entry]
+    elif not (matches := [match for match in disk.glob(path) if not is_hidden(match.path)]):
+        is_glob = re.search(r"[*?\[]", path)
+        raise LogkinError(f"no file matches {path}." if is_glob else f"{path} does not exist. Check the path.")
+    files = [file for match in matches for file in (walk(match, hidden=False) if match.is_folder else [match])]
+    if not (files := [file for file in files if file.size is not None]):
+        raise LogkinError(f"{path} holds no files. Check the path.")
+    return sorted(files, key=_rotation_order)
+
+
+def _rotation_order(entry: Entry) -> tuple[list[str | int], int, str]:
+    """By name with numbers as numbers, except that rotated logs come oldest first: log.2.gz, log.1, log."""
+    rotated = re.fullmatch(r"(.*\D)\.([0-9]{1,4})(?:\.(?:gz|bz2|xz|zst))?", entry.path, re.DOTALL)
+    stem, age = (rotated[1], int(rotated[2])) if rotated else (entry.path, 0)
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", stem))], -age, entry.path

@@ -1,0 +1,100 @@
+"""`formats`: the known formats, or how each file would be read."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from logkin.columns.privacy import hide
+from logkin.files.blocks import blocks, open_stream
+from logkin.files.cells import with_text_times
+from logkin.files.output import Output, deliver_frame
+from logkin.files.sources import find_sources
+from logkin.files.targets import new_file
+from logkin.notices import excerpt, inert, plural
+from logkin.options import Paths, check_options, listed, pick
+from logkin.parsing.builtin import ENTRIES
+from logkin.parsing.convert import PARSED
+from logkin.parsing.detect import Log, detect
+from logkin.parsing.framing import Block, Piece, framed
+from logkin.parsing.ledger import read_block
+from logkin.parsing.misfit import explain
+from logkin.parsing.parse import MAX_LINE, Parsing
+from logkin.parsing.wrappers import WRAPPERS
+from logkin.zones import Zone
+
+FILES = pl.Schema(
+    {
+        "file": pl.String,
+        "format": pl.String,
+        "sampled": pl.Int64,
+        "share": pl.Float64,
+        "fields": pl.List(pl.String),
+        "values": pl.List(pl.String),
+        "problem": pl.String,
+    }
+)
+
+
+def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFrame | None:
+    """Without logs, the built-in formats and wrappers. With logs, a row for each file.
+
+    That row has the file's format, the share of the sampled lines that are read, and the fields and values of the
+    first request, or else the problem.
+    """
+    check_options(options, Parsing, Output)
+    if not (paths := listed(logs)):
+        rows = [(name, "format", entry["about"]) for name, entry in ENTRIES.items()]
+        rows += [(wrapper.name, "wrapper", wrapper.about) for wrapper in WRAPPERS]
+        return deliver_frame(pl.DataFrame(rows, ["name", "kind", "about"], orient="row"), options, Parsing)
+    parsing, output, sources = pick(Parsing, options), pick(Output, options), find_sources(paths)
+    output.check(source.path for source in sources)
+    with ExitStack() as stack:
+        files = pl.DataFrame([_describe(log, parsing, anonymize) for log in detect(sources, parsing, stack)], FILES)
+    if not output.output or output.kind != "table":
+        return deliver_frame(files, options, Parsing)
+    with new_file(output.output) as file:
+        file.write("\n".join(line for row in files.iter_rows(named=True) for line in _lines(row)).encode())
+    return None
+
+
+def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
+    if not log.reading:
+        problem = "It is empty." if log.is_empty else explain(log, parsing, anonymize=anonymize)
+        return {"file": log.source.name, "problem": problem}
+    columns = [*(name for name in PARSED if name != "logs_agent"), *(name for name in log.extras if name not in PARSED)]
+    with ExitStack() as stack:
+        stream = log.opened[0] if log.opened else stack.enter_context(open_stream(log.source, parsing.encoding))
+        head = islice(log.opened[1] if log.opened else blocks(stream, MAX_LINE), 3)
+        pieces = (Block(reading, (Piece(0, data, 0),)) for reading, data in framed(log, head))
+        frames, tallies = zip(*(read_block(one, parsing, columns, all_rejects=False) for one in pieces), strict=True)
+    hits = pl.concat(frames)
+    sampled = len(hits) + sum(number for tally in tallies for number in tally.reasons.values())
+    first = hide(hits.head(1), columns * anonymize)
+    zone = parsing.zone if log.offset is None else Zone(minutes=log.offset)
+    values = with_text_times(first, zone, None).cast(pl.String).row(0, named=True) if len(first) else {}
+    values = {name: value for name, value in values.items() if value is not None}
+    others = dict.fromkeys(name for tally in tallies for name in tally.formats if name != log.reading.format.name)
+    return {
+        "file": log.source.name,
+        "format": ", ".join([log.reading.name, *others]),
+        "sampled": sampled,
+        "share": len(hits) / max(sampled, 1),
+        "fields": list(values),
+        "values": list(values.values()),
+    }
+
+
+def _lines(file: dict[str, Any]) -> Iterator[str]:
+    if file["problem"]:
+        yield f"{inert(file['file'])}: not read"
+        yield from (f"  {inert(line)}" for line in file["problem"].split("\n"))
+    else:
+        share = f"{file['share']:.1%}".replace(".0%", "%")
+        yield f"{inert(file['file'])}: {file['format']}, reads {share} of {plural(file['sampled'], 'sampled line')}"
+        width = max(map(len, file["fields"]), default=0)
+        for name, value in zip(file["fields"], file["values"], strict=True):
+            yield f"  {inert(name):{width}}  {excerpt(value)}"
+    yield ""

@@ -1,0 +1,112 @@
+"""`report`: what a site's owner and its operator ask, from one pass over the input."""
+
+import os
+import shutil
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from logkin.columns import COLUMNS, lineage
+from logkin.columns.privacy import hide
+from logkin.dashboard.figures import Plan, compute, subset_columns
+from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
+from logkin.dashboard.summary import About, Summary
+from logkin.engines.dataset import Tables
+from logkin.errors import UsageError
+from logkin.files.disks import base_name
+from logkin.files.targets import new_file
+from logkin.jobs.run import MASKED_STORE, Run, open_run
+from logkin.options import Names, Paths, listed, names
+
+PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
+
+
+def report(
+    *logs: Paths, panel: Names | None = None, show_ips: bool = False, **options: Any
+) -> dict[str, pl.DataFrame] | None:
+    """Totals, traffic over time and the top rows of each panel. `panel` adds one for any column.
+
+    `output` may be an .html, .json or .xlsx file, in which addresses are masked unless `show_ips`, or `-` for text.
+    Without it, the tables are returned by name.
+    """
+    with open_run(logs, options) as run:
+        output, columns = run.output, names(panel)
+        form = "tables" if output.output is None else "table" if output.output == "-" and not output.format else output.kind
+        if output.is_folder:
+            raise UsageError("a report is one file. Name an .html, .json or .xlsx file.")
+        output.check(run.inputs.paths, ("html", "json", "xlsx", "table", *[output.kind] * (form == "table")))
+        run.check_columns(columns)
+        if show_ips and run.inputs.accounting.anonymize:
+            raise UsageError("--show-ips and --anonymize contradict each other. Leave one out.")
+        summary = _summarise(run, form, [*map(custom_panel, columns)], show_ips, options)
+        if output.output is None:
+            return summary.tables()
+        with new_file(output.output) as file:
+            if form == "table":
+                from logkin.dashboard.terminal import Screen
+
+                width = min(shutil.get_terminal_size().columns, 110) if output.is_terminal else 80
+                file.write(Screen(width, output.is_terminal and not os.environ.get("NO_COLOR")).report(summary).encode())
+            elif form == "html":
+                from logkin.dashboard.page import page
+
+                file.write(page(summary).encode())
+            else:
+                (summary.write_json if form == "json" else summary.write_xlsx)(file, output.time_format)
+    return None
+
+
+def _summarise(run: Run, form: str, added: list[Panel], show_ips: bool, options: dict[str, Any]) -> Summary:
+    if form == "table":
+        plan = Plan([*(PANELS[name] for name in IN_TERMINAL), *added], TOTALS, ("ips",), 10, in_detail=False)
+    else:
+        panels = [one for one in PANELS.values() if run.rules.geoip or "_place" not in lineage(one.by)]
+        plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
+    keys = list(dict.fromkeys(name for one in plan.panels for name in one.by))
+    choosers = [name for name in subset_columns(plan.panels) if name in COLUMNS]
+    metrics = [*plan.totals, *plan.whole_totals, *(name for one in plan.panels for name in one.metrics)]
+    partitions = run.partitions([*keys, *choosers, "day", "hour"], metrics, again=True)
+    is_shared = form in ("html", "json", "xlsx")
+    if is_shared and not run.inputs.accounting.anonymize:
+        hidden = [name for name in keys if not show_ips or name in ("url", "referrer", "query")]
+        partitions = partitions.map(partial(_hide, hidden))
+        partitions = partitions.keep() if partitions.is_single else partitions
+    figures = compute(partitions, plan)
+    masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
+    shown = [one for one in plan.panels if one.name in figures.panels]
+    return Summary(_about(run, options, masks), shown, figures, run.zone, masks)
+
+
+def _hide(columns: list[str], tables: Tables) -> Tables:
+    return {"hits": hide(tables["hits"], columns, keep_extras=True)}
+
+
+def _about(run: Run, options: dict[str, Any], masks: bool) -> About:
+    inputs, ledger = run.inputs, run.inputs.ledger
+    lines = Counter(read=ledger.read, kept=ledger.kept, rejected=ledger.rejected)
+    for store in inputs.stores:
+        lines.update(store.lines)
+    wrappers = (one.name for log in inputs.logs if log.reading for one in log.reading.wrappers)
+    formats = [*(name for store in inputs.stores for name in store.formats), *ledger.formats, *wrappers]
+    # A condition can name the very address or query that the report hides.
+    filters = [
+        f"--{name} {'…' if masks and name in ('where', 'exclude') else value}"
+        for name in ("since", "until", "where", "exclude")
+        for value in listed(options.get(name))
+    ]
+    return About(
+        inputs=[*(base_name(store.path) for store in inputs.stores), *(base_name(log.source.name) for log in inputs.logs)],
+        formats=list(dict.fromkeys(formats)),
+        skipped=[base_name(log.source.name) for log in inputs.skipped],
+        zone=run.zone.name,
+        lines_read=lines["read"],
+        lines_kept=lines["kept"],
+        lines_rejected=lines["rejected"],
+        lines_ignored=lines["read"] - lines["kept"] - lines["rejected"],
+        sites=list(run.rules.sites),
+        sites_from=run.sites_from,
+        filters=filters,
+        notices=[message for message in (run.proxy_warning, MASKED_STORE * run.is_masked) if message],
+    )

@@ -1,0 +1,49 @@
+"""`scan`: the hits as a Polars LazyFrame."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from logkin.columns import lineage
+from logkin.errors import UsageError
+from logkin.jobs.run import Run, in_zone, open_run
+from logkin.options import Paths, listed
+
+
+def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
+    """The hits with every column. The logs are read when the frame is collected, and only for the columns in use."""
+    paths = listed(logs)
+    if options.get("output"):
+        raise UsageError("scan has no output. Use the LazyFrame's own sink_parquet or sink_csv.")
+    with open_run(paths, {**options, "rejects": None}) as first:
+        if any(log.opened for log in first.inputs.logs):
+            raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")
+        schema = in_zone(first.zone, first.schema(first.known).to_frame()).schema
+
+    def read(names: list[str], _: pl.Expr | None) -> Iterator[pl.DataFrame]:
+        with open_run(paths, options) as run:
+            yield from (in_zone(run.zone, hits) for hits in hits_with(run, names))
+
+    return lazy_frame(read, schema)
+
+
+def lazy_frame(read: Callable[[list[str], pl.Expr | None], Iterator[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
+    """A frame that calls `read` with the columns in use, and with the filter, which it is free to ignore."""
+
+    def source(names: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: Any) -> Iterator[pl.DataFrame]:
+        for frame in read(names or schema.names(), predicate if limit is None else None):
+            yield frame[:limit] if predicate is None else frame[:limit].filter(predicate)
+            if limit is not None and (limit := limit - len(frame)) <= 0:
+                return
+
+    return register_io_source(source, schema=schema)
+
+
+def hits_with(run: Run, names: list[str]) -> Iterator[pl.DataFrame]:
+    """The run's hits with any of the known columns. Places are null without a database."""
+    lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if "_place" in lineage([name])}
+    lacking = {} if run.rules.geoip else lacking
+    for hits in run.hits([name for name in names if name not in lacking] or ["time"]):
+        yield hits.with_columns(**lacking).select(names)

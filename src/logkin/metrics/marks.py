@@ -1,0 +1,61 @@
+"""Partitions by client address, and the marks on their hits that metrics count."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from logkin.columns import as_categorical, derive, dictionary
+from logkin.columns.column import Rules
+from logkin.engines.dataset import Route, Tables
+from logkin.metrics.latency import BUCKET
+from logkin.metrics.visits import mark_confirmed, mark_visitors, mark_visits
+
+BUSY_SHARE = 50  # an address with over a fiftieth of the sample is busy, so there are fewer than an Int64 has bits
+
+
+@dataclass
+class ByAddress:
+    """Routes all hits of an address to one partition, so that distinct counts add up.
+
+    Behind a load balancer one address has all the traffic, so a busy address is routed a day at a time.
+    """
+
+    rules: Rules
+    busy: tuple[str, ...] = ()
+
+    def plan(self, sample: Tables) -> Route:
+        counts = sample["hits"]["ip"].drop_nulls().value_counts()
+        busy = counts.filter(pl.col("count") > len(sample["hits"]) / BUSY_SHARE)["ip"]
+        self.busy = tuple(busy.cast(pl.String))
+        return self.route
+
+    def route(self, _: str, hits: pl.DataFrame) -> pl.Series:
+        addresses, codes = dictionary(hits["ip"])
+        route = addresses.hash().gather(codes)
+        if (is_busy := (addresses.is_in(self.busy) | addresses.is_null()).gather(codes)).any():
+            days = derive(hits.select("time"), ["day"], self.rules)["day"]
+            route = (route ^ days.hash()).zip_with(is_busy, route)
+        return route
+
+
+def mark(hits: pl.DataFrame, needs: Collection[str], busy: tuple[str, ...]) -> pl.DataFrame:
+    """The hits with the marks that are in `needs`. Marks outlast masking, so that counts come first."""
+    if "_address" in needs:
+        address = as_categorical(hits["ip"])
+        bits = {one: 1 << place for place, one in enumerate(busy)}
+        hits = hits.with_columns(_address=address.to_physical(), _has_address=address.is_not_null())
+        if bits:
+            values, codes = dictionary(address)
+            hits = hits.with_columns(_busy_bit=values.replace_strict(bits, default=0, return_dtype=pl.Int64).gather(codes))
+            hits = hits.with_columns(_usual_address=pl.col("_has_address") & (pl.col("_busy_bit") == 0))
+        else:
+            hits = hits.with_columns(_usual_address="_has_address")
+    if "_minute" in needs:
+        hits = hits.with_columns(_minute=(pl.col("time").to_physical() // 60_000_000).cast(pl.Int32))
+    if "_bucket" in needs:
+        hits = hits.with_columns(_timed=pl.col("duration_ms").is_not_null(), _bucket=BUCKET)
+    for name, step in (("_visitor", mark_visitors), ("_confirmed", mark_confirmed), ("_visit", mark_visits)):
+        if name in needs:
+            hits = step(hits)
+    return hits

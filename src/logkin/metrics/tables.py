@@ -1,0 +1,148 @@
+"""Tables of metrics: measured in each partition, then merged."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+import polars as pl
+
+from logkin.columns import plain
+from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
+from logkin.metrics import METRICS, Part
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    by: tuple[str, ...]
+    metrics: tuple[str, ...]
+    over: str | None = None  # only the hits for which this column is true
+    # Joined to the hits first, on the columns that they share. It adds `row`, which is null on hits that it lacks.
+    rows: pl.DataFrame | None = None
+    only_rows: bool = False  # leave those hits out
+    # Keeps the rows of a finished table that matter. It sees all rows with one value of `together` at once.
+    keep: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    together: tuple[str, ...] | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        return list({part.name: part for name in self.metrics for part in METRICS[name].parts}.values())
+
+    def inputs(self) -> set[str]:
+        """The columns of the hits that measuring reads."""
+        named = (name for part in self.parts for name in (part.over, *part.per, *part.measure.meta.root_names()))
+        return {*self.by, *(self.rows.columns if self.rows is not None else ()), *filter(None, named)}
+
+
+def measure(partitions: Dataset[Tables], tables: Mapping[str, Table]) -> Dataset[Tables]:
+    """The finished tables, in pieces that have no key in common. There is at least one piece."""
+    partials = partitions.map(partial(_measure_all, tables))
+    if partitions.is_single:
+        return partials.map(partial(_finish_all, tables, False))
+    plan = partial(_by_key, tables)
+    return partials.map(_plain_all).shuffle(plan).map(partial(_finish_all, tables, True))
+
+
+def collect(partitions: Dataset[Tables], tables: Mapping[str, Table]) -> Tables:
+    """The finished tables, whole, in no order."""
+    pieces = list(measure(partitions, tables))
+    whole = {name: pl.concat(piece[name] for piece in pieces) for name in tables}
+    return {name: t.keep(whole[name]) if t.keep and len(pieces) > 1 else whole[name] for name, t in tables.items()}
+
+
+def first_rows(order: Mapping[str, bool], limit: int, table: pl.DataFrame) -> pl.DataFrame:
+    """The first rows in an order: for each column, whether the largest comes first. Nulls come last."""
+    first, descending = next(iter(order.items()))
+    if 0 < limit < table[first].count() and table.schema[first].is_numeric():
+        # Only rows that can make it are sorted, since sorting text is slow.
+        best = table[first].top_k(limit) if descending else table[first].bottom_k(limit)
+        table = table.filter(pl.col(first) >= best.min() if descending else pl.col(first) <= best.max())
+    return plain(table).sort(list(order), descending=list(order.values()), nulls_last=True).head(limit)
+
+
+def _by_key(tables: Mapping[str, Table], _: Tables) -> Route:
+    return lambda name, rows: hash_rows(rows, tables[name].together or tables[name].by)
+
+
+def _plain_all(tables: Tables) -> Tables:
+    return {name: plain(frame) for name, frame in tables.items()}
+
+
+def _measure_all(tables: Mapping[str, Table], partition: Tables) -> Tables:
+    """Tables over the same hits share the work of choosing and joining them."""
+    hits, measured = partition["hits"], {}
+    ordered = sorted(tables.items(), key=lambda item: (item[1].over or "", id(item[1].rows)))
+    for over, named in groupby(ordered, key=lambda item: item[1].over):
+        group = list(named)
+        chosen = _select(hits, [table for _, table in group], over)
+        for _, sharing in groupby(group, key=lambda item: id(item[1].rows)):
+            some = dict(sharing)
+            joined = _join(_select(chosen, list(some.values()), None), next(iter(some.values())))
+            measured |= {name: _measure(joined, table) for name, table in some.items()}
+    return {name: measured[name] for name in tables}
+
+
+def _select(hits: pl.DataFrame, tables: list[Table], over: str | None) -> pl.DataFrame:
+    needed = set[str]().union(*(table.inputs() for table in tables))
+    chosen = hits.select([name for name in hits.columns if name in needed] or hits.columns[:1])
+    return chosen.filter(hits[over]) if over and not hits[over].all(ignore_nulls=False) else chosen
+
+
+def _join(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
+    if table.rows is None:
+        return hits
+    keys = [name for name in table.rows.columns if name != "row"]
+    rows = table.rows.cast({name: hits.schema[name] for name in keys})
+    return hits.join(rows, on=keys, how="inner" if table.only_rows else "left", nulls_equal=True)
+
+
+def _measure(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """A row for each key, with each part under its name after a `+`: a key may be called like a metric."""
+    parts = [part for part in table.parts if part.name != "_busy_ips" or "_busy_bit" in hits]
+    # The hits as they are come first, and give every key its row.
+    ways = dict.fromkeys([(None, ()), *((part.over, part.per) for part in parts)])
+    plans = []
+    for over, per in ways:
+        rows = hits.lazy() if over is None or hits[over].all() else hits.lazy().filter(over)
+        if per:
+            rows = rows.group_by(*table.by, *per).agg(_rows=pl.len())
+        measures = {f"+{part.name}": part.measure for part in parts if (part.over, part.per) == (over, per)}
+        plans.append(_aggregate(rows, table.by, measures))
+    whole, *others = (plan.collect() for plan in plans)
+    for other in others:
+        whole = whole.join(other, on=table.by or ("+",), how="left", nulls_equal=True)
+    return whole.with_columns((pl.selectors.starts_with("+") & pl.selectors.integer()).cast(pl.Int64))
+
+
+def _aggregate(rows: pl.LazyFrame, by: tuple[str, ...], measures: dict[str, pl.Expr]) -> pl.LazyFrame:
+    """A table without keys has the constant key `+`, and its one row even if there are no hits."""
+    if by:
+        return rows.group_by(by).agg(**measures)
+    listed = {name: one.implode() if name == "+_durations" else one for name, one in measures.items()}
+    return rows.select(pl.lit(0, pl.Int64).alias("+"), **listed)
+
+
+def _finish_all(tables: Mapping[str, Table], must_merge: bool, partials: Tables) -> Tables:
+    return {name: _finish(partials[name], table, must_merge) for name, table in tables.items()}
+
+
+def _finish(partials: pl.DataFrame, table: Table, must_merge: bool) -> pl.DataFrame:
+    parts = {f"+{part.name}": part for part in table.parts if f"+{part.name}" in partials}
+    if must_merge:
+        merges = (
+            pl.col(name).explode().drop_nulls() if part.merge == "concat" else getattr(pl.col(name), part.merge)()
+            for name, part in parts.items()
+        )
+        partials = partials.group_by(table.by or "+").agg(merges)
+    merged = partials.select(
+        (pl.col(name).fill_null(0) if partials.schema[name] == pl.Int64 else pl.col(name)).alias(part.name)
+        for name, part in parts.items()
+    )
+    if "_ips" in merged and "_busy_ips" not in merged:
+        merged = merged.with_columns(_busy_ips=0)
+    figures = [
+        (metric.finish(merged) if metric.finish else merged[name]).cast(metric.dtype).alias(name)
+        for name, metric in ((name, METRICS[name]) for name in table.metrics)
+    ]
+    finished = pl.DataFrame([*(partials[name] for name in table.by), *figures])
+    return plain(table.keep(finished) if table.keep else finished)

@@ -1,0 +1,70 @@
+"""Visitors and visits: marks on the page views of one partition, which holds all hits of its addresses' days."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+
+from logkin.columns import as_categorical, plain
+
+VISIT_GAP = timedelta(minutes=30)
+VISITOR = ("host", "ip", "user_agent", "day")
+# Page views of one second are ordered by URL. What else may differ keeps the order the same in every run.
+TIE_BREAKS = ("url", "referrer", "status", "bytes")
+
+
+def packed(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """One integer for each row, equal where the columns are. It means nothing outside this frame."""
+    key, span = pl.zeros(len(frame), pl.UInt64, eager=True), 1
+    for name in columns:
+        values = frame[name]
+        if values.null_count() == len(values):
+            continue
+        codes = (as_categorical(values) if values.dtype == pl.String else values).to_physical().cast(pl.Int64)
+        low, high = int(codes.min()), int(codes.max())  # type: ignore[arg-type]
+        width = high - low + 2
+        if span * width >= 2**63:
+            key, span = key.rank("dense").cast(pl.UInt64), len(frame) + 1
+        key, span = key * width + (codes - (low - 1)).fill_null(0).cast(pl.UInt64), span * width
+    return key
+
+
+def mark_visitors(hits: pl.DataFrame) -> pl.DataFrame:
+    return hits.with_columns(_visitor=packed(hits, VISITOR))
+
+
+def mark_confirmed(hits: pl.DataFrame) -> pl.DataFrame:
+    """`_confirmed` is true on the page views of visitors who also fetched an asset."""
+    fetchers = hits["_visitor"].filter(hits["kind"] == "asset").rle().struct.field("value")
+    rows = hits["is_page_view"].arg_true()
+    confirmed = hits["_visitor"].gather(rows).is_in(fetchers.implode())
+    return hits.with_columns(_confirmed=_flag(len(hits), rows.filter(confirmed)))
+
+
+def starts_visit() -> pl.Expr:
+    """True on a visit's first page view. Rows must be sorted by visitor, then time."""
+    new_visitor = pl.col("_visitor") != pl.col("_visitor").shift()
+    return (new_visitor | (pl.col("time").diff() > VISIT_GAP)).fill_null(True)
+
+
+def mark_visits(hits: pl.DataFrame) -> pl.DataFrame:
+    """Each page view's `_visit`, and whether it is the visit's `_entry`, `_exit`, or both: a `_bounce`."""
+    views = hits.select("_visitor", "time", row=pl.int_range(pl.len(), dtype=pl.UInt32)).filter(hits["is_page_view"])
+    views = views.sort("_visitor", "time")
+    same = (pl.col("_visitor") == pl.col("_visitor").shift()) & (pl.col("time") == pl.col("time").shift())
+    if len(tied := views.select(same | same.shift(-1)).to_series().arg_true()):
+        keys = ["_visitor", "time", *(name for name in TIE_BREAKS if name in hits)]
+        rows = views["row"].gather(tied)
+        ordered = plain(hits.select(keys)[rows]).with_columns(rows).sort(keys, nulls_last=True)
+        views = views.with_columns(views["row"].scatter(tied, ordered["row"]))
+    starts = views.select(starts_visit()).to_series()
+    ends, rows = starts.shift(-1, fill_value=True), views["row"]
+    return hits.with_columns(
+        _visit=pl.zeros(len(hits), pl.UInt32, eager=True).scatter(rows, starts.cum_sum()),
+        _entry=_flag(len(hits), rows.filter(starts)),
+        _exit=_flag(len(hits), rows.filter(ends)),
+    ).with_columns(_bounce=pl.col("_entry") & pl.col("_exit"))
+
+
+def _flag(length: int, rows: pl.Series) -> pl.Series:
+    return pl.zeros(length, pl.UInt8, eager=True).scatter(rows, 1) == 1

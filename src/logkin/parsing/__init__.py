@@ -1,0 +1,1 @@
+"""Log formats as data, format strings, detection, and lines to hits."""

@@ -1,0 +1,105 @@
+"""Apache's `LogFormat` directives, and layouts written with them."""
+
+import re
+from dataclasses import replace
+
+from logkin.errors import UsageError
+from logkin.parsing.format import Field
+from logkin.parsing.nginx import VARIABLES
+
+DIRECTIVES = {
+    "a": Field("client_addr", "peer"),
+    "h": Field("remote_host", "peer", rank=1),
+    "{c}a": Field("peer_addr", "peer", rank=-1),
+    "{c}h": Field("peer_host", "peer", rank=-1),
+    "A": Field("local_addr"),
+    "b": Field("body_bytes", "bytes"),
+    "B": Field("body_bytes", "bytes"),
+    "O": Field("bytes_sent", "bytes", rank=1),
+    "I": Field("bytes_received"),
+    "S": Field("bytes_transferred"),
+    "D": Field("microseconds", "duration", milliseconds=0.001),
+    "{us}T": Field("microseconds", "duration", milliseconds=0.001),
+    "{ms}T": Field("milliseconds", "duration", rank=1),
+    "T": Field("seconds", "duration", rank=2, milliseconds=1000),
+    "{s}T": Field("seconds", "duration", rank=2, milliseconds=1000),
+    "f": Field("filename"),
+    "H": Field("protocol", "protocol"),
+    "k": Field("keepalive_requests"),
+    "l": Field(""),
+    "L": Field("log_id"),
+    "m": Field("method", "method"),
+    "p": Field("port"),
+    "P": Field("pid"),
+    "q": Field("query_string", "query"),
+    "r": Field("request", "request"),
+    "R": Field("handler"),
+    ">s": Field("final_status", "status"),
+    "s": Field("original_status", "status", rank=1),
+    "u": Field("remote_user", "remote_user"),
+    "U": Field("url_path", "path"),
+    "v": Field("server_name", "host", rank=2),
+    "V": Field("host_name", "host"),
+    "X": Field("connection_status"),
+    "^FB": Field("first_byte_microseconds"),
+    **{f"{{{unit}}}t": Field(unit, "time", rank=3) for unit in ("sec", "msec", "usec")},
+    **{f"{{{unit}}}t": Field("", "fraction") for unit in ("msec_frac", "usec_frac")},
+}
+DIRECTIVE = re.compile(r"%([<>]?)!?[0-9,]*([<>]?)(?:\{([^}]*)\})?([<>]?)(\^..|.|$)", re.DOTALL)
+
+
+def apache_layout(text: str) -> tuple[str | Field, ...]:
+    """The tokens of a `LogFormat` string."""
+    tokens: list[str | Field] = []
+    position = 0
+    text = text.replace("%U%q", "%{request_uri}U")
+    for match in DIRECTIVE.finditer(text):
+        final = ">" in match[1] + match[2] + match[4]
+        tokens += [text[position : match.start()], *_tokens(match[5], match[3], final, match[0])]
+        position = match.end()
+    merged: list[str | Field] = []
+    for token in filter(None, [*tokens, text[position:]]):
+        if merged and isinstance(token, str) and isinstance(merged[-1], str):
+            merged[-1] += token
+        else:
+            merged.append(token)
+    return tuple(merged)
+
+
+def _tokens(letter: str, argument: str | None, final: bool, written: str) -> list[str | Field]:
+    if letter == "t":
+        argument = re.sub("^(?:begin|end)(?::|$)", "", argument or "")
+    key = f"{{{argument}}}{letter}" if argument else ">s" if final and letter == "s" else letter
+    if key in DIRECTIVES:
+        return [DIRECTIVES[key]]
+    if key == "%":
+        return ["%"]
+    if key == "t":
+        return ["[", VARIABLES["time_local"], " ", Field("", "offset"), "]"]
+    if argument and letter == "t":
+        return _strftime_tokens(argument)
+    if argument and letter in ("i", "U"):
+        name = argument.lower().replace("-", "_")
+        known = VARIABLES.get(f"http_{name}" if letter == "i" else name)
+        return [replace(known, name=argument) if known else Field(argument)]
+    if argument and letter in ("p", "P"):
+        return [Field(f"{argument}_{DIRECTIVES[letter].name}")]
+    if argument and (letter in ("o", "e", "n", "C", "x", "c") or letter.startswith("^t")):
+        return [Field(argument)]
+    raise UsageError(f"--log-format holds '{written}', which is no directive of Apache's LogFormat.")
+
+
+def _strftime_tokens(layout: str) -> list[str | Field]:
+    """A time of the user's own spelling, as one field for each word, and one for the offset."""
+    tokens: list[str | Field] = []
+    layout = layout.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
+    for piece in filter(None, re.split(r'( +|%[zZs]|[\[\]"])', layout)):
+        special = {"%z": Field("", "offset"), "%Z": Field("zone_name"), "%s": Field("", "time", rank=3)}
+        if piece in special:
+            tokens.append(special[piece])
+        elif "%" in piece:
+            shape = " ?[^ ]+" if piece.startswith(("%e", "%k", "%l")) else None
+            tokens.append(Field("", "time_part", spelling=piece, shape=shape))
+        else:
+            tokens.append(piece)
+    return tokens

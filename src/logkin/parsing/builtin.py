@@ -1,0 +1,38 @@
+"""The built-in formats, from builtin.toml."""
+
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from logkin.parsing.apache import apache_layout
+from logkin.parsing.format import Field, Format
+from logkin.parsing.nginx import nginx_layout
+from logkin.parsing.w3c import Header
+
+ENTRIES = tomllib.loads(Path(__file__).with_name("builtin.toml").read_text(encoding="utf-8"))
+
+
+def _format(name: str, entry: dict[str, Any]) -> Format:
+    traits = {key: entry[key] for key in ("escaping", "open_ended", "absolute_urls", "agents_optional") if key in entry}
+    if "w3c" in entry:
+        headless = Header(entry["w3c"]).format
+        assert headless
+        return replace(headless, **traits)
+    if "apache" in entry:
+        return Format(name, apache_layout(entry["apache"]), **traits)
+    if "nginx" in entry:
+        own = {key: Field(**{"name": key, **field}) for key, field in entry.get("fields", {}).items()}
+        return Format(name, nginx_layout(entry["nginx"], own), **traits)
+    fields = []
+    for role, keys in entry["keys"].items():
+        for rank, key in enumerate(keys):
+            *inside, last = key.split(".")
+            unit = keys[key] if role == "duration" else 1
+            fields.append(Field(last, role, rank, unit, inside=tuple(inside)))
+    needed = (["time"], ["request", "url", "path"], ["status", "peer"])
+    usual = ("|".join(f'"{field.name}" ?:' for field in fields if field.role in roles) for roles in needed)
+    return Format(name, tuple(fields), "none", json_signs=tuple(entry["json_signs"] or usual), **traits)
+
+
+BUILTIN = {name: _format(name, entry) for name, entry in ENTRIES.items()}

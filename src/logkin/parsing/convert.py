@@ -1,0 +1,345 @@
+"""Raw fields to the columns of a hit: the one step that unescapes, converts and checks them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, reduce
+
+import polars as pl
+
+from logkin.addresses import Networks
+from logkin.parsing.clients import real_clients
+from logkin.parsing.format import Escaping, Format, Role, field_key
+from logkin.parsing.json_lines import json_strings
+from logkin.parsing.patterns import ADDRESS
+from logkin.parsing.times import fraction, offset_minutes, read_times, strptime
+from logkin.text import decode_backslashes, decode_hex, on_distinct, patch
+from logkin.zones import INSTANT, Zone
+
+PARSED = pl.Schema(
+    {
+        "time": INSTANT,
+        "ip": pl.String,
+        "peer_ip": pl.String,
+        "remote_user": pl.String,
+        "host": pl.String,
+        "method": pl.String,
+        "url": pl.String,
+        "protocol": pl.String,
+        "status": pl.Int16,
+        "bytes": pl.Int64,
+        "referrer": pl.String,
+        "user_agent": pl.String,
+        "duration_ms": pl.Float64,
+        "logs_agent": pl.Boolean,
+    }
+)
+MAX_BYTES = 10**14  # no response is this large, and sums of smaller ones do not overflow
+YEARS = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+
+# These decide whether a line is kept, so they are read whatever columns a job needs.
+CHECKED_ROLES: tuple[Role, ...] = ("time", "time_part", "fraction", "offset", "status", "bytes", "peer")
+ROLES: dict[str, tuple[Role, ...]] = {
+    **dict.fromkeys(["ip", "peer_ip"], ("client", "forwarded")),
+    **dict.fromkeys(["method", "url", "protocol"], ("request", "method", "url", "path", "query", "protocol")),
+    "host": ("host", "request"),
+    "remote_user": ("remote_user",),
+    "referrer": ("referrer",),
+    "user_agent": ("user_agent",),
+    "duration_ms": ("duration", "phase", "end"),
+}
+REQUEST_LINE = r"^([A-Za-z][A-Za-z_-]*) +(?:(.+?) +(HTTP/[0-9.]+)|((?:/|\*|https?://).*?)) *$"
+DURATION_UNITS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "ms": 1.0, "s": 1e3}
+
+
+def _w3c_text(values: pl.Series) -> pl.Series:
+    def unquote(quoted: pl.Series) -> pl.Series:
+        return quoted.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+
+    return patch(values, values.str.starts_with('"') & values.str.ends_with('"'), unquote)
+
+
+def _cloudfront_text(values: pl.Series) -> pl.Series:
+    """CloudFront percent-encodes controls, space, bytes over 126 and some punctuation, including `%` itself."""
+
+    def decode(encoded: pl.Series) -> pl.Series:
+        own = r"%((?i:[0189a-f][0-9a-f]|2[02357]|3[ce]|5[b-e]|60|7[b-f]))"
+        return decode_backslashes(encoded.str.replace_all("\\", "\\\\", literal=True).str.replace_all(own, r"\x${1}"))
+
+    return patch(values, values.str.contains("%", literal=True), lambda some: on_distinct(some, decode))
+
+
+UNESCAPE: dict[Escaping, Callable[[pl.Series], pl.Series]] = {
+    "backslash": decode_backslashes,
+    "json": json_strings,
+    "haproxy": lambda values: decode_hex(values, "#"),
+    "w3c": lambda values: values,
+    "cloudfront": _cloudfront_text,
+    "none": lambda values: values,
+}
+
+
+def schema_of(columns: Sequence[str]) -> pl.Schema:
+    """Parsed columns have their types. Any other name is a format's own field, and is text."""
+    return pl.Schema({name: PARSED.get(name, pl.String()) for name in columns})
+
+
+def wanted_fields(format: Format, columns: Sequence[str]) -> list[int]:
+    roles = {*CHECKED_ROLES, *(role for name in columns for role in ROLES.get(name, ()))}
+    extras = {_extra(format, name) for name in columns if name not in PARSED}
+    return [index for index, field in enumerate(format.fields) if field.role in roles or index in extras]
+
+
+def _extra(format: Format, name: str) -> int | None:
+    alike = (index for extra, index in format.extras.items() if field_key(extra) == field_key(name))
+    return format.extras.get(name, next(alike, None))
+
+
+@dataclass
+class Conversion:
+    """The columns of the lines whose raw fields are `raw`. Each is worked out when first asked for."""
+
+    raw: pl.DataFrame
+    format: Format
+    log_zone: Zone
+    proxies: Networks
+    logs_agents: bool
+
+    def column(self, name: str) -> pl.Series:
+        if name in PARSED:
+            values: pl.Series | None = getattr(self, name)
+        else:
+            index = _extra(self.format, name)
+            values = None if index is None else self._unescape(self._field(index))
+        dtype = PARSED.get(name, pl.String())
+        return pl.Series(name, [], dtype).clear(len(self.raw)) if values is None else values.cast(dtype).alias(name)
+
+    def faults(self) -> dict[str, pl.Series]:
+        """For each reason to reject a line, the lines that it applies to."""
+        faults = {"impossible time": ~self.time.is_between(*YEARS).fill_null(False)}
+        if (status := self._role("status")) is not None and self.status is not None:
+            faults["impossible status"] = status.is_not_null() & (status != "-1") & self.status.is_null()
+        if (size := self._role("bytes")) is not None and self.bytes is not None:
+            faults["impossible size"] = size.is_not_null() & self.bytes.is_null()
+        if (peer := self._role("peer")) is not None and not self.format.json_signs:
+            faults["impossible address"] = ~peer.str.contains(rf'^"?(?:{ADDRESS}|-)(?:[", ]+{ADDRESS})*"?$').fill_null(True)
+        return faults
+
+    @cached_property
+    def _roles(self) -> dict[Role, pl.Series | None]:
+        return {}
+
+    def _role(self, role: Role) -> pl.Series | None:
+        """The best value with this role, still escaped. None if the format has no such field."""
+        if role not in self._roles:
+            fields = [self._field(index) for index in self.format.having(role) if f"f{index}" in self.raw]
+            self._roles[role] = reduce(pl.Series.fill_null, fields) if fields else None
+        return self._roles[role]
+
+    def _field(self, index: int) -> pl.Series:
+        values = self.raw[f"f{index}"]
+        if self.format.escaping == "w3c":
+            values = _w3c_text(values)
+        if self.format.fields[index].inside[-1:] == ("headers",):
+            values = patch(values, values.str.starts_with("["), lambda lists: on_distinct(lists, _header_values))
+        if self.format.fields[index].has_port:
+            values = values.str.replace(":[0-9]+$", "")
+        missing = (values == "-") | (values == "")
+        return values.set(missing.fill_null(False), None) if missing.any() else values
+
+    def _unescape(self, values: pl.Series | None) -> pl.Series | None:
+        return None if values is None else UNESCAPE[self.format.escaping](values)
+
+    @cached_property
+    def clock(self) -> pl.DataFrame:
+        """`clock` as the server showed it, and its `offset`, which is null if the log does not give it."""
+        if wholes := self.format.having("time"):
+            text = self._role("time")
+            assert text is not None
+            times = read_times(text)
+            has_offset = self.format.json_signs or self.format.fields[wholes[0]].name == "time_local"
+        else:
+            parts = self.format.having("time_part")
+            spelling = " ".join(self.format.fields[index].spelling for index in parts)
+            text = pl.select(pl.concat_str(map(self._field, parts), separator=" ")).to_series()
+            usual = spelling == "%Y-%m-%d %H:%M:%S%.f"
+            times = read_times(text) if usual else strptime(text, spelling).to_frame("clock")
+            times, has_offset = times.with_columns(offset=pl.lit(None, pl.Int32)), True
+        if (digits := self._role("fraction")) is not None:
+            times = times.with_columns(pl.col("clock").dt.truncate("1s") + fraction(digits))
+        if has_offset and self.format.having("offset"):
+            offset = offset_minutes(self.raw[f"f{self.format.having('offset')[0]}"])
+            return times.with_columns(pl.when(offset.is_not_null()).then("clock"), offset=offset)
+        return times if self.format.offset is None else times.with_columns(offset=self.format.offset)
+
+    @cached_property
+    def time(self) -> pl.Series:
+        return self._instants(self.clock)
+
+    def _instants(self, times: pl.DataFrame) -> pl.Series:
+        instant = (pl.col("clock").to_physical() - pl.col("offset").cast(pl.Int64) * 60_000_000).cast(INSTANT)
+        if times["offset"].has_nulls():
+            instant = instant.fill_null(self.log_zone.instant(pl.col("clock")))
+        return times.select(instant).to_series()
+
+    @cached_property
+    def status(self) -> pl.Series | None:
+        if (text := self._role("status")) is None:
+            return None
+        status = text.cast(pl.UInt16, strict=False)
+        return status.set(status > 999, None) if (status > 999).any() else status
+
+    @cached_property
+    def bytes(self) -> pl.Series | None:
+        if (text := self._role("bytes")) is None:
+            return None
+        size = text.cast(pl.UInt64, strict=False)
+        is_logged = reduce(pl.Series.__or__, (self.raw[f"f{i}"].is_not_null() for i in self.format.having("bytes")))
+        return pl.select(pl.when(text.is_null() & is_logged).then(0).when(size <= MAX_BYTES).then(size)).to_series()
+
+    @cached_property
+    def _clients(self) -> tuple[pl.Series, pl.Series]:
+        nothing = pl.Series([], dtype=pl.String).clear(len(self.raw))
+        peer, client = self._role("peer"), self._role("client")
+        peer = nothing if peer is None else peer
+        forwarded = self._unescape(self._role("forwarded"))
+        if client is None:
+            return real_clients(peer, forwarded, self.proxies)
+        found, nearest = real_clients(client.fill_null(peer), forwarded, self.proxies)
+        return found, real_clients(peer, None, ())[1].fill_null(nearest)
+
+    @property
+    def ip(self) -> pl.Series:
+        return self._clients[0]
+
+    @property
+    def peer_ip(self) -> pl.Series:
+        return self._clients[1]
+
+    @cached_property
+    def _request(self) -> dict[str, pl.Series]:
+        """`method`, `url` and `protocol` of the request line, all null if it is not HTTP."""
+        if (line := self._role("request")) is None:
+            return {}
+        parts = line.str.splitn(" ", 3).struct.rename_fields(["method", "url", "protocol"]).struct.unnest()
+        method, protocol = pl.col("method"), pl.col("protocol")
+        usual = ((method == "GET") | (method == "POST") | (method == "HEAD")) & (
+            (protocol == "HTTP/1.1") | (protocol == "HTTP/2.0") | (protocol == "HTTP/1.0")
+        )
+        odd = parts.select(~(usual & (pl.col("url") != "")).fill_null(False) & method.is_not_null()).to_series()
+        if not len(rows := odd.arg_true()):
+            return parts.to_dict()
+        again = _split_request(line.gather(rows), bare_paths=bool(self.format.json_signs))
+        return {column.name: column.scatter(rows, again[column.name]) for column in parts}
+
+    def _request_part(self, name: Role) -> pl.Series | None:
+        sources = [values for values in (self._request.get(name), self._role(name)) if values is not None]
+        return reduce(pl.Series.fill_null, sources) if sources else None
+
+    @property
+    def method(self) -> pl.Series | None:
+        return self._request_part("method")
+
+    @property
+    def protocol(self) -> pl.Series | None:
+        return self._request_part("protocol")
+
+    @cached_property
+    def _target(self) -> pl.Series | None:
+        url = self._request_part("url")
+        if (path := self._role("path")) is not None and (url is None or not self._request or self.format.json_signs):
+            if (query := self._role("query")) is not None:
+                whole = path + "?" + query.str.strip_prefix("?")
+                path = path.zip_with(query.is_null() | path.str.contains("?", literal=True).fill_null(True), whole)
+            url = path if url is None else url.fill_null(path)
+        return self._unescape(url)
+
+    @cached_property
+    def _absolute(self) -> pl.DataFrame:
+        assert self._target is not None
+        _, _, host, rest = self._target.str.splitn("/", 4).struct.unnest()
+        has_path = rest.is_not_null() & ~self._target.str.starts_with("/")
+        return pl.select(host=pl.when(has_path).then(host), url=pl.when(has_path).then("/" + rest))
+
+    @property
+    def url(self) -> pl.Series | None:
+        if self.format.absolute_urls and self._target is not None:
+            return self._absolute["url"].fill_null(self._target)
+        return self._target
+
+    @property
+    def host(self) -> pl.Series | None:
+        host = self._absolute["host"] if self.format.absolute_urls else self._unescape(self._role("host"))
+        return None if host is None else on_distinct(host, _host_names)
+
+    @property
+    def remote_user(self) -> pl.Series | None:
+        user = self._unescape(self._role("remote_user"))
+        return None if user is None else user.replace('""', None)  # how Apache writes an empty name
+
+    @property
+    def referrer(self) -> pl.Series | None:
+        return self._unescape(self._role("referrer"))
+
+    @property
+    def user_agent(self) -> pl.Series | None:
+        agent = self._role("user_agent")
+        if agent is not None and self.format.escaping in ("w3c", "cloudfront"):
+            return on_distinct(agent, self._w3c_agents)
+        return self._unescape(agent)
+
+    def _w3c_agents(self, agents: pl.Series) -> pl.Series:
+        """Spaces come as `+` from IIS, and as `%20` or even `%2520` from others."""
+        if self.format.escaping == "cloudfront":
+            agents = _cloudfront_text(agents)
+        else:
+            spaced = agents.str.contains(" |%20")
+            agents = agents.zip_with(spaced, agents.str.replace_all("+", " ", literal=True))
+        encoded = agents.str.contains("%20", literal=True) & ~agents.str.contains(" ", literal=True)
+        return patch(agents, encoded, lambda some: decode_hex(some, "%"))
+
+    @property
+    def logs_agent(self) -> pl.Series:
+        return pl.repeat(self.logs_agents and bool(self.format.having("user_agent")), len(self.raw), eager=True)
+
+    @property
+    def duration_ms(self) -> pl.Series | None:
+        wholes, phases = ([*map(self._milliseconds, self.format.having(role))] for role in ("duration", "phase"))
+        if wholes:
+            duration = reduce(pl.Series.fill_null, wholes)
+        elif phases:
+            duration = reduce(pl.Series.__add__, phases)
+        elif (end := self._role("end")) is not None:
+            duration = (self._instants(read_times(end)) - self.time).dt.total_microseconds() / 1000
+        else:
+            return None
+        return pl.select(pl.when(duration.is_between(0, 1e15)).then(duration.round(6))).to_series()
+
+    def _milliseconds(self, index: int) -> pl.Series:
+        text = self._field(index)
+        duration = text.cast(pl.Float64, strict=False) * self.format.fields[index].milliseconds
+        if duration.null_count() > text.null_count():  # a unit is written, as in 1.5ms
+            number, unit = text.str.extract_groups("^([0-9.]+)(ns|us|µs|ms|s)$").struct.unnest()
+            scale = unit.replace_strict(DURATION_UNITS, default=None, return_dtype=pl.Float64)
+            duration = duration.fill_null(number.cast(pl.Float64, strict=False) * scale)
+        return duration.set((duration < 0).fill_null(False), None)  # -1 is "not measured"
+
+
+def _split_request(lines: pl.Series, *, bare_paths: bool) -> pl.DataFrame:
+    parts = lines.str.extract_groups(REQUEST_LINE).struct.unnest()
+    other_protocol = pl.col("4").str.contains(r" [A-Z]+/[0-9.]+$").fill_null(False)
+    bare = pl.when(lines.str.starts_with("/") & bare_paths).then(lines)
+    return parts.select(
+        method=pl.when(~other_protocol).then("1"),
+        url=pl.when(~other_protocol).then(pl.coalesce("2", "4", bare)),
+        protocol="3",
+    )
+
+
+def _host_names(hosts: pl.Series) -> pl.Series:
+    return hosts.str.to_lowercase().str.replace(r"^(\[.*\]|[^:]*):[0-9]+$", "${1}").str.strip_suffix(".")
+
+
+def _header_values(lists: pl.Series) -> pl.Series:
+    """A header's values from their JSON array, joined as HTTP allows."""
+    return json_strings(lists.str.strip_prefix('["').str.strip_suffix('"]').str.replace_all('", "', ", ", literal=True))

@@ -1,0 +1,178 @@
+"""How each file is to be read, from the lines at its head."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import polars as pl
+
+from logkin.files.blocks import Stream, blocks, open_stream
+from logkin.files.sources import Source
+from logkin.parsing import patterns
+from logkin.parsing.format import Format
+from logkin.parsing.json_lines import too_deep
+from logkin.parsing.parse import MAX_LINE, Parsing, Reading, decode_lines, guess, parse, tidy
+from logkin.parsing.w3c import DIRECTIVE, Header
+from logkin.parsing.wrappers import WRAPPERS, unwrap
+
+SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
+HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
+FILES_AT_ONCE = 1000
+
+
+@dataclass
+class Log:
+    """A source, and what its head shows."""
+
+    source: Source
+    reading: Reading | None = None  # None if it is empty or no access log
+    is_plain: bool = False
+    has_header: bool = False  # W3C directives say what the fields are
+    offset: int | None = None  # minutes east of UTC of its first record, if that is written
+    extras: tuple[str, ...] = ()  # the format's own fields
+    head: bytes = b""  # kept only if no format fits
+    opened: tuple[Stream, Iterator[bytes]] | None = field(default=None, repr=False)  # a pipe, from its start
+
+    @property
+    def is_empty(self) -> bool:
+        """It has nothing but blank lines and directives."""
+        return not self.reading and not tidy(decode_lines(self.head)).str.contains("^[^#]").any() and b"\0" not in self.head
+
+
+class _TooFar(Exception):
+    pass
+
+
+class _Head:
+    """A source's first blocks, read as far as detection needs."""
+
+    def __init__(self, source: Source, parsing: Parsing, stack: ExitStack) -> None:
+        self.stream = stack.enter_context(open_stream(source, parsing.encoding))
+        self.log = Log(source, is_plain=self.stream.is_plain)
+        self.blocks: list[bytes] = []
+        self._text = self._nuls = 0
+        self._last = b""
+        self._rest = blocks(replace(self.stream, read=self._read), MAX_LINE)
+
+    def _read(self, size: int) -> bytes:
+        data = self.stream.read(size)
+        if not self.log.reading:
+            nuls = len(data) if data[:1] == b"\0" == data[-1:] else 0
+            self._text, self._nuls = self._text + len(data) - nuls, self._nuls + nuls
+            self._last = data[: MAX_LINE + 1] or self._last
+            if self._text > SEARCH_LIMIT + size or self._nuls > HOLE_LIMIT:
+                raise _TooFar
+        return data
+
+    def more(self) -> bool:
+        try:
+            block = next(self._rest, None)
+        except _TooFar:
+            self.blocks = self.blocks or [self._last]
+            return False
+        self.blocks += [block] if block else []
+        return bool(block)
+
+    def finish(self) -> Log:
+        if not self.log.reading:
+            self.log.head = b"".join(self.blocks[:2])
+        if self.log.source.size is None:
+            self.log.opened = self.stream, chain(self.blocks, self._rest)
+        return self.log
+
+
+def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> list[Log]:
+    """Look at each source. Pipes cannot be opened twice, so they stay open until `pipes` closes."""
+    logs = []
+    for start in range(0, len(sources), FILES_AT_ONCE):
+        heads = []
+        for source in sources[start : start + FILES_AT_ONCE]:
+            with ExitStack() as stack:
+                heads.append(_Head(source, parsing, stack if source.size is not None else pipes))
+                heads[-1].more()
+        _recognise(heads, parsing)
+        for head in heads:
+            with ExitStack() as stack:
+                if not head.log.reading and head.log.source.size is not None:
+                    head = _Head(head.log.source, parsing, stack)
+                while not head.log.reading and head.more():
+                    _recognise([head], parsing)
+                logs.append(head.finish())
+    return logs
+
+
+def _recognise(heads: list[_Head], parsing: Parsing) -> None:
+    """Set the reading of each log whose latest block has records. All are tried at once: there can be thousands."""
+    texts = [head.blocks[-1].removesuffix(b"\n") + b"\n" if head.blocks else b"" for head in heads]
+    files = pl.DataFrame({"lines": [text.count(b"\n") for text in texts]}).with_row_index("file")
+    sample = files.select(pl.col("file").repeat_by("lines").explode().drop_nulls())
+    sample = sample.with_columns(line=decode_lines(b"".join(texts))).filter(pl.col("line").str.len_bytes() <= MAX_LINE)
+    readings: dict[int, Reading] = {}
+    if not parsing.log_format or parsing.formats[0].escaping in ("w3c", "cloudfront"):
+        for number, head in enumerate(heads):
+            header = Header()
+            for directive in DIRECTIVE.finditer(texts[number]) if b"#Fields:" in texts[number] else ():
+                if texts[number][: directive.start()].rpartition(b"\n")[2].strip():
+                    continue
+                if (header := header.after(directive)).format:
+                    assert header.format
+                    readings[number], head.log.has_header = Reading(header.format), True
+                    break
+    found = _formats_of(sample.filter(~pl.col("file").is_in(list(readings))), parsing)
+    votes = found.group_by("file", "format", "wrappers").len().sort("len", "format", "wrappers", descending=[True, False, False])
+    formats = [*parsing.formats, *parsing.last_resorts]
+    extras: dict[int, dict[str, None]] = {number: dict.fromkeys(one.format.extras) for number, one in readings.items()}
+    for number, position, bits, _ in votes.iter_rows():
+        wrappers = tuple(wrapper for bit, wrapper in enumerate(WRAPPERS) if bits >> bit & 1)
+        readings.setdefault(number, Reading(formats[position], wrappers))
+        if not formats[position].json_signs:
+            extras.setdefault(number, {}).update(dict.fromkeys(reversed(formats[position].extras)))
+    records = found.filter(pl.col("line").str.starts_with("{") & pl.col("format").is_in([i for i, one in enumerate(formats) if one.json_signs]))
+    for number, position, line in records.group_by("file").head(max(1, 20 // len(heads))).select("file", "format", "line").iter_rows():
+        extras.setdefault(number, {}).update(_json_extras(line, formats[position]))
+    for reading in set(readings.values()):
+        numbers = [number for number, one in readings.items() if one == reading]
+        lines = sample.filter(pl.col("file").is_in(numbers))
+        hits = parse(lines["line"], reading, parsing, ["user_agent"] * reading.format.agents_optional).hits
+        by_file = hits.group_by(lines["file"].gather(hits["row"]))
+        has_agents = pl.col("user_agent").count() > 0 if reading.format.agents_optional else pl.lit(True)
+        firsts = {row[0]: row[1:] for row in by_file.agg(pl.col("offset").first(), has_agents).iter_rows()}
+        for number in numbers:
+            log = heads[number].log
+            log.offset, logs_agents = firsts.get(number, (None, True))
+            log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
+
+
+def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
+    """The lines that fit a format, unwrapped, with its position and a bit for each wrapper that they had."""
+    left = sample.with_columns(line=tidy(sample["line"]), wrappers=pl.lit(0, pl.Int32))
+    found = []
+    for bit, wrapper in [(0, None), *enumerate(WRAPPERS)]:
+        if wrapper:
+            wrapped = left["line"].str.contains(f"^(?:{wrapper.prefix})")
+            if not wrapped.any():
+                continue
+            left = left.with_columns(
+                pl.col("wrappers") | wrapped.cast(pl.Int32) * 2**bit, line=tidy(unwrap(left["line"], [wrapper]))
+            )
+        numbers = guess(left["line"], parsing.formats)
+        for position, format in enumerate(parsing.last_resorts, len(parsing.formats)):
+            if numbers.has_nulls() and not format.json_signs:
+                fits = left["line"].str.contains(patterns.tolerant(format)[-1])
+                numbers = numbers.fill_null(pl.select(pl.when(fits).then(pl.lit(position, pl.UInt32))).to_series())
+        found.append(left.with_columns(format=numbers).drop_nulls("format"))
+        left = left.filter(numbers.is_null())
+        if left.is_empty():
+            break
+    return pl.concat(found)
+
+
+def _json_extras(record: str, format: Format) -> dict[str, None]:
+    """The keys of a record that no column of ours stands for."""
+    used = {field.name for field in format.fields if field.role != "forwarded"}
+    with suppress(ValueError, RecursionError):
+        if not too_deep(pl.Series([record])).any():
+            return {key: None for key, value in json.loads(record).items() if key not in used and not isinstance(value, dict)}
+    return {}

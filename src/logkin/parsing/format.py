@@ -1,0 +1,83 @@
+"""What a log format is: fields, what each means, and how the server escapes them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+Role: TypeAlias = Literal[
+    "time",  # a whole time, in one of the usual spellings
+    "time_part",  # a piece of one, spelled as `Field.spelling` says
+    "fraction",  # the digits after the second's point
+    "offset",
+    "end",  # the time of the response's end, which gives the duration
+    "peer",  # the address that connected
+    "client",  # the address that the server itself found behind its proxies
+    "forwarded",  # a header that names the client, believed only from a proxy
+    "remote_user",
+    "host",
+    "request",  # the whole request line
+    "method",
+    "url",
+    "path",
+    "query",
+    "protocol",
+    "status",
+    "bytes",
+    "referrer",
+    "user_agent",
+    "duration",
+    "phase",  # a part of the duration; the parts add up
+]
+Escaping: TypeAlias = Literal["backslash", "json", "haproxy", "w3c", "cloudfront", "none"]
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # the server's own; empty if the value is of no use. In JSON, the key
+    role: Role | None = None
+    rank: int = 0  # of several fields with one role, the lowest that has a value wins
+    milliseconds: float = 1  # in one unit of a duration
+    spelling: str = ""  # of a time part, for strptime
+    shape: str | None = None  # a pattern, for a value that can hold the delimiter that follows it
+    has_port: bool = False  # an address that always ends in a port, even IPv6 without brackets
+    inside: tuple[str, ...] = ()  # in JSON, the objects around the key
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    layout: tuple[str | Field, ...]  # literal text and fields; in JSON, fields only
+    escaping: Escaping = "backslash"
+    json_signs: tuple[str, ...] = ()  # makes this a JSON format: patterns that each of its records matches
+    open_ended: bool = False  # more fields may follow
+    absolute_urls: bool = False  # the server writes scheme://host:port before each path
+    agents_optional: bool = False  # the server may be set to leave out every agent
+    offset: int | None = None  # in minutes, of times that are written without one
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(token for token in self.layout if isinstance(token, Field))
+
+    def having(self, role: Role) -> list[int]:
+        """The positions of the fields with this role, best first."""
+        found = [index for index, field in enumerate(self.fields) if field.role == role]
+        return sorted(found, key=lambda index: self.fields[index].rank)
+
+    @cached_property
+    def extras(self) -> dict[str, int]:
+        """The fields that no column of ours stands for, by name."""
+        return {
+            field.name: index
+            for index, field in reversed(list(enumerate(self.fields)))
+            if field.name and (field.role in (None, "forwarded", "phase") or self._is_spare(index))
+        }
+
+    def _is_spare(self, index: int) -> bool:
+        role = self.fields[index].role
+        return not self.json_signs and role not in (None, "time_part") and self.having(role)[0] != index  # type: ignore[arg-type]
+
+
+def field_key(name: str) -> str:
+    """One key for a field's spellings: `X-Cache`, `x_cache`, `http_x_cache` and `log_x_cache` are the same."""
+    return re.sub(r"^(?:log_)?(?:http_)?", "", re.sub(r"\W+", "_", name.lower()).strip("_"))

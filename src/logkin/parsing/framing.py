@@ -1,0 +1,125 @@
+"""Logs as tasks, and tasks as blocks that can be parsed on their own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from logkin.files import blocks as files
+from logkin.files.sources import Source
+from logkin.parsing.builtin import BUILTIN
+from logkin.parsing.detect import Log
+from logkin.parsing.parse import MAX_LINE, Reading
+from logkin.parsing.w3c import DIRECTIVE, Header
+from logkin.parsing.wrappers import open_fragments
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Whole lines of one log."""
+
+    log: int  # its position among the logs
+    data: bytes
+    progress: int  # how many of the source's own bytes it stands for
+
+
+@dataclass(frozen=True)
+class Block:
+    """Lines that are read one way: a part of one log, or many small logs."""
+
+    reading: Reading
+    pieces: tuple[Piece, ...]
+
+    def load(self) -> "Block":
+        return self
+
+
+@dataclass(frozen=True)
+class Range:
+    """A block of a plain file, which the worker that parses it reads."""
+
+    reading: Reading
+    log: int
+    source: Source
+    start: int
+    end: int
+
+    def load(self) -> Block:
+        data = files.read_range(self.source, self.start, self.end, MAX_LINE)
+        return Block(self.reading, (Piece(self.log, data, self.end - self.start),))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Logs that are read from start to end: small or compressed ones, pipes, and those with state across lines."""
+
+    logs: tuple[tuple[int, Log], ...]
+    encoding: str
+
+
+def plan_tasks(logs: Sequence[Log], encoding: str) -> list[Range | Batch]:
+    tasks: list[Range | Batch] = []
+    batch: list[tuple[int, Log]] = []
+    batch_size = 0
+    for number, log in enumerate(logs):
+        size = log.source.size or 0
+        is_stateful = log.has_header or (log.reading and any(wrapper.fragment for wrapper in log.reading.wrappers))
+        in_ranges = log.reading and log.is_plain and not is_stateful and size > files.BLOCK_SIZE
+        if batch and (in_ranges or batch_size + size > files.BLOCK_SIZE):
+            tasks.append(Batch(tuple(batch), encoding))
+            batch, batch_size = [], 0
+        if log.reading and in_ranges:
+            starts = range(0, size, files.BLOCK_SIZE)
+            tasks += [Range(log.reading, number, log.source, at, min(at + files.BLOCK_SIZE, size)) for at in starts]
+        else:
+            batch.append((number, log))
+            batch_size += size
+    return [*tasks, Batch(tuple(batch), encoding)] if batch or not tasks else tasks
+
+
+def frame(task: Range | Batch) -> Iterator[Range | Block]:
+    """The blocks of a task, in order: at least one."""
+    if isinstance(task, Range):
+        yield task
+        return
+    reading, pieces, size = Reading(BUILTIN["combined"]), list[Piece](), 0
+    for number, log in task.logs:
+        for next_reading, piece in _pieces(number, log, task.encoding):
+            if pieces and (next_reading != reading or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
+                yield Block(reading, tuple(pieces))
+                pieces, size = [], 0
+            reading, size = next_reading, size + len(piece.data)
+            pieces.append(piece)
+    yield Block(reading, tuple(pieces))
+
+
+def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading, Piece]]:
+    with ExitStack() as stack:
+        stream = log.opened[0] if log.opened else stack.enter_context(files.open_stream(log.source, encoding))
+        position = 0
+        for reading, data in framed(log, log.opened[1] if log.opened else files.blocks(stream, MAX_LINE)):
+            yield reading, Piece(number, data, stream.position() - position)
+            position = stream.position()
+
+
+def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Reading, bytes]]:
+    """A log's blocks, cut again so that none spans two W3C headers or ends within a fragmented record."""
+    reading, header, carried = log.reading or Reading(BUILTIN["combined"]), Header(), b""
+    for block in blocks:
+        if any(wrapper.fragment for wrapper in reading.wrappers):
+            block = carried + block
+            end = open_fragments(block, reading.wrappers)
+            end = end if len(block) - end <= 8 * MAX_LINE else len(block)
+            block, carried = block[:end], block[end:]
+        start = 0
+        for directive in DIRECTIVE.finditer(block) if log.has_header else ():
+            line_start = block.rfind(b"\n", 0, directive.start()) + 1
+            if not block[line_start : directive.start()].strip(b" \t\0\xef\xbb\xbf"):
+                header = header.after(directive)
+                if header.format and header.format != reading.format:
+                    if line_start > start:
+                        yield reading, block[start:line_start]
+                    reading, start = replace(reading, format=header.format), line_start
+        if block:
+            yield reading, block[start:]
+    if carried:
+        yield reading, carried

@@ -1,0 +1,86 @@
+"""Values from lines of JSON, as text. A line that is no JSON gives nulls, and costs the others nothing."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from logkin.text import decode_backslashes, patch
+
+MAX_BRACKETS = 1000  # objects and arrays in one record: the parser recurses, and deep nesting would crash it
+CHUNK_LINES = 512
+
+
+def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.DataFrame:
+    """A column for each named path of keys. A number, array or object comes as its JSON text."""
+    tree: dict[str, Any] = {}
+    for path in sorted(paths.values(), key=len, reverse=True):
+        branch = tree
+        for key in path:
+            branch = branch.setdefault(key, {})
+    schema = _schema(tree)
+    lines = patch(lines, ~(lines.str.starts_with("{") & lines.str.ends_with("}")) | too_deep(lines), _blank)
+    try:
+        records = _read(lines, schema)
+    except pl.exceptions.PolarsError:
+        records = pl.concat(_read_mended(lines.slice(at, CHUNK_LINES), schema) for at in range(0, len(lines), CHUNK_LINES))
+    columns = {}
+    for name, path in paths.items():
+        column = records[path[0]]
+        for key in path[1:]:
+            column = column.struct.field(key)
+        columns[name] = column.struct.json_encode() if column.dtype == pl.Struct else column
+    return pl.DataFrame(columns)
+
+
+def too_deep(lines: pl.Series) -> pl.Series:
+    deep = lines.str.len_bytes() > MAX_BRACKETS
+    if len(rows := deep.arg_true()):
+        long = lines.gather(rows)
+        many = long.str.count_matches("[", literal=True) + long.str.count_matches("{", literal=True) > MAX_BRACKETS
+        bare = patch(long, many, lambda some: some.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[{]', ""))
+        deep = deep.scatter(rows, many & (bare.str.len_bytes() > MAX_BRACKETS))
+    return deep
+
+
+def _schema(tree: dict[str, Any]) -> dict[str, Any]:
+    return {key: pl.Struct(_schema(branch)) if branch else pl.String for key, branch in tree.items()}
+
+
+def _blank(lines: pl.Series) -> pl.Series:
+    return pl.repeat("{}", len(lines), eager=True)
+
+
+def _read(lines: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
+    if lines.is_empty():
+        return pl.DataFrame(schema=schema)
+    text = io.BytesIO()
+    lines.to_frame().write_csv(text, include_header=False, quote_style="never")
+    records = pl.read_ndjson(text.getvalue(), schema=schema, ignore_errors=True)
+    if len(records) != len(lines):
+        raise pl.exceptions.ShapeError("a line holds more than one record")
+    return records
+
+
+def _read_mended(lines: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
+    try:
+        return _read(lines, schema)
+    except pl.exceptions.PolarsError:
+        for mend in (_from_nginx_escapes, _blank):
+            lines = patch(lines, lines.str.json_path_match("$").is_null(), mend)
+        return _read(lines, schema)
+
+
+def _from_nginx_escapes(lines: pl.Series) -> pl.Series:
+    r"""nginx without `escape=json` writes `\x22`, which JSON does not have."""
+    return decode_backslashes(lines.str.replace_all(r"\\x([0-7][0-9a-fA-F])", r"\x5Cu00${1}"))
+
+
+def json_strings(escaped: pl.Series) -> pl.Series:
+    """Text with JSON's escapes undone, or as it is if it breaks their rules."""
+
+    def decode(some: pl.Series) -> pl.Series:
+        return json_values('{"v":"' + some + '"}', {"v": ("v",)})["v"].fill_null(some)
+
+    return patch(escaped, escaped.str.contains("\\", literal=True), decode)

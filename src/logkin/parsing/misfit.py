@@ -1,0 +1,67 @@
+"""Why a file cannot be read, and what to do about it."""
+
+import codecs
+from bisect import bisect_left
+
+import polars as pl
+
+from logkin.notices import excerpt
+from logkin.parsing import patterns
+from logkin.parsing.detect import Log
+from logkin.parsing.format import Field, Format
+from logkin.parsing.parse import MAX_LINE, Parsing, decode_lines, tidy
+
+OTHER_FILES = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "is in UTF-32. Pass --encoding utf-32.",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is in UTF-16. Pass --encoding utf-16.",
+    (b"PK\x03\x04",): "is a zip archive. Unpack it, or compress it with gzip, bzip2, xz or zstd.",
+    (b"PAR1",): "is a Parquet file, not a log. To read a store, name its folder.",
+}
+
+
+def explain(log: Log, parsing: Parsing, *, anonymize: bool = False) -> str:
+    """The error for a log that no format fits."""
+    name = log.source.name
+    for starts, message in OTHER_FILES.items():
+        if log.head.startswith(starts):
+            return f"{name} {message}"
+    lines = tidy(decode_lines(log.head))
+    number = lines.str.contains("^[^#]").arg_max() or 0
+    line = lines[number]
+    if line[1:8:2] == "\0" * 4:
+        return f"{name} looks like UTF-16. Pass --encoding utf-16-le or --encoding utf-16-be."
+    if not line or len(line.encode()) > MAX_LINE - 8:
+        return f"{name} is no access log: it starts with a line of only NULs, or longer than the limit of 1 MiB."
+    if "\r" in line:
+        return f"{name} ends its lines with a bare CR. Convert them to LF, for example with `tr '\\r' '\\n'`."
+    problem = f"--log-format does not fit {name}." if parsing.log_format else f"no known log format fits {name}."
+    shown = "" if anonymize else f" Line {number + 1} is:\n  {excerpt(line)}\n{where_it_stops(line, parsing)}"
+    if b"#Fields:" in log.head:
+        return f"{problem}{shown}\nIts #Fields lack a date, a time, a URL or a status, so it is no web access log."
+    return f"{problem}{shown}\nPass the server's own format string with --log-format, or see `logkin formats`."
+
+
+def where_it_stops(line: str, parsing: Parsing) -> str:
+    """How far the closest format gets in a line."""
+    stops = [(*_stop(line, format), format) for format in parsing.formats if not format.json_signs]
+    if not stops:
+        return "It lacks the keys of that JSON format."
+    pieces, position, format = max(stops, key=lambda stop: (stop[1], stop[2].name == "combined"))
+    token = format.layout[pieces] if pieces < len(format.layout) else None
+    if isinstance(token, Field):
+        wanted = f"the {token.name or token.role or 'next'} field".replace("_", " ", token.name == "")
+    else:
+        wanted = "the end of the line" if token is None else repr(token)
+    found = repr(excerpt(line[position:], 30)) if line[position:] else "the end of the line"
+    return f"The closest format, {format.name}, stops at character {position + 1}: it expects {wanted}, not {found}."
+
+
+def _stop(line: str, format: Format) -> tuple[int, int]:
+    """How many tokens fit, and how many characters they take."""
+    pieces, text = patterns.sign_pieces(format), pl.Series([line[:4096]])
+
+    def taken(count: int) -> str | None:
+        return text.str.extract(f"^({''.join(pieces[:count])})").item()  # type: ignore[no-any-return]
+
+    count = bisect_left(range(len(pieces) + 1), True, key=lambda count: taken(count) is None) - 1
+    return count, len(taken(count) or "")

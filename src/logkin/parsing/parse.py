@@ -1,0 +1,214 @@
+"""Lines to hits. Every line ends up kept, rejected with a reason, or ignored.
+
+The format of the file's head reads nearly all lines. The rest are tidied, unwrapped, tried against the other
+formats and then read tolerantly. What happens to a line never depends on its neighbours in the block.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from logkin.addresses import Networks, proxy_networks
+from logkin.parsing import patterns
+from logkin.parsing.builtin import BUILTIN
+from logkin.parsing.convert import PARSED, Conversion, schema_of, wanted_fields
+from logkin.parsing.custom import user_formats
+from logkin.parsing.format import Field, Format
+from logkin.parsing.json_lines import json_values, too_deep
+from logkin.parsing.splitter import splitter
+from logkin.parsing.wrappers import COLOUR, WRAPPERS, Wrapper, unwrap
+from logkin.text import patch, split_lines
+from logkin.zones import Zone
+
+MAX_LINE = 1 << 20
+UNKNOWN = "fits no format"
+REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
+LAST_RESORTS = tuple(BUILTIN[name] for name in ("combined", "vhost_combined", "s3", "alb", "elb", "envoy", "haproxy"))
+
+
+@dataclass(frozen=True)
+class Parsing:
+    """The options that decide what a line means."""
+
+    log_format: str | None = None
+    log_tz: str | None = None
+    trust_proxy: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+
+    @cached_property
+    def formats(self) -> tuple[Format, ...]:
+        return user_formats(self.log_format) if self.log_format else tuple(BUILTIN.values())
+
+    @property
+    def last_resorts(self) -> tuple[Format, ...]:
+        """The formats to read a line tolerantly in, when no format fits it exactly."""
+        return self.formats if self.log_format else LAST_RESORTS
+
+    @cached_property
+    def zone(self) -> Zone:
+        return Zone.parse(self.log_tz) if self.log_tz else Zone()
+
+    @property
+    def proxies(self) -> Networks:
+        return proxy_networks(self.trust_proxy)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How most lines of a file are read."""
+
+    format: Format
+    wrappers: tuple[Wrapper, ...] = ()
+    logs_agents: bool = True
+
+    @property
+    def name(self) -> str:
+        return " in ".join([self.format.name, *(wrapper.name for wrapper in reversed(self.wrappers))])
+
+
+@dataclass(frozen=True)
+class Parsed:
+    hits: pl.DataFrame  # with `row`, the line's index, and `offset`, the minutes that its time was written with
+    rejects: pl.DataFrame  # `row`, `reason`
+    formats: tuple[str, ...]
+
+
+def decode_lines(data: bytes) -> pl.Series:
+    try:
+        return split_lines(data)
+    except UnicodeDecodeError:
+        return split_lines(data.decode(errors="replace").encode())
+
+
+def tidy(lines: pl.Series) -> pl.Series:
+    """Without what editors, terminals and rotation leave around a record."""
+    coloured = lines.str.contains("\x1b", literal=True)
+    # Colour codes count only at the ends and after a coloured prefix. Within a record they are its own text.
+    edges = f"^(?:{COLOUR})+(?:([^\x1b]{{1,80}})(?:{COLOUR})+)?|(?:{COLOUR})+$"
+    plain = patch(lines, coloured, lambda some: some.str.replace_all(edges, "${1}"))
+    return plain.str.strip_chars(" \t\r\0\ufeff\x1a\xa0")
+
+
+def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
+    """For each line, the position of the first format that it fits, or null."""
+    found = pl.Series([], dtype=pl.UInt32).clear(len(lines))
+    left = lines.to_frame("line").with_row_index()
+    line = pl.col("line")
+    for number, format in enumerate(formats):
+        if left.is_empty():
+            break
+        signs = (r"^\{", *format.json_signs) if format.json_signs else (patterns.sign(format),)
+        fits = left.select(pl.all_horizontal(line.str.contains(sign) for sign in signs)).to_series()
+        if fits.any():
+            found, left = found.scatter(left["index"].filter(fits), number), left.filter(~fits)
+    return found
+
+
+def parse(lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str]) -> Parsed:
+    """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named."""
+    reader = _Reader(lines, reading, parsing, columns)
+    reader.read_usual()
+    if len(reader.left):
+        reader.read_others()
+    hits = pl.concat(reader.hits)
+    hits = hits if hits["row"].is_sorted() else hits.sort("row")
+    return Parsed(hits, pl.concat(reader.rejects).sort("row"), tuple(reader.formats))
+
+
+class _Reader:
+    def __init__(self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str]) -> None:
+        self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, columns
+        self.hits = [pl.DataFrame(schema={"row": pl.UInt32, "offset": pl.Int32, **schema_of(columns)})]
+        self.rejects = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
+        self.formats: dict[str, None] = {}
+        self.left = lines.to_frame("line").with_row_index("row").with_columns(reason=pl.lit(None, pl.String))
+
+    def read_usual(self) -> None:
+        self._reject(self.lines.str.len_bytes() > MAX_LINE, "longer than 1 MiB")
+        if self.reading.wrappers:
+            self._change(unwrap(tidy(self.left["line"]), self.reading.wrappers))
+        self._attempt(self.reading.format)
+
+    def read_others(self) -> None:
+        line = pl.col("line")
+        self._change(tidy(self.left["line"]))
+        only_nuls = (self.left["line"] == "") & self.lines.gather(self.left["row"]).str.contains("\0", literal=True)
+        self._reject(only_nuls, "NUL bytes")
+        for unwrapping in (False, True):
+            if unwrapping:
+                self._change(tidy(unwrap(self.left["line"], WRAPPERS)))
+            self.left = self.left.filter((line != "") & ~line.str.starts_with("#"))
+            formats = list(dict.fromkeys([self.reading.format, *self.parsing.formats]))
+            guessed = self.left.select("row", number=guess(self.left["line"], formats))
+            for number in guessed["number"].drop_nulls().unique().sort():
+                self._attempt(formats[number], guessed.filter(number=number)["row"])
+            self._reject(self.left["line"].str.count_matches(REQUEST_START) > 1, "two records on one line")
+            for format in dict.fromkeys([self.reading.format, *self.parsing.last_resorts]):
+                for pattern in () if format.json_signs else patterns.tolerant(format):
+                    self._attempt(format, pattern=pattern)
+            if self.left.is_empty():
+                return
+        self._reject(self.left["line"].str.starts_with("{") & too_deep(self.left["line"]), "JSON nested too deeply")
+        self._reject(self.left["line"].str.contains("\0", literal=True), "NUL bytes")
+        self.rejects.append(self.left.select("row", pl.col("reason").fill_null(UNKNOWN)))
+
+    def _change(self, lines: pl.Series) -> None:
+        self.left = self.left.with_columns(line=lines)
+
+    def _reject(self, which: pl.Series, reason: str) -> None:
+        if which.any():
+            self.rejects.append(self.left.filter(which).select("row", reason=pl.lit(reason)))
+            self.left = self.left.filter(~which)
+
+    def _attempt(self, format: Format, rows: pl.Series | None = None, pattern: str | None = None) -> None:
+        """Keep the lines left that the format reads, and note for the others why it did not."""
+        tried = self.left if rows is None else self.left.filter(pl.col("row").is_in(rows.implode()))
+        if tried.is_empty():
+            return
+        format = _with_json_keys(format, self.columns)
+        raw = _raw_fields(tried, format, wanted_fields(format, self.columns), pattern)
+        if raw.is_empty():
+            return
+        logs_agents = self.reading.logs_agents or not format.agents_optional
+        hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, logs_agents)
+        hits = pl.DataFrame([raw["row"], hit.clock["offset"].cast(pl.Int32), *map(hit.column, self.columns)])
+        if faults := {reason: lines for reason, lines in hit.faults().items() if lines.any()}:
+            reason = pl.coalesce(pl.when(lines).then(pl.lit(reason)) for reason, lines in faults.items())
+            reasons = raw.select("row", reason=reason)
+            hits = hits.filter(reasons["reason"].is_null())
+            self.left = self.left.update(reasons.drop_nulls(), on="row").sort("row")
+        if len(hits):
+            self.hits.append(hits)
+            self.formats[format.name] = None
+        is_done = len(hits) == len(self.left)
+        self.left = self.left.clear() if is_done else self.left.filter(~pl.col("row").is_in(hits["row"].implode()))
+
+
+def _with_json_keys(format: Format, columns: Sequence[str]) -> Format:
+    """A JSON format with a field for each other key that is asked for."""
+    if not format.json_signs:
+        return format
+    keys = [name.removeprefix("log_") for name in columns if name not in PARSED]
+    return replace(format, layout=(*format.layout, *map(Field, keys)))
+
+
+def _raw_fields(lines: pl.DataFrame, format: Format, wanted: list[int], pattern: str | None) -> pl.DataFrame:
+    """`row` and the wanted fields, as written, of the lines that have the format's structure."""
+    if format.json_signs:
+        is_record = pl.all_horizontal(pl.col("line").str.contains(sign) for sign in format.json_signs)
+        lines = lines.filter(is_record)
+        paths = {f"f{index}": (*format.fields[index].inside, format.fields[index].name) for index in wanted}
+        values = json_values(lines["line"], paths)
+        return values.with_columns(lines["row"]).filter(pl.any_horizontal(pl.col(*paths).is_not_null()))
+    parts = []
+    if not pattern and (fast := splitter(format)):
+        split = fast.split(lines["line"], wanted).with_columns(lines["row"])
+        parts.append(split.filter("fits").drop("fits"))
+        lines = lines.filter(~split["fits"])
+    if len(lines) or not parts:
+        groups = lines["line"].str.extract_groups(pattern or patterns.exact(format)).struct.unnest()
+        matched = pl.any_horizontal(pl.all().is_not_null())
+        parts.append(groups.select(*(f"f{index}" for index in wanted), lines["row"]).filter(groups.select(matched).to_series()))
+    return pl.concat(parts)

@@ -1,0 +1,76 @@
+"""Logged times, as what the server's clock showed and that clock's offset."""
+
+import polars as pl
+
+from logkin.text import on_distinct
+
+CLOCK = pl.Datetime("us")
+APACHE = "%d/%b/%Y:%H:%M:%S"
+# The usual spellings and their widths. A fixed width lets Polars take its fast parser.
+SPELLINGS = {APACHE: 20, "%Y-%m-%dT%H:%M:%S": 19, "%Y-%m-%d %H:%M:%S": 19, "%Y/%m/%d %H:%M:%S": 19}
+
+
+def strptime(text: pl.Series, spelling: str) -> pl.Series:
+    return text.str.strptime(CLOCK, spelling, strict=False, cache=False)
+
+
+def offset_minutes(text: pl.Series) -> pl.Series:
+    """Null for what is no offset."""
+
+    def minutes(distinct: pl.Series) -> pl.Series:
+        parts = distinct.str.replace("^Z$", "+0000").str.extract_groups("^ ?([+-])([01][0-9]|2[0-3]):?([0-5][0-9])$")
+        sign, hours, rest = parts.struct.unnest()
+        return (sign + "1").cast(pl.Int32) * (hours.cast(pl.Int32) * 60 + rest.cast(pl.Int32))
+
+    if len(text) and text.eq_missing(text[0]).all():
+        return minutes(text.head(1)).new_from_index(0, len(text))
+    return on_distinct(text, minutes)
+
+
+def read_times(text: pl.Series) -> pl.DataFrame:
+    """`clock` and `offset` of times in any usual spelling. `offset` is null where none is written."""
+    first = text.drop_nulls().first() or ""
+    assert isinstance(first, str)
+    readers = sorted([*SPELLINGS, ""], key=lambda spelling: not _resembles(first, spelling))
+    times = _read(text, readers[0])
+    for spelling in readers[1:]:
+        if not len(rows := (times["clock"].is_null() & text.is_not_null()).arg_true()):
+            break
+        again = _read(text.gather(rows), spelling)
+        times = pl.DataFrame([times[name].scatter(rows, again[name]) for name in times.columns])
+    return times
+
+
+def _resembles(time: str, spelling: str) -> bool:
+    if not spelling:
+        return time[:9].isdigit()
+    return time[2:3] == "/" if spelling == APACHE else (time[4:5], time[10:11]) == (spelling[2], spelling[8])
+
+
+def _read(text: pl.Series, spelling: str) -> pl.DataFrame:
+    if not spelling:
+        return _from_epoch(text)
+    width = SPELLINGS[spelling]
+    if not (text.str.len_bytes() > width).any():
+        return pl.DataFrame({"clock": strptime(text, spelling)}).with_columns(offset=pl.lit(None, pl.Int32))
+    rest = text.str.slice(width)
+    zone = rest.str.strip_chars_start(".,0123456789")
+    digits = rest.str.strip_suffix(zone).str.slice(1)
+    offset = offset_minutes(zone)
+    clock = strptime(text.str.head(width), spelling) + fraction(digits)
+    frame = pl.DataFrame({"clock": clock, "offset": offset})
+    return frame.with_columns(pl.when(offset.is_not_null() | (zone == "")).then("clock"))
+
+
+def fraction(digits: pl.Series) -> pl.Series:
+    """The duration that digits after a second's point stand for."""
+    return digits.str.pad_end(6, "0").str.head(6).cast(pl.UInt32, strict=False).cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def _from_epoch(text: pl.Series) -> pl.DataFrame:
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970: for any date since 1973, the size tells."""
+    whole, number = pl.col("text").cast(pl.Int64, strict=False), pl.col("text").cast(pl.Float64, strict=False)
+    scale = pl.when(number < 1e11).then(1e6).when(number < 1e14).then(1e3).when(number < 1e17).then(1.0)
+    scaled = (number * scale.otherwise(1e-3)).round().cast(pl.Int64, strict=False)
+    micros = pl.when(number >= 1e8).then(pl.when(whole >= 10**17).then(whole // 1000).otherwise(scaled))
+    return text.to_frame("text").select(clock=micros.cast(CLOCK), offset=pl.lit(0, pl.Int32))

@@ -1,0 +1,87 @@
+"""What Docker, Kubernetes and syslog put around a server's lines."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from logkin.parsing.json_lines import json_strings
+from logkin.text import patch
+
+RFC3339 = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(?:Z|[+-][0-9:]{4,5})"
+COLOUR = r"\x1b\[[0-9;]*[a-zA-Z]"
+STREAMS = ("stdout", "stderr")
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    name: str
+    about: str
+    prefix: str  # a pattern
+    # For wrappers that cut long lines into fragments: what any fragment of a stream holds, and what the last holds.
+    fragment: str = ""
+    last_fragment: str = ""
+
+
+DOCKER = Wrapper("docker", "Docker's json-file driver", r'\{"log":"', '","stream":"{}"', r'\n","stream":"{}"')
+CRI = Wrapper("cri", "containerd and CRI-O", rf"{RFC3339} std(?:out|err) [PF](?: |$)", " {} P ", " {} F")
+WRAPPERS = (
+    DOCKER,
+    CRI,
+    Wrapper("compose", "`docker compose logs`", rf"[0-9A-Za-z_.-]+ +\| (?:{RFC3339} )?"),
+    Wrapper(
+        "syslog",
+        "RFC 3164 and RFC 5424",
+        rf'<[0-9]+>1 (?:[^ ]+ ){{5}}(?:-|(?:\[(?:[^\]\\]|\\.)*\])+) \x{{feff}}?'
+        rf"|(?:<[0-9]+>)?(?:[A-Z][a-z]{{2}} [ 0-9]?[0-9] [0-9:.]{{8,}}|{RFC3339}) (?:[^ ]+ )?[^ :]+: +",
+    ),
+)
+
+
+def unwrap(lines: pl.Series, wrappers: Iterable[Wrapper]) -> pl.Series:
+    """What each line holds. A fragment becomes empty, and its text joins the line that closes it."""
+    for wrapper in wrappers:
+        prefix = f"^(?:{wrapper.prefix})"
+        if wrapper.fragment:
+            lines = patch(lines, lines.str.contains(prefix), _docker if wrapper == DOCKER else _cri)
+        else:
+            lines = lines.str.replace(prefix, "")
+    return lines
+
+
+def _docker(lines: pl.Series) -> pl.Series:
+    parts = lines.str.strip_prefix('{"log":"').str.splitn('","stream":"', 2).struct.rename_fields(["text", "rest"])
+    text, rest = parts.struct.unnest()
+    text = json_strings(text)
+    return _join(text.str.strip_suffix("\n"), rest.str.head(6), text.str.ends_with("\n") | rest.is_null())
+
+
+def _cri(lines: pl.Series) -> pl.Series:
+    _, stream, tag, text = lines.str.splitn(" ", 4).struct.unnest()
+    return _join(text.fill_null(""), stream, tag == "F")
+
+
+def _join(text: pl.Series, stream: pl.Series, closes: pl.Series) -> pl.Series:
+    if closes.all():
+        return text
+    frame = pl.DataFrame({"text": text, "stream": stream, "closes": closes}).with_row_index()
+    record = pl.col("closes").shift(fill_value=True).cum_sum().over("stream")
+    groups = frame.with_columns(record=record).filter(pl.len().over("stream", "record") > 1)
+    whole = groups.group_by("stream", "record").agg(pl.col("index").last(), pl.col("text").str.join()).sort("index")
+    return text.clone().scatter(groups["index"], "").scatter(whole["index"], whole["text"])
+
+
+def open_fragments(block: bytes, wrappers: Iterable[Wrapper]) -> int:
+    """Where the records begin that the block leaves unfinished: its length, if there are none."""
+    end = len(block)
+    marks = [(w.fragment.format(s), w.last_fragment.format(s)) for w in wrappers if w.fragment for s in STREAMS]
+    while True:
+        starts = []
+        for fragment, last_fragment in marks:
+            closed = block.rfind(last_fragment.encode(), 0, end)
+            after = block.find(b"\n", closed) if closed >= 0 else 0
+            if after >= 0 and (found := block.find(fragment.encode(), after, end)) >= 0:
+                starts.append(block.rfind(b"\n", 0, found) + 1)
+        if not starts:
+            return end
+        end = min(starts)

@@ -1,0 +1,58 @@
+"""Operations on whole columns of text that Polars lacks."""
+
+import secrets
+from collections.abc import Callable
+
+import polars as pl
+
+
+def on_distinct(values: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`compute(values)`, run once for each distinct value. Nulls stay null."""
+    distinct = values.drop_nulls().unique()
+    results = compute(distinct)
+    return values.replace_strict(distinct, results, default=None, return_dtype=results.dtype)
+
+
+def patch(values: pl.Series, where: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`values` with `compute` applied to the chosen rows, which are usually few or none."""
+    rows = where.arg_true()
+    if len(rows) in (0, len(values)):
+        return compute(values).alias(values.name) if len(rows) else values
+    return values.clone().scatter(rows, compute(values.gather(rows)))
+
+
+def decode_backslashes(values: pl.Series) -> pl.Series:
+    r"""Undo `\"`, `\\`, `\n` and `\xHH`, where runs of `\xHH` are UTF-8. Any other backslash stays."""
+
+    def decode(escaped: pl.Series) -> pl.Series:
+        # One call decodes all values, joined by a separator that no log can have foreseen.
+        separator = f"<{secrets.token_hex(8)}>"
+        known = escaped.str.replace_all(r'\\(x[0-9a-fA-F]{2}|["\\nrtbv])|(\\)', r"\${1}${2}")
+        raw = known.str.join(separator).item().encode().decode("unicode_escape").encode("latin-1")
+        return pl.Series([raw.decode(errors="replace")]).str.split(separator).explode()
+
+    return patch(values, values.str.contains("\\", literal=True), decode)
+
+
+def decode_hex(values: pl.Series, mark: str) -> pl.Series:
+    """Undo escapes of a mark and two hex digits, as in `%22` or `#22`."""
+
+    def decode(escaped: pl.Series) -> pl.Series:
+        plain = escaped.str.replace_all("\\", "\\\\", literal=True)
+        return decode_backslashes(plain.str.replace_all(mark + "([0-9a-fA-F]{2})", r"\x${1}"))
+
+    return patch(values, values.str.contains(mark, literal=True), decode)
+
+
+def glob_pattern(glob: str) -> str:
+    """A regular expression for a glob in which only `*` is special: URLs are full of `?` and brackets."""
+    return "(?s)^" + ".*".join(map(pl.escape_regex, glob.split("*"))) + "$"
+
+
+def split_lines(data: bytes) -> pl.Series:
+    """The lines of UTF-8 text, without their line ends. Raises `UnicodeDecodeError` on other bytes."""
+    if not data.isascii():
+        data.decode()
+    if data[:1] in (b"x", b"\x1f", b"("):  # Polars would take some such starts for a compressed stream
+        return split_lines(b"\n" + data).slice(1)
+    return pl.read_lines(data).to_series() if data else pl.Series("line", [], pl.String)

@@ -1,0 +1,103 @@
+"""The one time zone of a run, and the times that users type."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+import polars as pl
+
+from logkin.errors import UsageError, check_names
+
+INSTANT = pl.Datetime("us", "UTC")
+SPANS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A named zone, or a fixed offset in minutes. Polars has no zone for offsets such as +05:30, so we shift those."""
+
+    iana: str | None = None
+    minutes: int = 0
+
+    @staticmethod
+    def parse(text: str | tzinfo) -> "Zone":
+        text = str(text).strip()
+        if text.upper() in ("UTC", "GMT", "Z"):
+            return Zone()
+        if match := re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", text):
+            return Zone(minutes=int(match[1] + "1") * (int(match[2]) * 60 + int(match[3] or 0)))
+        try:
+            pl.Series([0], dtype=INSTANT).dt.convert_time_zone(ZoneInfo(text).key)
+        except (KeyError, ValueError, OSError, pl.exceptions.PolarsError):
+            from difflib import get_close_matches
+
+            if close := get_close_matches(text.title(), available_timezones() - {text}, n=1):
+                check_names("time zone", [text], close)
+            raise UsageError(f"unknown time zone '{text}'. Use a name like Europe/Paris, or +05:30.") from None
+        return Zone(iana=text)
+
+    @property
+    def name(self) -> str:
+        return self.iana or (self.offset if self.minutes else "UTC")
+
+    @property
+    def offset(self) -> str:
+        return f"{'-' if self.minutes < 0 else '+'}{abs(self.minutes) // 60:02}:{abs(self.minutes) % 60:02}"
+
+    @property
+    def tzinfo(self) -> tzinfo:
+        return ZoneInfo(self.iana) if self.iana else timezone(timedelta(minutes=self.minutes))
+
+    def clock(self, instant: pl.Expr) -> pl.Expr:
+        """What a clock on the wall shows at an instant."""
+        if self.iana:
+            return instant.dt.convert_time_zone(self.iana).dt.replace_time_zone(None)
+        return instant.dt.convert_time_zone("UTC").dt.replace_time_zone(None) + timedelta(minutes=self.minutes)
+
+    def instant(self, clock: pl.Expr) -> pl.Expr:
+        """The reverse of `clock`. A repeated time is the earlier one, and a skipped time keeps the old offset."""
+        if not self.iana:
+            return (clock - timedelta(minutes=self.minutes)).cast(INSTANT)
+        hour = timedelta(hours=1)
+        exact, before = (
+            one.dt.replace_time_zone(self.iana, ambiguous="earliest", non_existent="null").dt.convert_time_zone("UTC")
+            for one in (clock, clock - hour)
+        )
+        return exact.fill_null(before + hour)
+
+    def attach(self, instant: pl.Expr) -> pl.Expr:
+        """The same instant, labelled with this zone where Polars has a name for it, and otherwise with UTC."""
+        hours, rest = divmod(self.minutes, 60)
+        whole_hours = f"Etc/GMT{-hours:+}" if hours and not rest and -12 <= hours <= 14 else "UTC"
+        return instant.dt.convert_time_zone(self.iana or whole_hours)
+
+    def text(self, instant: pl.Expr, layout: str | None = None) -> pl.Expr:
+        """An instant as text: ISO 8601 with the offset, or a strftime layout."""
+        layout = layout or "%Y-%m-%dT%H:%M:%S%.f%:z"
+        if self.iana:
+            return instant.dt.convert_time_zone(self.iana).dt.strftime(layout)
+        own = {"%:z": self.offset, "%z": self.offset.replace(":", ""), "%Z": self.name}
+        own["%+"] = "%Y-%m-%dT%H:%M:%S%.f" + self.offset
+        # A shifted clock would give the wrong epoch seconds, so they are written apart.
+        pieces = [""]
+        for token in re.findall("%:?.|[^%]+|%", layout):
+            pieces[-1:] = [pieces[-1], ""] if token == "%s" else [pieces[-1] + own.get(token, token)]
+        parts = [self.clock(instant).dt.strftime(piece) if piece else pl.lit("") for piece in pieces]
+        seconds = instant.dt.epoch("s").cast(pl.String)
+        return pl.concat_str([one for part in parts for one in (seconds, part)][1:]) if parts[1:] else parts[0]
+
+    def moment(self, typed: str | date, option: str, *, whole_day: bool = False) -> datetime:
+        """A typed date, time or span back from now, in UTC. With `whole_day`, a bare date means that day's end."""
+        text = str(typed).strip()
+        try:
+            if span := re.fullmatch(r"(\d+)([smhdw])", text):
+                return datetime.now(UTC) - timedelta(**{SPANS[span[2]]: int(span[1])})
+            moment = datetime.fromisoformat(text)
+            if whole_day and re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
+                moment += timedelta(days=1)
+            return moment.replace(tzinfo=moment.tzinfo or self.tzinfo).astimezone(UTC)
+        except (ValueError, OverflowError):
+            raise UsageError(
+                f"{option} cannot read '{text}'. Use 2026-03-31, '2026-03-31 14:00', or a span such as 15m or 7d."
+            ) from None
