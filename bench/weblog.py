@@ -70,7 +70,7 @@ def skewed(rng, choices, size, power):
 def addresses(rng, size):
     parts = pl.DataFrame({name: rng.integers(1, 255, size) for name in "bcd"})
     parts = parts.with_columns(a=rng.choice([*range(11, 100), *range(200, 203)], size), v6=rng.random(size) < 0.08)
-    v6 = pl.format("2001:db8:{}:{}::{}{}", *"abcd")
+    v6 = pl.format("2001:db8:{}:{}::{}:{}", *"abcd")
     return parts.select(pl.when("v6").then(v6).otherwise(pl.format("{}.{}.{}.{}", *"abcd"))).to_series()
 
 
@@ -84,7 +84,7 @@ def paths(rng, size, layouts):
 def hits(lines, seed=1, days=30, first_day=0):
     """One row a request, in time order, with the fields as a server would log them."""
     rng = np.random.default_rng(seed)
-    clients, page_count, asset_count = lines // 9 + 50, lines // 8 + 50, lines // 50 + 20
+    clients, page_count, asset_count = lines // 8 + 50, lines // 8 + 50, lines // 50 + 20
     pages = ["/blog/{}-and-{}-{}/", "/shop/{}/{}/{}", "/docs/{}/{}-{}.html", "/search?q={}+{}&page={}"]
     assets = ["/img/{}/{}-{}.webp", "/static/js/{}.{}.js?v={}", "/static/css/{}-{}.{}.css", "/img/{}/{}_{}.jpg"]
     front = pl.Series(["/", "/shop/", "/blog/", "/about", "/pricing", "/?utm_source=newsletter&utm_campaign=spring"])
@@ -127,13 +127,15 @@ def hits(lines, seed=1, days=30, first_day=0):
             "source": pl.Series(SOURCES).gather(skewed(rng, len(SOURCES), lines, 4)),
             "user_agent": agents.gather(agent),
             "duration_ms": rng.lognormal(np.where(is_page, 4.2, 1.5), 0.9).astype(np.int64),
+            "is_bot": is_bot,
+            "starts": starts,
             "odd": rng.integers(0, 2000 * len(ODD_URLS), lines),
         }
     )
-    referrer = pl.when(is_bot).then(None).when(starts).then("source").otherwise("referrer")
-    odd_url = pl.col("odd").replace_strict(dict(enumerate(ODD_URLS)), default=pl.col("url"))
+    referrer = pl.when("is_bot").then(None).when("starts").then("source").otherwise("referrer")
+    odd_url = pl.col("odd").replace_strict(dict(enumerate(ODD_URLS)), default=None).fill_null(pl.col("url"))
     frame = frame.with_columns(pl.from_epoch("time"), referrer=referrer.fill_null("-"), url=odd_url)
-    return frame.drop("source", "odd").sort("time", maintain_order=True)
+    return frame.drop("source", "is_bot", "starts", "odd").sort("time", maintain_order=True)
 
 
 def local_time():

@@ -47,9 +47,14 @@ def proxy_networks(trust_proxy: tuple[str, ...]) -> Networks:
     return networks([*usual, *(one for one in ranges if one != "none")])
 
 
+def is_odd(addresses: pl.Series) -> pl.Series:
+    """False where `normalise` would plainly change nothing."""
+    return ~addresses.str.contains(NORMAL).fill_null(True)
+
+
 def normalise(addresses: pl.Series) -> pl.Series:
     """Addresses without port, brackets, zone or `::ffff:`, and IPv6 in its short form. Host names stay."""
-    return patch(addresses, ~addresses.str.contains(NORMAL), lambda odd: on_distinct(odd, _respell))
+    return patch(addresses, is_odd(addresses), lambda odd: on_distinct(odd, _respell))
 
 
 def _respell(addresses: pl.Series) -> pl.Series:

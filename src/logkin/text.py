@@ -55,4 +55,4 @@ def split_lines(data: bytes) -> pl.Series:
         data.decode()
     if data[:1] in (b"x", b"\x1f", b"("):  # Polars would take some such starts for a compressed stream
         return split_lines(b"\n" + data).slice(1)
-    return pl.read_lines(data).to_series() if data else pl.Series("line", [], pl.String)
+    return pl.read_lines(data).to_series().rechunk() if data else pl.Series("line", [], pl.String)

@@ -41,15 +41,16 @@ def _text_root(name: str) -> str | None:
 
 
 def as_categorical(text: pl.Series) -> pl.Series:
-    return text if text.dtype == pl.Categorical else text.cast(pl.Categorical(pl.Categories.random()))
+    return text if isinstance(text.dtype, pl.Categorical) else text.cast(pl.Categorical(pl.Categories.random()))
 
 
 def dictionary(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Distinct values, ending in a null, and each row's position among them."""
     text = as_categorical(text)
-    assert isinstance(text.dtype, pl.Categorical)
-    values = text.dtype.categories.to_series().alias(text.name)
-    return values.extend_constant(None, 1), text.to_physical().fill_null(len(values))
+    codes = text.to_physical()
+    count = len(codes) > codes.null_count() and int(codes.max()) + 1  # type: ignore[arg-type]
+    values = pl.select(pl.int_range(int(count), dtype=pl.UInt32).cat.to(text.dtype).cast(pl.String).alias(text.name))
+    return values.to_series().extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
 
 
 def derive(hits: pl.DataFrame, names: Iterable[str], rules: Rules) -> pl.DataFrame:
@@ -67,7 +68,7 @@ def derive(hits: pl.DataFrame, names: Iterable[str], rules: Rules) -> pl.DataFra
         entry = COLUMNS[name]
         assert entry.derive
         frame = frame.with_columns(entry.derive(frame, rules).alias(name))
-        is_cast = frame.schema[name] != pl.Categorical and entry.dtype not in (pl.Struct, pl.Datetime)
+        is_cast = not isinstance(frame.schema[name], pl.Categorical) and entry.dtype not in (pl.Struct, pl.Datetime)
         return frame.with_columns(pl.col(name).cast(entry.dtype)) if is_cast else frame
 
     def add(name: str) -> None:
@@ -87,8 +88,8 @@ def derive(hits: pl.DataFrame, names: Iterable[str], rules: Rules) -> pl.DataFra
             return
         for need in COLUMNS[name].needs:
             add(need)
-        shared = [pl.col(need).cast(text) for need in COLUMNS[name].needs if hits.schema[need] == pl.Categorical]
-        hits = hits.with_columns(compute(hits.with_columns(shared), name)[name])
+        needs = hits.select(COLUMNS[name].needs).with_columns(pl.selectors.categorical().cast(text))
+        hits = hits.with_columns(compute(needs, name)[name])
         if hits.schema[name] == pl.String:
             hits = hits.with_columns(pl.col(name).cast(text))
 

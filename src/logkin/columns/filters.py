@@ -57,7 +57,7 @@ def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[st
 def _matches(values: pl.Series, glob: str, zone: Zone) -> pl.Series:
     if isinstance(values.dtype, pl.Datetime):
         values = values.to_frame().select(zone.text(pl.col(values.name))).to_series()
-    distinct, codes = dictionary(values if values.dtype == pl.Categorical else values.cast(pl.String))
+    distinct, codes = dictionary(values if isinstance(values.dtype, pl.Categorical) else values.cast(pl.String))
     if values.name in ("ip", "peer_ip") and "/" in glob:
         return in_networks(distinct, networks([glob])).gather(codes)
     return distinct.str.contains(glob_pattern(glob)).fill_null(False).gather(codes)

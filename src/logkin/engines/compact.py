@@ -23,7 +23,7 @@ class Dictionaries:
         return {name: frame.cast(self._casts(name, frame)) for name, frame in tables.items()}  # type: ignore[arg-type]
 
     def _casts(self, table: str, frame: pl.DataFrame) -> dict[str, pl.Categorical]:
-        text = [name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Categorical)]
+        text = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.String | pl.Categorical)]
         return {name: self._dtypes.setdefault((table, name), pl.Categorical(pl.Categories.random())) for name in text}
 
     def account(self, tables: Tables) -> None:

@@ -6,18 +6,19 @@ from logkin.addresses import Networks, in_networks, is_address, normalise
 from logkin.text import on_distinct, patch
 
 
-def real_clients(peer: pl.Series, forwarded: pl.Series | None, proxies: Networks) -> tuple[pl.Series, pl.Series]:
-    """The client and the peer of each request, normalised.
+def real_clients(peer: pl.Series, odd: pl.Series, forwarded: pl.Series | None, proxies: Networks) -> tuple[pl.Series, pl.Series]:
+    """The client and the peer of each request, normalised. `odd` marks the peers that may not be normal yet.
 
     Each proxy appends the address that it saw to X-Forwarded-For, and a client can write anything before those.
     So the client is the rightmost address that is no proxy.
     """
-    if (listed := peer.str.contains(" ", literal=True) | peer.str.contains(",", literal=True)).any():
+    if odd.any() and peer.filter(odd).str.contains("[ ,]").any():
         # A server can be set to write the header and the peer in one place.
+        listed = peer.str.contains("[ ,]").fill_null(False)
         chain = peer.str.replace_all('"', "", literal=True)
-        forwarded = chain.zip_with(listed.fill_null(False), peer.clear(len(peer)) if forwarded is None else forwarded)
+        forwarded = chain.zip_with(listed, peer.clear(len(peer)) if forwarded is None else forwarded)
         peer = patch(chain, listed, lambda chains: chains.str.extract("([^, ]+) *$"))
-    peer = normalise(peer)
+    peer = patch(peer, odd, normalise)
     if forwarded is None:
         return peer, peer
     believed = forwarded.is_not_null()

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import polars as pl
 
-from logkin.addresses import Networks
+from logkin.addresses import Networks, is_odd, normalise
 from logkin.parsing.clients import real_clients
 from logkin.parsing.format import Escaping, Format, Role, field_key
 from logkin.parsing.json_lines import json_strings
@@ -121,8 +121,10 @@ class Conversion:
             faults["impossible status"] = status.is_not_null() & (status != "-1") & self.status.is_null()
         if (size := self._role("bytes")) is not None and self.bytes is not None:
             faults["impossible size"] = size.is_not_null() & self.bytes.is_null()
-        if (peer := self._role("peer")) is not None and not self.format.json_signs:
-            faults["impossible address"] = ~peer.str.contains(rf'^"?(?:{ADDRESS}|-)(?:[", ]+{ADDRESS})*"?$').fill_null(True)
+        if not self.format.json_signs and self._odd_peers.any():
+            shape = rf'^"?(?:{ADDRESS}|-)(?:[", ]+{ADDRESS})*"?$'
+            odd = self._peer.filter(self._odd_peers)
+            faults["impossible address"] = patch(self._odd_peers, self._odd_peers, lambda _: ~odd.str.contains(shape))
         return faults
 
     @cached_property
@@ -148,7 +150,10 @@ class Conversion:
         return values.set(missing.fill_null(False), None) if missing.any() else values
 
     def _unescape(self, values: pl.Series | None) -> pl.Series | None:
-        return None if values is None else UNESCAPE[self.format.escaping](values)
+        if values is None:
+            return None
+        unescape = UNESCAPE[self.format.escaping]
+        return patch(values, self.raw["escaped"], unescape) if "escaped" in self.raw else unescape(values)
 
     @cached_property
     def clock(self) -> pl.DataFrame:
@@ -198,15 +203,22 @@ class Conversion:
         return pl.select(pl.when(text.is_null() & is_logged).then(0).when(size <= MAX_BYTES).then(size)).to_series()
 
     @cached_property
+    def _peer(self) -> pl.Series:
+        peer = self._role("peer")
+        return pl.Series([], dtype=pl.String).clear(len(self.raw)) if peer is None else peer
+
+    @cached_property
+    def _odd_peers(self) -> pl.Series:
+        return is_odd(self._peer)
+
+    @cached_property
     def _clients(self) -> tuple[pl.Series, pl.Series]:
-        nothing = pl.Series([], dtype=pl.String).clear(len(self.raw))
-        peer, client = self._role("peer"), self._role("client")
-        peer = nothing if peer is None else peer
         forwarded = self._unescape(self._role("forwarded"))
-        if client is None:
-            return real_clients(peer, forwarded, self.proxies)
-        found, nearest = real_clients(client.fill_null(peer), forwarded, self.proxies)
-        return found, real_clients(peer, None, ())[1].fill_null(nearest)
+        if (client := self._role("client")) is None:
+            return real_clients(self._peer, self._odd_peers, forwarded, self.proxies)
+        client = client.fill_null(self._peer)
+        found, nearest = real_clients(client, is_odd(client), forwarded, self.proxies)
+        return found, normalise(self._peer).fill_null(nearest)
 
     @property
     def ip(self) -> pl.Series:

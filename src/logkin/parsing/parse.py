@@ -4,9 +4,10 @@ The format of the file's head reads nearly all lines. The rest are tidied, unwra
 formats and then read tolerantly. What happens to a line never depends on its neighbours in the block.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import polars as pl
 
@@ -94,12 +95,12 @@ def tidy(lines: pl.Series) -> pl.Series:
 def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
     """For each line, the position of the first format that it fits, or null."""
     found = pl.Series([], dtype=pl.UInt32).clear(len(lines))
-    left = lines.to_frame("line").with_row_index()
-    line = pl.col("line")
+    left = pl.DataFrame({"written": lines, "respelled": patterns.respell(lines, "backslash")[0]}).with_row_index()
     for number, format in enumerate(formats):
         if left.is_empty():
             break
         signs = (r"^\{", *format.json_signs) if format.json_signs else (patterns.sign(format),)
+        line = pl.col("respelled" if format.escaping in patterns.RESPELLED else "written")
         fits = left.select(pl.all_horizontal(line.str.contains(sign) for sign in signs)).to_series()
         if fits.any():
             found, left = found.scatter(left["index"].filter(fits), number), left.filter(~fits)
@@ -141,7 +142,10 @@ class _Reader:
                 self._change(tidy(unwrap(self.left["line"], WRAPPERS)))
             self.left = self.left.filter((line != "") & ~line.str.starts_with("#"))
             formats = list(dict.fromkeys([self.reading.format, *self.parsing.formats]))
-            guessed = self.left.select("row", number=guess(self.left["line"], formats))
+            readable = self.left.filter(line.str.contains(_anything(tuple(formats), self.parsing.last_resorts)))
+            if readable.is_empty():
+                continue
+            guessed = readable.select("row", number=guess(readable["line"], formats))
             for number in guessed["number"].drop_nulls().unique().sort():
                 self._attempt(formats[number], guessed.filter(number=number)["row"])
             self._reject(self.left["line"].str.count_matches(REQUEST_START) > 1, "two records on one line")
@@ -186,6 +190,15 @@ class _Reader:
         self.left = self.left.clear() if is_done else self.left.filter(~pl.col("row").is_in(hits["row"].implode()))
 
 
+@lru_cache(maxsize=64)
+def _anything(formats: tuple[Format, ...], last_resorts: tuple[Format, ...]) -> str:
+    """One pattern for the lines that are worth trying format by format. It spares a log's noise all those tries."""
+    signs = [r"^\{.*" + one.json_signs[0].join(("(?:", ")")) if one.json_signs else patterns.sign(one) for one in formats]
+    tolerant = (patterns.tolerant(one) for one in (formats[0], *last_resorts) if not one.json_signs)
+    choices = [*signs, *(pattern for some in tolerant for pattern in some), r'\\"']
+    return re.sub(r"\(\?P<f\d+>", "(?:", "|".join(choices))
+
+
 def _with_json_keys(format: Format, columns: Sequence[str]) -> Format:
     """A JSON format with a field for each other key that is asked for."""
     if not format.json_signs:
@@ -202,13 +215,17 @@ def _raw_fields(lines: pl.DataFrame, format: Format, wanted: list[int], pattern:
         paths = {f"f{index}": (*format.fields[index].inside, format.fields[index].name) for index in wanted}
         values = json_values(lines["line"], paths)
         return values.with_columns(lines["row"]).filter(pl.any_horizontal(pl.col(*paths).is_not_null()))
+    text, escaped = patterns.respell(lines["line"], format.escaping)
+    kept = lines.select("row") if escaped is None else lines.select("row", escaped=escaped)
     parts = []
     if not pattern and (fast := splitter(format)):
-        split = fast.split(lines["line"], wanted).with_columns(lines["row"])
-        parts.append(split.filter("fits").drop("fits"))
-        lines = lines.filter(~split["fits"])
-    if len(lines) or not parts:
-        groups = lines["line"].str.extract_groups(pattern or patterns.exact(format)).struct.unnest()
-        matched = pl.any_horizontal(pl.all().is_not_null())
-        parts.append(groups.select(*(f"f{index}" for index in wanted), lines["row"]).filter(groups.select(matched).to_series()))
-    return pl.concat(parts)
+        split = fast.split(text, wanted)
+        fits = split["fits"]
+        if fits.all():
+            return split.drop("fits").hstack(kept)
+        parts.append(split.drop("fits").hstack(kept).filter(fits))
+        text, kept = text.filter(~fits), kept.filter(~fits)
+    groups = text.str.extract_groups(pattern or patterns.exact(format)).struct.unnest()
+    matched = groups.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    parts.append(groups.select(f"f{index}" for index in wanted).hstack(kept).filter(matched))
+    return pl.concat(parts, rechunk=True)

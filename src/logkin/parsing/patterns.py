@@ -12,6 +12,7 @@ import polars as pl
 
 from logkin.addresses import IPV4
 from logkin.parsing.format import Field, Format
+from logkin.text import patch
 
 NUMBER = r"(?:[+-]?[0-9]+(?:\.[0-9]+)?|-)"
 ADDRESS = r"[0-9A-Za-z:\[\]_][0-9A-Za-z_.:%\[\]()/-]*"
@@ -39,7 +40,17 @@ SIGNS = {
     "method": "[A-Z_-]+",
     "protocol": None,
 }
-FOLLOWING_FIELDS = r'(?:[ \t][^"]*(?:"(?:[^"\\]|\\.)*"[^"]*)*)?'
+FOLLOWING_FIELDS = r'(?:[ \t][^"]*(?:"[^"]*"[^"]*)*)?'
+# The patterns see a line in which no escape holds a quote, so that every quote is a delimiter.
+RESPELLED = {"backslash": {'\\"': r"\x22", "\\\\": r"\x5C"}, "json": {'\\"': r"\u0022", "\\\\": r"\u005C"}}
+
+
+def respell(lines: pl.Series, escaping: str) -> tuple[pl.Series, pl.Series | None]:
+    """The lines as the patterns expect them, and which of them have a backslash, if the format escapes with those."""
+    if escaping not in RESPELLED:
+        return lines, None
+    escaped = lines.str.contains("\\", literal=True)
+    return patch(lines, escaped, lambda some: some.str.replace_many(RESPELLED[escaping])), escaped
 
 
 def delimiters(layout: Sequence[str | Field]) -> list[tuple[Field, str, bool]]:
@@ -56,21 +67,11 @@ def delimiters(layout: Sequence[str | Field]) -> list[tuple[Field, str, bool]]:
     return found
 
 
-def _value(format: Format, field: Field, ends: str, quoted: bool) -> str:
-    """Any text up to a delimiter."""
-    if field.shape:
-        return field.shape
-    banned = pl.escape_regex(ends)
-    if quoted and format.escaping in ("backslash", "json"):
-        return rf"(?:[^{banned}\\]|\\.)*"
-    return f"[^{banned}]*"
-
-
 def _values(format: Format) -> Iterator[tuple[Field, str, bool]]:
     """For each field: its exact pattern, and whether it stands between quotes."""
     following = [after for token, after in pairwise((*format.layout, "")) if isinstance(token, Field)]
     for (field, ends, quoted), after in zip(delimiters(format.layout), following, strict=True):
-        value = _value(format, field, ends, quoted)
+        value = field.shape or f"[^{pl.escape_regex(ends)}]*"
         if field.role == "time_part" and (isinstance(after, Field) or ends[0] in field.spelling):
             value = time_part_shape(field.spelling)
         elif field.role in ("time", "peer", "duration") and (isinstance(after, Field) or ends[0] in ":.-/+"):
@@ -137,8 +138,6 @@ def tolerant(format: Format) -> tuple[str, ...]:
             value = rf'"?(?:{ADDRESS}|-)(?:, ?{ADDRESS})*"?(?: {PLAIN_ADDRESS})?'
         elif field.role in SHAPES and field.role != "protocol":
             value = SHAPES[field.role]
-        elif quoted and format.escaping in ("backslash", "json"):
-            value = r"(?:\\.|.)*?"
         elif quoted or field.role in ("remote_user", "request", "url", "path", "referrer", "user_agent"):
             value = ".*?"
         elif not field.shape and value.endswith("]*"):

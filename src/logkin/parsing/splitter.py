@@ -14,7 +14,7 @@ from logkin.parsing.format import Field, Format
 from logkin.parsing.patterns import FOLLOWING_FIELDS, delimiters, exact_values
 
 # Conversion refuses such a value if it holds a delimiter, so it needs no check here.
-CHECKED_LATER = ("offset", "status", "bytes")
+CHECKED_LATER = ("time", "offset", "status", "bytes")
 
 
 @dataclass
@@ -86,12 +86,10 @@ class Splitter:
         (value, ends, _), pattern = delimiters(self.format.layout)[index], exact_values(self.format)[index]
         if value.role in CHECKED_LATER and self.format.having(value.role) == [index]:
             return
-        if not pattern.startswith(("[^", "(?:[^")) or not pattern.endswith("*") or value.shape:
+        if not pattern.startswith("[^") or not pattern.endswith("*") or value.shape:
             self.checks.append(text.str.contains(f"^(?:{pattern})$"))
             return
         self.checks += [~text.str.contains(end, literal=True) for end in ends if end not in absent]
-        if pattern.startswith("(?:"):  # a backslash at the end would escape the delimiter
-            self.checks.append(~text.str.ends_with("\\"))
 
 
 def _cut(tokens: list[str | int], separator: str) -> list[list[str | int]]:
