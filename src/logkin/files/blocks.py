@@ -99,11 +99,11 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
         yield Stream(read, lambda: counted.position, is_utf8 and not compression and source.size is not None)
 
 
-def blocks(stream: Stream, line_limit: int | None = None) -> Iterator[bytes]:
+def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None) -> Iterator[bytes]:
     """Blocks of whole lines, without the byte-order mark. They start small, so that a look at the head is cheap.
 
     Only the last block may lack its final newline. A line that passes `line_limit` is cut somewhere after it, so
-    that it never fills the memory.
+    that it never fills the memory, or is an error if `refuse_long` gives the name of the source.
     """
     size = min(FIRST_BLOCK_SIZE, BLOCK_SIZE)
     data = stream.read(max(size, len(codecs.BOM_UTF8))).removeprefix(codecs.BOM_UTF8) or stream.read(size)
@@ -112,6 +112,10 @@ def blocks(stream: Stream, line_limit: int | None = None) -> Iterator[bytes]:
         if end := data.rfind(b"\n") + 1:
             yield b"".join([*partial, memoryview(data)[:end]])
             partial = [data[end:]]
+        elif refuse_long:
+            partial.append(data)
+            if sum(map(len, partial)) > line_limit:
+                raise LogkinError(f"{refuse_long} has a line longer than the limit of {line_limit >> 20} MiB.")
         else:
             partial = _extend(partial, data, line_limit)
         size = min(size * 16, BLOCK_SIZE)
@@ -120,10 +124,8 @@ def blocks(stream: Stream, line_limit: int | None = None) -> Iterator[bytes]:
         yield b"".join(partial)
 
 
-def _extend(partial: list[bytes], more: bytes, line_limit: int | None) -> list[bytes]:
+def _extend(partial: list[bytes], more: bytes, line_limit: int) -> list[bytes]:
     """Add to an unfinished line, unless it is already too long."""
-    if line_limit is None:
-        return [*partial, more]
     line = b"".join(partial)
     if len(line) > line_limit + 1:
         return [line]
@@ -163,4 +165,4 @@ def read_text(path: str) -> str:
     """All of a small file."""
     with ExitStack() as stack:
         streams = (stack.enter_context(open_stream(source)) for source in find_sources([path]))
-        return "\n".join(b"".join(blocks(stream)).decode(errors="replace") for stream in streams)
+        return "\n".join(b"".join(blocks(stream, BLOCK_SIZE, path)).decode(errors="replace") for stream in streams)

@@ -1,0 +1,242 @@
+"""Lines to links: the layouts that friend lists come in, told apart by their content."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from logkin.friends.header import Ends, chosen_ends, find_ends, is_header_word, key
+from logkin.friends.rows import BLANKS, QUOTED, SPACE, Lines, join_quoted, split_cells
+
+LAYOUTS = {
+    "colon": "lists as A:B,C",
+    "lists": "lists with all friends in one cell",
+    "edges": "one link a line",
+    "wide": "lists with one friend a column",
+}
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "，": "commas", "|": "bars", SPACE: "spaces"}
+SAMPLE = 20_000
+TITLE_LINES = 10
+INTEGER = "^[+-]?[0-9]+$"
+
+
+@dataclass(frozen=True)
+class Links:
+    """`friends` is a list, which is empty for someone who lists nobody."""
+
+    frame: pl.DataFrame  # `user`, `friends`
+    layout: str
+
+
+def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Links:
+    lines = join_quoted(lines)
+    text = lines.frame["line"]
+    is_comment = text.str.contains(r'^\s*[#%]|^"[#%] [^"]*"[\s,;]*$')
+    data = Lines(lines.source, lines.frame.filter(~is_comment & text.str.contains(r"[^\s,;|\ufeff\x1a]")))
+    comments = Lines(lines.source, lines.frame.filter(is_comment))
+    if data.frame.is_empty():
+        return Links(pl.DataFrame(schema={"user": pl.String, "friends": pl.List(pl.String)}), "no links")
+    if layout == "colon" or (not layout and not columns and _has_colons(data.frame["line"].head(SAMPLE))):
+        links = _colon_lists(data, is_chosen=bool(layout))
+    else:
+        links = _Table(data, comments, layout, columns).links()
+    if len(comments.frame):
+        friends = links.frame["friends"].explode()
+        marked = friends.filter(friends.str.contains(r"^\s*[#%].")).str.strip_chars(BLANKS)
+        starts = comments.frame["line"].str.extract(r"^\s*([^\t ,;:]+)")
+        comments.fail(starts.is_in(marked.implode()), "looks like a comment, but starts with a friend's name", "Quote it.")
+    return links
+
+
+def _has_colons(sample: pl.Series) -> bool:
+    listed = sample.str.contains(r'^"?[^:：\t,;]+[:：][^:：]*$') & ~sample.str.contains(r"^\S+ +\S+ .*[0-9]:[0-9][0-9]")
+    return bool(listed.sum() * 2 >= len(sample))
+
+
+def _colon_lists(data: Lines, *, is_chosen: bool) -> Links:
+    text = data.frame["line"].str.replace_many({"：": ":", "，": ",", "、": ","})
+    text = text.str.replace(r'^\s*"([^"]*:[^"]*)"[\s,;]*$', "${1}")  # as a spreadsheet saves one column
+    data.fail(~text.str.contains(r"^\s*[^\s:][^:]*:"), "has no name and colon before its friends")
+    if not is_chosen:
+        data.fail(text.str.contains(":.*:"), "has a second colon", "Mend it, or pass --graph-format colon to keep it.")
+    user, cell = text.str.splitn(":", 2).struct.unnest()
+    user, cell = user.str.strip_chars(BLANKS).str.replace('^"(.*)"$', "${1}"), cell.str.strip_chars(BLANKS)
+    frame = pl.DataFrame({"user": user, "friends": _split_lists(data, user, cell)})
+    has_header = find_ends([user[0], cell[0]], data.source) is not None
+    return Links(frame.slice(has_header), LAYOUTS["colon"])
+
+
+def _list_separator(users: pl.Series, cells: pl.Series) -> str | None:
+    """What stands between the friends in a cell. Spaces count only if no user's own name has one."""
+    for separator in (",", "，", ";", "|", "\t"):
+        if cells.str.contains(separator, literal=True).any():
+            return separator
+    if cells.str.contains(r"\S \S|\S  ").any() and not users.str.contains(r"\S +\S").any():
+        words = cells.filter(cells.str.contains(r"\S +\S")).head(SAMPLE).str.split(" ").explode()
+        if words.is_in(users.implode()).mean() >= 0.5 or words.str.contains("^[0-9]*$").all():  # type: ignore[operator]
+            return SPACE
+    return None
+
+
+def _split_lists(data: Lines, users: pl.Series, cells: pl.Series) -> pl.Series:
+    separator = _list_separator(users, cells) or ","
+    if separator == "," and cells.str.contains("，", literal=True).any():
+        cells = cells.str.replace_all("，", ",", literal=True)
+    if (cells.str.starts_with("[") & cells.str.ends_with("]")).all():  # as Python and JSON write a list
+        cells = cells.str.slice(1).str.head(-1).str.replace_all("'([^']*)'", '"${1}"')
+    if separator == ",":
+        others = cells.str.contains(r"\t|;\s*[^\s;]") & ~cells.str.contains('"', literal=True)
+        data.fail(others, "has a tab or semicolon among friends that commas separate", "Use commas, or quote the name.")
+    friends = split_cells(cells.fill_null(""), separator)
+    data.fail(friends.is_null(), "has a quote out of place")
+    return friends
+
+
+def _separator(sample: pl.Series) -> str:
+    bare = sample.str.replace_all(f"(^|[\t,;| ]){QUOTED}", "${1}q")
+    firsts = bare.str.extract("([\t;,，|])").drop_nulls()
+    if bare.str.contains("\t", literal=True).sum() * 2 > len(firsts):
+        is_mixed = bare.str.contains(r"^\S+ +\S+\s*$").any() and not bare.str.contains("\t.*,|[^\\s] .*\t|\t.*\\S \\S").any()
+        return SPACE if is_mixed and bare.str.contains(r"^[0-9\s]+$").sum() >= len(bare) - 1 else "\t"
+    spaced = bare.str.contains(r"\S +\S")
+    # `0 1,2,3`: a name, a space and a list. With commas as the separator, only first cells would have spaces.
+    if bare.str.contains(r"^\s*[^ ,;]+(?: +[^ ,;]+(?:, ?[^ ,;]+)*,?)?\s*$").all() and spaced.any():
+        return SPACE
+    if len(firsts) * 2 < (spaced & ~bare.str.contains("[\t;,，|]")).sum() or firsts.is_empty():
+        return SPACE
+    return str(firsts.mode().sort()[0])
+
+
+class _Table:
+    """Lines with cells: edges, or lists in one cell or in many."""
+
+    def __init__(self, data: Lines, comments: Lines, layout: str | None, columns: Sequence[str]) -> None:
+        self.data, self.layout = data, layout
+        if hint := re.fullmatch("sep=(.)", data.frame["line"][0]):  # Excel's
+            self._drop(1)
+        self.separator = hint[1] if hint else _separator(self.data.frame["line"].head(SAMPLE))
+        self.header: list[str] = []
+        self.ends = self._find_header(comments, columns)
+        text = self.data.frame["line"]
+        if self.separator == SPACE and text.str.contains(", ", literal=True).any():
+            text = text.str.replace_all(", +", ",")
+        self.cells = split_cells(text, self.separator)
+        self.data.fail(self.cells.is_null(), "has a quote out of place")
+        self.widths = self.cells.list.len()
+        if text.str.contains(r'(?:[\t,;|，]|"")\s*$').any():  # spreadsheets pad short rows
+            filled = pl.element().str.strip_chars(BLANKS) != ""
+            self.widths = self.cells.list.eval(filled * (pl.int_range(pl.len()) + 1)).list.max()
+
+    def _drop(self, count: int) -> None:
+        self.data = replace(self.data, frame=self.data.frame.slice(count))
+
+    def _find_header(self, comments: Lines, columns: Sequence[str]) -> Ends | None:
+        """Look below any title, and in the comment above the data. The header is dropped wherever it recurs."""
+        top = self.data.frame.head(TITLE_LINES)
+        above = comments.frame.filter(pl.col("number") < top["number"].first())["line"].tail(1).str.strip_chars("#% \t")
+        rows = [(index, line, self.separator) for index, line in enumerate(top["line"])]
+        rows += [(-1, line, separator) for line in above for separator in (self.separator, SPACE)]
+        is_numbered = columns and all(name.isdecimal() for name in columns)
+        for index, line, separator in rows:
+            cells = [cell.strip(BLANKS) for cell in split_cells(pl.Series([line]), separator).to_list()[0] or []]
+            if columns and not is_numbered:
+                is_header = {*map(key, columns)} <= {*map(key, cells)}
+                ends = chosen_ends(cells, columns) if is_header else None
+            else:
+                # A comment is prose unless it is short.
+                ends = find_ends(cells, self.data.source) if index >= 0 or len(cells) <= 4 else None
+                ends = None if ends and index < 0 and ends.user + min(ends.friends) > 1 else ends
+            if ends and (index <= 0 or self._are_titles(top["line"].head(index), len(cells))):
+                self.header = cells
+                self._drop(index + 1)
+                self.data = replace(self.data, frame=self.data.frame.filter(pl.col("line") != line))
+                return chosen_ends(cells, columns) if columns else ends
+        first = split_cells(top["line"].head(1), self.separator).to_list()[0] or []
+        return chosen_ends(first, columns) if columns else None
+
+    def _are_titles(self, lines: pl.Series, width: int) -> bool:
+        """Lines above a header are titles unless they have the shape of its rows."""
+        filled = split_cells(lines, self.separator).list.eval(pl.element().str.strip_chars(BLANKS) != "").list.sum()
+        return not (filled == width).all()
+
+    def _column(self, index: int) -> pl.Series:
+        return self.cells.list.get(index, null_on_oob=True)
+
+    def links(self) -> Links:
+        if self.cells.is_empty():
+            return Links(pl.DataFrame(schema={"user": pl.String, "friends": pl.List(pl.String)}), "no links")
+        if not self.header and self._starts_with_header():
+            self.header, self.cells, self.widths = self.cells[0].to_list(), self.cells[1:], self.widths[1:]
+            self._drop(1)
+        ends = self.ends or Ends(0, (1,), is_open=self.layout == "wide")
+        users = self._column(ends.user).str.strip_chars(BLANKS)
+        layout = self.layout or self._layout(ends, users)
+        if layout == "wide":
+            after = max(len(self.header), *ends.friends) if ends.friends[1:] else ends.friends[0] + 1
+            rest = [self.cells.list.slice(after)] * (ends.is_open or not ends.friends[1:])
+            friends = pl.select(pl.concat_list(*map(self._column, ends.friends), *rest)).to_series()
+        else:
+            cells = self._column(ends.friends[0])
+            if (layout == "lists" or not self.layout) and (self.header or not self.ends):
+                self.data.fail(self.widths > max(len(self.header), 2), "has more cells than the other lines")
+            if layout == "edges":
+                self.data.fail(cells.is_null(), "names one person, where a link has two")
+                friends = cells.reshape((-1, 1)).arr.to_list()
+            else:
+                self._check_lone_names(users, cells)
+                friends = _split_lists(self.data, users, cells.str.strip_chars(BLANKS))
+        nameless = users.is_null() | (users == "")
+        if nameless.any():
+            self.data.fail(nameless & (friends.list.join("").str.strip_chars(BLANKS) != ""), "has friends but no user")
+        frame = pl.DataFrame({"user": users, "friends": friends}).filter(~nameless)
+        return Links(frame, f"{LAYOUTS[layout]}, separated by {SEPARATORS.get(self.separator, repr(self.separator))}")
+
+    def _check_lone_names(self, users: pl.Series, cells: pl.Series) -> None:
+        """A line with one cell is someone without friends, unless it has only lost its separator."""
+        lone = cells.is_null()
+        if lone.any():
+            has_spaces = users.filter(~lone).str.contains(" ", literal=True).any()
+            self.data.fail(lone & users.str.contains("[,;]" if has_spaces else "[,; ]"), "has no separator after its user")
+
+    def _starts_with_header(self) -> bool:
+        """A header in words that we do not know: its cells are names above numbers, or occur nowhere else."""
+        first, rest = self.cells[0].str.strip_chars(BLANKS), self.cells[1:SAMPLE]
+        if rest.is_empty() or len(first) < 2:
+            return False
+        names = rest.list.head(2).explode().str.strip_chars(BLANKS)
+        if not first.str.contains("^[0-9 ,.+-]*$").any() and names.str.contains("^[0-9 ,;+-]*$").all():
+            return True
+        return any(map(is_header_word, first[:2])) and not names.is_in(first[:2].implode()).any()
+
+    def _layout(self, ends: Ends, users: pl.Series) -> str:
+        widest = int(self.widths.max())  # type: ignore[arg-type]
+        if ends.friends[1:] or (ends.is_open and widest > ends.friends[0] + 1):
+            return "wide"
+        if not self.ends and widest > 2:
+            return self._without_names(widest)
+        cells = self._column(ends.friends[0])
+        if ends.is_plural:
+            return "lists"
+        separator = _list_separator(users, cells)
+        if not separator or users.str.contains(separator, literal=True).any():  # names such as "Lee, Ana"
+            return "edges"
+        listed = cells.filter(cells.str.contains(separator, literal=True)).head(SAMPLE).str.split(separator).explode()
+        is_known = listed.str.strip_chars(BLANKS).is_in(users.implode()).any()
+        return "lists" if is_known or not self.ends else "edges"
+
+    def _without_names(self, widest: int) -> str:
+        """Rows of many lengths are lists. Rows of one length could be links with weights."""
+        shares = self.widths.value_counts(sort=True, normalize=True, name="share")
+        usual, share = shares.row(0)
+        if usual == 2 and share >= 0.9:
+            self.data.fail(self.widths > 2, "has more cells than the other lines", "Mend it, or pass --graph-format wide.")
+        lengths = shares[self.widths.name].filter(shares[self.widths.name] > 1)
+        if self.header or widest == 3 or len(lengths) == 1 or (share >= 0.9 and usual <= 4):
+            self.data.fail(
+                self.widths > 2,
+                "has a third cell, which could be a weight or a second friend",
+                "Pass --graph-format edges to ignore all cells after the second, or --graph-format wide to read them "
+                "as friends. --columns USER,FRIEND picks two.",
+            )
+        return "wide"
