@@ -62,7 +62,7 @@ def compute(partitions: Dataset[Tables], plan: Plan) -> Figures:
 
     tables = {
         "+days": Table(split or ("day",), (*plan.totals, "first_seen", "last_seen")),
-        "+hours": Table(("hour", *split[1:]), ("requests", "page_views")),
+        "+hours": Table(("hour", *split[1:]), ("requests", "page_views", "errors", "bytes")),
         "+totals": Table((), plan.whole_totals),
         **({"+hosts": Table(("_host",), plan.whole_totals)} if hosts else {}),
     }

@@ -82,7 +82,7 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
             if source.path == STDIN:
                 counted = _Counted(sys.stdin.buffer)
             else:
-                counted = _Counted(stack.enter_context(disk_of(source.path).read(source.path)))
+                counted = _Counted(stack.enter_context(disk_of(source.location).read(source.location)))
             file = cast(BinaryIO, counted)
             compression = next((name for magic, name in COMPRESSIONS.items() if counted.start.startswith(magic)), None)
             if compression:
@@ -137,7 +137,7 @@ def _extend(partial: list[bytes], more: bytes, line_limit: int) -> list[bytes]:
 def read_range(source: Source, start: int, end: int, line_limit: int) -> bytes:
     """The whole lines of a plain file that begin at or after `start` and before `end`."""
     assert source.size is not None
-    with reading(source), disk_of(source.path).read(source.path) as file:
+    with reading(source), disk_of(source.location).read(source.location) as file:
         if start:
             file.seek(start - 1)
             start += len(file.readline(end - start + 1)) - 1

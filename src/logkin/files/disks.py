@@ -80,6 +80,11 @@ def disk_of(path: str) -> Disk:
     return remote_disk(path)
 
 
+def absolute(path: str) -> str:
+    """The path as a process in any folder can use it."""
+    return path.rstrip("/") if is_url(path) else os.path.abspath(path)
+
+
 def base_name(path: str) -> str:
     return os.path.basename(path.rstrip("/" + os.sep))
 

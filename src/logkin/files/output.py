@@ -19,6 +19,7 @@ from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_
 from logkin.options import check_options, pick
 from logkin.zones import Zone
 
+UTC_ZONE = Zone()
 EXTENSIONS = {"ndjson": "jsonl", "pq": "parquet", "txt": "tsv", "htm": "html"}
 
 
@@ -81,7 +82,7 @@ class Output:
         header, null = (False, "-") if self.is_folder else (not self.no_header, "")
         return Encoding(self.kind, zone, self.time_format, header, self.raw, null, self.is_terminal)
 
-    def deliver(self, rows: Rows, zone: Zone = Zone()) -> pl.DataFrame | None:  # noqa: B008
+    def deliver(self, rows: Rows, zone: Zone = UTC_ZONE) -> pl.DataFrame | None:
         """Return the rows, or stream them to the output."""
         if self.output is None:
             return rows.collect()
@@ -113,10 +114,12 @@ def _write_part(
         encoding.assemble(pieces, schema, file)
 
 
-def deliver_frame(frame: pl.DataFrame, options: dict[str, Any], *other_options: type) -> pl.DataFrame | None:
+def deliver_frame(
+    frame: pl.DataFrame, options: dict[str, Any], *other_options: type, zone: Zone = UTC_ZONE, inputs: Iterable[str] = ()
+) -> pl.DataFrame | None:
     """Return or write a small table that needs no engine."""
     check_options(options, Output, *other_options)
     output = pick(Output, options)
-    output.check(())
+    output.check(inputs)
     with local_engine() as engine:
-        return output.deliver(Rows(engine.items([frame]), frame.schema))
+        return output.deliver(Rows(engine.items([frame]), frame.schema), zone)

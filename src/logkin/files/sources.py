@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from logkin.errors import LogkinError, UsageError
-from logkin.files.disks import Entry, disk_of, is_hidden, walk
+from logkin.files.disks import Entry, absolute, disk_of, is_hidden, walk
 
 STDIN = "-"
 
@@ -15,6 +15,7 @@ class Source:
     path: str
     size: int | None  # None for a pipe, which can be read only once
     named: bool  # given by its own name, not found in a folder or by a glob
+    location: str  # the path, for a process in another folder
 
     @property
     def name(self) -> str:
@@ -26,7 +27,7 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     found: dict[object, Source] = {}
     for path in paths:
         if path == STDIN:
-            found[STDIN] = Source(STDIN, None, named=True)
+            found[STDIN] = Source(STDIN, None, named=True, location=STDIN)
             continue
         try:
             entries = _entries(path)
@@ -34,7 +35,7 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
             raise LogkinError(f"cannot read {error.filename or path}: {error.strerror or error}.") from error
         for entry in entries:
             if entry.identity not in found or entry.path == path:
-                found[entry.identity] = Source(entry.path, entry.size, named=entry.path == path)
+                found[entry.identity] = Source(entry.path, entry.size, entry.path == path, absolute(entry.path))
     if not found:
         raise UsageError("no input was given. Name a file, a folder, a glob, or - for standard input.")
     return list(found.values())

@@ -1,5 +1,6 @@
 """The logs and stores of a run, and the account of their lines."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import Any
 
 import polars as pl
 
+from logkin.columns import COLUMNS
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.local import local_engine
 from logkin.errors import LogkinError, UsageError
+from logkin.files.disks import absolute
 from logkin.files.encoding import FORMATS
 from logkin.files.output import Output, Rows
 from logkin.files.sources import find_sources
@@ -51,12 +54,14 @@ class Inputs:
     @property
     def extras(self) -> list[str]:
         """The formats' own fields."""
-        return list(dict.fromkeys(name for one in (*self.logs, *self.stores) for name in one.extras))  # type: ignore[attr-defined]
+        names = [name for log in self.logs for name in log.extras] + [name for one in self.stores for name in one.extras]
+        # A field that is called like one of our columns gets a prefix.
+        return list(dict.fromkeys(f"log_{name}" if name in COLUMNS or name.startswith("_") else name for name in names))
 
     @property
     def zone_name(self) -> str:
         """The zone that all inputs start with, else UTC."""
-        zones = {store.zone for store in self.stores}
+        zones = {store.manifest.zone for store in self.stores if store.manifest.zone}
         for log in self.logs:
             if log.reading:
                 zones.add(self.parsing.zone.name if log.offset is None else Zone(minutes=log.offset).name)
@@ -98,12 +103,17 @@ def _read(parsing: Parsing, columns: Sequence[str], all_rejects: bool, block: Ra
 
 
 @contextmanager
-def open_inputs(paths: Sequence[str], parsing: Parsing, accounting: Accounting) -> Iterator[Inputs]:
-    """Find out how to read each input. When the job is done, say what was left out."""
+def open_inputs(paths: Sequence[str], parsing: Parsing, accounting: Accounting, outside: str | None = None) -> Iterator[Inputs]:
+    """Find out how to read each input. When the job is done, say what was left out.
+
+    Files within the folder `outside` are no inputs.
+    """
     _ = parsing.formats, parsing.zone, parsing.proxies  # wrong options fail before any file is touched
     with ExitStack() as stack:
-        stores, others = open_stores(paths, stack)
-        found = detect(find_sources(others), parsing, stack) if others or not stores else []
+        stores, others = open_stores(paths)
+        sources = find_sources(others) if others or not stores else []
+        sources = [one for one in sources if not outside or not one.location.startswith(absolute(outside) + os.sep)]
+        found = detect(sources, parsing, stack)
         logs = [log for log in found if log.reading or log.is_empty]
         skipped = [log for log in found if not (log.reading or log.is_empty)]
         for log in skipped:

@@ -20,6 +20,7 @@ from logkin.columns.request import kind_rules
 from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset, Engine, Tables
 from logkin.errors import UsageError, check_names
+from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
 from logkin.metrics import needs_of
@@ -81,7 +82,7 @@ class Run:
     def __init__(self, inputs: Inputs, engine: Engine, chosen: Selection, output: Output) -> None:
         self.inputs, self.engine, self.output = inputs, engine, output
         self.zone = Zone.parse(chosen.tz or inputs.zone_name)
-        self.extras = [f"log_{name}" if name in COLUMNS or name.startswith("_") else name for name in inputs.extras]
+        self.extras = inputs.extras
         self.known = [*columns.PUBLIC, *self.extras]
         check_databases(chosen.geoip)
         self.rules = Rules(
@@ -90,7 +91,7 @@ class Run:
             kind_rules(chosen.kind),
             bot_rules(chosen.bot),
             given_sites(chosen.site),
-            chosen.geoip,
+            tuple(map(absolute, chosen.geoip)),
         )
         self.sites_from = "--site" if chosen.site else ""
         self.bounds = Bounds(
@@ -109,7 +110,7 @@ class Run:
 
     @property
     def is_masked(self) -> bool:
-        return any(store.is_masked for store in self.inputs.stores)
+        return any(store.manifest.anonymized for store in self.inputs.stores)
 
     def check_columns(self, names: Iterable[str]) -> None:
         keys = set(map(field_key, self.extras))

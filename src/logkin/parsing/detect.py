@@ -92,33 +92,40 @@ def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> lis
             with ExitStack() as stack:
                 heads.append(_Head(source, parsing, stack if source.size is not None else pipes))
                 heads[-1].more()
-        _recognise(heads, parsing)
+        _recognise([(head.log, b"".join(head.blocks)) for head in heads], parsing)
         for head in heads:
             with ExitStack() as stack:
                 if not head.log.reading and head.log.source.size is not None:
                     head = _Head(head.log.source, parsing, stack)
                 while not head.log.reading and head.more():
-                    _recognise([head], parsing)
+                    _recognise([(head.log, head.blocks[-1])], parsing)
                 logs.append(head.finish())
     return logs
 
 
-def _recognise(heads: list[_Head], parsing: Parsing) -> None:
-    """Set the reading of each log whose latest block has records. All are tried at once: there can be thousands."""
-    texts = [head.blocks[-1].removesuffix(b"\n") + b"\n" if head.blocks else b"" for head in heads]
+def recognise_again(log: Log, lines: bytes, parsing: Parsing) -> Log:
+    """How some lines of a log would be read with other options."""
+    again = Log(log.source)
+    _recognise([(again, lines)], parsing)
+    return again
+
+
+def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
+    """Set the reading of each log whose lines have records. All are tried at once: there can be thousands."""
+    texts = [lines.removesuffix(b"\n") + b"\n" for _, lines in heads]
     files = pl.DataFrame({"lines": [text.count(b"\n") for text in texts]}).with_row_index("file")
     sample = files.select(pl.col("file").repeat_by("lines").explode().drop_nulls())
     sample = sample.with_columns(line=decode_lines(b"".join(texts))).filter(pl.col("line").str.len_bytes() <= MAX_LINE)
     readings: dict[int, Reading] = {}
     if not parsing.log_format or parsing.formats[0].escaping in ("w3c", "cloudfront"):
-        for number, head in enumerate(heads):
+        for number, (log, _) in enumerate(heads):
             header = Header()
             for directive in DIRECTIVE.finditer(texts[number]) if b"#Fields:" in texts[number] else ():
                 if texts[number][: directive.start()].rpartition(b"\n")[2].strip():
                     continue
                 if (header := header.after(directive)).format:
                     assert header.format
-                    readings[number], head.log.has_header = Reading(header.format), True
+                    readings[number], log.has_header = Reading(header.format), True
                     break
     found = _formats_of(sample.filter(~pl.col("file").is_in(list(readings))), parsing)
     votes = found.group_by("file", "format", "wrappers").len().sort("len", "format", "wrappers", descending=[True, False, False])
@@ -136,11 +143,11 @@ def _recognise(heads: list[_Head], parsing: Parsing) -> None:
         numbers = [number for number, one in readings.items() if one == reading]
         lines = sample.filter(pl.col("file").is_in(numbers))
         hits = parse(lines["line"], reading, parsing, ["user_agent"] * reading.format.agents_optional).hits
-        by_file = hits.group_by(lines["file"].gather(hits["row"]))
+        by_file = hits.group_by(lines["file"].gather(hits["_row"]))
         has_agents = pl.col("user_agent").count() > 0 if reading.format.agents_optional else pl.lit(True)
-        firsts = {row[0]: row[1:] for row in by_file.agg(pl.col("offset").first(), has_agents).iter_rows()}
+        firsts = {row[0]: row[1:] for row in by_file.agg(pl.col("_offset").first(), has_agents).iter_rows()}
         for number in numbers:
-            log = heads[number].log
+            log = heads[number][0]
             log.offset, logs_agents = firsts.get(number, (None, True))
             log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
 

@@ -1,6 +1,6 @@
 """Logs as tasks, and tasks as blocks that can be parsed on their own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -20,6 +20,7 @@ class Piece:
     log: int  # its position among the logs
     data: bytes
     progress: int  # how many of the source's own bytes it stands for
+    is_tail: bool = False  # its last record may be unfinished
 
 
 @dataclass(frozen=True)
@@ -81,14 +82,18 @@ def frame(task: Range | Batch) -> Iterator[Range | Block]:
     if isinstance(task, Range):
         yield task
         return
+    yield from gather(piece for number, log in task.logs for piece in _pieces(number, log, task.encoding))
+
+
+def gather(read_pieces: Iterable[tuple[Reading, Piece]]) -> Iterator[Block]:
+    """Neighbouring pieces that are read one way, as blocks: at least one."""
     reading, pieces, size = Reading(BUILTIN["combined"]), list[Piece](), 0
-    for number, log in task.logs:
-        for next_reading, piece in _pieces(number, log, task.encoding):
-            if pieces and (next_reading != reading or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
-                yield Block(reading, tuple(pieces))
-                pieces, size = [], 0
-            reading, size = next_reading, size + len(piece.data)
-            pieces.append(piece)
+    for next_reading, piece in read_pieces:
+        if pieces and (next_reading != reading or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
+            yield Block(reading, tuple(pieces))
+            pieces, size = [], 0
+        reading, size = next_reading, size + len(piece.data)
+        pieces.append(piece)
     yield Block(reading, tuple(pieces))
 
 

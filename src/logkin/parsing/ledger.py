@@ -10,6 +10,7 @@ from logkin.notices import excerpt, plural
 from logkin.parsing.framing import Block, Range
 from logkin.parsing.parse import MAX_LINE, Parsing, decode_lines, parse
 
+ROW = "_row"
 REJECTS = pl.Schema({"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String})
 
 
@@ -29,19 +30,19 @@ class Tally:
 def read_block(
     block: Block | Range, parsing: Parsing, columns: Sequence[str], *, all_rejects: bool
 ) -> tuple[pl.DataFrame, Tally]:
-    """A block's hits, and its account."""
+    """A block's hits, and its account. The column `ROW` is each hit's position among the block's lines."""
     block = block.load()
     texts = [piece.data if piece.data[-1:] in (b"", b"\n") else piece.data + b"\n" for piece in block.pieces]
     lines = decode_lines(b"".join(texts))
     counts = [text.count(b"\n") for text in texts[:-1]]
-    parsed = parse(lines, block.reading, parsing, columns)
+    parsed = parse(lines, block.reading, parsing, [name for name in columns if name != ROW])
     rejects = parsed.rejects if all_rejects else parsed.rejects.head(1)
     tally = Tally(
         tuple(zip((piece.log for piece in block.pieces), [*counts, len(lines) - sum(counts)], strict=False)),
         len(parsed.hits),
         dict(parsed.rejects["reason"].value_counts().rows()) if len(rejects) else {},
         rejects.with_columns(text=lines.gather(rejects["row"]).str.head(MAX_LINE) + "") if len(rejects) else rejects,
-        parsed.hits["offset"].null_count(),
+        parsed.hits["_offset"].null_count(),
         parsed.formats,
         sum(piece.progress for piece in block.pieces),
     )
@@ -59,6 +60,7 @@ class Ledger:
     without_zone: int = 0
     progress: int = 0
     lines: Counter[int] = field(default_factory=Counter)
+    earlier_lines: Counter[int] = field(default_factory=Counter)  # of each log, before those that were read
     reasons: Counter[str] = field(default_factory=Counter)
     formats: dict[str, None] = field(default_factory=dict)
     example: str = ""
@@ -78,7 +80,7 @@ class Ledger:
     def add(self, tally: Tally) -> None:
         pieces, row = [], 0
         for log, lines in tally.lines:
-            pieces.append((row, self.names[log], self.lines[log] + 1 - row))
+            pieces.append((row, self.names[log], self.earlier_lines[log] + self.lines[log] + 1 - row))
             self.lines[log] += lines
             row += lines
         self.kept += tally.kept

@@ -71,7 +71,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Parsed:
-    hits: pl.DataFrame  # with `row`, the line's index, and `offset`, the minutes that its time was written with
+    hits: pl.DataFrame  # with `_row`, the line's index, and `_offset`, the minutes that its time was written with
     rejects: pl.DataFrame  # `row`, `reason`
     formats: tuple[str, ...]
 
@@ -114,14 +114,14 @@ def parse(lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequenc
     if len(reader.left):
         reader.read_others()
     hits = pl.concat(reader.hits)
-    hits = hits if hits["row"].is_sorted() else hits.sort("row")
+    hits = hits if hits["_row"].is_sorted() else hits.sort("_row")
     return Parsed(hits, pl.concat(reader.rejects).sort("row"), tuple(reader.formats))
 
 
 class _Reader:
     def __init__(self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str]) -> None:
         self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, columns
-        self.hits = [pl.DataFrame(schema={"row": pl.UInt32, "offset": pl.Int32, **schema_of(columns)})]
+        self.hits = [pl.DataFrame(schema={"_row": pl.UInt32, "_offset": pl.Int32, **schema_of(columns)})]
         self.rejects = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
         self.formats: dict[str, None] = {}
         self.left = lines.to_frame("line").with_row_index("row").with_columns(reason=pl.lit(None, pl.String))
@@ -177,7 +177,8 @@ class _Reader:
             return
         logs_agents = self.reading.logs_agents or not format.agents_optional
         hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, logs_agents)
-        hits = pl.DataFrame([raw["row"], hit.clock["offset"].cast(pl.Int32), *map(hit.column, self.columns)])
+        place = [raw["row"].alias("_row"), hit.clock["offset"].cast(pl.Int32).alias("_offset")]
+        hits = pl.DataFrame([*place, *map(hit.column, self.columns)])
         if faults := {reason: lines for reason, lines in hit.faults().items() if lines.any()}:
             reason = pl.coalesce(pl.when(lines).then(pl.lit(reason)) for reason, lines in faults.items())
             reasons = raw.select("row", reason=reason)
@@ -187,7 +188,7 @@ class _Reader:
             self.hits.append(hits)
             self.formats[format.name] = None
         is_done = len(hits) == len(self.left)
-        self.left = self.left.clear() if is_done else self.left.filter(~pl.col("row").is_in(hits["row"].implode()))
+        self.left = self.left.clear() if is_done else self.left.filter(~pl.col("row").is_in(hits["_row"].implode()))
 
 
 @lru_cache(maxsize=64)

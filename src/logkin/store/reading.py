@@ -1,5 +1,109 @@
-class Slice: pass
-class Snapshot: pass
+"""A store as an input of the log jobs."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from logkin.errors import LogkinError
+from logkin.files.disks import absolute, base_name, disk_of
+from logkin.parsing.convert import PARSED, schema_of
+from logkin.parsing.format import field_key
+from logkin.store.manifest import MANIFEST, RETIRED, Manifest, Part, read_manifest
+from logkin.zones import INSTANT
+
+HOUR = 3_600_000_000
+
+
+@dataclass(frozen=True)
 class Period:
-    def __init__(self,*a): pass
-def open_stores(p,s): return [],p
+    """The times that a job can use."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    by_day: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps the rows whose `time` is on a wanted day
+
+    def overlaps(self, part: Part) -> bool:
+        if self.since and part.last < self.since.timestamp() * 1e6 - 1:
+            return False
+        if self.until and part.first >= self.until.timestamp() * 1e6 + 1:
+            return False
+        if not self.by_day:
+            return True
+        times = pl.int_range(part.first, part.last, 6 * HOUR, eager=True).extend_constant(part.last, 1)
+        return not self.by_day(times.cast(INSTANT).to_frame("time")).is_empty()
+
+
+def read_part(store: str, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    """A part's rows, even if an ingest has retired it since the manifest was read."""
+    for path in (f"{store}/{part.path}", f"{store}/{RETIRED}/{base_name(part.path)}.old"):
+        try:
+            with disk_of(path).read(path) as file:
+                return pl.read_parquet(file.read(), columns=columns)
+        except FileNotFoundError:
+            continue
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise LogkinError(f"cannot read {path}: {error}. Restore it from a backup.") from error
+    raise LogkinError(f"{store}/{part.path} is missing. If the store was pruned meanwhile, run the command again.")
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A block of a store."""
+
+    store: str
+    part: Part
+
+    @property
+    def size(self) -> int:
+        return self.part.bytes
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        extras = {field_key(name): name for name in self.part.extras}
+        stored = {name: name if name in PARSED else extras.get(field_key(name)) for name in columns}
+        hits = read_part(self.store, self.part, list(dict.fromkeys(filter(None, ["time", *stored.values()]))))
+        values = {name: pl.col(source) if source else pl.lit(None, pl.String) for name, source in stored.items()}
+        return hits.with_columns(**values).select(columns).cast(schema_of(columns))
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A store as it was when its manifest was read."""
+
+    path: str
+    manifest: Manifest
+
+    @property
+    def paths(self) -> list[str]:
+        return [f"{self.path}/{name}" for name in (MANIFEST, *(part.path for part in self.manifest.parts))]
+
+    @property
+    def extras(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.manifest.parts for name in part.extras))
+
+    @property
+    def formats(self) -> list[str]:
+        return list(dict.fromkeys(name for one in self.manifest.inputs for name in one.formats))
+
+    @property
+    def lines(self) -> Counter[str]:
+        kept = sum(part.rows for part in self.manifest.parts)
+        rejected = sum(one.rejected + one.tail_rejected for one in self.manifest.inputs)
+        ignored = sum(one.ignored + one.tail_ignored for one in self.manifest.inputs)
+        return Counter(read=kept + rejected + ignored, kept=kept, rejected=rejected)
+
+    def slices(self, period: Period) -> list[Slice]:
+        return [Slice(self.path, part) for part in self.manifest.parts if period.overlaps(part)]
+
+
+def open_stores(paths: Sequence[str]) -> tuple[list[Snapshot], list[str]]:
+    """The stores among these paths, each once, and the other paths."""
+    stores, others = {}, []
+    for path in paths:
+        if path != "-" and (manifest := read_manifest(path.rstrip("/"))):
+            stores[absolute(path)] = Snapshot(absolute(path), manifest)
+        else:
+            others.append(path)
+    return list(stores.values()), others

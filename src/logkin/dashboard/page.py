@@ -1,0 +1,89 @@
+"""The report as one HTML file that asks nothing of the network."""
+
+import base64
+import gzip
+import hashlib
+import json
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from logkin.dashboard.panels import Panel
+from logkin.dashboard.summary import Summary
+from logkin.metrics import METRICS
+
+WEB = Path(__file__).with_name("web")
+SCRIPTS = ("format.js", "figures.js", "table.js", "chart.js", "main.js")
+LARGEST_PLAIN = 1 << 20  # more data than this is compressed
+
+
+def page(summary: Summary) -> str:
+    uplot = find_spec("uplot")  # only for its files: importing it would take long
+    assert uplot and uplot.origin
+    library = Path(uplot.origin).with_name("static")
+    scripts = [library / "uPlot.iife.js", *(WEB / name for name in SCRIPTS)]
+    script = "\n".join(path.read_text(encoding="utf-8") for path in scripts)
+    style = "\n".join(path.read_text(encoding="utf-8") for path in (library / "uPlot.min.css", WEB / "style.css"))
+    data = json.dumps(_data(summary), separators=(",", ":")).replace("<", "\\u003c")
+    if len(data) > LARGEST_PLAIN:
+        data = json.dumps(base64.b64encode(gzip.compress(data.encode(), 4, mtime=0)).decode())
+    template = jinja2.Template((WEB / "page.html").read_text(encoding="utf-8"), autoescape=True, trim_blocks=True)
+    about = summary.about
+    rendered: str = template.render(
+        about=about,
+        title=", ".join(about.sites[:3] or about.inputs[:1]),
+        masks_addresses=summary.masks_addresses,
+        metrics=METRICS.values(),
+        script=Markup(script),
+        style=Markup(style),
+        data=Markup(data),
+        policy=f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; img-src data:; "
+        "base-uri 'none'; form-action 'none'",
+    )
+    return rendered
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+
+
+def _data(summary: Summary) -> dict[str, Any]:
+    """Tables go column by column. Days count from 1970, and times are the zone's clock in seconds since then."""
+    figures = summary.figures
+
+    def columns(table: pl.DataFrame | None) -> dict[str, list[Any]] | None:
+        if table is None:
+            return None
+        seconds = summary.zone.clock(pl.selectors.datetime().as_expr()).dt.epoch("s")
+        return table.with_columns(seconds, pl.selectors.date().to_physical()).to_dict(as_series=False)
+
+    def panel(one: Panel) -> dict[str, Any]:
+        whole = figures.panels[one.name]
+        keys = whole.drop_nulls("row").select(one.by)
+        keys = keys.with_columns(summary.zone.text(pl.selectors.datetime().as_expr()), pl.selectors.date().cast(pl.String))
+        return {
+            **{name: value for name, value in asdict(one).items() if name in ("name", "title", "section", "by", "metrics", "note")},
+            "keys": keys.rows(),
+            "detail": columns(figures.detail[one.name]),
+            "whole": columns(whole.select("row", *(name for name in one.metrics if not METRICS[name].adds_up))),
+            "byHost": columns(figures.by_host.get(one.name)),
+        }
+
+    return {
+        "metrics": {
+            name: {"meaning": one.description, "merge": one.parts[0].merge if one.adds_up else None}
+            for name, one in METRICS.items()
+        },
+        "masked": summary.masks_addresses,
+        "hosts": figures.hosts,
+        "days": columns(figures.days),
+        "hours": columns(figures.hours),
+        "whole": columns(figures.totals),
+        "byHost": columns(figures.by_host.get("")),
+        "panels": [*map(panel, summary.panels)],
+    }

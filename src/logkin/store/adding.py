@@ -1,0 +1,181 @@
+"""Adding logs to a store."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from logkin.columns import plain
+from logkin.columns.privacy import hide
+from logkin.engines.dataset import Engine
+from logkin.files.disks import base_name
+from logkin.notices import notice
+from logkin.options import pick
+from logkin.parsing.convert import PARSED
+from logkin.parsing.detect import recognise_again
+from logkin.parsing.framing import Block, Piece, gather
+from logkin.parsing.ledger import ROW, Ledger, Tally, read_block
+from logkin.parsing.parse import Parsing, Reading
+from logkin.store.fingerprints import Digests, digest
+from logkin.store.manifest import Input
+from logkin.store.matching import Content, Continuation, Segment, follow, same_rows
+from logkin.store.writing import Change
+
+
+@dataclass
+class Adding:
+    """One ingest. `logs` are numbered as the ledger numbers them."""
+
+    change: Change
+    engine: Engine
+    parsing: Parsing
+    extras: Sequence[str]
+    ledger: Ledger
+    note: Callable[[Tally], None]
+    all_rejects: bool
+    _targets: dict[int, Input] = field(default_factory=dict)  # for each log of this round, its input
+    _outdated: dict[int, int] = field(default_factory=dict)  # for each input, the line after which its rows go
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self.parsing).items()}
+
+    @property
+    def columns(self) -> list[str]:
+        return [*PARSED, *(() if self.change.manifest.anonymized else self.extras)]
+
+    def add(self, logs: list[tuple[int, Content]]) -> None:
+        """Add the logs in rounds: one that may be a copy of another waits until that one's rows are written."""
+        while logs:
+            waiting: list[tuple[int, Content]] = []
+            self._targets, self._outdated = {}, {}
+            step = partial(self._parse, self.parsing)
+            parsed = self.engine.items(gather(self._pieces(logs, waiting))).map(step)
+            frames = self.change.cut(self._placed(*one) for one in parsed)
+            parts = list(self.engine.items(frames).map(self.change.write))
+            if outdated := self._outdated:
+                after = pl.col("_input").replace_strict(outdated, default=None, return_dtype=pl.Int64)
+                self.change.remove(lambda part: any(map(outdated.__contains__, part.inputs)), (pl.col("_line") > after).fill_null(False))  # noqa: B023
+            self.change.manifest.parts += parts
+            logs = waiting
+        self.change.merge_small_parts()
+
+    def _pieces(
+        self, logs: list[tuple[int, Content]], waiting: list[tuple[int, Content]]
+    ) -> Iterator[tuple[Reading, Piece]]:
+        inputs = self.change.manifest.inputs
+        by_head, busy = defaultdict[str | None, list[Input]](list), set[str | None]()
+        for one in inputs:
+            by_head[one.head].append(one)
+        # An input whose first record was unfinished cannot be looked up by it.
+        unfinished = [one for one in inputs if one.tail_size and one.lines == one.ignored]
+        for number, content in logs:
+            if not (head := content.head()):
+                continue
+            if head in busy:
+                waiting.append((number, content))
+                continue
+            candidates = [*by_head[head], *(one for one in unfinished if one.head not in (head, *busy))]
+            known, rest = self._match(content, sorted(candidates, key=lambda one: -one.size))
+            if not rest:
+                continue
+            if not known:
+                inputs.append(known := Input(len(inputs), "", self.options))
+            busy |= {head, known.head}
+            self._start(number, content, known, rest)
+            known.head = head
+            yield from self._new_pieces(number, content, known, rest)
+
+    def _match(self, content: Content, candidates: list[Input]) -> tuple[Input | None, Continuation | None]:
+        """The input that a log continues, if any, and what is to be read of the log, if anything."""
+        whole = Continuation(Digests(), content.segments(), replaces_tail=True)
+        for known in candidates:
+            if not (found := follow(content, known, partial(self._holds, content))):
+                continue
+            if known.options == self.options:
+                return known, None if found is True else found
+            if found is True and sum(len(one.known_as) for one in content.segments()) < known.size + known.tail_size:
+                notice(f"{content.log.source.name} is the start of a longer known log. Ingest that to change its options.")
+                return known, None
+            # Other options: every line is read anew.
+            known.options, known.formats = self.options, []
+            known.lines = known.rejected = known.ignored = 0
+            self._outdated[known.id] = 0
+            return known, whole
+        return None, whole
+
+    def _start(self, number: int, content: Content, known: Input, rest: Continuation) -> None:
+        if known.tail_size and rest.replaces_tail:
+            self._outdated[known.id] = known.lines
+        known.name = base_name(content.log.source.name)
+        known.tail_size = known.tail_rejected = known.tail_ignored = 0
+        assert content.log.reading
+        known.formats = list(dict.fromkeys([*known.formats, content.log.reading.name]))
+        self._targets[number] = known
+        self.ledger.earlier_lines[number] = known.lines
+
+    def _new_pieces(self, number: int, content: Content, known: Input, rest: Continuation) -> Iterator[tuple[Reading, Piece]]:
+        tail: list[Segment] = []
+        for segment in rest.segments:
+            if segment.is_tail:
+                tail.append(segment)
+            else:
+                rest.digests.add(segment.known_as)
+                yield segment.reading, Piece(number, content.decode(segment.data), segment.progress)
+        known.size, known.digests = rest.digests.size, rest.digests.all()
+        known_as = b"".join(one.known_as for one in tail)
+        known.tail_size, known.tail_digest = len(known_as), digest(known_as)
+        if tail:
+            yield tail[0].reading, Piece(number, content.decode(b"".join(one.data for one in tail)), 0, is_tail=True)
+
+    def _parse(self, parsing: Parsing, block: Block) -> tuple[Block, pl.DataFrame, Tally]:
+        hits, tally = read_block(block, parsing, [ROW, *self.columns], all_rejects=True)
+        if self.change.manifest.anonymized:
+            hits = plain(hide(hits, PARSED))
+        return replace(block, pieces=tuple(replace(piece, data=b"") for piece in block.pieces)), hits, tally
+
+    def _placed(self, block: Block, hits: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        """The hits with their input and line, less those that were pruned. The inputs get their counts."""
+        self.note(tally if self.all_rejects else replace(tally, rejects=tally.rejects.head(1)))
+        places, row = [], 0
+        for piece, (_, lines) in zip(block.pieces, tally.lines, strict=True):
+            known = self._targets[piece.log]
+            kept, rejected = (rows.search_sorted(row + lines) - rows.search_sorted(row) for rows in (hits[ROW], tally.rejects["row"]))
+            places.append((row, known.id, known.lines + 1 - row, known.pruned_before))
+            if piece.is_tail:
+                known.tail_rejected, known.tail_ignored = rejected, lines - kept - rejected
+            else:
+                known.lines, known.rejected = known.lines + lines, known.rejected + rejected
+                known.ignored += lines - kept - rejected
+            row += lines
+        schema = {ROW: pl.UInt32, "_input": pl.Int32, "_line": pl.Int64, "_pruned": pl.Int64}
+        placed = hits.select(ROW).join_asof(pl.DataFrame(places, schema, orient="row"), on=ROW)
+        hits = hits.drop(ROW).with_columns(placed["_input"], placed["_line"] + placed[ROW])
+        return hits.filter((hits["time"].to_physical() >= placed["_pruned"]).fill_null(True))
+
+    def _holds(self, content: Content, known: Input, segments: list[Segment], line: int) -> bool:
+        """Digests cover only whole chunks, so the end of a shorter log is compared with the stored rows."""
+        parsing = pick(Parsing, known.options)
+        if known.options != self.options:
+            if not (log := recognise_again(content.log, b"".join(one.data for one in segments), parsing)).reading:
+                return False
+            content = replace(content, encoding=parsing.encoding)
+            segments = [one if log.has_header else replace(one, reading=log.reading) for one in segments]
+        frames = []
+        for segment in segments:
+            _, hits, tally = self._parse(parsing, Block(segment.reading, (Piece(0, content.decode(segment.data), 0),)))
+            # An unfinished line is only the start of the stored one.
+            frames.append(hits.select("time", "ip", ROW) if segment.is_tail else hits)
+            frames[-1] = frames[-1].with_columns(_line=pl.col(ROW).cast(pl.Int64) + line + 1).drop(ROW)
+            line += tally.lines[0][1]
+        if not sum(map(len, frames)):
+            return False
+        times = pl.concat(frame["time"] for frame in frames).to_physical()
+        parts = (one for one in self.change.manifest.parts if known.id in one.inputs)
+        near = [self.change.read(one) for one in parts if one.last >= times.min() and one.first <= times.max()]  # type: ignore[operator]
+        stored = pl.concat([frames[0].clear(), *(one.filter(_input=known.id) for one in near)], how="diagonal")
+        unpruned = pl.col("time").to_physical() >= (known.pruned_before or 0)
+        return all(same_rows(frame.filter(unpruned), stored) for frame in frames)

@@ -1,0 +1,149 @@
+"""Which of a log's lines a store does not have yet.
+
+A log continues a known input only when one is a whole-line prefix of the other.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
+
+import polars as pl
+
+from logkin.files.blocks import Stream, blocks, open_stream
+from logkin.parsing.detect import Log
+from logkin.parsing.framing import framed
+from logkin.parsing.parse import MAX_LINE, Reading
+from logkin.parsing.wrappers import open_fragments
+from logkin.store.fingerprints import CHUNK, Digests, digest, first_record, masked
+from logkin.store.manifest import Input
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Whole lines of a log, or its tail: an unfinished line, or fragments of an unfinished record."""
+
+    reading: Reading
+    data: bytes
+    known_as: bytes  # what digests are taken of, line for line the same as `data`
+    is_tail: bool
+    progress: int
+
+    def split(self, size: int) -> tuple["Segment", "Segment"]:
+        """The lines that make up the first `size` bytes of `known_as`, and the others."""
+        cut = size
+        if self.known_as is not self.data:
+            cut = len(self.data) - len(self.data.split(b"\n", self.known_as.count(b"\n", 0, size))[-1])
+        halves = ((self.data[:cut], self.known_as[:size], 0), (self.data[cut:], self.known_as[size:], self.progress))
+        first, second = (Segment(self.reading, data, known, self.is_tail, done) for data, known, done in halves)
+        return first, second
+
+
+# Whether the segments that end a log, from this line number on, are among a known input's rows.
+Holds: TypeAlias = Callable[[Input, list[Segment], int], bool]
+
+
+@dataclass(frozen=True)
+class Content:
+    """A log that can be read again and again."""
+
+    log: Log
+    encoding: str
+    is_masked: bool
+    spooled: Callable[[], Stream] | None = None  # a pipe's bytes, kept
+
+    @property
+    def is_read_raw(self) -> bool:
+        """Lines are recognised before they are decoded, so that a wrong --encoding can be put right later."""
+        return "a\n".encode(self.encoding) == b"a\n"
+
+    def decode(self, data: bytes) -> bytes:
+        is_done = self.encoding == "utf-8" or not self.is_read_raw or self.spooled
+        return data if is_done else data.decode(self.encoding, "replace").encode(errors="replace")
+
+    @contextmanager
+    def _stream(self) -> Iterator[Stream]:
+        if self.spooled:
+            yield self.spooled()
+        else:
+            with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding) as stream:
+                yield stream
+
+    def segments(self) -> Iterator[Segment]:
+        with self._stream() as stream:
+            position = 0
+            for reading, data in framed(self.log, blocks(stream, MAX_LINE)):
+                end = min(data.rfind(b"\n") + 1, open_fragments(data, reading.wrappers))
+                end = len(data) if len(data) - end > 8 * MAX_LINE and data.endswith(b"\n") else end
+                for part, is_tail in ((data[:end], False), (data[end:], True)):
+                    if part:
+                        known_as = masked(part) if self.is_masked else part
+                        yield Segment(reading, part, known_as, is_tail, stream.position() - position)
+                        position = stream.position()
+
+    def head(self) -> str | None:
+        """The digest of the first record."""
+        records = (first_record(segment.known_as) for segment in self.segments())
+        return next((digest(record) for record in records if record), None)
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """What a log adds to a known input."""
+
+    digests: Digests  # of the known lines so far
+    segments: Iterator[Segment]
+    replaces_tail: bool
+
+
+def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
+    """The rest of a log that starts with the known lines. Otherwise, whether they start with the log."""
+    digests, segments = Digests(), content.segments()
+    recent: deque[Segment] = deque()  # at least all that the full chunks do not cover
+    rest: list[Segment] = []
+    for segment in segments if known.size else ():
+        if segment.is_tail:
+            rest = [segment]
+            break
+        if digests.size + len(segment.known_as) > known.size:
+            segment, after = segment.split(known.size - digests.size)
+            rest = [after]
+        digests.add(segment.known_as)
+        recent.append(segment)
+        while sum(len(one.known_as) for one in recent) - len(recent[0].known_as) >= CHUNK:
+            recent.popleft()
+        if not digests.start_like(known.digests):
+            return False
+        if digests.size == known.size:
+            break
+    if digests.size < known.size:
+        return holds(known, [*recent, *rest], _lines_before(content, digests.size - sum(len(one.known_as) for one in recent)))
+    if digests.all() != known.digests:
+        return False
+    # The known tail may have grown, or be the same, or be longer than this copy's.
+    while sum(len(one.known_as) for one in rest) <= known.tail_size and (more := next(segments, None)):
+        rest.append(more)
+    start = b"".join(one.known_as[: known.tail_size + 1] for one in rest)
+    has_tail = digest(start[: known.tail_size]) == known.tail_digest or not known.tail_size
+    if len(start) <= known.tail_size and (has_tail or (known.size and all(one.is_tail for one in rest))):
+        return True
+    if not has_tail and not known.size:
+        return False
+    return Continuation(digests, chain(rest, segments), has_tail)
+
+
+def _lines_before(content: Content, size: int) -> int:
+    lines = 0
+    for segment in content.segments() if size else ():
+        lines += segment.known_as.count(b"\n", 0, size)
+        if (size := size - len(segment.known_as)) <= 0:
+            break
+    return lines
+
+
+def same_rows(parsed: pl.DataFrame, stored: pl.DataFrame) -> bool:
+    """Whether every parsed row is stored, at its line."""
+    shared = [name for name in parsed.columns if name in stored]
+    return parsed.join(stored, on=shared, how="anti", nulls_equal=True).is_empty()
