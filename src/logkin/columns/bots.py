@@ -30,11 +30,11 @@ KINDS = {
     "preview": (["social-preview"], "preview"),
     "script": (
         ["http-library", "browser-automation"],
-        r"http-?client|python|java\b|curl|wget|perl|ruby|php|node|axios|okhttp|headless|powershell|wordpress",
+        r"http-?client|python|java\b|curl|wget|perl|ruby|php|node|axios|okhttp|headless|powershell|requests",
     ),
 }
-# Monitors and probes share words, and these are no scanners.
-HEALTH_PROBES = "(?i)kube-probe|healthcheck"
+# Agents that the list or the words would put in the wrong kind.
+EXCEPTIONS = {"monitor": "(?i)kube-probe|healthcheck", "script": "^WordPress/"}
 
 
 def bot_rules(patterns: Iterable[str]) -> tuple[str, ...]:
@@ -95,8 +95,7 @@ def _kind(hits: pl.DataFrame, _: Rules) -> pl.Expr:
     agent = _bot_agents(hits)
     listed = first_match(agent, {kind: _listed(*tags) for kind, (tags, _) in KINDS.items()})
     worded = first_match(agent.str.to_lowercase(), {kind: words for kind, (_, words) in KINDS.items()})
-    health = first_match(agent, {"monitor": HEALTH_PROBES})
-    return pl.when("_agent_is_bot").then(pl.coalesce(health, listed, worded, pl.lit("other")))
+    return pl.when("_agent_is_bot").then(pl.coalesce(first_match(agent, EXCEPTIONS), listed, worded, pl.lit("other")))
 
 
 def _of_bots(name: str, without_agent: str) -> pl.Expr:

@@ -1,9 +1,11 @@
 """Text columns as categoricals, which take four bytes a row and group fast."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from logkin.engines import scratch
 from logkin.engines.dataset import Tables
 from logkin.engines.scratch import size_of
 
@@ -40,3 +42,16 @@ class Dictionaries:
 
 def concat_tables(items: list[Tables]) -> Tables:
     return {name: pl.concat([tables[name] for tables in items]) for name in items[0]}
+
+
+def batches(items: Iterable[Tables]) -> Iterator[Tables]:
+    """The items, compact, and joined while they fit in memory."""
+    dictionaries, held = Dictionaries(), []
+    for tables in items:
+        held.append(dictionaries.compact(tables))
+        dictionaries.account(held[-1])
+        if dictionaries.size > scratch.MEMORY:
+            yield concat_tables(held)
+            dictionaries, held = Dictionaries(), []
+    if held:
+        yield concat_tables(held)

@@ -16,6 +16,8 @@ Item = TypeVar("Item", covariant=True)
 Tables: TypeAlias = dict[str, pl.DataFrame]
 # Given a table's name and rows, a UInt64 for each row. It must depend on values only, never on categorical codes.
 Route: TypeAlias = Callable[[str, pl.DataFrame], pl.Series]
+# Makes the route. It may call its argument to get a sample of the rows.
+Plan: TypeAlias = Callable[[Callable[[], Tables]], Route]
 
 
 class Dataset(Protocol[Item]):
@@ -38,29 +40,33 @@ class Dataset(Protocol[Item]):
     def keep(self: "Dataset[Tables]") -> "Dataset[Tables]":
         """Run the steps now, and keep the items so that they can be read many times."""
 
-    def shuffle(self: "Dataset[Tables]", plan: Callable[[Tables], Route]) -> "Dataset[Tables]":
+    def shuffle(self: "Dataset[Tables]", plan: Plan) -> "Dataset[Tables]":
         """Run the steps now, and regroup the rows into partitions that fit in memory and can be read many times.
 
-        Rows of a table with the same route end in one partition. `plan` makes the route from a sample of the rows,
-        and is not called if there is one partition. Text columns may come back as categoricals. If there was any
+        Rows of a table with the same route end in one partition. `plan` is not called if there is only one.
+        Text columns may come back as categoricals. If there was any
         item, there is at least one partition, and each has every table.
         """
 
     def sort(self: "Dataset[pl.DataFrame]", by: Sequence[str], descending: Sequence[bool]) -> "Dataset[pl.DataFrame]":
         """The rows of all frames in one order, nulls last."""
 
-    def consume(self, write: Callable[[int, Iterator[Item]], None]) -> None:
-        """Run the steps, and call `write` where the items are: once for each numbered run of them, at least once."""
+    def consume(self, write: Callable[[int, Iterator[Item]], None]) -> int:
+        """Run the steps, and call `write` where the items are, for each numbered run of them. Returns how many."""
 
 
 class Engine(Protocol):
-    is_local: bool
+    @property
+    def is_local(self) -> bool: ...
 
     def items(self, items: Iterable[T]) -> Dataset[T]:
-        """A dataset of these items."""
+        """A dataset of these items, which stay in this process."""
 
-    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]]) -> Dataset[R]:
-        """A dataset of what each task produces, such as the blocks of a file. One task's items come from one place."""
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> Dataset[R]:
+        """A dataset of what each task produces, such as the blocks of a file. One task's items come from one place.
+
+        A `heavy` task is worth scheduling on its own.
+        """
 
 
 def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:

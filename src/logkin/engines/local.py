@@ -10,10 +10,11 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
-from logkin.engines.dataset import Route, Tables
+from logkin.engines.dataset import Plan, Tables
 from logkin.engines.partitions import Partitions
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import sorted_frames
+from logkin.engines.steps import Step, run_steps
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,7 +33,7 @@ class LocalEngine:
     def items(self, items: Iterable[T]) -> "LocalDataset[T]":
         return LocalDataset(self, lambda: items)
 
-    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]]) -> "LocalDataset[R]":
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> "LocalDataset[R]":
         return LocalDataset(self, lambda: (item for task in tasks for item in produce(task)))
 
 
@@ -46,26 +47,22 @@ def local_engine() -> Iterator[LocalEngine]:
 class LocalDataset(Generic[T]):
     engine: LocalEngine
     source: Callable[[], Iterable[Any]]
-    steps: tuple[tuple[Callable[[Any], Any], Callable[[Any], None] | None], ...] = ()
+    steps: tuple[Step, ...] = ()
     large: bool = False  # items are whole partitions, of which the memory holds one
     is_single: bool = False
 
     def __iter__(self) -> Iterator[T]:
         threaded = self.steps and not self.large
         for item, notes in self._in_threads() if threaded else map(self._run, self.source()):
-            for listen, note in notes:
+            for position, note in notes:
+                listen = self.steps[position][1]
+                assert listen
                 listen(note)
             yield item
             del item  # or it would live while the next one is made
 
-    def _run(self, item: Any) -> tuple[T, list[tuple[Callable[[Any], None], Any]]]:
-        notes = []
-        for step, listen in self.steps:
-            item = step(item)
-            if listen:
-                item, note = item
-                notes.append((listen, note))
-        return item, notes
+    def _run(self, item: Any) -> tuple[T, list[tuple[int, Any]]]:
+        return run_steps(self.steps, item)
 
     def _in_threads(self) -> Iterator[Any]:
         pool = ThreadPoolExecutor(THREADS)
@@ -92,7 +89,7 @@ class LocalDataset(Generic[T]):
         kept = [tables.copy for tables in self] if self.is_single else self.engine.scratch.keep(self)
         return replace(self, source=lambda: (load() for load in kept), steps=())
 
-    def shuffle(self: "LocalDataset[Tables]", plan: Callable[[Tables], Route]) -> "LocalDataset[Tables]":
+    def shuffle(self: "LocalDataset[Tables]", plan: Plan) -> "LocalDataset[Tables]":
         partitions = Partitions(self.engine.scratch, plan)
         partitions.fill(self if self.large else self.map(partitions.compact))
         return LocalDataset(self.engine, partitions.read, large=True, is_single=partitions.is_single)
@@ -102,5 +99,6 @@ class LocalDataset(Generic[T]):
     ) -> "LocalDataset[pl.DataFrame]":
         return LocalDataset(self.engine, lambda: sorted_frames(self, by, descending, self.engine.scratch))
 
-    def consume(self, write: Callable[[int, Iterator[T]], None]) -> None:
+    def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
         write(0, iter(self))
+        return 1

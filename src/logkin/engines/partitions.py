@@ -7,7 +7,7 @@ import polars as pl
 
 from logkin.engines import scratch
 from logkin.engines.compact import Dictionaries, concat_tables
-from logkin.engines.dataset import Route, Tables
+from logkin.engines.dataset import Plan, Route, Tables
 from logkin.engines.scratch import Scratch
 
 BUCKETS = 16
@@ -23,8 +23,15 @@ class Bucket:
         return ({name: load() for name, load in piece.items()} for piece in self.pieces)
 
 
+def split(tables: Tables, number: Route, count: int) -> Iterator[Tables]:
+    """The rows whose number is 0, then those whose number is 1, and so on."""
+    numbers = {name: number(name, frame).cast(pl.UInt32) for name, frame in tables.items()}
+    for wanted in range(count):
+        yield {name: frame.filter(numbers[name] == wanted).rechunk() for name, frame in tables.items()}
+
+
 class Partitions:
-    def __init__(self, disk: Scratch, plan: Callable[[Tables], Route], depth: int = 0) -> None:
+    def __init__(self, disk: Scratch, plan: Plan, depth: int = 0) -> None:
         self._disk, self._plan, self._depth = disk, plan, depth
         self._route: Route | None = None
         self._dictionaries = Dictionaries()
@@ -70,12 +77,11 @@ class Partitions:
     def _spill(self) -> None:
         tables, size = concat_tables(self._held), self._dictionaries.size
         self._held, self._dictionaries = [], Dictionaries()
-        self._route = self._route or self._plan(tables)
+        route = self._route = self._route or self._plan(lambda: tables)
         self._buckets = self._buckets or [Bucket() for _ in range(BUCKETS)]
-        numbers = {name: self._route(name, frame) // BUCKETS**self._depth % BUCKETS for name, frame in tables.items()}
+        pieces = split(tables, lambda name, rows: route(name, rows) // BUCKETS**self._depth % BUCKETS, BUCKETS)
         rows = max(sum(map(len, tables.values())), 1)
-        for number, bucket in enumerate(self._buckets):
-            piece = {name: frame.filter(numbers[name] == number).rechunk() for name, frame in tables.items()}
+        for number, (bucket, piece) in enumerate(zip(self._buckets, pieces, strict=True)):
             if (share := sum(map(len, piece.values())) / rows) or not (number or bucket.pieces):
                 bucket.pieces.append({name: self._disk.save(frame) for name, frame in piece.items()})
                 bucket.size += size * share

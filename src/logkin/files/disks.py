@@ -1,4 +1,4 @@
-"""Where a path lives. Local paths skip fsspec, whose import alone takes longer than reading a small log."""
+"""Where a path lives. The libraries for URLs load only when one is met."""
 
 import glob
 import os

@@ -12,8 +12,8 @@ import polars as pl
 
 from logkin.engines.dataset import Dataset
 from logkin.engines.local import local_engine
-from logkin.errors import UsageError, check_names
-from logkin.files.disks import base_name, disk_of
+from logkin.errors import LogkinError, UsageError, check_names
+from logkin.files.disks import base_name, disk_of, is_hidden
 from logkin.files.encoding import FORMATS, Encoding
 from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_folder
 from logkin.options import check_options, pick
@@ -103,7 +103,13 @@ class Output:
             for name, rows in tables.items():
                 folder = f"{draft}/{name}".rstrip("/")
                 disk.make_folder(folder)
-                rows.frames.map(encoding.encode).consume(partial(_write_part, folder, encoding, rows.schema))
+                parts = rows.frames.map(encoding.encode).consume(partial(_write_part, folder, encoding, rows.schema))
+                written = disk.children(folder)
+                for entry in written:
+                    if is_hidden(entry.path):  # the draft of a task that was killed
+                        disk.remove(entry.path)
+                if sum(not is_hidden(entry.path) for entry in written) != parts:
+                    raise LogkinError(f"Spark's workers do not share {self.output}. Write to HDFS, S3 or a shared disk.")
                 disk.create(f"{folder}/_SUCCESS").close()
 
 

@@ -193,7 +193,7 @@ class _Job:
                 size = max(min(TASK_WORK, total // 4 + 1), total // MOST_TASKS)
                 parts = (self.graph.around(*people) for people in cut(work, size, start, end))
                 shares = [_Share(make(part), Naming(part.names, shape), *people) for part, *people in parts]
-            frames = engine.expand(shares, _blocks).map_noting(partial(_rows, name), advance)
+            frames = engine.expand(shares, _blocks, heavy=True).map_noting(partial(_rows, name), advance)
             return self.output.deliver(Rows(frames, name(whole.naming, whole.method.block(0, 0)).schema))
 
 

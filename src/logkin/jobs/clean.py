@@ -54,7 +54,7 @@ def _with_places(numbered: tuple[int, pl.DataFrame]) -> Tables:
     return {"rows": rows.with_columns((pl.int_range(pl.len(), dtype=pl.Int64) + (number << 24)).alias(PLACE))}
 
 
-def _by_fields(fields: Sequence[str], _: Tables) -> Route:
+def _by_fields(fields: Sequence[str], _: object) -> Route:
     return lambda _, rows: hash_rows(rows, fields)
 
 

@@ -1,6 +1,6 @@
 """Partitions by client address, and the marks on their hits that metrics count."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -24,9 +24,9 @@ class ByAddress:
     rules: Rules
     busy: tuple[str, ...] = ()
 
-    def plan(self, sample: Tables) -> Route:
-        counts = sample["hits"]["ip"].drop_nulls().value_counts()
-        busy = counts.filter(pl.col("count") > len(sample["hits"]) / BUSY_SHARE)["ip"]
+    def plan(self, sample: Callable[[], Tables]) -> Route:
+        addresses = sample()["hits"]["ip"]
+        busy = addresses.drop_nulls().value_counts().filter(pl.col("count") > len(addresses) / BUSY_SHARE)["ip"]
         self.busy = tuple(busy.cast(pl.String))
         return self.route
 

@@ -60,7 +60,7 @@ def first_rows(order: Mapping[str, bool], limit: int, table: pl.DataFrame) -> pl
     return plain(table).sort(list(order), descending=list(order.values()), nulls_last=True).head(limit)
 
 
-def _by_key(tables: Mapping[str, Table], _: Tables) -> Route:
+def _by_key(tables: Mapping[str, Table], _: object) -> Route:
     return lambda name, rows: hash_rows(rows, tables[name].together or tables[name].by)
 
 

@@ -1,0 +1,240 @@
+"""HDFS and S3 as disks. Both take their settings from the usual files and variables."""
+
+import errno
+import io
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import import_module
+from threading import Thread
+from typing import Any, BinaryIO, TypeVar, cast
+
+from logkin.errors import LogkinError, UsageError
+from logkin.files.disks import Disk, Entry, base_name, walk
+
+T = TypeVar("T")
+
+FIRST_ANSWER_SECONDS = 20
+SMALLEST_FETCH, LARGEST_FETCH = 1 << 16, 16 << 20
+
+
+def remote_disk(url: str) -> Disk:
+    scheme, _, rest = url.partition("://")
+    return _disk(scheme.lower(), rest.partition("/")[0])
+
+
+@cache
+def _disk(scheme: str, authority: str) -> Disk:
+    if scheme in ("hdfs", "viewfs"):
+        return Hdfs(f"{scheme}://{authority}")
+    if scheme in ("s3", "s3a"):
+        return S3(f"{scheme}://{authority}")
+    raise UsageError(f"{scheme}:// is not supported. Use a path, hdfs:// or s3://, or pipe the data in as -.")
+
+
+def _library(name: str, extra: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise LogkinError(f"{extra}:// needs the `{extra}` extra. In logkin's folder, run: pip install '.[{extra}]'") from None
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """The libraries raise errors of many classes, some with a Java stack trace for a message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise FileNotFoundError(errno.ENOENT, "No such file or directory") from error
+    except Exception as error:
+        raise OSError(errno.EIO, (str(error) or repr(error)).split("\n")[0].split("\\n")[0].rstrip(".")) from error
+
+
+def _promptly(ask: Callable[[], T], where: str) -> T:
+    """Give up on a server that never answers, long before its client's own retries would."""
+    answer: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(ask())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    try:
+        return answer.result(FIRST_ANSWER_SECONDS)
+    except TimeoutError:
+        raise TimeoutError(f"{where} did not answer within {FIRST_ANSWER_SECONDS} seconds") from None
+
+
+class _RangeReader(io.RawIOBase):
+    """A file that is fetched in ranges, which grow while it is read in order, and never pass its end."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
+        self._fetch, self._size = fetch, size
+        self._position, self._start, self._fetched = 0, 0, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        at, end = self._position, self._start + len(self._fetched)
+        if at >= self._size:
+            return 0
+        if not self._start <= at < end:
+            ahead = min(2 * len(self._fetched), LARGEST_FETCH) if at == end and len(buffer) > io.DEFAULT_BUFFER_SIZE else 0
+            with _as_os_errors():
+                self._start, self._fetched = at, self._fetch(at, min(max(len(buffer), ahead, SMALLEST_FETCH), self._size - at))
+        data = memoryview(self._fetched)[at - self._start :][: len(buffer)]
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self.read(max(self._size - self._position, 0)) or b""
+
+
+class _Writer(io.RawIOBase):
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        with _as_os_errors():
+            self._file.write(bytes(data))
+        return len(data)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            with _as_os_errors():
+                self._file.close()
+
+
+class Hdfs:
+    def __init__(self, root: str) -> None:
+        self._root, self._library = root, _library("hdfs_native", "hdfs")
+        with _as_os_errors():
+            self._client = self._library.Client(None if root == "hdfs://" else root)
+
+    def _path(self, url: str) -> str:
+        return url[len(self._root) :].rstrip("/") or "/"
+
+    def _entry(self, status: Any) -> Entry:
+        return Entry(self._root + status.path, status.isdir, status.length, (self._root, status.path))
+
+    def entry(self, path: str) -> Entry | None:
+        with suppress(FileNotFoundError), _as_os_errors():
+            found = self._entry(_promptly(lambda: self._client.get_file_info(self._path(path)), "the NameNode"))
+            return Entry(path, found.is_folder, found.size, found.identity)
+        return None
+
+    def children(self, folder: str) -> list[Entry]:
+        with _as_os_errors():
+            return [*map(self._entry, self._client.list_status(self._path(folder)))]
+
+    def glob(self, pattern: str) -> list[Entry]:
+        with suppress(FileNotFoundError), _as_os_errors():
+            return [*map(self._entry, self._client.glob_status(self._path(pattern)))]
+        return []
+
+    def read(self, path: str) -> BinaryIO:
+        with _as_os_errors():
+            file = self._client.read(self._path(path))
+        return cast(BinaryIO, io.BufferedReader(_RangeReader(file.read_range, len(file))))
+
+    def create(self, path: str) -> BinaryIO:
+        options = self._library.WriteOptions()
+        options.overwrite = True
+        with _as_os_errors():
+            return cast(BinaryIO, _Writer(self._client.create(self._path(path), options)))
+
+    def make_folder(self, path: str) -> None:
+        if not self.entry(path):
+            with _as_os_errors():
+                self._client.mkdirs(self._path(path), 0o755, True)
+
+    def move(self, source: str, target: str) -> None:
+        with _as_os_errors():
+            self._client.rename(self._path(source), self._path(target), True)
+
+    def remove(self, path: str) -> None:
+        with _as_os_errors():
+            self._client.delete(self._path(path), True)
+
+
+class S3:
+    def __init__(self, root: str) -> None:
+        self._scheme = root.partition("://")[0] + "://"
+        self._files = _library("s3fs", "s3").S3FileSystem(use_listings_cache=False)
+
+    def _key(self, url: str) -> str:
+        return url[len(self._scheme) :].rstrip("/")
+
+    def _entry(self, info: dict[str, Any]) -> Entry:
+        is_folder = info["type"] == "directory" or info["name"].endswith("/")
+        return Entry(self._scheme + info["name"].rstrip("/"), is_folder, info["size"], ("s3", info["name"].rstrip("/")))
+
+    def entry(self, path: str) -> Entry | None:
+        with suppress(FileNotFoundError), _as_os_errors():
+            found = self._entry(_promptly(lambda: self._files.info(self._key(path)), "S3"))
+            return Entry(path, found.is_folder, found.size, found.identity)
+        return None
+
+    def children(self, folder: str) -> list[Entry]:
+        with _as_os_errors():
+            found = map(self._entry, self._files.ls(self._key(folder), detail=True))
+            return [entry for entry in found if self._key(entry.path) != self._key(folder)]
+
+    def glob(self, pattern: str) -> list[Entry]:
+        if not re.search(r"[*?\[]", pattern):
+            return []
+        with _as_os_errors():
+            return [*map(self._entry, self._files.glob(self._key(pattern), detail=True).values())]
+
+    def read(self, path: str) -> BinaryIO:
+        key = self._key(path)
+        with _as_os_errors():
+            size = self._files.size(key)
+        reader = _RangeReader(lambda start, length: self._files.cat_file(key, start=start, end=start + length), size)
+        return cast(BinaryIO, io.BufferedReader(reader))
+
+    def create(self, path: str) -> BinaryIO:
+        with _as_os_errors():
+            return cast(BinaryIO, _Writer(self._files.open(self._key(path), "wb")))
+
+    def make_folder(self, path: str) -> None:
+        """S3 has only keys, and needs none."""
+
+    def move(self, source: str, target: str) -> None:
+        """S3 cannot rename, so each object is copied, and those that say that the job is done go last."""
+        if not (found := self.entry(source)):
+            return
+        files = [one.path for one in walk(found, hidden=True)] if found.is_folder else [source]
+        try:
+            with _as_os_errors():
+                for path in sorted(files, key=lambda path: base_name(path) == "_SUCCESS"):
+                    self._files.cp_file(self._key(path), self._key(target + path[len(source) :]))
+        except BaseException:
+            if found.is_folder:
+                self.remove(target)
+            raise
+        self.remove(source)
+
+    def remove(self, path: str) -> None:
+        if found := self.entry(path):
+            files = [one.path for one in walk(found, hidden=True)] if found.is_folder else [path]
+            with _as_os_errors():
+                for file in sorted(files, key=lambda path: base_name(path) != "_SUCCESS"):
+                    self._files.rm_file(self._key(file))

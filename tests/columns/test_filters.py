@@ -1,0 +1,69 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import logkin
+from tests.logs import GOOGLEBOT, hit, run
+
+
+@pytest.fixture
+def log(write):
+    return write(
+        hit(url="/a", at="01/Mar/2026:23:59:59 +0530"),
+        hit(url="/b?x", at="02/Mar/2026:00:00:00 +0530", ip="2001:db8::1", status=404),
+        hit(url="/health/c", at="02/Mar/2026:23:59:59 +0530", agent=GOOGLEBOT, referrer="http://a.test/"),
+        hit(url="/d", at="03/Mar/2026:00:00:00 +0530", ip="198.51.100.9", size=30000),
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"since": "2026-03-02"}, "bcd"),
+        ({"until": "2026-03-02"}, "abc"),
+        ({"until": "2026-03-02 00:00"}, "a"),
+        ({"since": "2026-03-02", "tz": "UTC"}, "cd"),
+        ({"since": "2026-03-01T18:30:00Z"}, "bcd"),
+        ({"where": "time >= '2026-03-02'"}, "bcd"),
+        ({"where": "time >= DATE '2026-03-02' AND time < TIMESTAMP '2026-03-03 00:00:00'"}, "bc"),
+        ({"where": "time >= '2026-03-01T18:30:00Z'", "tz": "America/New_York"}, "bcd"),
+        ({"where": "time < NOW() AND day = '2026-03-02'"}, "bc" * (datetime.now(UTC) > datetime(2026, 3, 4, tzinfo=UTC))),
+        ({"where": "path LIKE '/h%' OR status_class = '4xx'"}, "bc"),
+        ({"where": "NOT is_bot AND kind = 'page' AND status * 1000 < 400000"}, "ad"),
+        ({"where": "1 = 1"}, "abcd"),
+        ({"exclude": ["path=/health*", "url=/b?x"]}, "ad"),
+        ({"exclude": "referrer_domain=*"}, "abd"),
+        ({"exclude": ["ip=192.0.2.0/24", "ip=2001:DB8:0::1"]}, "d"),
+        ({"exclude": ["status=4*", "is_bot=True"]}, "ad"),
+    ],
+)
+def test_filters(log, options, expected):
+    assert "".join(path[-1] for path in logkin.clean(log, fields="path", **options)["path"]) == expected
+    assert logkin.count(log, metrics="requests,visits", **options)["requests"].item() == len(expected)
+
+
+def test_a_span_counts_back_from_now(write):
+    log = write(*(hit(at=f"{datetime.now(UTC) - timedelta(hours=hours):%d/%b/%Y:%H:%M:%S %z}") for hours in (1, 30)))
+    assert [len(logkin.clean(log, since=span)) for span in ("15m", "1d", "1w")] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--by", "pth"], "Did you mean 'path'"),
+        (["--metrics", "visitor"], "Did you mean 'visitors'"),
+        (["--where", "staus = 200"], "Did you mean 'status'"),
+        (["--where", "status = 200 oops"], "cannot run --where"),
+        (["--where", "status"], "true or false"),
+        (["--where", "bytes > AVG(bytes)"], "logkin sql"),
+        (["--since", "yesterday"], "2026-03-31"),
+        (["--tz", "europe/pariss"], "Europe/Paris"),
+        (["--exclude", "ip=10.0.0.0/99"], "192.0.2.0/24"),
+        (["--by", "country"], "--geoip"),
+        (["--bot", "("], "regular expression"),
+        (["--time-format", "%Q"], "strftime"),
+        (["-o", "out.docx"], "--format"),
+    ],
+)
+def test_wrong_usage_is_exit_2_with_a_remedy(log, options, message):
+    assert message in run("count", log, *options, status=2).stderr

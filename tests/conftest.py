@@ -1,0 +1,84 @@
+import os
+import shutil
+from itertools import count
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from logkin.engines import scratch
+from logkin.files import blocks
+from logkin.friends import jobs as friend_jobs
+from tests.logs import ROOT
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("LOGKIN_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped, but LOGKIN_NO_SKIPS is set: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes lines, or bytes as they are, to a new file."""
+    numbers = count()
+
+    def write(*lines, name=None):
+        path = tmp_path / (name or f"{next(numbers)}.log")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"".join(line if isinstance(line, bytes) else line.encode() + b"\n" for line in lines))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Small blocks and little memory, so that small inputs take the roads that large ones do."""
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
+    monkeypatch.setattr(scratch, "MEMORY", 30_000)
+    monkeypatch.setattr(friend_jobs, "BLOCK_WORK", 20)
+
+
+@pytest.fixture(scope="session")
+def pyspark():
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    return pytest.importorskip("pyspark", reason="needs the spark extra")
+
+
+@pytest.fixture(scope="session")
+def session(pyspark):
+    """A session as a user would bring one."""
+    import sys
+
+    from pyspark.sql import SparkSession
+
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    builder = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+    with builder.config("spark.ui.showConsoleProgress", "false").getOrCreate() as session:
+        yield session
+
+
+@pytest.fixture(params=["whole", "tiny", "spark"])
+def engine(request):
+    """The options that choose an engine."""
+    if request.param != "whole":
+        request.getfixturevalue("tiny")
+    return {"spark": request.getfixturevalue("session")} if request.param == "spark" else {}

@@ -1,0 +1,71 @@
+import bz2
+import gzip
+import lzma
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from xopen import xopen
+
+import logkin
+from logkin.files import blocks
+from logkin.files.sources import find_sources
+from tests.logs import hit, run
+
+TEXT = "".join(hit(url=f"/{number}", at=number) + "\n" for number in range(3000)).encode()
+
+
+def zstd(data, path):
+    with xopen(path, "wb", format="zst", threads=0) as file:
+        file.write(data)
+    return path.read_bytes()
+
+
+@pytest.fixture(params=["gzip", "bzip2", "xz", "zstd"])
+def packed(request, tmp_path):
+    packers = {"gzip": gzip.compress, "bzip2": bz2.compress, "xz": lzma.compress}
+    return packers.get(request.param, lambda data: zstd(data, tmp_path / "z"))(TEXT)
+
+
+def test_compression_is_told_by_content_in_files_and_pipes(write, packed):
+    assert logkin.count(write(packed, packed), metrics="requests").item() == 6000
+    assert run("count", "-", "--metrics", "requests", input=packed, encoding=None).stdout == b"requests\n3000\n"
+
+
+@pytest.mark.parametrize("harm", [lambda data: data[:-40], lambda data: data[:200] + bytes(50) + data[250:]])
+def test_a_damaged_archive_is_an_error_that_names_it(write, packed, harm):
+    with pytest.raises(logkin.LogkinError, match=r"0\.log is cut short or damaged"):
+        logkin.count(write(harm(packed)))
+
+
+def test_rotated_logs_come_oldest_first_and_once_each(write, tmp_path):
+    names = ["access.log.10.gz", "access.log.2.gz", "access.log.1", "access.log", "sub/x.log"]
+    for name in [*names, ".hidden", "_SUCCESS", "_temporary/part"]:
+        write(hit(url=f"/{name}"), name=name)
+    os.link(tmp_path / "access.log", tmp_path / "sub" / "same.log")
+    urls = logkin.clean(tmp_path, tmp_path / "access.log.1", tmp_path / "*.gz")["url"]
+    assert urls.to_list() == [f"/{name}" for name in names]
+
+
+def test_a_name_with_brackets_is_no_glob(write):
+    assert len(logkin.clean(write(hit(), name="a[1].log"))) == 1
+
+
+@pytest.mark.parametrize(("name", "message"), [("nope.log", "does not exist"), ("*.gz", "no file matches"), ("", "no files")])
+def test_a_missing_input_is_named(tmp_path, name, message):
+    error = run("count", tmp_path / name, status=1).stderr
+    assert message in error
+    assert str(tmp_path) in error
+
+
+@given(st.lists(st.text("ab\r", max_size=30), max_size=20), st.booleans(), st.integers(1, 50))
+def test_ranges_and_blocks_cover_each_line_once(write, monkeypatch, lines, ends_line, size):
+    text = ("\n".join(lines) + "\n" * ends_line).encode()
+    (source,) = find_sources([str(write(text))])
+    ranges = [blocks.read_range(source, at, min(at + size, len(text)), 40) for at in range(0, len(text), size)]
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", size)
+    with blocks.open_stream(source) as stream:
+        for parts in (list(filter(None, ranges)), list(blocks.blocks(stream, 40))):
+            assert b"".join(parts) == text
+            assert all(part.endswith(b"\n") for part in parts[:-1])

@@ -1,0 +1,146 @@
+import gzip
+
+import openpyxl
+import pytest
+
+import logkin
+from logkin import friends
+from tests.friends.test_jobs import followers_of, lists_of
+from tests.logs import run
+
+LISTS = {"Ana": ["Bob", "Cy", "Di", "NA"], "Bob": ["Ana", "Cy"], "Cy": ["Di"], "Di": ["Ana", "Bob", "Cy"], "NA": []}
+LINKS = [(user, friend) for user, listed in LISTS.items() for friend in listed]
+EXPECTED = followers_of(lists_of(LINKS))
+
+
+def as_lists(layout, gap, *header):
+    return [*header, *(layout.format(user, gap.join(listed)) for user, listed in LISTS.items())]
+
+
+def as_edges(layout, *header):
+    return [*header, *(layout.format(*link) for link in LINKS)]
+
+
+def as_columns(gap, *header):
+    return [*header, *(gap.join([user, *listed, *[""] * (4 - len(listed))]) for user, listed in LISTS.items())]
+
+
+LAYOUTS = [
+    as_lists("{}:{}", ","),
+    as_lists(" {} : {} ", " , ", "# who lists whom", ""),
+    as_lists("{}: {}", " "),
+    as_lists("{}：{}", "，"),
+    as_lists('"{}:{}"', ","),
+    as_lists("{}:{},,", ",", "user:friends"),
+    as_lists("{}\t{}", ","),
+    as_lists("{} {}", ","),
+    as_lists("{} {}", " "),
+    as_lists('{},"{}"', ", "),
+    as_lists("{},{}", ";", "Name,Friends"),
+    as_lists("{};{}", ", ", "sep=;", "user;friends"),
+    as_lists('{},"{}"', "\n", "name,friends"),
+    as_lists('7,{},"[{}]"', ", ", "age,name,friends"),
+    as_lists("{},{}", ",", "user,friends"),
+    as_edges("{} {}"),
+    as_edges("  {}   {} ", "% a comment"),
+    as_edges("{}\t{}", "# FromNodeId\tToNodeId"),
+    as_edges("{1}\t{0}", "# ToNodeId\tFromNodeId"),
+    as_edges("{}, {}"),
+    as_edges('"{}";"{}"', '"Source";"Target"'),
+    as_edges("1.5,{1},x,{0}", "weight,TO,note,From"),
+    as_edges("{},{},,", "My friends,,,", ",,,", "user,friend,,"),
+    as_edges("{},{}", "user_id,friend_id") * 2,
+    as_edges("{},{}", "friend1,friend2"),
+    as_edges("{},{}", "person,buddy"),
+    as_columns(","),
+    as_columns(";", "Name;Friend 1;Friend 2;Friend 3;Friend 4"),
+]
+
+
+@pytest.mark.parametrize("lines", LAYOUTS, ids=lambda lines: lines[0])
+@pytest.mark.parametrize("save", [str.encode, lambda text: gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig"))])
+def test_every_layout_gives_the_same_graph(write, lines, save):
+    assert friends.followers(write(save("\n".join(lines)))).rows() == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [as_lists("{}|{}", ", ", "Name|Friends"), as_columns("|", "name|friend 1|friend 2|friend 3|friend 4"), as_edges("{}|{}"), as_lists("{}:{}", ",")],
+)
+def test_a_workbook_is_read_like_text(tmp_path, lines):
+    book = openpyxl.Workbook()
+    for line in lines:
+        book.active.append([cell or None for cell in line.split("|")])
+    book.save(tmp_path / "g.xlsx")
+    assert friends.followers(tmp_path / "g.xlsx").rows() == EXPECTED
+
+
+def test_the_classic_example_has_74_pairs_in_every_layout(data, write):
+    lists = {line[0]: line[2:].split(",") for line in (data / "friends-classic/friends.txt").read_text().split()}
+    layouts = [
+        [f"{user}\t{','.join(listed)}" for user, listed in lists.items()],
+        [f'{user},"{", ".join(listed)}"' for user, listed in lists.items()],
+        [",".join([user, *listed]) for user, listed in lists.items()],
+        [f"{user};{friend}" for user, listed in lists.items() for friend in listed],
+    ]
+    assert [len(friends.pairs(write(*lines))) for lines in layouts] == [74] * 4
+
+
+def test_names_are_trimmed_and_normalised_and_links_count_once(write):
+    done = run("friends", "pairs", write("Zoe\u0308 Lee: 007, 7, 7", " Zoë Lee :Zoë Lee, null", "Al: 7 ,null", "Bo:"))
+    assert done.stdout.splitlines()[1:] == ['Al,Zoë Lee,2,"7,null"']
+    assert done.stderr == "Read 6 people and 5 one-way links (lists as A:B,C). Dropped 1 self-link.\n"
+
+
+def test_names_with_spaces_commas_and_colons_stay_whole(write):
+    for a, b, gap in [("Ana Lee", "Bo Ray", ","), ('"Lee, Ana"', '"Ray, Bo"', ","), ("http://a.test", "http://b.test", " "), ("Ana Lee", "Bo Ray", "\t")]:
+        table = friends.followers(write(f"{a}{gap}{b}", f"{b}{gap}{a}"))
+        assert table["user"].to_list() == [a.strip('"'), b.strip('"')]
+
+
+def test_three_unnamed_columns_are_ambiguous(write):
+    graph = write("1 2 5", "3 2 7")
+    with pytest.raises(logkin.LogkinError, match=r"(?s)weight or a second friend.*--graph-format"):
+        friends.followers(graph)
+    assert friends.followers(graph, graph_format="edges")["user"].to_list() == ["2"]
+    assert friends.followers(graph, graph_format="wide")["user"].to_list() == ["2", "5", "7"]
+    assert friends.followers(graph, columns="3,1")["user"].to_list() == ["1", "3"]
+
+
+def test_other_columns_can_be_named(write):
+    graph = write(*as_edges("x,{1},{0}", "note,idol,fan"))
+    assert friends.followers(graph, columns=["fan", "idol"]).rows() == EXPECTED
+    with pytest.raises(logkin.UsageError, match="Did you mean 'idol'"):
+        friends.followers(graph, columns="fan,idle")
+
+
+@pytest.mark.parametrize(
+    ("lines", "number"),
+    [
+        (["A:B", "B:C", "", "C B", "D:A"], 4),
+        (["A:B", ":C", "D:A"], 2),
+        (["A:B", "B:C D:A", "E:A"], 2),
+        (["1 2", "# note", "3", "4 5"], 3),
+        ([*["1 2"] * 30, "3 4 5"], 31),
+        (["user,friend", "a,b", ",c"], 3),
+        (["user,friend", "a,b", "a,c,d"], 3),
+        (["a,b", 'c,"d', "e,f"], 2),
+        (["1\t2,3", "2 1,3", "3\t1"], 2),
+        (["a,#b", "#b,a"], 2),
+        (["a,b", b"c,caf\xe9\n"], 2),
+    ],
+)
+def test_a_malformed_line_is_an_error_with_its_number(write, lines, number):
+    with pytest.raises(logkin.LogkinError, match=f"line {number} "):
+        friends.pairs(write(*lines))
+
+
+def test_another_encoding_must_be_named(write):
+    graph = write("é:a\nb:a\n".encode("utf-16"))
+    with pytest.raises(logkin.LogkinError, match="--encoding"):
+        friends.pairs(graph)
+    assert friends.pairs(graph, encoding="utf-16").rows() == [("b", "é", 1, ["a"])]
+
+
+def test_an_empty_graph_gives_empty_tables(write):
+    assert [job(write("# nothing")).shape for job in (friends.pairs, friends.followers, friends.suggest)] == [(0, 4), (0, 3), (0, 4)]

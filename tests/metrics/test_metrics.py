@@ -1,0 +1,80 @@
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import logkin
+from logkin.engines import scratch
+from logkin.files import blocks
+from logkin.metrics import METRICS
+from tests.logs import IPHONE, TIMED, hit, traffic
+from tests.metrics import reference
+
+FIELDS = "time,day,host,ip,user_agent,url,path,kind,status,bytes,duration_ms,is_bot,is_page_view"
+
+
+def assert_counted_as_defined(table, hits, by, **where):
+    expected = reference.count(hits.to_dicts(), by, **where)
+    found = {tuple(row.pop(name) for name in by): row for row in table.to_dicts()}
+    for figures in expected.values():
+        figures.update({name: pytest.approx(figures[name], rel=0.01) for name in figures if name.endswith("_ms")})
+    assert found == expected
+
+
+@pytest.mark.parametrize("by", [[], ["path"], ["host", "day"]], ids=str)
+def test_every_metric_follows_its_definition(write, engine, by):
+    log = write(*traffic(2500))
+    table = logkin.count(log, by=by, metrics=list(METRICS), log_format=TIMED, **engine)
+    assert_counted_as_defined(table, logkin.clean(log, fields=FIELDS, log_format=TIMED), by)
+
+
+def test_visits_are_formed_before_where(write, engine):
+    log = write(*traffic(2500))
+    table = logkin.count(log, metrics=list(METRICS), where="path = '/a'", log_format=TIMED, **engine)
+    hits = logkin.clean(log, fields=FIELDS, log_format=TIMED)
+    assert_counted_as_defined(table, hits, [], where=lambda hit: hit["path"] == "/a")
+
+
+@pytest.mark.parametrize("name", ["fens/access.log.10", "elastic-examples/apache_logs", "apache-2025/apache_access.log"])
+def test_real_logs_shuffled_and_split_across_files(data, write, name):
+    lines = (data / name).read_bytes().splitlines(keepends=True)
+    Random(1).shuffle(lines)
+    table = logkin.count([write(*lines[start::3]) for start in range(3)], by="path", metrics=list(METRICS))
+    assert_counted_as_defined(table, logkin.clean(data / name, fields=FIELDS), ["path"])
+
+
+def test_an_address_that_returns_counts_once(write):
+    log = write(hit(ip="192.0.2.1", url="/a"), hit(ip="192.0.2.1", url="/a"), hit(ip="192.0.2.2", url="/a"))
+    assert logkin.count(log, by="url", metrics=["requests", "ips"]).rows() == [("/a", 3, 2)]
+
+
+def test_a_visit_ends_after_thirty_minutes_and_at_midnight(write):
+    log = write(hit(at=0), hit(at=1800), hit(at=3601), hit(at=3601, agent=IPHONE), hit(at=50399), hit(at=50400))
+    assert logkin.count(log, metrics="visitors,visits,bounces").row(0) == (3, 5, 4)
+
+
+def test_what_is_a_page_view(write):
+    views = [hit(status=200), hit(status=204), hit(status=304)]
+    others = [hit(status=206), hit(status=301), hit(method="HEAD"), hit(url="/a.js"), hit(agent="curl/8")]
+    assert logkin.clean(write(*views, *others), fields="is_page_view").to_series().to_list() == [True] * 3 + [False] * 5
+
+
+@given(st.integers(0, 999), st.integers(500, 30_000), st.integers(2_000, 100_000))
+@settings(max_examples=8)
+def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch, seed, block_size, memory):
+    log = write(*traffic(300, seed))
+
+    def results():
+        options = {"log_format": TIMED}
+        return [
+            logkin.count(log, by="route,channel", metrics=list(METRICS), **options).rows(),
+            logkin.clean(log, fields="ip,path", unique=True, **options).rows(),
+            logkin.clean(log, sort=True, **options).rows(),
+        ]
+
+    whole = results()
+    with monkeypatch.context() as patch:
+        patch.setattr(blocks, "BLOCK_SIZE", block_size)
+        patch.setattr(scratch, "MEMORY", memory)
+        assert results() == whole
