@@ -59,6 +59,7 @@ def normalise(addresses: pl.Series) -> pl.Series:
 
 def _respell(addresses: pl.Series) -> pl.Series:
     bare = addresses.str.strip_chars().str.replace(r"^\[([^\]]*)\].*$|^([^:]*):[0-9]+$", "${1}${2}")
+    bare = bare.str.replace(rf"^[^:]*[g-z][^:]*:(?:[0-9]+:)?({IPV4})$", "${1}")  # grep puts a file's name first
     bare = bare.str.replace("%.*", "").str.replace(rf"({IPV4}):[0-9]+$", "${1}")
     return patch(bare, bare.str.contains(":", literal=True), lambda v6: pl.Series(map(_short_form, v6)))
 

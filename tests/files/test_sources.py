@@ -2,11 +2,12 @@ import bz2
 import gzip
 import lzma
 import os
+import sys
+from importlib import import_module
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from xopen import xopen
 
 import logkin
 from logkin.files import blocks
@@ -16,16 +17,14 @@ from tests.logs import hit, run
 TEXT = "".join(hit(url=f"/{number}", at=number) + "\n" for number in range(3000)).encode()
 
 
-def zstd(data, path):
-    with xopen(path, "wb", format="zst", threads=0) as file:
-        file.write(data)
-    return path.read_bytes()
+def zstd(data):
+    library = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    return library.compress(data, options={library.CompressionParameter.checksum_flag: 1})
 
 
-@pytest.fixture(params=["gzip", "bzip2", "xz", "zstd"])
-def packed(request, tmp_path):
-    packers = {"gzip": gzip.compress, "bzip2": bz2.compress, "xz": lzma.compress}
-    return packers.get(request.param, lambda data: zstd(data, tmp_path / "z"))(TEXT)
+@pytest.fixture(params=[gzip.compress, bz2.compress, lzma.compress, zstd], ids=["gzip", "bzip2", "xz", "zstd"])
+def packed(request):
+    return request.param(TEXT)
 
 
 def test_compression_is_told_by_content_in_files_and_pipes(write, packed):

@@ -79,7 +79,7 @@ def test_scores_agree_with_networkx(score, index):
     graph = networkx.powerlaw_cluster_graph(80, 3, 0.4, seed=1)
     expected = []
     for user in graph:
-        scored = index(graph, ((user, other) for other in networkx.non_neighbors(graph, user)))
+        scored = index(graph, [(user, other) for other in networkx.non_neighbors(graph, user)])
         ranked = sorted((-round(value, 9), other) for _, other, value in scored if value)
         expected += [(str(user), str(other), pytest.approx(-value)) for value, other in ranked[:5]]
     table = friends.suggest(frame(list(graph.edges)), undirected=True, score=score, top=5)

@@ -18,7 +18,7 @@ def assert_counted_as_defined(table, hits, by, **where):
     expected = reference.count(hits.to_dicts(), by, **where)
     found = {tuple(row.pop(name) for name in by): row for row in table.to_dicts()}
     for figures in expected.values():
-        figures.update({name: pytest.approx(figures[name], rel=0.01) for name in figures if name.endswith("_ms")})
+        figures.update({name: pytest.approx(figures[name], rel=0.01) for name in figures if name.endswith("_ms") and figures[name]})
     assert found == expected
 
 

@@ -103,6 +103,7 @@ def test_w3c_fields_may_change_midway(write, tiny):
         (hit(ip="192.0.2.1:5000"), {"ip": "192.0.2.1"}),
         (hit(ip="crawl-1.example.net"), {"ip": "crawl-1.example.net"}),
         (hit(ip="6.6.6.6, 203.0.113.9, 10.0.0.1"), {"ip": "203.0.113.9", "peer_ip": "10.0.0.1"}),
+        ("access.log.1:" + hit(), {"ip": "192.0.2.1"}),
         (hit(status="000"), {"status": 0}),
         (hit().replace(" ", "  ", 3), {"ip": "192.0.2.1", "status": 200}),
         ("\0" * 5000 + hit(), {"ip": "192.0.2.1"}),

@@ -66,7 +66,7 @@ def test_elastic_beats_expected_files(data):
             assert {name: str(row[name]) for name, key in keys.items() if key in event} == {
                 name: str(event[key]) for name, key in keys.items() if key in event
             }
-            assert row["time"] == datetime.fromisoformat(event["@timestamp"])
+            assert row["time"] == datetime.fromisoformat(event.get("@timestamp", row["time"].isoformat()))
             assert row["url"] == event.get("url.original", row["url"])
             # Beats believes the leftmost forwarded address, and keeps each spelling of IPv6.
             if "." in event.get("source.ip", "") and len(event.get("nginx.access.remote_ip_list", [])) < 2:
@@ -77,7 +77,7 @@ def test_elastic_beats_expected_files(data):
 
 def test_every_other_sample_is_read_whole_or_refused(data):
     logs = [log for folder in ("lnav", "matomo-logs", "apachelogs") for log in (data / folder).glob("*log*")]
-    assert len(logs) == 46
+    assert len(logs) == 47
     for log in logs:
         if log.name in NO_WEB_LOGS:
             with pytest.raises(logkin.LogkinError, match="no web access log"):

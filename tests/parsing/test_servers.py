@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -103,4 +104,5 @@ def test_haproxy(tmp_path, wrapper):
     )
     with (tmp_path / "access.log").open("wb") as log, serving([program("haproxy"), "-f", tmp_path / "haproxy.cfg"], port, stdout=log):
         send(port, spaces=False)
-        assert [row[0] for row in read(tmp_path / "access.log", 5)] == [*(row[0] for row in SENT), None]
+        urls = Counter(row[0] for row in read(tmp_path / "access.log", 5))  # its threads log in any order
+        assert urls == Counter([*(row[0] for row in SENT), None])

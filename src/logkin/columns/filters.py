@@ -76,9 +76,9 @@ class Condition:
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
         condition = Condition(with_clock_literals(text, zone) if is_timed else text, tuple(columns))
         blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
-        condition.test(blank, zone, known)
         if re.search(r"(?i)\b(?:select|over|count|sum|avg|min|max)\b *[ (]", re.sub("'[^']*'", "", text)):
             raise UsageError("--where looks at one request at a time. For subqueries and totals, use `logkin sql`.")
+        condition.test(blank, zone, known)
         return condition
 
     def test(self, hits: pl.DataFrame, zone: Zone, known: Collection[str] = ()) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from logkin.columns import COLUMNS, lineage
-from logkin.columns.privacy import hide
+from logkin.columns.privacy import hide, without_addresses
 from logkin.dashboard.figures import Plan, compute, subset_columns
 from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
 from logkin.dashboard.summary import About, Summary
@@ -90,6 +90,7 @@ def _about(run: Run, options: dict[str, Any], masks: bool) -> About:
         lines.update(store.lines)
     wrappers = (one.name for log in inputs.logs if log.reading for one in log.reading.wrappers)
     formats = [*(name for store in inputs.stores for name in store.formats), *ledger.formats, *wrappers]
+    sites = pl.Series(run.rules.sites, dtype=pl.String)
     # A condition can name the very address or query that the report hides.
     filters = [
         f"--{name} {'…' if masks and name in ('where', 'exclude') else value}"
@@ -105,7 +106,7 @@ def _about(run: Run, options: dict[str, Any], masks: bool) -> About:
         lines_kept=lines["kept"],
         lines_rejected=lines["rejected"],
         lines_ignored=lines["read"] - lines["kept"] - lines["rejected"],
-        sites=list(run.rules.sites),
+        sites=without_addresses(sites).to_list() if masks else sites.to_list(),
         sites_from=run.sites_from,
         filters=filters,
         notices=[message for message in (run.proxy_warning, MASKED_STORE * run.is_masked) if message],

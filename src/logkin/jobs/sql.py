@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from logkin.columns.filters import Condition
-from logkin.columns.queries import TOKEN, columns_named, for_sql, from_sql, sql_errors, with_clock_literals
+from logkin.columns.queries import columns_named, for_sql, from_sql, sql_errors, with_clock_literals
 from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import Run, open_run
@@ -22,17 +22,17 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
     with open_run(logs, options) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)
         run.check_columns(name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query))
-        result = pl.SQLContext(hits=_hits(run, query)).execute(with_clock_literals(query, run.zone))
-        result = from_sql(result, run.zone)
+        query = with_clock_literals(query, run.zone)
+        result = from_sql(pl.SQLContext(hits=_hits(run, query)).execute(query), run.zone)
         return run.output.deliver(Rows(run.engine.items(result.collect_batches()), result.collect_schema()), run.zone)
 
 
 def _hits(run: Run, query: str) -> pl.LazyFrame:
-    """The table. A query that names it once streams it; otherwise it is read once and kept."""
+    """The table. A query that reads it once streams it; otherwise it is read once and kept."""
     schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
-    uses = sum("hits" in match.groups() for match in TOKEN.finditer(query))
+    plan = pl.SQLContext(hits=schema.to_frame()).execute(query).explain(optimized=False)
     kept = None
-    if uses > 1:
+    if len(re.findall(r"(?m)^\s*DF \[", plan)) > 1:
         has_star = re.search(r"(?i)(?:select|distinct|[,.])\s*\*|columns", query)
         shared = run.known if has_star else columns_named(query, run.known) or ["time"]
         schema = pl.Schema({name: schema[name] for name in shared})

@@ -142,8 +142,6 @@ class Conversion:
         values = self.raw[f"f{index}"]
         if self.format.escaping == "w3c":
             values = _w3c_text(values)
-        if self.format.fields[index].inside[-1:] == ("headers",):
-            values = patch(values, values.str.starts_with("["), lambda lists: on_distinct(lists, _header_values))
         if self.format.fields[index].has_port:
             values = values.str.replace(":[0-9]+$", "")
         missing = (values == "-") | (values == "")
@@ -350,8 +348,3 @@ def _split_request(lines: pl.Series, *, bare_paths: bool) -> pl.DataFrame:
 
 def _host_names(hosts: pl.Series) -> pl.Series:
     return hosts.str.to_lowercase().str.replace(r"^(\[.*\]|[^:]*):[0-9]+$", "${1}").str.strip_suffix(".")
-
-
-def _header_values(lists: pl.Series) -> pl.Series:
-    """A header's values from their JSON array, joined as HTTP allows."""
-    return json_strings(lists.str.strip_prefix('["').str.strip_suffix('"]').str.replace_all('", "', ", ", literal=True))

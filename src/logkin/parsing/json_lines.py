@@ -13,13 +13,13 @@ CHUNK_LINES = 512
 
 
 def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.DataFrame:
-    """A column for each named path of keys. A number, array or object comes as its JSON text."""
+    """A column for each named path of keys. A number comes as its text, and the values of a header are joined."""
     tree: dict[str, Any] = {}
     for path in sorted(paths.values(), key=len, reverse=True):
         branch = tree
         for key in path:
             branch = branch.setdefault(key, {})
-    schema = _schema(tree)
+    schema = _schema(tree, in_headers=False)
     lines = patch(lines, ~(lines.str.starts_with("{") & lines.str.ends_with("}")) | too_deep(lines), _blank)
     try:
         records = _read(lines, schema)
@@ -30,6 +30,7 @@ def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.Da
         column = records[path[0]]
         for key in path[1:]:
             column = column.struct.field(key)
+        column = column.list.join(", ") if column.dtype == pl.List else column
         columns[name] = column.struct.json_encode() if column.dtype == pl.Struct else column
     return pl.DataFrame(columns)
 
@@ -44,8 +45,9 @@ def too_deep(lines: pl.Series) -> pl.Series:
     return deep
 
 
-def _schema(tree: dict[str, Any]) -> dict[str, Any]:
-    return {key: pl.Struct(_schema(branch)) if branch else pl.String for key, branch in tree.items()}
+def _schema(tree: dict[str, Any], *, in_headers: bool) -> dict[str, Any]:
+    leaf = pl.List(pl.String) if in_headers else pl.String
+    return {key: pl.Struct(_schema(more, in_headers=key == "headers")) if more else leaf for key, more in tree.items()}
 
 
 def _blank(lines: pl.Series) -> pl.Series:

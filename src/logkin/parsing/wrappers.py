@@ -28,7 +28,7 @@ CRI = Wrapper("cri", "containerd and CRI-O", rf"{RFC3339} std(?:out|err) [PF](?:
 WRAPPERS = (
     DOCKER,
     CRI,
-    Wrapper("compose", "`docker compose logs`", rf"[0-9A-Za-z_.-]+ +\| (?:{RFC3339} )?"),
+    Wrapper("compose", "`docker compose logs`", r"[0-9A-Za-z_.-]+ +\| (?:[0-9T:-]{19}\.[0-9]{9}Z )?"),
     Wrapper(
         "syslog",
         "RFC 3164 and RFC 5424",

@@ -1,0 +1,72 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.logs import COMMAND, hit, run, wait_for
+
+MANY = (hit() + "\n").encode() * 150_000
+
+
+def test_help_does_not_import_polars():
+    for command in ([], ["count"], ["friends", "pairs"]):
+        done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *command, "--help"], capture_output=True, text=True)
+        assert "Usage: logkin" in done.stdout
+        assert "click" in done.stderr
+        assert "polars" not in done.stderr
+
+
+def test_head_ends_the_run_quietly(write):
+    with subprocess.Popen([*COMMAND, "clean", write(MANY)], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ip,time,url,status,bytes\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("command", [["clean", "-o", "out.parquet"], ["clean", "-o", "out/"], ["sql", "SELECT ip FROM hits", "-o", "out.csv"]])
+def test_an_interrupt_ends_quietly_and_leaves_nothing(tmp_path, number, command):
+    settings = {"cwd": tmp_path, "env": {**os.environ, "TMPDIR": str(tmp_path)}, "stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, *command, "-"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **settings) as process:
+        process.stdin.write(MANY)
+        wait_for(lambda: os.listdir(tmp_path))
+        process.send_signal(number)
+        assert (process.wait(20), process.stderr.read()) == (128 + number, b"")
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_full_temporary_disk_is_a_clear_error(write):
+    script = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))\n"
+        "from logkin.engines import scratch; from logkin.files import blocks; from logkin.cli import main\n"
+        "scratch.MEMORY = blocks.BLOCK_SIZE = 50000; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "clean", "--sort", write(MANY)], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Error: cannot write temporary files")
+    assert "TMPDIR" in done.stderr
+
+
+def test_a_terminal_gets_a_table_and_on_long_runs_a_bar():
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    settings = {"stdin": subprocess.PIPE, "stdout": terminal, "stderr": terminal, "env": {**os.environ, "TERM": "xterm"}}
+    with subprocess.Popen([*COMMAND, "count", "-", "--metrics", "requests"], **settings) as process:
+        process.stdin.write(MANY)
+        time.sleep(1.1)
+        process.communicate(MANY)
+    shown = os.read(screen, 1 << 16).decode()
+    assert "Working" in shown
+    assert shown.endswith("requests\r\n────────\r\n 300,000\r\n")
+
+
+def test_shell_completion_knows_commands_and_columns():
+    def complete(words):
+        env = {"_LOGKIN_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        return run(env={**os.environ, **env}).stdout.split()
+
+    assert complete("logkin fri") == ["plain,friends"]
+    assert complete("logkin count a.log --by day,ro") == ["plain,day,route"]

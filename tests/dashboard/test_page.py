@@ -1,0 +1,143 @@
+"""The HTML report in a real browser."""
+
+import csv
+import shutil
+
+import pytest
+
+import logkin
+from logkin.dashboard import page as page_module
+from logkin.dashboard.panels import PANELS
+from tests.logs import TIMED, hit, traffic
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+ROWS = """(card) => [...card.querySelectorAll("tbody tr")].map((row) =>
+    [...row.cells].map((cell) => (cell.dataset.metric ? Number(cell.dataset.value) : cell.textContent)))"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a log's report. Any console message, error, dialog or request from it fails the test."""
+    report, events, context = tmp_path / "report.html", [], browser.new_context()
+
+    def show(log, fragment="", **options):
+        logkin.report(log, output=report, **options)
+        page = context.new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: events.append(what))
+        page.on("request", lambda request: request.url.startswith(report.as_uri()) or events.append(request.url))
+        page.goto(f"{report.as_uri()}#{fragment}")
+        page.wait_for_selector("body[data-ready]")
+        return page
+
+    yield show
+    context.close()
+    assert events == []
+
+
+def rows(page, name):
+    card = page.locator(f"[data-panel={name}]")
+    if card.get_by_text("Show all").is_visible():
+        card.get_by_text("Show all").click()
+    return [tuple(row) for row in card.evaluate(ROWS)]
+
+
+def headline(page):
+    return dict(page.eval_on_selector_all(".overview [data-metric]", "(all) => all.map((e) => [e.dataset.metric, +e.dataset.value])"))
+
+
+@pytest.mark.parametrize("host", [None, "shop.example.com"])
+@pytest.mark.parametrize("days", [{}, {"since": "2026-03-03", "until": "2026-03-04"}])
+def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypatch, host, days):
+    monkeypatch.setattr(page_module, "LARGEST_PLAIN", 0 if host else 1 << 30)
+    log, options = write(*traffic(6000, days=4)), {"log_format": TIMED, "tz": "+05:30"}
+    page = show(log, **options)
+    for name, day in zip(("from", "to"), days.values(), strict=False):
+        page.fill(f"#{name}", day)
+    if host:
+        page.select_option("#host", host)
+    page.reload()  # the choice lives in the fragment
+    page.wait_for_selector("body[data-ready]")
+
+    def count(where="", **more):
+        return logkin.count(log, where=" AND ".join(filter(None, [where, host and f"host = '{host}'"])), **more, **days, **options)
+
+    shown = headline(page)
+    assert ("ips" in shown) == ("p95_ms" in shown) == (not days)
+    assert shown == count(metrics=list(shown)).row(0, named=True)
+    for name in ("pages", "entry_pages", "sources", "browsers", "bandwidth", "referrers"):
+        panel = PANELS[name]
+        metrics = [metric for metric in panel.metrics if metric != "ips" or not days]
+        listed = [row for row in rows(page, name) if row[0] != "Other"]
+        expected = count(panel.where, by=panel.by, metrics=metrics, sort=metrics[0]).rows()
+        assert set(listed) <= set(expected)
+        assert listed[0][1] == expected[0][1]
+        names = ", ".join(f"'{row[0]}'" for row in listed)
+        rest = count(" AND ".join(filter(None, [panel.where, f"{panel.by[0]} NOT IN ({names})"])), metrics=metrics).row(0)
+        assert rows(page, name)[len(listed) :] == [("Other", *rest)] * bool(rest[0])
+    heat = page.eval_on_selector_all(".heat td", "(all) => all.map((cell) => +cell.dataset.value)")
+    assert [value for value in heat if value] == count(by="weekday,hour_of_day", metrics="requests")["requests"].to_list()
+
+
+def test_a_range_is_compared_with_the_days_before_it(show, write):
+    page = show(write(*[hit()] * 4, *[hit(at=86400)] * 5), "from=2026-03-03&to=2026-03-03")
+    assert page.inner_text("#metric-requests small") == "↑ 25% vs previous period"
+
+
+def test_logged_text_stays_text(show, write):
+    attack = "</script><!--<img/src=x/onerror=alert(1)>"
+    lines = [hit(url=f"/{attack}", referrer="javascript:alert(1)"), hit(url="javascript:alert(1)", agent=f"{attack}bot")]
+    page = show(write(*lines, name="<img src=x>.log"), panel="user_agent,referrer")
+    assert rows(page, "pages")[0][0] == f"/{attack}"
+    assert f"{attack}bot" in [row[0] for row in rows(page, "by_user_agent")]
+    assert page.locator("img, a, iframe").count() == 0
+    assert "<img src=x>.log" in page.inner_text("footer")
+
+
+def test_the_policy_blocks_the_network(browser, write, tmp_path):
+    logkin.report(write(hit()), output=tmp_path / "r.html")
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto((tmp_path / "r.html").as_uri())
+        script = """() => new Promise((done) => {
+            document.addEventListener("securitypolicyviolation", (event) => done(event.effectiveDirective));
+            fetch("data:,x").then(() => done("fetched"), () => {});
+        })"""
+        assert page.evaluate(script) == "connect-src"
+
+
+def test_a_table_sorts_searches_and_exports_from_the_keyboard(show, write):
+    page = show(write(hit(url="/b"), hit(url="/b"), hit(url="/a"), hit(url="=1+1", status=400)))
+    card = page.locator("[data-panel=pages]")
+    card.get_by_role("button", name="Path").press("Enter")
+    assert [row[0] for row in rows(page, "pages")] == ["/a", "/b"]
+    assert "not by a bot" in card.get_by_role("button", name="Page views").get_attribute("title")
+    card.get_by_role("searchbox").fill("B")
+    assert rows(page, "pages") == [("/b", 2, 1, 1)]
+    with page.expect_download() as download:
+        page.locator("[data-panel=probes]").get_by_role("button", name="Export").press("Enter")
+    with open(download.value.path(), encoding="utf-8-sig") as file:
+        assert list(csv.reader(file))[1][:3] == ["400", "'=1+1", "1"]
+    for bucket in ("Day", "Week", "Month", "Hour"):
+        page.get_by_role("button", name=bucket, exact=True).click()
+        page.wait_for_selector(f"#chart-title:has-text('by {bucket.lower()}')")
+
+
+def test_the_xmlrpc_flood_heads_the_operators_panels_and_fits_a_phone(show, data):
+    page = show(data / "apache-2025/apache_access.log")
+    assert page.locator("#operations .card").first.evaluate(ROWS)[0][:3] == ["POST", "/xmlrpc.php", 1513]
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+
+
+def test_an_empty_log_says_so(show, write):
+    assert "no requests" in show(write(b"")).inner_text("main")

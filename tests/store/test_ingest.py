@@ -1,0 +1,208 @@
+import gzip
+import json
+import re
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+import logkin
+from logkin.metrics import METRICS
+from logkin.store import fingerprints, matching, reading, writing
+from tests.logs import ROOT, TIMED, hit, run, traffic
+
+
+def text(numbers, url="/", **more):
+    return "".join(hit(url=f"{url}{number}", at=number, **more) + "\n" for number in numbers).encode()
+
+
+FIRST, MORE = text(range(100)), text(range(100, 150))
+HEADER = b"#Software: IIS\n#Fields: date time c-ip cs-uri-stem sc-status\n"
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture(params=["plain", "small chunks", "anonymized"])
+def ingest(request, store, write, monkeypatch):
+    """Ingests each content as a file, in one run. Returns the store's total."""
+    if request.param == "small chunks":
+        request.getfixturevalue("tiny")
+        for module in (fingerprints, matching):
+            monkeypatch.setattr(module, "CHUNK", 1000)
+
+    def ingest(*contents, **options):
+        logs = [write(content, name=f"access.log.{number}") for number, content in enumerate(contents)]
+        said = logkin.ingest(store, logs, anonymize=request.param == "anonymized", **options)["total"].item()
+        assert logkin.count(store, metrics="requests").item() == said
+        return said
+
+    return ingest
+
+
+@pytest.mark.parametrize(
+    ("then", "total"),
+    [
+        ([FIRST], 100),
+        ([gzip.compress(FIRST)], 100),
+        ([FIRST + MORE], 150),
+        ([FIRST, MORE], 150),
+        ([MORE, FIRST], 150),
+        ([FIRST + text(range(100, 110)), text(range(110, 150))], 150),
+        ([text(range(60))], 100),
+        ([text(range(1))], 100),
+        ([FIRST[:-1]], 100),
+        ([text(range(60))[:-20]], 100),
+        ([text(range(100), "/other/")], 200),
+        ([text(range(1)) + text(range(1, 100), "/other/")], 200),
+        ([text(range(1)) + text(range(1, 50), "/x")], 150),
+        ([text(range(-500, -400))], 200),
+        ([FIRST + text([99] * 10)], 110),
+        ([FIRST + MORE, FIRST, gzip.compress(FIRST + MORE), text(range(120))], 150),
+        ([b""], 100),
+    ],
+    ids=lambda value: str(value) if isinstance(value, int) else "",
+)
+def test_a_line_is_never_counted_twice_or_lost(ingest, then, total):
+    assert ingest(FIRST) == 100
+    assert ingest(*then) == total
+    assert ingest(*then, FIRST) == total
+
+
+@pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+@pytest.mark.parametrize(("before", "cut", "at_first"), [(0, -1, 1), (0, -30, 1), (109, -30, 110), (109, -100, 109)])
+def test_half_a_line_is_replaced_when_it_grows(ingest, store, before, cut, at_first):
+    whole = text(range(before + 1))
+    assert ingest(whole[:cut]) == at_first
+    assert ingest(whole) == ingest(whole) == before + 1
+    assert logkin.clean(store, fields="user_agent", unique=True).item().endswith("Firefox/126.0")
+    assert logkin.store.info(store)["rejected"].item() == 0
+
+
+def test_the_same_lines_on_stdin(store, write):
+    run("ingest", store, write(FIRST))
+    assert "holds 100" in run("ingest", store, "-", input=FIRST.decode()).stderr
+    assert "holds 150" in run("ingest", store, "-", input=(FIRST + MORE).decode()).stderr
+
+
+def test_an_identical_header_does_not_make_two_servers_one(ingest):
+    lines = [b"2026-03-02 10:00:00 192.0.2.1 /%d 200\n" % number for number in range(200)]
+    assert ingest(HEADER) == 0
+    assert ingest(HEADER + b"".join(lines[:50]), HEADER + b"".join(lines[100:])) == 150
+    assert ingest(HEADER + b"".join(lines[:100])) == 200
+
+
+@pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+def test_a_record_whose_fragments_span_two_ingests(ingest, store):
+    start, line = "2026-01-01T00:00:00Z stdout", hit(url="/long")
+    first = f"{start} F {hit()}\n{start} P {line[:55]}\n".encode()
+    assert ingest(first) == 1
+    assert ingest(first + f"{start} F {line[55:]}\n".encode()) == 2
+    assert logkin.clean(store)["url"].to_list() == ["/", "/long"]
+
+
+def test_other_options_replace_an_inputs_rows(store, write):
+    log, other = write(*traffic(50), hit(url="/café").encode("cp1252").join([b"a.test ", b" 5\n"])), write(FIRST)
+    logkin.ingest(store, log, other)
+    assert logkin.ingest(store, log, log_format=TIMED, encoding="cp1252").row(0) == (0, 151)
+    timed = logkin.clean(store, fields="url,duration_ms", where="duration_ms IS NOT NULL")
+    assert (len(timed), timed.row(-1)) == (51, ("/café", 5.0))
+
+
+def test_a_store_gives_the_results_of_its_logs(store, write, monkeypatch, engine):
+    monkeypatch.setattr(writing, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(writing, "MOST_ROWS", 300)
+    lines, options = list(traffic(900)), {"log_format": TIMED.replace("%{ms}T", "%{X-Wait}o")}
+    for end in (200, 210, 900):
+        log = write(*lines[:end], name="access.log")
+        logkin.ingest(store, log, **options)
+    for job in (
+        partial(logkin.clean, fields="time,ip,url,channel,bot,x_wait", tz="Asia/Tokyo"),
+        partial(logkin.count, by="path", metrics=list(METRICS), since="2026-03-03"),
+    ):
+        assert job(store, **engine).rows() == job(log, **options).rows()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda store: logkin.count(store, since="2026-03-04", until="2026-03-04")["requests"].item(),
+        lambda store: logkin.count(store, where="day = '2026-03-04'")["requests"].item(),
+        lambda store: logkin.sql("SELECT COUNT(*) FROM hits WHERE day = '2026-03-04'", store).item(),
+    ],
+)
+def test_one_days_query_reads_only_that_day(store, write, monkeypatch, query):
+    monkeypatch.setattr(writing, "FEWEST_ROWS", 50)
+    logkin.ingest(store, write(text(range(-36000, 5 * 86400 - 36000, 864))))
+    read, read_part = [], reading.read_part
+    monkeypatch.setattr(reading, "read_part", lambda *arguments: read.append(arguments[1]) or read_part(*arguments))
+    assert query(store) == 100
+    assert [part.rows for part in read] == [100]
+
+
+def test_the_first_zone_stays(store, write):
+    logkin.ingest(store, write(hit(at="01/Mar/2026:00:30:00 +0100")))
+    logkin.ingest(store, write(hit(at="01/Apr/2026:00:30:00 +0200")))
+    assert [str(day) for day in logkin.count(store, by="day")["day"]] == ["2026-03-01", "2026-03-31"]
+
+
+def test_many_ingests_leave_few_files_that_duckdb_reads(store, write, monkeypatch):
+    for hour in range(40):
+        logkin.ingest(store, write(text([hour * 3600])))
+    assert len(list(store.rglob("*.parquet"))) == 1
+    assert len(list(store.rglob("*"))) < 25
+    (query,) = re.findall(r'duckdb -c "(.*)"', (ROOT / "docs/store.md").read_text("utf-8"))
+    monkeypatch.chdir(store.parent)
+    assert duckdb.sql(query).fetchall() == [(200, 40)]
+
+
+def test_pruned_lines_do_not_return(ingest, store):
+    ingest(FIRST)
+    assert logkin.store.prune(store, before="2026-03-02 10:00:30") == 30
+    assert [ingest(FIRST), ingest(text(range(50))), ingest(FIRST + MORE), ingest(FIRST + MORE, log_tz="UTC")] == [70, 70, 120, 120]
+    assert logkin.store.prune(store, before="2030-01-01") == 120
+    assert [path.name for path in store.rglob("*parquet*")] == []
+
+
+def test_an_anonymized_store_gives_no_address_away(store, write, tmp_path):
+    def contents(octet):
+        folder = tmp_path / str(octet)
+        line = f'{hit(ip=f"203.0.113.{octet}", url="/?key=hunter2", user="ana")} "2001:db8::{octet}"'
+        run("ingest", folder, write(line, name="a.log"), "--anonymize")
+        run("ingest", folder, write(line, hit(ip=f"host-203-0-113-{octet}.example.net"), name="a.log"))
+        manifest = json.loads((folder / "_logkin.json").read_bytes())
+        return manifest["inputs"], pl.read_parquet(folder / "hits").rows()
+
+    # If no address changes anything in it, no guess can be checked against it.
+    assert contents(7) == contents(177)
+    assert not re.search("hunter2|ana|113-7", str(contents(7)))
+    assert "masked" in run("count", tmp_path / "7").stderr
+    logkin.ingest(store, write(FIRST))
+    with pytest.raises(logkin.UsageError, match="new store"):
+        logkin.ingest(store, write(MORE), anonymize=True)
+
+
+def test_a_folder_of_other_files_is_not_made_a_store(write, tmp_path):
+    log = write(FIRST)
+    for target in (tmp_path, log):
+        assert "store comes first" in run("ingest", target, log, status=1).stderr
+    assert list(tmp_path.iterdir()) == [log]
+
+
+def test_a_store_of_version_1_opens_and_recognises_its_input(store, write):
+    saved = Path(__file__).with_name("version-1")
+    assert logkin.clean(saved, fields="time,ip,url,status,bytes,user_agent").rows() == logkin.clean(write(FIRST), fields="time,ip,url,status,bytes,user_agent").rows()
+    for path in filter(Path.is_file, saved.rglob("*")):
+        write(path.read_bytes(), name=f"store/{path.relative_to(saved)}")
+    assert logkin.ingest(store, write(FIRST + MORE)).row(0) == (50, 150)
+
+
+def test_a_newer_version_is_refused(store, write):
+    manifest = write('{"version": 2}', name="store/_logkin.json")
+    for command in (["count", store], ["ingest", store, write(FIRST)], ["store", "info", store]):
+        assert "Upgrade logkin" in run(*command, status=1).stderr
+    assert manifest.read_text() == '{"version": 2}\n'
