@@ -34,7 +34,8 @@ FROM hits JOIN agents USING (agent);
 SELECT time::DATE AS day, count(*) FROM hits GROUP BY ALL ORDER BY day;
 SELECT day, count(*), count(DISTINCT visitor) FROM views GROUP BY ALL ORDER BY day;
 SELECT path, count(*) AS n, count(DISTINCT visitor), count(DISTINCT ip) FROM views
-SEMI JOIN (SELECT path FROM views GROUP BY ALL ORDER BY count(*) DESC LIMIT 10) USING (path) GROUP BY ALL ORDER BY n DESC;
+SEMI JOIN (SELECT path FROM views GROUP BY ALL ORDER BY count(*) DESC LIMIT 10) USING (path)
+GROUP BY ALL ORDER BY n DESC;
 SELECT status, count(*) AS n, sum(bytes) FROM hits GROUP BY ALL ORDER BY n DESC LIMIT 10;
 SELECT browser, count(DISTINCT visitor) AS n, count(*) FROM views GROUP BY ALL ORDER BY n DESC LIMIT 10;
 SELECT domain, count(*) AS n FROM hits WHERE domain NOT LIKE '%example.com' GROUP BY ALL ORDER BY n DESC LIMIT 10;

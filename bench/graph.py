@@ -16,7 +16,10 @@ def links(people, seed=1, tail=2.6, most=200):
     count = int(people * LINKS_PER_PERSON / 2)
     place = rng.random(count)
     near = (place + rng.normal(0, 150 / people, count)) % 1
-    a, b = np.searchsorted(ends, place), np.searchsorted(ends, np.where(rng.random(count) < 0.8, near, rng.random(count)))
+    a, b = (
+        np.searchsorted(ends, place),
+        np.searchsorted(ends, np.where(rng.random(count) < 0.8, near, rng.random(count))),
+    )
     number = rng.permutation(people)
     both = pl.DataFrame({"user": number[np.concatenate([a, b])], "friend": number[np.concatenate([b, a])]})
     return both.filter(pl.col("user") != pl.col("friend")).unique(maintain_order=True)

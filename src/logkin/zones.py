@@ -13,6 +13,11 @@ INSTANT = pl.Datetime("us", "UTC")
 SPANS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
+def microseconds(moment: datetime) -> int:
+    """Since 1970, as an `INSTANT` is held."""
+    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
 @dataclass(frozen=True)
 class Zone:
     """A named zone, or a fixed offset in minutes. Polars has no zone for offsets such as +05:30, so we shift those."""

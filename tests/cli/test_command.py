@@ -13,7 +13,9 @@ MANY = (hit() + "\n").encode() * 150_000
 
 def test_help_does_not_import_polars():
     for command in ([], ["count"], ["friends", "pairs"]):
-        done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *command, "--help"], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", *COMMAND[1:], *command, "--help"], capture_output=True, text=True
+        )
         assert "Usage: logkin" in done.stdout
         assert "click" in done.stderr
         assert "polars" not in done.stderr
@@ -27,10 +29,20 @@ def test_head_ends_the_run_quietly(write):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("command", [["clean", "-o", "out.parquet"], ["clean", "-o", "out/"], ["sql", "SELECT ip FROM hits", "-o", "out.csv"]])
+@pytest.mark.parametrize(
+    "command",
+    [["clean", "-o", "out.parquet"], ["clean", "-o", "out/"], ["sql", "SELECT ip FROM hits", "-o", "out.csv"]],
+)
 def test_an_interrupt_ends_quietly_and_leaves_nothing(tmp_path, number, command):
-    settings = {"cwd": tmp_path, "env": {**os.environ, "TMPDIR": str(tmp_path)}, "stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*COMMAND, *command, "-"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **settings) as process:
+    settings = {
+        "cwd": tmp_path,
+        "env": {**os.environ, "TMPDIR": str(tmp_path)},
+        "stdin": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+    with subprocess.Popen(
+        [*COMMAND, *command, "-"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **settings
+    ) as process:
         process.stdin.write(MANY)
         wait_for(lambda: os.listdir(tmp_path))
         process.send_signal(number)
@@ -44,7 +56,9 @@ def test_a_full_temporary_disk_is_a_clear_error(write):
         "from logkin.engines import scratch; from logkin.files import blocks; from logkin.cli import main\n"
         "scratch.MEMORY = blocks.BLOCK_SIZE = 50000; main()"
     )
-    done = subprocess.run([sys.executable, "-c", script, "clean", "--sort", write(MANY)], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, "clean", "--sort", write(MANY)], capture_output=True, text=True
+    )
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: cannot write temporary files")
     assert "TMPDIR" in done.stderr
@@ -53,7 +67,12 @@ def test_a_full_temporary_disk_is_a_clear_error(write):
 def test_a_terminal_gets_a_table_and_on_long_runs_a_bar():
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
-    settings = {"stdin": subprocess.PIPE, "stdout": terminal, "stderr": terminal, "env": {**os.environ, "TERM": "xterm"}}
+    settings = {
+        "stdin": subprocess.PIPE,
+        "stdout": terminal,
+        "stderr": terminal,
+        "env": {**os.environ, "TERM": "xterm"},
+    }
     with subprocess.Popen([*COMMAND, "count", "-", "--metrics", "requests"], **settings) as process:
         process.stdin.write(MANY)
         time.sleep(1.1)

@@ -38,7 +38,12 @@ def test_kinds(write):
 
 
 def test_parts_of_a_url(write):
-    urls = ["/users/123/orders/9f3c4b1a77de02c5?x=1?y", "//a//1/2/3.html", "/550e8400-e29b-41d4-a716-446655440000/decade", "/v2/a.b/"]
+    urls = [
+        "/users/123/orders/9f3c4b1a77de02c5?x=1?y",
+        "//a//1/2/3.html",
+        "/550e8400-e29b-41d4-a716-446655440000/decade",
+        "/v2/a.b/",
+    ]
     assert values(write, "path,query,route,extension", (hit(url=url) for url in urls)) == [
         ("/users/123/orders/9f3c4b1a77de02c5", "x=1?y", "/users/{id}/orders/{id}", None),
         ("//a//1/2/3.html", None, "/a/{id}/{id}/{id}.html", "html"),
@@ -50,7 +55,9 @@ def test_parts_of_a_url(write):
 def test_agents(write):
     cubot = "Mozilla/5.0 (Linux; Android 11; CUBOT X30) AppleWebKit/537.36 Chrome/120.0.0.0 Mobile Safari/537.36"
     tablet = "Mozilla/5.0 (Linux; Android 13; SM-X200) AppleWebKit/537.36 Chrome/120.0.0.0 Safari/537.36"
-    assert values(write, "browser,browser_version,os,device,is_bot", (hit(agent=a) for a in (FIREFOX, IPHONE, cubot, tablet))) == [
+    assert values(
+        write, "browser,browser_version,os,device,is_bot", (hit(agent=a) for a in (FIREFOX, IPHONE, cubot, tablet))
+    ) == [
         ("Firefox", "126", "Linux", "desktop", False),
         ("Mobile Safari", "17", "iOS", "mobile", False),
         ("Chrome Mobile", "120", "Android", "mobile", False),
@@ -61,10 +68,16 @@ def test_agents(write):
 def test_bots_have_names_and_kinds(write):
     bots = {
         GOOGLEBOT: ("Googlebot", "search"),
-        "Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2; +https://openai.com/gptbot)": ("GPTBot", "AI crawler"),
+        "Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2; +https://openai.com/gptbot)": (
+            "GPTBot",
+            "AI crawler",
+        ),
         "Mozilla/5.0 (compatible; AhrefsBot/7.0; +http://ahrefs.com/robot/)": ("AhrefsBot", "SEO"),
         "DNSPod-Monitor/1.0": ("DNSPod-Monitor", "monitor"),
-        "Mozilla/5.0 (compatible;YoudaoFeedFetcher/1.0;http://www.youdao.com/;1 subscribers;)": ("YoudaoFeedFetcher", "feed"),
+        "Mozilla/5.0 (compatible;YoudaoFeedFetcher/1.0;http://www.youdao.com/;1 subscribers;)": (
+            "YoudaoFeedFetcher",
+            "feed",
+        ),
         "curl/8.5.0": ("curl", "script"),
         "Mozilla/5.0 zgrab/0.x": ("zgrab", "scanner"),
         "-": ("(no agent)", "other"),
@@ -105,7 +118,9 @@ def test_channels_and_sources(write):
 
 
 def test_sites_are_inferred_from_all_referred_assets(write, engine):
-    assets = [hit(url="/a.css", referrer=f"https://{site}/") for site in ["www.a.test"] * 20 + ["b.test"] * 5 + ["c.test"]]
+    assets = [
+        hit(url="/a.css", referrer=f"https://{site}/") for site in ["www.a.test"] * 20 + ["b.test"] * 5 + ["c.test"]
+    ]
     pages = [hit(referrer=f"https://{site}.test/", at=86400) for site in "abc"]
     rows = values(write, "channel", [*assets, *pages], since="2026-03-03", **engine)
     assert rows == [("internal",), ("internal",), ("referral",)]
@@ -118,12 +133,19 @@ def test_a_search_engine_is_never_taken_for_the_site(write):
 def test_places_match_the_databases_source_records(data, write):
     def records(name):
         entries = json.loads((data / "maxmind" / f"GeoLite2-{name}-Test.json").read_text("utf-8"))
-        return {str(ipaddress.ip_network(network, False)[0]): record for entry in entries for network, record in entry.items()}
+        return {
+            str(ipaddress.ip_network(network, False)[0]): record
+            for entry in entries
+            for network, record in entry.items()
+        }
 
     cities, systems = records("City"), records("ASN")
     geoip = [data / "maxmind" / f"GeoLite2-{name}-Test.mmdb" for name in ("City", "ASN")]
     assert values(write, "country,city", (hit(ip=ip) for ip in [*cities, "a.test"]), geoip=geoip) == [
-        *((one.get("country", {}).get("iso_code"), one.get("city", {}).get("names", {}).get("en")) for one in cities.values()),
+        *(
+            (one.get("country", {}).get("iso_code"), one.get("city", {}).get("names", {}).get("en"))
+            for one in cities.values()
+        ),
         (None, None),
     ]
     assert values(write, "asn", (hit(ip=ip) for ip in systems), geoip=geoip) == [
@@ -134,13 +156,23 @@ def test_places_match_the_databases_source_records(data, write):
 def test_buckets_follow_the_zone(write):
     line = hit(at="31/May/2026:18:45:10 +0000")
     (row,) = values(write, "hour,day,week,month,weekday,hour_of_day", [line], tz="+05:30")
-    assert (row[0].isoformat(), *row[1:]) == ("2026-05-31T18:30:00+00:00", date(2026, 6, 1), date(2026, 6, 1), "2026-06", "Mon", 0)
+    assert (row[0].isoformat(), *row[1:]) == (
+        "2026-05-31T18:30:00+00:00",
+        date(2026, 6, 1),
+        date(2026, 6, 1),
+        "2026-06",
+        "Mon",
+        0,
+    )
 
 
 def test_the_hour_that_the_clocks_repeat_is_two_hours(write):
     log = write(hit(at="25/Oct/2026:02:30:00 +0200"), hit(at="25/Oct/2026:02:30:00 +0100"))
     expected = ["2026-10-25T02:00:00+02:00", "2026-10-25T02:00:00+01:00"]
-    for table in (logkin.count(log, by="hour", tz="Europe/Paris"), logkin.sql("SELECT hour FROM hits", log, tz="Europe/Paris")):
+    for table in (
+        logkin.count(log, by="hour", tz="Europe/Paris"),
+        logkin.sql("SELECT hour FROM hits", log, tz="Europe/Paris"),
+    ):
         assert [hour.isoformat() for hour in table["hour"]] == expected
 
 

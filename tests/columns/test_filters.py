@@ -27,7 +27,10 @@ def log(write):
         ({"where": "time >= '2026-03-02'"}, "bcd"),
         ({"where": "time >= DATE '2026-03-02' AND time < TIMESTAMP '2026-03-03 00:00:00'"}, "bc"),
         ({"where": "time >= '2026-03-01T18:30:00Z'", "tz": "America/New_York"}, "bcd"),
-        ({"where": "time < NOW() AND day = '2026-03-02'"}, "bc" * (datetime.now(UTC) > datetime(2026, 3, 4, tzinfo=UTC))),
+        (
+            {"where": "time < NOW() AND day = '2026-03-02'"},
+            "bc" * (datetime.now(UTC) > datetime(2026, 3, 4, tzinfo=UTC)),
+        ),
         ({"where": "path LIKE '/h%' OR status_class = '4xx'"}, "bc"),
         ({"where": "NOT is_bot AND kind = 'page' AND status * 1000 < 400000"}, "ad"),
         ({"where": "1 = 1"}, "abcd"),

@@ -13,7 +13,13 @@ SECRETS = ["203.0.113.77", "203.0.113.78", "2001:db8:1:2::99", "hunter2", "ana.l
 def log(write):
     lines = [
         hit("203.0.113.77", "/a?token=hunter2", user="ana.lee", referrer="https://ana.lee@a.test/x?q=hunter2"),
-        hit("203.0.113.78", "/whois/203.0.113.78", status=500, referrer="http://203.0.113.77/", agent="Jetpack; from 203.0.113.77"),
+        hit(
+            "203.0.113.78",
+            "/whois/203.0.113.78",
+            status=500,
+            referrer="http://203.0.113.77/",
+            agent="Jetpack; from 203.0.113.77",
+        ),
         hit("2001:db8:1:2::99", "/ip/2001:db8:1:2::99#hunter2"),
         hit("10.0.0.1", "/a;jsessionid=hunter2"),
     ]
@@ -34,7 +40,11 @@ def leaks(*outputs):
 @pytest.mark.parametrize(
     "command",
     [
-        ["clean", "--fields", ",".join(name for name in PUBLIC if name not in ("country", "city", "asn")) + ",http_x_forwarded_for"],
+        [
+            "clean",
+            "--fields",
+            ",".join(name for name in PUBLIC if name not in ("country", "city", "asn")) + ",http_x_forwarded_for",
+        ],
         ["count", "--by", "ip,peer_ip,url,referrer,remote_user,query"],
         ["kpi"],
         ["report", "--panel", "url"],
@@ -56,7 +66,12 @@ def test_addresses_are_counted_before_they_are_masked(log):
 
 @pytest.mark.parametrize("name", ["r.html", "r.json", "r.xlsx"])
 def test_a_report_file_holds_no_address_or_query_unless_asked(log, tmp_path, name):
-    panels = ("--panel", "url,referrer,peer_ip,user_agent,query,http_x_forwarded_for", "--where", "ip <> '203.0.113.78x'")
+    panels = (
+        "--panel",
+        "url,referrer,peer_ip,user_agent,query,http_x_forwarded_for",
+        "--where",
+        "ip <> '203.0.113.78x'",
+    )
     run("report", log, "-o", tmp_path / name, *panels)
     assert leaks(tmp_path / name) == []
     run("report", log, "-o", tmp_path / name, "--show-ips")

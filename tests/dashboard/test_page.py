@@ -52,7 +52,11 @@ def rows(page, name):
 
 
 def headline(page):
-    return dict(page.eval_on_selector_all(".overview [data-metric]", "(all) => all.map((e) => [e.dataset.metric, +e.dataset.value])"))
+    return dict(
+        page.eval_on_selector_all(
+            ".overview [data-metric]", "(all) => all.map((e) => [e.dataset.metric, +e.dataset.value])"
+        )
+    )
 
 
 @pytest.mark.parametrize("host", [None, "shop.example.com"])
@@ -69,7 +73,9 @@ def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypa
     page.wait_for_selector("body[data-ready]")
 
     def count(where="", **more):
-        return logkin.count(log, where=" AND ".join(filter(None, [where, host and f"host = '{host}'"])), **more, **days, **options)
+        return logkin.count(
+            log, where=" AND ".join(filter(None, [where, host and f"host = '{host}'"])), **more, **days, **options
+        )
 
     shown = headline(page)
     assert ("ips" in shown) == ("p95_ms" in shown) == (not days)
@@ -82,10 +88,14 @@ def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypa
         assert set(listed) <= set(expected)
         assert listed[0][1] == expected[0][1]
         names = ", ".join(f"'{row[0]}'" for row in listed)
-        rest = count(" AND ".join(filter(None, [panel.where, f"{panel.by[0]} NOT IN ({names})"])), metrics=metrics).row(0)
+        rest = count(" AND ".join(filter(None, [panel.where, f"{panel.by[0]} NOT IN ({names})"])), metrics=metrics).row(
+            0
+        )
         assert rows(page, name)[len(listed) :] == [("Other", *rest)] * bool(rest[0])
     heat = page.eval_on_selector_all(".heat td", "(all) => all.map((cell) => +cell.dataset.value)")
-    assert [value for value in heat if value] == count(by="weekday,hour_of_day", metrics="requests")["requests"].to_list()
+    assert [value for value in heat if value] == count(by="weekday,hour_of_day", metrics="requests")[
+        "requests"
+    ].to_list()
 
 
 def test_a_range_is_compared_with_the_days_before_it(show, write):
@@ -95,7 +105,10 @@ def test_a_range_is_compared_with_the_days_before_it(show, write):
 
 def test_logged_text_stays_text(show, write):
     attack = "</script><!--<img/src=x/onerror=alert(1)>"
-    lines = [hit(url=f"/{attack}", referrer="javascript:alert(1)"), hit(url="javascript:alert(1)", agent=f"{attack}bot")]
+    lines = [
+        hit(url=f"/{attack}", referrer="javascript:alert(1)"),
+        hit(url="javascript:alert(1)", agent=f"{attack}bot"),
+    ]
     page = show(write(*lines, name="<img src=x>.log"), panel="user_agent,referrer")
     assert rows(page, "pages")[0][0] == f"/{attack}"
     assert f"{attack}bot" in [row[0] for row in rows(page, "by_user_agent")]

@@ -10,12 +10,26 @@ from tests.logs import TIMED, hit, run, traffic
 
 
 def test_every_panel_holds_the_figures_of_count(write):
-    log = write(*traffic(3000), *(f"a.test {hit(url='/?utm_campaign=x', agent=agent)} 5" for agent in ["GPTBot/1.2", "Mozilla/5.0 (X11) Gecko"]))
+    log = write(
+        *traffic(3000),
+        *(
+            f"a.test {hit(url='/?utm_campaign=x', agent=agent)} 5"
+            for agent in ["GPTBot/1.2", "Mozilla/5.0 (X11) Gecko"]
+        ),
+    )
     tables = logkin.report(log, log_format=TIMED)
     assert set(PANELS) - set(tables) == {"countries", "cities", "networks"}
     for name in set(PANELS) & set(tables) - {"slow_routes"}:
         panel = PANELS[name]
-        counted = logkin.count(log, by=panel.by, metrics=panel.metrics, sort=panel.metrics[0], where=panel.where or None, limit=100, log_format=TIMED)
+        counted = logkin.count(
+            log,
+            by=panel.by,
+            metrics=panel.metrics,
+            sort=panel.metrics[0],
+            where=panel.where or None,
+            limit=100,
+            log_format=TIMED,
+        )
         assert tables[name].rows() == [row for row in counted.rows() if row[len(panel.by)]], name
     slow = logkin.count(log, by="route", metrics=PANELS["slow_routes"].metrics, sort="p95_ms", log_format=TIMED)
     assert tables["slow_routes"].rows() == sorted(slow.rows(), key=lambda row: row[-1] < 5)
@@ -42,7 +56,10 @@ def test_json_and_xlsx_have_the_same_panels_and_say_what_was_read(write, tmp_pat
     assert set(book.sheetnames) == set(report)
     assert list(book["pages"].values) == [("path", "page_views", "visitors", "ips"), ("/a", 1, 1, 1)]
     assert report["by_protocol"] == [{"protocol": "HTTP/1.1", "requests": 1, "visitors": 1, "bytes": 100}]
-    about = [report["about"][key] for key in ("inputs", "skipped", "formats", "zone", "lines_read", "lines_kept", "lines_rejected")]
+    about = [
+        report["about"][key]
+        for key in ("inputs", "skipped", "formats", "zone", "lines_read", "lines_kept", "lines_rejected")
+    ]
     assert about == [["access.log"], ["error.log"], ["combined"], "UTC", 3, 1, 1]
 
 

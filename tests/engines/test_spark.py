@@ -19,7 +19,11 @@ def test_mixed_inputs_give_equal_results(write, tmp_path, engine):
     text = "".join(f"{hit(url=f'/{number % 7}')}\r\n" for number in range(700)).encode()
     write(text, name="in/a.log")
     write(gzip.compress(text), name="in/b.gz")
-    write("#Fields: date time c-ip cs-uri-stem sc-status", *["2026-03-02 10:00:00 192.0.2.9 /0 200"] * 900, name="in/c.log")
+    write(
+        "#Fields: date time c-ip cs-uri-stem sc-status",
+        *["2026-03-02 10:00:00 192.0.2.9 /0 200"] * 900,
+        name="in/c.log",
+    )
     tables = logkin.kpi(tmp_path / "in", strict=True, **engine)
     assert tables["pv"].rows() == [("/0", 1100), *((f"/{number}", 200) for number in range(1, 7))]
     assert tables["ip"].row(0) == ("/0", 2)
@@ -28,7 +32,9 @@ def test_mixed_inputs_give_equal_results(write, tmp_path, engine):
 def test_large_results_are_sorted_and_written_by_the_workers(write, tmp_path, session, tiny, monkeypatch):
     monkeypatch.setattr(spark, "SMALL", 0)
     log = write(*traffic(2000))
-    for number, (job, options) in enumerate([(logkin.clean, {"sort": True}), (logkin.clean, {"unique": True}), (logkin.count, {"by": "url,ip"})]):
+    for number, (job, options) in enumerate(
+        [(logkin.clean, {"sort": True}), (logkin.clean, {"unique": True}), (logkin.count, {"by": "url,ip"})]
+    ):
         job(log, output=f"{tmp_path}/{number}/", format="parquet", spark=session, **options)
         parts = sorted(tmp_path.glob(f"{number}/part-*"))
         assert len(parts) > 1
@@ -65,8 +71,29 @@ def launch(pyspark, tmp_path):
 def test_spark_submit_keeps_its_own_settings(launch, write, tmp_path):
     scripts, env = launch
     (tmp_path / "events").mkdir()
-    settings = ["--master", "local[1]", "--name", "mine", "--conf", "spark.eventLog.enabled=true", "--conf", f"spark.eventLog.dir={tmp_path}/events", "--conf", "spark.eventLog.compress=false"]
-    job = [ROOT / "src/logkin/__main__.py", "count", write(hit()), "--metrics", "ips", "--spark", "submit", "-o", tmp_path / "n.csv"]
+    settings = [
+        "--master",
+        "local[1]",
+        "--name",
+        "mine",
+        "--conf",
+        "spark.eventLog.enabled=true",
+        "--conf",
+        f"spark.eventLog.dir={tmp_path}/events",
+        "--conf",
+        "spark.eventLog.compress=false",
+    ]
+    job = [
+        ROOT / "src/logkin/__main__.py",
+        "count",
+        write(hit()),
+        "--metrics",
+        "ips",
+        "--spark",
+        "submit",
+        "-o",
+        tmp_path / "n.csv",
+    ]
     subprocess.run([scripts / "spark-submit", *settings, *job], env=env, check=True, capture_output=True)
     assert (tmp_path / "n.csv").read_text() == "ips\n1\n"
     events = "".join(path.read_text() for path in tmp_path.glob("events/*/events_*"))
@@ -85,7 +112,9 @@ def test_a_worker_killed_mid_job_changes_nothing(launch, write, tmp_path):
         return [scripts / "spark-class", f"org.apache.spark.deploy.{name}", "--host", "127.0.0.1", *options]
 
     def workers_alive():
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{page}/json/") as answer:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"http://127.0.0.1:{page}/json/"
+        ) as answer:
             return json.load(answer)["aliveworkers"]
 
     with ExitStack() as stack:
@@ -94,11 +123,26 @@ def test_a_worker_killed_mid_job_changes_nothing(launch, write, tmp_path):
         workers = []
         for number in range(2):
             own = free_port()
-            command = daemon("worker.Worker", "--port", own, "--webui-port", 0, "-c", 1, "-m", "1g", "-d", tmp_path / f"w{number}", master)
+            command = daemon(
+                "worker.Worker",
+                "--port",
+                own,
+                "--webui-port",
+                0,
+                "-c",
+                1,
+                "-m",
+                "1g",
+                "-d",
+                tmp_path / f"w{number}",
+                master,
+            )
             workers.append(stack.enter_context(serving(command, own, env=env, start_new_session=True)))
         wait_for(lambda: workers_alive() == 2)
         arguments = ["clean", log.name, "--fields", "ip,url,browser", "-o"]
-        job = stack.enter_context(subprocess.Popen([*COMMAND, *arguments, "out/", "--spark", master], cwd=tmp_path, env=env))
+        job = stack.enter_context(
+            subprocess.Popen([*COMMAND, *arguments, "out/", "--spark", master], cwd=tmp_path, env=env)
+        )
         wait_for(lambda: len(list(tmp_path.glob(".logkin-*/.logkin-*"))) == 2 or job.poll() is not None, 120)
         assert job.poll() is None, "both workers must be writing"
         os.killpg(workers[0].pid, 9)
@@ -106,4 +150,7 @@ def test_a_worker_killed_mid_job_changes_nothing(launch, write, tmp_path):
         assert workers_alive() == 1
     run(*arguments, "local/", cwd=tmp_path)
     assert sorted(os.listdir(tmp_path / "out")) == ["_SUCCESS", "part-00000", "part-00001"]
-    assert b"".join(path.read_bytes() for path in sorted(tmp_path.glob("out/part-*"))) == (tmp_path / "local/part-00000").read_bytes()
+    assert (
+        b"".join(path.read_bytes() for path in sorted(tmp_path.glob("out/part-*")))
+        == (tmp_path / "local/part-00000").read_bytes()
+    )

@@ -68,7 +68,15 @@ def test_a_table_is_aligned_and_has_no_control_characters(write):
     ]
 
 
-@pytest.mark.parametrize(("name", "read"), [("o.json", lambda path: json.loads(path.read_bytes())), ("o.csv", pl.read_csv), ("o.parquet", pl.read_parquet), ("o.xlsx", lambda path: list(openpyxl.load_workbook(path).active.values)[1:])])
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("o.json", lambda path: json.loads(path.read_bytes())),
+        ("o.csv", pl.read_csv),
+        ("o.parquet", pl.read_parquet),
+        ("o.xlsx", lambda path: list(openpyxl.load_workbook(path).active.values)[1:]),
+    ],
+)
 @pytest.mark.parametrize("lines", [0, 500])
 def test_any_number_of_blocks_makes_one_file(write, tiny, name, read, lines):
     assert len(read(written(write(*[hit()] * lines), name))) == lines
@@ -80,7 +88,10 @@ def test_any_number_of_blocks_makes_one_file(write, tiny, name, read, lines):
         ([], "2026-03-02T10:00:00+00:00"),
         (["--tz", "+05:30"], "2026-03-02T15:30:00+05:30"),
         (["--tz", "America/New_York"], "2026-03-02T05:00:00-05:00"),
-        (["--tz", "+05:30", "--time-format", "%d/%b/%Y:%H:%M:%S %z %s"], f"02/Mar/2026:15:30:00 +0530 {START.timestamp():.0f}"),
+        (
+            ["--tz", "+05:30", "--time-format", "%d/%b/%Y:%H:%M:%S %z %s"],
+            f"02/Mar/2026:15:30:00 +0530 {START.timestamp():.0f}",
+        ),
     ],
 )
 def test_times_are_written_in_the_zone(write, options, expected):
@@ -91,7 +102,10 @@ def test_a_job_folder_is_replaced_only_on_request_and_only_if_it_is_ours(write, 
     log, folder = write(hit()), tmp_path / "out"
     arguments = ("clean", log, "--fields", "ip,referrer", "-o", f"{folder}/")
     run(*arguments)
-    assert {path.name: path.read_text() for path in folder.iterdir()} == {"part-00000": "192.0.2.1\t-\n", "_SUCCESS": ""}
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {
+        "part-00000": "192.0.2.1\t-\n",
+        "_SUCCESS": "",
+    }
     assert "--overwrite" in run(*arguments, status=1).stderr
     run(*arguments, "--overwrite", "--format", "csv")
     assert (folder / "part-00000").read_text() == "192.0.2.1,-\n"

@@ -24,8 +24,17 @@ def s3():
     s3fs = pytest.importorskip("s3fs", reason="needs the s3 extra")
     pytest.importorskip("moto.server", reason="needs moto's S3 server")
     port = free_port()
-    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b", "DEFAULT_REGION": "us-east-1", "EC2_METADATA_DISABLED": "true"}
-    with serving([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port), pytest.MonkeyPatch.context() as patch:
+    settings = {
+        "ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "ACCESS_KEY_ID": "a",
+        "SECRET_ACCESS_KEY": "b",
+        "DEFAULT_REGION": "us-east-1",
+        "EC2_METADATA_DISABLED": "true",
+    }
+    with (
+        serving([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port),
+        pytest.MonkeyPatch.context() as patch,
+    ):
         for name, value in settings.items():
             patch.setenv(f"AWS_{name}", value)
         s3fs.S3FileSystem().mkdir("logs")
@@ -57,7 +66,11 @@ def test_kpi_from_and_to_a_cluster(data, root):
     arguments = ("kpi", f"{root}/in", "--page", "/about", "-o", f"{root}/out/")
     run(*arguments)
     written = contents(f"{root}/out")
-    assert (written["/pv/part-00000"], written["/ip/part-00000"], written["/ip/_SUCCESS"]) == ("/about\t5\n", "/about\t4\n", "")
+    assert (written["/pv/part-00000"], written["/ip/part-00000"], written["/ip/_SUCCESS"]) == (
+        "/about\t5\n",
+        "/about\t4\n",
+        "",
+    )
     assert written["/time/part-00000"].startswith("2013091806\t111\n2013091807\t1003\n2013091808\t2040\n")
     assert "already exists" in run(*arguments, status=1).stderr
     run(*arguments, "--overwrite")
@@ -67,10 +80,18 @@ def test_kpi_from_and_to_a_cluster(data, root):
 
 def test_ranges_globs_and_hidden_files(root, write, tiny):
     text = "\r\n".join(traffic(800)).encode()
-    for name, content in {"a.log": text, "b.log.gz": gzip.compress(text), "_SUCCESS": b"", ".a.crc": b"x", "_temporary/c.log": text}.items():
+    for name, content in {
+        "a.log": text,
+        "b.log.gz": gzip.compress(text),
+        "_SUCCESS": b"",
+        ".a.crc": b"x",
+        "_temporary/c.log": text,
+    }.items():
         put(f"{root}/in/{name}", content)
     expected = logkin.clean(write(text), write(text)).rows()
-    assert logkin.clean(f"{root}/in/", strict=True).rows() == logkin.clean(f"{root}/i*/*", strict=True).rows() == expected
+    assert (
+        logkin.clean(f"{root}/in/", strict=True).rows() == logkin.clean(f"{root}/i*/*", strict=True).rows() == expected
+    )
     with pytest.raises(logkin.LogkinError, match="does not exist"):
         logkin.count(f"{root}/nope")
 
@@ -83,7 +104,11 @@ def test_files_of_every_job_and_a_store(root, write, tmp_path):
     for _ in range(2):
         logkin.count(f"{root}/store", metrics="requests", output=f"{root}/out/n.csv")
     logkin.friends.pairs(f"{root}/g.txt", output=f"{root}/out/pairs/")
-    assert contents(f"{root}/out") == {"/n.csv": "requests\n2\n", "/pairs/part-00000": "A-B\tC\n", "/pairs/_SUCCESS": ""}
+    assert contents(f"{root}/out") == {
+        "/n.csv": "requests\n2\n",
+        "/pairs/part-00000": "A-B\tC\n",
+        "/pairs/_SUCCESS": "",
+    }
     logkin.clean(f"{root}/store", output=f"{root}/hits.parquet")
     with disk_of(root).read(f"{root}/hits.parquet") as file:
         assert file.read()[-4:] == b"PAR1"
@@ -103,7 +128,9 @@ def test_spark_reads_and_writes_hdfs(hdfs, session, tiny):
 def test_a_denied_path_is_an_error_and_leaves_nothing(hdfs, write):
     root = f"{hdfs}/{uuid.uuid4().hex}"
     put(f"{root}/a.log", hit().encode())
-    done = run("kpi", f"{root}/a.log", "-o", f"{root}/out/", status=1, env={**os.environ, "HADOOP_USER_NAME": "stranger"})
+    done = run(
+        "kpi", f"{root}/a.log", "-o", f"{root}/out/", status=1, env={**os.environ, "HADOOP_USER_NAME": "stranger"}
+    )
     assert "Permission denied" in done.stderr
     assert list(contents(root)) == ["/a.log"]
 
@@ -111,8 +138,13 @@ def test_a_denied_path_is_an_error_and_leaves_nothing(hdfs, write):
 def test_the_default_namenode_comes_from_the_hadoop_settings(hdfs, write, tmp_path):
     name = uuid.uuid4().hex
     put(f"{hdfs}/{name}", hit().encode())
-    write(f"<configuration><property><name>fs.defaultFS</name><value>{hdfs}</value></property></configuration>", name="core-site.xml")
-    done = run("count", f"hdfs:///{name}", "--metrics", "requests", env={**os.environ, "HADOOP_CONF_DIR": str(tmp_path)})
+    write(
+        f"<configuration><property><name>fs.defaultFS</name><value>{hdfs}</value></property></configuration>",
+        name="core-site.xml",
+    )
+    done = run(
+        "count", f"hdfs:///{name}", "--metrics", "requests", env={**os.environ, "HADOOP_CONF_DIR": str(tmp_path)}
+    )
     assert done.stdout == "requests\n1\n"
 
 

@@ -51,7 +51,9 @@ def test_a_name_with_brackets_is_no_glob(write):
     assert len(logkin.clean(write(hit(), name="a[1].log"))) == 1
 
 
-@pytest.mark.parametrize(("name", "message"), [("nope.log", "does not exist"), ("*.gz", "no file matches"), ("", "no files")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("nope.log", "does not exist"), ("*.gz", "no file matches"), ("", "no files")]
+)
 def test_a_missing_input_is_named(tmp_path, name, message):
     error = run("count", tmp_path / name, status=1).stderr
     assert message in error

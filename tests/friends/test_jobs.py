@@ -13,7 +13,9 @@ from logkin import friends
 from tests.logs import run
 
 NAMES = ["007", "7", "NA", "null", "é", "a,b", "a-b", "=x", "Zoë Lee", "12345678901234567890"]
-GRAPHS = st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from(NAMES)), max_size=50).map(lambda links: [("z", "y"), *links])
+GRAPHS = st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from(NAMES)), max_size=50).map(
+    lambda links: [("z", "y"), *links]
+)
 
 
 def frame(links):
@@ -34,7 +36,11 @@ def pairs_of(lists):
 def suggestions_of(lists, top):
     rows = []
     for user, listed in lists.items():
-        ranked = sorted((-len(listed & theirs), other) for other, theirs in lists.items() if listed & theirs and other not in {user, *listed})
+        ranked = sorted(
+            (-len(listed & theirs), other)
+            for other, theirs in lists.items()
+            if listed & theirs and other not in {user, *listed}
+        )
         rows += [(user, rank, other, -count) for rank, (count, other) in enumerate(ranked[:top], 1)]
     return rows
 
@@ -50,12 +56,18 @@ def test_every_job_agrees_with_set_intersection(tiny, links, undirected):
     graph, options, expected = frame(links), {"undirected": undirected}, pairs_of(lists)
     user = links[-1][0]
     assert friends.pairs(graph, **options).rows() == expected
-    assert friends.pairs(graph, min=2, counts_only=True, **options).rows() == [row[:3] for row in expected if row[2] > 1]
+    assert friends.pairs(graph, min=2, counts_only=True, **options).rows() == [
+        row[:3] for row in expected if row[2] > 1
+    ]
     assert friends.pairs(graph, user=user, **options).rows() == [row for row in expected if user in row[:2]]
-    assert friends.pairs(graph, linked=True, **options).rows() == [row for row in expected if row[0] in lists[row[1]] or row[1] in lists[row[0]]]
+    assert friends.pairs(graph, linked=True, **options).rows() == [
+        row for row in expected if row[0] in lists[row[1]] or row[1] in lists[row[0]]
+    ]
     assert friends.followers(graph, **options).rows() == followers_of(lists)
     assert friends.suggest(graph, top=2, **options).rows() == suggestions_of(lists, 2)
-    assert friends.suggest(graph, user=user, **options).rows() == [row for row in suggestions_of(lists, 10) if row[0] == user]
+    assert friends.suggest(graph, user=user, **options).rows() == [
+        row for row in suggestions_of(lists, 10) if row[0] == user
+    ]
     for row in expected[:2]:
         assert friends.common(graph, row[1], row[0], **options).rows() == [row]
 
@@ -67,14 +79,20 @@ def test_engines_agree(engine, tmp_path):
     assert friends.pairs(graph, **engine).rows() == pairs_of(lists)
     assert friends.followers(graph, **engine).rows() == followers_of(lists)
     assert friends.suggest(graph, **engine).rows() == suggestions_of(lists, 10)
-    for job, options in [(friends.pairs, {"linked": True, "max_followers": 12}), (friends.suggest, {"score": "jaccard"}), (friends.suggest, {"score": "adamic-adar"})]:
+    for job, options in [
+        (friends.pairs, {"linked": True, "max_followers": 12}),
+        (friends.suggest, {"score": "jaccard"}),
+        (friends.suggest, {"score": "adamic-adar"}),
+    ]:
         assert job(graph, **options, **engine).rows() == job(graph, **options).rows()
     friends.pairs(graph, output=f"{tmp_path}/out/", **engine)
     written = "".join(path.read_text() for path in sorted(tmp_path.glob("out/part-*")))
     assert written == "".join(f"{a}-{b}\t{','.join(shared)}\n" for a, b, _, shared in pairs_of(lists))
 
 
-@pytest.mark.parametrize(("score", "index"), [("jaccard", networkx.jaccard_coefficient), ("adamic-adar", networkx.adamic_adar_index)])
+@pytest.mark.parametrize(
+    ("score", "index"), [("jaccard", networkx.jaccard_coefficient), ("adamic-adar", networkx.adamic_adar_index)]
+)
 def test_scores_agree_with_networkx(score, index):
     graph = networkx.powerlaw_cluster_graph(80, 3, 0.4, seed=1)
     expected = []
@@ -93,7 +111,9 @@ def test_integer_names_sort_by_number_however_long():
 
 def test_text_formats_escape_separators_and_formulas(write, tmp_path):
     graph = tmp_path / "g.csv"
-    frame([("Jean-Luc", "Lee, Ana"), ("=Bo", "Lee, Ana"), ("Lee, Ana", "c"), ("=Bo", "c"), ("Jean-Luc", "c")]).write_csv(graph)
+    frame(
+        [("Jean-Luc", "Lee, Ana"), ("=Bo", "Lee, Ana"), ("Lee, Ana", "c"), ("=Bo", "c"), ("Jean-Luc", "c")]
+    ).write_csv(graph)
     assert run("friends", "pairs", graph, "--min", 2).stdout.splitlines()[1] == '\'=Bo,Jean-Luc,2,"Lee\\, Ana,c"'
     assert json.loads(run("friends", "pairs", graph, "--format", "json").stdout)[0]["common"] == ["Lee, Ana", "c"]
     run("friends", "pairs", graph, "--min", 2, "-o", f"{tmp_path}/pairs/")
@@ -116,14 +136,18 @@ def test_an_unknown_name_is_an_error(write):
 
 
 def test_the_classic_example_gives_the_published_pairs(data):
-    published = [line.split(None, 1) for line in (data / "friends-classic/pairs.published.txt").read_text().splitlines()]
+    published = [
+        line.split(None, 1) for line in (data / "friends-classic/pairs.published.txt").read_text().splitlines()
+    ]
     expected = sorted((*pair.split("-"), len(names.split()), sorted(names.split())) for pair, names in published)
     assert friends.pairs(data / "friends-classic/friends.txt").rows() == expected
 
 
 def test_livejournal_gives_the_published_suggestions(data):
     graph = data / "cs246/soc-LiveJournal1Adj.txt"
-    published = dict(line.split("\t") for line in (data / "cs246/recommendations.published.txt").read_text().splitlines())
+    published = dict(
+        line.split("\t") for line in (data / "cs246/recommendations.published.txt").read_text().splitlines()
+    )
     assert dict(friends.suggest(graph).group_by("user").agg(pl.col("suggestion").str.join(",")).rows()) == published
     assert len(friends.pairs(graph, counts_only=True)) == 6_255_945
     assert friends.common(graph, 0, 1).rows() == [("0", "1", 2, ["5", "20"])]

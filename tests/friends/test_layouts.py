@@ -58,14 +58,21 @@ LAYOUTS = [
 
 
 @pytest.mark.parametrize("lines", LAYOUTS, ids=lambda lines: lines[0])
-@pytest.mark.parametrize("save", [str.encode, lambda text: gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig"))])
+@pytest.mark.parametrize(
+    "save", [str.encode, lambda text: gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig"))]
+)
 def test_every_layout_gives_the_same_graph(write, lines, save):
     assert friends.followers(write(save("\n".join(lines)))).rows() == EXPECTED
 
 
 @pytest.mark.parametrize(
     "lines",
-    [as_lists("{}|{}", ", ", "Name|Friends"), as_columns("|", "name|friend 1|friend 2|friend 3|friend 4"), as_edges("{}|{}"), as_lists("{}:{}", ",")],
+    [
+        as_lists("{}|{}", ", ", "Name|Friends"),
+        as_columns("|", "name|friend 1|friend 2|friend 3|friend 4"),
+        as_edges("{}|{}"),
+        as_lists("{}:{}", ","),
+    ],
 )
 def test_a_workbook_is_read_like_text(tmp_path, lines):
     book = openpyxl.Workbook()
@@ -93,7 +100,12 @@ def test_names_are_trimmed_and_normalised_and_links_count_once(write):
 
 
 def test_names_with_spaces_commas_and_colons_stay_whole(write):
-    for a, b, gap in [("Ana Lee", "Bo Ray", ","), ('"Lee, Ana"', '"Ray, Bo"', ","), ("http://a.test", "http://b.test", " "), ("Ana Lee", "Bo Ray", "\t")]:
+    for a, b, gap in [
+        ("Ana Lee", "Bo Ray", ","),
+        ('"Lee, Ana"', '"Ray, Bo"', ","),
+        ("http://a.test", "http://b.test", " "),
+        ("Ana Lee", "Bo Ray", "\t"),
+    ]:
         table = friends.followers(write(f"{a}{gap}{b}", f"{b}{gap}{a}"))
         assert table["user"].to_list() == [a.strip('"'), b.strip('"')]
 
@@ -143,4 +155,8 @@ def test_another_encoding_must_be_named(write):
 
 
 def test_an_empty_graph_gives_empty_tables(write):
-    assert [job(write("# nothing")).shape for job in (friends.pairs, friends.followers, friends.suggest)] == [(0, 4), (0, 3), (0, 4)]
+    assert [job(write("# nothing")).shape for job in (friends.pairs, friends.followers, friends.suggest)] == [
+        (0, 4),
+        (0, 3),
+        (0, 4),
+    ]

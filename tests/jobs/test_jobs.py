@@ -26,7 +26,10 @@ FENS_PAGES = {
 @pytest.mark.parametrize("sort", [False, True])
 def test_clean_keeps_order_drops_repeats_and_sorts(write, engine, unique, sort):
     lines = list(traffic(2000))
-    rows = [(match[1], match[2], int(match[3])) for match in map(re.compile(r"\S+ (\S+) .*GET (\S+) \S+ (\d+)").match, lines)]
+    rows = [
+        (match[1], match[2], int(match[3]))
+        for match in map(re.compile(r"\S+ (\S+) .*GET (\S+) \S+ (\d+)").match, lines)
+    ]
     rows = list(dict.fromkeys(rows)) if unique else rows
     table = logkin.clean(write(*lines), fields="ip,url,status", unique=unique, sort=sort, **engine)
     assert table.rows() == (sorted(rows) if sort else rows)
@@ -62,7 +65,13 @@ def test_kpi_gives_the_published_tables(data, write):
 def test_kpi_writes_five_job_folders(write, tmp_path, engine):
     log = write(hit(url="/b", referrer="http://A.test:80/"), hit(url="/a"), hit(url="/a"), hit(status=404))
     logkin.kpi(log, output=f"{tmp_path}/out/", **engine)
-    parts = {"pv": "/a\t2\n/b\t1\n", "ip": "/a\t1\n/b\t1\n", "time": "2026030210\t3\n", "browser": "Firefox\t3\n", "domain": "a.test\t1\n-\t2\n"}
+    parts = {
+        "pv": "/a\t2\n/b\t1\n",
+        "ip": "/a\t1\n/b\t1\n",
+        "time": "2026030210\t3\n",
+        "browser": "Firefox\t3\n",
+        "domain": "a.test\t1\n-\t2\n",
+    }
     assert {path.relative_to(tmp_path / "out").as_posix(): path.read_text() for path in tmp_path.glob("out/*/*")} == {
         **{f"{name}/part-00000": text for name, text in parts.items()},
         **{f"{name}/_SUCCESS": "" for name in parts},
@@ -81,11 +90,14 @@ def test_kpi_in_one_file(write, tmp_path):
     "query",
     [
         "SELECT COUNT(*) AS n FROM hits",
-        "SELECT path, COUNT(DISTINCT ip) AS n, SUM(bytes) AS b FROM hits WHERE status < 400 GROUP BY path ORDER BY path",
-        "SELECT kind, MAX(duration_ms) AS ms FROM hits WHERE day = '2026-03-03' AND NOT is_bot GROUP BY kind ORDER BY kind",
+        "SELECT path, COUNT(DISTINCT ip) AS n, SUM(bytes) AS b FROM hits WHERE status < 400 "
+        "GROUP BY path ORDER BY path",
+        "SELECT kind, MAX(duration_ms) AS ms FROM hits WHERE day = '2026-03-03' AND NOT is_bot "
+        "GROUP BY kind ORDER BY kind",
         "SELECT url FROM hits WHERE status = 404 LIMIT 7",
         "SELECT COUNT(*) AS n FROM hits WHERE path IN (SELECT path FROM hits WHERE status = 500 AND bytes < 500)",
-        "WITH h AS (SELECT ip, status FROM hits) SELECT status FROM h WHERE status = 500 UNION ALL SELECT status FROM h WHERE status = 304",
+        "WITH h AS (SELECT ip, status FROM hits) SELECT status FROM h WHERE status = 304 "
+        "UNION ALL SELECT status FROM h WHERE status = 500",
     ],
 )
 def test_sql_agrees_with_duckdb(write, tmp_path, tiny, query):

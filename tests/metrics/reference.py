@@ -25,7 +25,9 @@ def mark(hits):
             visits[-1].append(page)
         for number, visit in enumerate(visits):
             for page in visit:
-                page.update(visit=(who, number), entry=page is visit[0], exit=page is visit[-1], confirmed=who in fetchers)
+                page.update(
+                    visit=(who, number), entry=page is visit[0], exit=page is visit[-1], confirmed=who in fetchers
+                )
 
 
 def percentile(hits, percent):

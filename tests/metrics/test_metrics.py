@@ -18,7 +18,9 @@ def assert_counted_as_defined(table, hits, by, **where):
     expected = reference.count(hits.to_dicts(), by, **where)
     found = {tuple(row.pop(name) for name in by): row for row in table.to_dicts()}
     for figures in expected.values():
-        figures.update({name: pytest.approx(figures[name], rel=0.01) for name in figures if name.endswith("_ms") and figures[name]})
+        figures.update(
+            {name: pytest.approx(figures[name], rel=0.01) for name in figures if name.endswith("_ms") and figures[name]}
+        )
     assert found == expected
 
 
@@ -36,7 +38,9 @@ def test_visits_are_formed_before_where(write, engine):
     assert_counted_as_defined(table, hits, [], where=lambda hit: hit["path"] == "/a")
 
 
-@pytest.mark.parametrize("name", ["fens/access.log.10", "elastic-examples/apache_logs", "apache-2025/apache_access.log"])
+@pytest.mark.parametrize(
+    "name", ["fens/access.log.10", "elastic-examples/apache_logs", "apache-2025/apache_access.log"]
+)
 def test_real_logs_shuffled_and_split_across_files(data, write, name):
     lines = (data / name).read_bytes().splitlines(keepends=True)
     Random(1).shuffle(lines)

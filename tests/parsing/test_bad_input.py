@@ -20,7 +20,10 @@ BAD = {
     hit()[:60]: "fits no format",
     hit()[:-30] + hit(): "two records on one line",
     ERROR_LINE: "fits no format",
-    '{"time":"2026-03-02T10:00:00Z","uri":"/","status":200,"a":' + "[" * 99999 + "]" * 99999 + "}": "JSON nested too deeply",
+    '{"time":"2026-03-02T10:00:00Z","uri":"/","status":200,"a":'
+    + "[" * 99999
+    + "]" * 99999
+    + "}": "JSON nested too deeply",
 }
 
 

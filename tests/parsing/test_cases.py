@@ -79,7 +79,10 @@ def test_fragments_join_across_blocks_and_streams(write, tiny, wrapper):
 
 def test_w3c_fields_may_change_midway(write, tiny):
     first = ["#Fields: date time c-ip cs-uri-stem sc-status", *["2026-03-02 10:00:00 192.0.2.1 /a 200"] * 900]
-    second = ["#Fields: date time cs-uri-stem c-ip sc-status sc-bytes", *["2026-03-02 11:00:00 /b 192.0.2.2 404 7"] * 900]
+    second = [
+        "#Fields: date time cs-uri-stem c-ip sc-status sc-bytes",
+        *["2026-03-02 11:00:00 /b 192.0.2.2 404 7"] * 900,
+    ]
     table = logkin.count(write(*first, *second, *first), by="ip,url,status", metrics="requests,bytes", strict=True)
     assert table.rows() == [("192.0.2.1", "/a", 200, 1800, 0), ("192.0.2.2", "/b", 404, 900, 6300)]
 
@@ -144,7 +147,9 @@ def test_a_time_without_a_zone_is_read_in_the_log_zone(write, caplog):
 
 
 def test_json_that_nginx_wrote_without_json_escapes_is_read(write):
-    line = '{"time":"2026-03-02T10:00:00Z","remote_addr":"192.0.2.1","request_uri":"/\\x22\\xC3\\xBC\\x5C","status":200}'
+    line = (
+        '{"time":"2026-03-02T10:00:00Z","remote_addr":"192.0.2.1","request_uri":"/\\x22\\xC3\\xBC\\x5C","status":200}'
+    )
     assert logkin.clean(write(line), strict=True)["url"].item() == '/"ü\\'
 
 

@@ -23,12 +23,13 @@ from tests.logs import START, hit
         r'"%h %l %u %t \"%r\" %>s %O \"%{Referer}i\" \"%{User-Agent}i\""',
         r'LogFormat "%a %l %u %t \"%r\" %>s %B \"%!200,304{Referer}i\" \"%{User-Agent}i\"" combined',
         '%h %l %u [%{%d/%b/%Y:%T %z}t] "%m %U%q %H" %s %b "%{Referer}i" "%{User-Agent}i"',
-        '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"',
+        '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent '
+        '"$http_referer" "$http_user_agent"',
         """log_format  main  '$remote_addr - $remote_user [$time_local] "$request" '  # it's the usual
                       '$status $body_bytes_sent "$http_referer" '
                       '"$http_user_agent"';""",
-        r'''log_format x escape=default "${remote_addr} - - [$time_local] \"$request_method $uri$is_args$args "
-            "$server_protocol\" $status $bytes_sent \"$http_referer\" \"$http_user_agent\"";''',
+        r"""log_format x escape=default "${remote_addr} - - [$time_local] \"$request_method $uri$is_args$args "
+            "$server_protocol\" $status $bytes_sent \"$http_referer\" \"$http_user_agent\"";""",
     ],
 )
 def test_a_format_can_be_pasted_in_any_form(write, text):
@@ -74,7 +75,9 @@ def apache_escape(text):
 
 TEXT = st.text(st.sampled_from('ab/ "\\[]|,=ü日\n\t%x2'), min_size=1, max_size=12).map(lambda text: f"a{text}z")
 TIMES = st.datetimes(
-    datetime(1990, 1, 1), datetime(2090, 1, 1), timezones=st.integers(-47, 56).map(lambda n: timezone(timedelta(minutes=15 * n)))
+    datetime(1990, 1, 1),
+    datetime(2090, 1, 1),
+    timezones=st.integers(-47, 56).map(lambda n: timezone(timedelta(minutes=15 * n))),
 ).map(lambda time: time.replace(microsecond=0))
 
 
@@ -94,7 +97,9 @@ def test_a_random_hit_in_a_random_format_reads_back(write, data, time, ip, url, 
     escape = nginx_escape if is_nginx else apache_escape
     local = f"[{time:%d/%b/%Y:%H:%M:%S %z}]"
     fields = [
-        data.draw(st.sampled_from([("[$time_local]", "%t", local), ("$time_iso8601", "%{%FT%T%z}t", time.isoformat())])),
+        data.draw(
+            st.sampled_from([("[$time_local]", "%t", local), ("$time_iso8601", "%{%FT%T%z}t", time.isoformat())])
+        ),
         ("$remote_addr", "%a", ip.exploded),
         ('"$request"', '"%r"', f'"GET /{escape(url)} HTTP/1.1"'),
         ('ua="$http_user_agent"', 'ua="%{User-Agent}i"', f'ua="{escape(agent)}"'),
@@ -130,7 +135,13 @@ def test_the_fast_path_and_the_patterns_agree(monkeypatch, name, data):
     assert fast.rejects["row"].to_list() == slow.rejects["row"].to_list()
 
 
-@given(st.lists(st.sampled_from([entry["sample"]["line"] for entry in ENTRIES.values()]).flatmap(mutated), min_size=30, max_size=30))
+@given(
+    st.lists(
+        st.sampled_from([entry["sample"]["line"] for entry in ENTRIES.values()]).flatmap(mutated),
+        min_size=30,
+        max_size=30,
+    )
+)
 @settings(max_examples=20)
 def test_mutated_lines_are_each_kept_or_rejected(write, tmp_path, lines):
     with warnings.catch_warnings(action="ignore"):
@@ -140,7 +151,11 @@ def test_mutated_lines_are_each_kept_or_rejected(write, tmp_path, lines):
     assert len(kept) + len(pl.read_parquet(tmp_path / "rejects.parquet")) == 1 + len(lines)
 
 
-@given(st.sampled_from([entry.get("nginx") or entry["apache"] for entry in ENTRIES.values() if {"nginx", "apache"} & {*entry}][2:8]).flatmap(mutated))
+@given(
+    st.sampled_from(
+        [entry.get("nginx") or entry["apache"] for entry in ENTRIES.values() if {"nginx", "apache"} & {*entry}][2:8]
+    ).flatmap(mutated)
+)
 @settings(max_examples=150)
 def test_a_mutated_format_reads_or_is_refused(write, text):
     with contextlib.suppress(logkin.LogkinError), warnings.catch_warnings(action="ignore"):

@@ -16,9 +16,10 @@ SENT = [
     ("/back\\slash\\", "ends in \\", "https://example.org/\\x22"),
     ("/menü/日本?#22", "Köln [x] {y}|z", "https://example.org/ü"),
 ]
-NOT_HTTP = b"\x16\x03\x01\x00\xc4\x01 \"\\\xff\r\n\r\n"
+NOT_HTTP = b'\x16\x03\x01\x00\xc4\x01 "\\\xff\r\n\r\n'
 NGINX_FORMATS = {
-    "custom": """log_format custom '$time_iso8601|$remote_addr|"$request"|$status|"$http_referer"|"$http_user_agent"';""",
+    "custom": """log_format custom '$time_iso8601|$remote_addr|"$request"|$status|'
+        '"$http_referer"|"$http_user_agent"';""",
     "json": """log_format json escape=json '{"time":"$time_iso8601","remote_addr":"$remote_addr","request":"$request",'
         '"status":$status,"http_referer":"$http_referer","http_user_agent":"$http_user_agent"}';""",
 }
@@ -26,7 +27,8 @@ NGINX_FORMATS = {
 
 def send(port, *, spaces=True):
     requests = [
-        f"GET {url} HTTP/1.1\r\nHost: a.test\r\nUser-Agent: {agent}\r\nReferer: {referrer}\r\nConnection: close\r\n\r\n".encode()
+        f"GET {url} HTTP/1.1\r\nHost: a.test\r\nUser-Agent: {agent}\r\nReferer: {referrer}\r\n"
+        "Connection: close\r\n\r\n".encode()
         for url, agent, referrer in SENT
     ]
     for request in [*requests, NOT_HTTP, *[b"GET /two words HTTP/1.1\r\n\r\n"] * spaces]:
@@ -47,7 +49,9 @@ AFTER = [(None, None, None), ("/two words", None, None)]
 def test_nginx(tmp_path):
     port = free_port()
     logs = " ".join(f"access_log {tmp_path}/{name}.log {name};" for name in ["combined", *NGINX_FORMATS])
-    temporary = " ".join(f"{name}_temp_path {tmp_path};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    temporary = " ".join(
+        f"{name}_temp_path {tmp_path};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     (tmp_path / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ {' '.join(NGINX_FORMATS.values())}"
         f"{temporary} {logs} server {{ listen 127.0.0.1:{port}; return 200; }} }}"
@@ -102,7 +106,10 @@ def test_haproxy(tmp_path, wrapper):
         " option accept-invalid-http-request\n timeout client 5s\n capture request header User-Agent len 99\n"
         " http-request return status 200\n"
     )
-    with (tmp_path / "access.log").open("wb") as log, serving([program("haproxy"), "-f", tmp_path / "haproxy.cfg"], port, stdout=log):
+    with (
+        (tmp_path / "access.log").open("wb") as log,
+        serving([program("haproxy"), "-f", tmp_path / "haproxy.cfg"], port, stdout=log),
+    ):
         send(port, spaces=False)
         urls = Counter(row[0] for row in read(tmp_path / "access.log", 5))  # its threads log in any order
         assert urls == Counter([*(row[0] for row in SENT), None])

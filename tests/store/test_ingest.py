@@ -163,7 +163,12 @@ def test_many_ingests_leave_few_files_that_duckdb_reads(store, write, monkeypatc
 def test_pruned_lines_do_not_return(ingest, store):
     ingest(FIRST)
     assert logkin.store.prune(store, before="2026-03-02 10:00:30") == 30
-    assert [ingest(FIRST), ingest(text(range(50))), ingest(FIRST + MORE), ingest(FIRST + MORE, log_tz="UTC")] == [70, 70, 120, 120]
+    assert [ingest(FIRST), ingest(text(range(50))), ingest(FIRST + MORE), ingest(FIRST + MORE, log_tz="UTC")] == [
+        70,
+        70,
+        120,
+        120,
+    ]
     assert logkin.store.prune(store, before="2030-01-01") == 120
     assert [path.name for path in store.rglob("*parquet*")] == []
 
@@ -193,12 +198,17 @@ def test_a_folder_of_other_files_is_not_made_a_store(write, tmp_path):
     assert list(tmp_path.iterdir()) == [log]
 
 
-def test_a_store_of_version_1_opens_and_recognises_its_input(store, write):
-    saved = Path(__file__).with_name("version-1")
-    assert logkin.clean(saved, fields="time,ip,url,status,bytes,user_agent").rows() == logkin.clean(write(FIRST), fields="time,ip,url,status,bytes,user_agent").rows()
+@pytest.mark.parametrize("anonymize", [False, True])
+def test_a_store_of_version_1_opens_and_recognises_its_input(store, write, anonymize):
+    """The saved stores were made from `lines` and must never be made again."""
+    saved = Path(__file__).with_name("version-1-anonymized" if anonymize else "version-1")
+    lines = FIRST + text([7], ip="2001:db8:1:2::3") + text([8], ip="a-192-0-2-1.example.net")
+    fields = "time,ip,url,status,bytes,user_agent"
+    expected = logkin.clean(write(lines), fields=fields, anonymize=anonymize)
+    assert logkin.clean(saved, fields=fields).rows() == expected.rows()
     for path in filter(Path.is_file, saved.rglob("*")):
         write(path.read_bytes(), name=f"store/{path.relative_to(saved)}")
-    assert logkin.ingest(store, write(FIRST + MORE)).row(0) == (50, 150)
+    assert logkin.ingest(store, write(lines + MORE)).row(0) == (50, 152)
 
 
 def test_a_newer_version_is_refused(store, write):

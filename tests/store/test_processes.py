@@ -19,7 +19,8 @@ import logkin
 left = int(sys.argv[1])
 def die(event, arguments):
     global left
-    changes = event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir") or (event == "open" and arguments[2] & os.O_CREAT)
+    creates = event == "open" and arguments[2] & os.O_CREAT
+    changes = creates or event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir")
     if changes and sys.argv[2] in str(arguments[0]) and (left := left - 1) < 0:
         os.kill(os.getpid(), 9)
 sys.addaudithook(die)
@@ -55,7 +56,9 @@ def test_a_full_disk_leaves_the_store_as_it_was(tmp_path, write):
     resource = pytest.importorskip("resource")
     store, log = tmp_path / "store", write(text(range(20000)))
     logkin.ingest(store, write(FIRST))
-    done = run("ingest", store, log, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)))
+    done = run(
+        "ingest", store, log, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))
+    )
     assert f"cannot write {store}" in done.stderr
     assert total(store) == 100
     assert logkin.ingest(store, log)["total"].item() == 20000
@@ -83,13 +86,21 @@ def test_a_reader_that_started_before_an_ingest_finishes(tmp_path, write):
 @pytest.mark.parametrize("method", ["create", "copytruncate"])
 def test_the_documented_recipe_under_logrotate(tmp_path, method):
     page = (ROOT / "docs/store.md").read_text("utf-8")
-    places = {"/var/log/nginx": f"{tmp_path}/logs", "/var/lib/logkin": str(tmp_path), "/var/www": str(tmp_path), "/usr/local/bin/logkin": " ".join(COMMAND)}
+    places = {
+        "/var/log/nginx": f"{tmp_path}/logs",
+        "/var/lib/logkin": str(tmp_path),
+        "/var/www": str(tmp_path),
+        "/usr/local/bin/logkin": " ".join(COMMAND),
+    }
     for documented, here in places.items():
         page = page.replace(documented, here)
     (cron,), (settings,) = re.findall(r"\* \* \* \* root (.*)", page), re.findall(r"(?s)```logrotate\n(.*?)```", page)
     (tmp_path / "rotate.conf").write_text(re.sub(r"(?s)postrotate.*endscript", "", settings).replace("create", method))
     (tmp_path / "logs").mkdir()
-    log, rotate = tmp_path / "logs/access.log", [program("logrotate"), "-f", "-s", tmp_path / "state", tmp_path / "rotate.conf"]
+    log, rotate = (
+        tmp_path / "logs/access.log",
+        [program("logrotate"), "-f", "-s", tmp_path / "state", tmp_path / "rotate.conf"],
+    )
     for day in range(4):
         for half in (0, 1):
             with log.open("ab") as file:

@@ -33,10 +33,8 @@ def main() -> NoReturn:
         cli.main(prog_name="logkin", windows_expand_args=False)
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 0
-    if "pyspark" in sys.modules:
-        sys.exit(status)
     # All output is flushed and all files are closed. Freeing gigabytes piece by piece would only add time.
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr) if status < 128 else ():
         try:
             stream.flush()
         except OSError:

@@ -5,7 +5,6 @@ from typing import Any
 import click
 from click import option
 
-import logkin
 from logkin.cli import options as shared
 from logkin.cli.options import PATH, together
 from logkin.cli.running import call
@@ -49,7 +48,7 @@ def friends() -> None:
 @shared.spark
 def pairs(graphs: tuple[str, ...], **options: Any) -> None:
     """List every pair with a common friend, and who those are."""
-    call(logkin.friends.pairs, *graphs, streams_rows=True, **options)
+    call("friends.pairs", *graphs, **options)
 
 
 @friends.command(epilog=EPILOG)
@@ -58,7 +57,7 @@ def pairs(graphs: tuple[str, ...], **options: Any) -> None:
 @shared.spark
 def followers(graphs: tuple[str, ...], **options: Any) -> None:
     """List who lists each person."""
-    call(logkin.friends.followers, *graphs, streams_rows=True, **options)
+    call("friends.followers", *graphs, **options)
 
 
 @friends.command(epilog=EPILOG)
@@ -70,7 +69,7 @@ def followers(graphs: tuple[str, ...], **options: Any) -> None:
 @shared.spark
 def suggest(graphs: tuple[str, ...], **options: Any) -> None:
     """Suggest people not yet listed, by their common friends."""
-    call(logkin.friends.suggest, *graphs, streams_rows=True, **options)
+    call("friends.suggest", *graphs, **options)
 
 
 @friends.command(epilog=EPILOG)
@@ -80,4 +79,4 @@ def suggest(graphs: tuple[str, ...], **options: Any) -> None:
 @loading
 def common(graph: str, a: str, b: str, **options: Any) -> None:
     """Show the common friends of A and B."""
-    call(logkin.friends.common, graph, a, b, **options)
+    call("friends.common", graph, a, b, **options)

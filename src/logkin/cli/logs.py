@@ -5,7 +5,6 @@ from typing import Any
 import click
 from click import option
 
-import logkin
 from logkin.cli import options as shared
 from logkin.cli.options import PATH, completing, log_paths
 from logkin.cli.running import call
@@ -23,7 +22,7 @@ EPILOG = "LOG is a file, folder, glob, store, hdfs:// or s3:// URL, or - for sta
 @shared.spark
 def report(logs: tuple[str, ...], **options: Any) -> None:
     """Summarise the traffic, in the terminal or as one HTML file."""
-    call(logkin.report, logs, **options)
+    call("report", logs, **options)
 
 
 @click.command(epilog=EPILOG)
@@ -47,7 +46,7 @@ def count(logs: tuple[str, ...], **options: Any) -> None:
 
     `logkin columns` lists the columns and metrics.
     """
-    call(logkin.count, logs, **options)
+    call("count", logs, **options)
 
 
 @click.command(epilog=EPILOG)
@@ -62,7 +61,7 @@ def kpi(logs: tuple[str, ...], **options: Any) -> None:
 
     They cover the requests with status below 400. With -o DIR/, each is a job folder, as in DIR/pv/part-00000.
     """
-    call(logkin.kpi, logs, **options)
+    call("kpi", logs, **options)
 
 
 @click.command(epilog=EPILOG)
@@ -85,7 +84,7 @@ def clean(logs: tuple[str, ...], **options: Any) -> None:
 
     `logkin columns` lists the columns.
     """
-    call(logkin.clean, logs, streams_rows=True, **options)
+    call("clean", logs, **options)
 
 
 @click.command(epilog=EPILOG)
@@ -100,7 +99,7 @@ def sql(query: str, logs: tuple[str, ...], **options: Any) -> None:
     \b
     logkin sql "SELECT path, AVG(bytes) AS size FROM hits GROUP BY path ORDER BY size DESC" access.log
     """
-    call(logkin.sql, query, logs, streams_rows=True, **options)
+    call("sql", query, logs, **options)
 
 
 @click.command()
@@ -111,14 +110,14 @@ def sql(query: str, logs: tuple[str, ...], **options: Any) -> None:
 def formats(logs: tuple[str, ...], **options: Any) -> None:
     """List the known log formats, or show how each file would be read."""
     is_text = logs and options["output"] == "-" and not options["format"]
-    call(logkin.formats, logs, **{**options, **({"format": "table"} if is_text else {})})
+    call("formats", logs, **{**options, **({"format": "table"} if is_text else {})})
 
 
 @click.command()
 @shared.writing
 def columns(**options: Any) -> None:
     """List the columns and metrics, each with its meaning."""
-    call(logkin.describe_columns, **options)
+    call("describe_columns", **options)
 
 
 COMMANDS = (report, count, kpi, clean, sql, formats, columns)

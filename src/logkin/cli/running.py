@@ -8,11 +8,16 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from operator import attrgetter
+from threading import Thread
 from typing import Any
 
 import click
 
+import logkin
 from logkin.errors import LogkinError, LogkinWarning, UsageError
+from logkin.files.targets import abandon_drafts
 from logkin.notices import inert, logger, progress_listener
 
 QUIET_SECONDS = 1.0  # a shorter run shows no bar
@@ -49,10 +54,11 @@ class _Bar:
     def __init__(self) -> None:
         self._start = time.monotonic()
         self._stack = ExitStack()
+        self._is_over = False
         self._update: Callable[..., None] | None = None
 
     def show(self, done: int, total: int | None) -> None:
-        if done == total:
+        if done == total or self._is_over:
             self.close()
         elif self._update:
             self._update(completed=done, total=total)
@@ -66,17 +72,15 @@ class _Bar:
 
     def close(self) -> None:
         self._stack.close()
-        self._update = None
+        self._is_over = True
 
 
 @contextmanager
-def running(*, streams_rows: bool = False) -> Iterator[None]:
-    """Run a job. With `streams_rows`, it writes to standard output while it works."""
+def running() -> Iterator[None]:
     messages, bar = _Messages(), _Bar()
     logger.addHandler(messages)
     logger.setLevel(logging.INFO)
-    has_bar = sys.stderr.isatty() and not (streams_rows and sys.stdout.isatty())
-    listening = progress_listener.set(bar.show if has_bar else None)
+    listening = progress_listener.set(bar.show if sys.stderr.isatty() else None)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", LogkinWarning)
@@ -86,9 +90,10 @@ def running(*, streams_rows: bool = False) -> Iterator[None]:
         raise _Failure(error, 2 if isinstance(error, UsageError) else 1) from None
     except MemoryError:
         raise _Failure("out of memory. Narrow the job, or run it with --spark.") from None
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit) as stop:
         messages.lines.clear()
-        sys.exit(128 + signal.SIGINT)
+        abandon_drafts()
+        sys.exit(stop.code if isinstance(stop, SystemExit) else 128 + signal.SIGINT)
     except BrokenPipeError:  # the reader has all that it wants, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         messages.lines.clear()
@@ -100,8 +105,24 @@ def running(*, streams_rows: bool = False) -> Iterator[None]:
             click.echo(_safe(line), err=True)
 
 
-def call(job: Callable[..., Any], *arguments: Any, streams_rows: bool = False, **options: Any) -> None:
-    """Call a job with the options that were given."""
+def call(job: str, *arguments: Any, **options: Any) -> None:
+    """Call a job of the API by name, with the options that were given.
+
+    It runs in a thread, so that Ctrl-C takes effect even while it waits for a pipe or a server.
+    """
     given = {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
-    with running(streams_rows=streams_rows and given.get("output") == "-"):
-        job(*arguments, **given)
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            attrgetter(job)(logkin)(*arguments, **given)
+        except BaseException as error:
+            failures.append(error)
+
+    with running():
+        worker = Thread(target=copy_context().run, args=[work], daemon=True)
+        worker.start()
+        while worker.is_alive():
+            worker.join(0.1)
+        if failures:
+            raise failures[0]

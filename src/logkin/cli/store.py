@@ -5,7 +5,6 @@ from typing import Any
 import click
 from click import option
 
-import logkin
 from logkin.cli import options as shared
 from logkin.cli.options import log_paths
 from logkin.cli.running import call
@@ -25,7 +24,7 @@ def ingest(path: str, logs: tuple[str, ...], **options: Any) -> None:
     Logs are recognised by their content, so rotated, compressed and grown copies never count twice. Every log
     command takes the store in place of logs.
     """
-    call(logkin.ingest, path, logs, **options)
+    call("ingest", path, logs, **options)
 
 
 @click.group()
@@ -38,7 +37,7 @@ def store() -> None:
 @shared.writing
 def info(path: str, **options: Any) -> None:
     """Show what a store holds."""
-    call(logkin.store.info, path, **options)
+    call("store.info", path, **options)
 
 
 @store.command()
@@ -46,7 +45,7 @@ def info(path: str, **options: Any) -> None:
 @option("--before", metavar="DATE", required=True, help="A date, a time, or a span back from now such as 90d.")
 def prune(path: str, before: str) -> None:
     """Delete the requests before a date. Later ingests do not bring them back."""
-    call(logkin.store.prune, path, before=before)
+    call("store.prune", path, before=before)
 
 
 COMMANDS = (ingest, store)

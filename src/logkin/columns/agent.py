@@ -10,7 +10,8 @@ from logkin.columns.column import Column, Derive, first_match
 
 LONGEST = 1024  # real agents are far shorter, and the rules' time grows with the length
 DEVICES = {
-    "tv": r"(?i)smart-?tv|hbbtv|googletv|appletv|android tv|crkey|web0s|bravia|roku|\bAFT[A-Z]|playstation|xbox|nintendo",
+    "tv": r"(?i)smart-?tv|hbbtv|googletv|appletv|android tv|crkey|web0s|bravia|roku|\bAFT[A-Z]"
+    "|playstation|xbox|nintendo",
     "tablet": r"(?i)ipad|tablet;|kindle|silk/|playbook",
     "mobile": r"(?i)mobi|iphone|ipod|windows phone|blackberry|symbian|midp|opera mini",
     " tablet": "Android",  # Android's phones say Mobile, and its tablets do not

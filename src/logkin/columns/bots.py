@@ -9,8 +9,11 @@ from logkin.columns.column import Column, Rules, first_match
 from logkin.errors import UsageError
 from logkin.text import patch
 
-BROWSER_START = r"^(?:Mozilla/[0-9.]+ ?(?:\[[\w-]+\] )?\(|Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|UCWEB|MQQBrowser/|Nokia|BlackBerry|DoCoMo/)"
-BROWSER_ENGINE = r"Gecko|WebKit|MSIE|Trident|Opera|KHTML|Konqueror|WinNT|Win9|UCBrowser|^[^M]|^MQQ"
+BROWSER_START = (
+    r"^(?:Mozilla/[0-9.]+ ?(?:\[[\w-]+\] )?\(|Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|Midori/"
+    r"|UCWEB|MQQBrowser/|Nokia|BlackBerry|DoCoMo/)"
+)
+BROWSER_ENGINE = r"Gecko|WebKit|MSIE|Trident|Opera|KHTML|Konqueror|WinNT|Win9|UCBrowser|^[^M]|^M[^o]"
 WORDS = (
     "bot(?:[^a-z]|$)|bots|spider|crawl|slurp|feed|rss|fetch|probe|scan|scrap|monitor|check|preview|archiver"
     "|headless|phantomjs|lighthouse|inspect|validator|survey|http-?client|python|java/|libwww|mozlila|jndi:"

@@ -87,7 +87,7 @@ class Condition:
             is_text = isinstance(self.sql, str)
             verdict = (seen.sql(f"SELECT ({self.sql}\n) FROM self") if is_text else seen.select(self.sql)).to_series()
         if verdict.dtype not in (pl.Boolean, pl.Null):
-            raise UsageError("--where must be true or false for each request, as in \"status >= 500\".")
+            raise UsageError('--where must be true or false for each request, as in "status >= 500".')
         verdict = verdict.cast(pl.Boolean).fill_null(False)
         return verdict if len(verdict) == len(hits) else verdict.new_from_index(0, len(hits))
 

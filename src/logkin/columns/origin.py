@@ -31,7 +31,8 @@ SOURCES = {
     },
     "search": {
         # Google, Yahoo and others also run mail, documents and forums, which are no searches.
-        "Google": rf"^(?:www\.|encrypted\.|images\.|news\.|cse\.)?google\.{COUNTRY}|com\.google\.android\.googlequicksearchbox",
+        "Google": rf"^(?:www\.|encrypted\.|images\.|news\.|cse\.)?google\.{COUNTRY}"
+        r"|com\.google\.android\.googlequicksearchbox",
         "Bing": r"bing\.com",
         "DuckDuckGo": r"duckduckgo\.com",
         "Yahoo": rf"search\.yahoo\.{COUNTRY}|^(?:www\.)?yahoo\.{COUNTRY}",
@@ -103,9 +104,10 @@ def host_of(urls: pl.Series) -> pl.Series:
     """The host of each URL, in lower case and without a port. The scheme may be missing."""
 
     def host(starts: pl.Series) -> pl.Series:
-        pattern = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[0-9a-f:.]+\]|[^/?#:@\s]+)|^([a-z0-9-]+(?:\.[a-z0-9-]+)+)(?:[/?#:]|$)"
+        with_scheme = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[0-9a-f:.]+\]|[^/?#:@\s]+)"
+        pattern = rf"{with_scheme}|^([a-z0-9-]+(?:\.[a-z0-9-]+)+)(?:[/?#:]|$)"
         either = starts.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
-        return either["1"].fill_null(either["2"]).str.strip_chars("[].")
+        return either["1"].fill_null(either["2"]).str.strip_chars("[]")
 
     # Few URLs differ before their third slash, so the pattern runs on few values.
     parts = urls.str.splitn("/", 4).struct.unnest()
@@ -116,7 +118,9 @@ def host_of(urls: pl.Series) -> pl.Series:
 def known_source(domains: pl.Series) -> pl.Series:
     def name(distinct: pl.Series) -> pl.Series:
         known = distinct.str.contains("|".join(NAMES.values()))
-        names = patch(distinct, known, lambda some: some.to_frame("d").select(first_match(pl.col("d"), NAMES)).to_series())
+        names = patch(
+            distinct, known, lambda some: some.to_frame("d").select(first_match(pl.col("d"), NAMES)).to_series()
+        )
         return pl.select(pl.when(known).then(names)).to_series()
 
     return on_distinct(domains, name)
@@ -149,7 +153,11 @@ def _referrer_channel(*_: object) -> pl.Expr:
 
 
 def _channel(*_: object) -> pl.Expr:
-    return pl.when("_is_internal").then(pl.lit("internal", CHANNEL)).otherwise(pl.coalesce("_tag_channel", "_referrer_channel"))
+    return (
+        pl.when("_is_internal")
+        .then(pl.lit("internal", CHANNEL))
+        .otherwise(pl.coalesce("_tag_channel", "_referrer_channel"))
+    )
 
 
 def _source(*_: object) -> pl.Expr:
@@ -169,7 +177,9 @@ COLUMNS = (
     Column("_referrer_site", pl.String, "", ("referrer_domain",), lambda hits, _: registrable(hits["referrer_domain"])),
     Column("_host_site", pl.String, "", ("host",), lambda hits, _: registrable(hits["host"])),
     Column("_is_internal", pl.Boolean, "", ("_referrer_site", "_host_site"), _is_internal),
-    Column("_referrer_name", pl.String, "", ("referrer_domain",), lambda hits, _: known_source(hits["referrer_domain"])),
+    Column(
+        "_referrer_name", pl.String, "", ("referrer_domain",), lambda hits, _: known_source(hits["referrer_domain"])
+    ),
     Column("_referrer_channel", CHANNEL, "", ("_referrer_name", "referrer_domain"), _referrer_channel),
     Column(
         "_referrer_source",
@@ -180,7 +190,9 @@ COLUMNS = (
     ),
     Column("_tag_name", pl.String, "", ("utm_source",), lambda hits, _: known_source(hits["utm_source"])),
     Column("_tag_channel", CHANNEL, "", ("_tag_name", *TAGS), _tag_channel),
-    Column("_tag_source", pl.String, "", ("_tag_name", "utm_source"), lambda *_: pl.coalesce("_tag_name", "utm_source")),
+    Column(
+        "_tag_source", pl.String, "", ("_tag_name", "utm_source"), lambda *_: pl.coalesce("_tag_name", "utm_source")
+    ),
     Column(
         "channel",
         CHANNEL,

@@ -9,20 +9,29 @@ from logkin.columns import COLUMNS, as_categorical, dictionary
 from logkin.text import patch
 
 WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
-WHOLE_IPV6 = r"(?i)((?:[0-9a-f]{1,4}:){3})(?:(?:[0-9a-f]{1,4}:){4}[0-9a-f]{1,4}|[0-9a-f:]*:[0-9a-f]{1,4}::[0-9a-f:]*|[0-9a-f]{0,4}:?:[0-9a-f:]*:?[0-9a-f]+)|((?:[0-9a-f]{1,4}:){1,2}):[0-9a-f:]*[0-9a-f]"
+GROUP = "[0-9a-fA-F]{1,4}"
+WHOLE_IPV6 = rf"(?-u:\b)((?:{GROUP}:){{1,3}})(?:(?:{GROUP}:)*:[0-9a-fA-F:]*|(?:{GROUP}:){{4}}{GROUP})"
 
 
 def without_addresses(text: pl.Series) -> pl.Series:
     """Text in which any address is masked, as in /whois/192.0.2.0."""
-    text = patch(text, text.str.contains(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]"), lambda some: some.str.replace_all(WHOLE_IPV4, "${1}0"))
+    text = patch(
+        text,
+        text.str.contains(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]"),
+        lambda some: some.str.replace_all(WHOLE_IPV4, "${1}0"),
+    )
     has_ipv6 = text.str.contains(r"(?i)[0-9a-f]::[0-9a-f]|:(?:[0-9a-f]{1,4}:){6}")
-    return patch(text, has_ipv6, lambda some: some.str.replace_all(WHOLE_IPV6, "${1}${2}:"))
+    return patch(text, has_ipv6, lambda some: some.str.replace_all(WHOLE_IPV6, "${1}:"))
 
 
 def without_secrets(urls: pl.Series) -> pl.Series:
     """URLs without query, fragment, session parameter, user name or address."""
     has_secret = urls.str.contains(r"[?#;@]")
-    bare = patch(urls, has_secret, lambda some: some.str.replace(r"(?is)(?:[?#]|;jsessionid=).*", "").str.replace("^([^/]*//)[^/]*@", "${1}"))
+    bare = patch(
+        urls,
+        has_secret,
+        lambda some: some.str.replace(r"(?is)(?:[?#]|;jsessionid=).*", "").str.replace("^([^/]*//)[^/]*@", "${1}"),
+    )
     return without_addresses(bare)
 
 

@@ -40,7 +40,10 @@ def with_clock_literals(query: str, zone: Zone) -> str:
 
 def for_sql(frame: Frame, zone: Zone) -> Frame:
     """Hits as a query sees them. One nanosecond marks the second run of the hour that the clocks repeat."""
-    changes = [(pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String), pl.selectors.integer().cast(pl.Int64)]
+    changes = [
+        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+        pl.selectors.integer().cast(pl.Int64),
+    ]
     for name, dtype in frame.collect_schema().items():
         if isinstance(dtype, pl.Datetime):
             clock = zone.clock(pl.col(name))

@@ -29,7 +29,11 @@ KINDS = (
         r"|^/(?:crossdomain|browserconfig|opensearch)\.xml$|/wlwmanifest\.xml$|/manifest\.json$|\.webmanifest$"
         r"|^/(?:healthz?|health-?check|livez|readyz|ping|metrics|server-status|nginx_status)/?$",
     ),
-    ("feed", "path", r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom)?/?|\.(?:xml|php|json))?$|/index\.xml$|\.(?:rss|atom|rdf)$"),
+    (
+        "feed",
+        "path",
+        r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom)?/?|\.(?:xml|php|json))?$|/index\.xml$|\.(?:rss|atom|rdf)$",
+    ),
     ("feed", "query", r"(?:^|&)(?:feed=|(?:flav|format|type|mod|output|view)=(?:rss|atom|feed))"),
     (
         "asset",

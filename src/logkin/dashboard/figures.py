@@ -52,10 +52,12 @@ def subset_columns(panels: Sequence[Panel]) -> list[str]:
 def compute(partitions: Dataset[Tables], plan: Plan) -> Figures:
     hosts: list[str] = []
     if plan.in_detail:
-        busiest = Table(("host",), ("requests",), keep=partial(first_rows, {"requests": True, "host": False}, HOSTS + 1))
+        busiest = Table(
+            ("host",), ("requests",), keep=partial(first_rows, {"requests": True, "host": False}, HOSTS + 1)
+        )
         found = collect(partitions, {"": busiest})[""]["host"]
         hosts = found.drop_nulls().head(HOSTS).to_list() if len(found) > 1 else []
-    subsets = sorted({panel.over for panel in plan.panels if panel.over in SUBSETS})  # type: ignore[type-var]
+    subsets = sorted({panel.over for panel in plan.panels if panel.over in SUBSETS})
     partitions = partitions.map(partial(_label, subsets, hosts))
     partitions = partitions.keep() if partitions.is_single else partitions
     split = SLICE[: 1 + bool(hosts)] if plan.in_detail else ()

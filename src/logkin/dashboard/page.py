@@ -65,9 +65,15 @@ def _data(summary: Summary) -> dict[str, Any]:
     def panel(one: Panel) -> dict[str, Any]:
         whole = figures.panels[one.name]
         keys = whole.drop_nulls("row").select(one.by)
-        keys = keys.with_columns(summary.zone.text(pl.selectors.datetime().as_expr()), pl.selectors.date().cast(pl.String))
+        keys = keys.with_columns(
+            summary.zone.text(pl.selectors.datetime().as_expr()), pl.selectors.date().cast(pl.String)
+        )
         return {
-            **{name: value for name, value in asdict(one).items() if name in ("name", "title", "section", "by", "metrics", "note")},
+            **{
+                name: value
+                for name, value in asdict(one).items()
+                if name in ("name", "title", "section", "by", "metrics", "note")
+            },
             "keys": keys.rows(),
             "detail": columns(figures.detail[one.name]),
             "whole": columns(whole.select("row", *(name for name in one.metrics if not METRICS[name].adds_up))),

@@ -43,7 +43,9 @@ def _audience(name: str, title: str, *by: str) -> Panel:
 PANELS = {
     panel.name: panel
     for panel in (
-        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), "is_page_view", "is_page_view"),
+        Panel(
+            "pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), "is_page_view", "is_page_view"
+        ),
         Panel("sources", "Sources", "audience", ("source",), ("entries", "bounces"), "_sourced", "source IS NOT NULL"),
         Panel("entry_pages", "Entry pages", "audience", ("path",), ("entries", "bounces"), "_entry"),
         Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), "_exit"),
@@ -84,7 +86,9 @@ PANELS = {
             "bot_kind = 'AI crawler'",
         ),
         Panel("routes", "Busiest routes", "operations", ("method", "route"), ("requests", "errors", "bytes")),
-        Panel("clients", "Busiest clients", "operations", ("ip", "is_proxy"), ("requests", "errors", "peak_per_minute")),
+        Panel(
+            "clients", "Busiest clients", "operations", ("ip", "is_proxy"), ("requests", "errors", "peak_per_minute")
+        ),
         Panel("requests", "Busiest requests", "operations", ("method", "path", "status"), ("requests", "bytes")),
         Panel("statuses", "Statuses", "operations", ("status",), ("requests", "bytes")),
         Panel(

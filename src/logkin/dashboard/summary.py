@@ -58,7 +58,10 @@ class Summary:
             **{name: self.over_time(bucket) for name, bucket in times.items()},
             **{panel.name: self.figures.panels[panel.name].drop_nulls("row").drop("row") for panel in self.panels},
         }
-        return {name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr())) for name, table in tables.items()}
+        return {
+            name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr()))
+            for name, table in tables.items()
+        }
 
     def write_json(self, file: BinaryIO, time_format: str | None) -> None:
         members = {"about": asdict(self.about)}
@@ -70,6 +73,11 @@ class Summary:
         file.write(json.dumps(members, ensure_ascii=False, indent=1).encode() + b"\n")
 
     def write_xlsx(self, file: BinaryIO, time_format: str | None) -> None:
-        facts = [(name, "; ".join(value) if isinstance(value, list) else str(value)) for name, value in asdict(self.about).items()]
+        facts = [
+            (name, "; ".join(value) if isinstance(value, list) else str(value))
+            for name, value in asdict(self.about).items()
+        ]
         tables = {**self.tables(), "about": pl.DataFrame(facts, ["fact", "value"], orient="row")}
-        write_workbook({name: [flat(with_text_times(one, self.zone, time_format))] for name, one in tables.items()}, file)
+        write_workbook(
+            {name: [flat(with_text_times(one, self.zone, time_format))] for name, one in tables.items()}, file
+        )

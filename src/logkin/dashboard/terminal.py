@@ -76,9 +76,13 @@ class Screen:
             yield from self._table(panel.title, panel.metrics, [(_key(panel, row), row) for row in rows])
         yield ""
         kept = f"{about.lines_kept:,} kept, {about.lines_rejected:,} rejected, {about.lines_ignored:,} ignored"
-        yield from self.wrap(f"{plural(about.lines_read, 'line')} read ({', '.join(about.formats) or 'empty'}): {kept}.")
+        yield from self.wrap(
+            f"{plural(about.lines_read, 'line')} read ({', '.join(about.formats) or 'empty'}): {kept}."
+        )
         if about.sites:
-            yield from self.wrap(f"Own site, left out of Referrers: {', '.join(about.sites)} (from {about.sites_from}).")
+            yield from self.wrap(
+                f"Own site, left out of Referrers: {', '.join(about.sites)} (from {about.sites_from})."
+            )
 
     def _totals(self, totals: dict[str, Any]) -> Iterator[str]:
         names = ("requests", "page_views", "visitors", "ips", "bot_requests", "errors", "bytes")

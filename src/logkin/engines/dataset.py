@@ -21,9 +21,9 @@ Plan: TypeAlias = Callable[[Callable[[], Tables]], Route]
 
 
 class Dataset(Protocol[Item]):
-    @property
-    def is_single(self) -> bool:
-        """Whether it is known to have exactly one item."""
+    """`keep` and `shuffle` need items that are `Tables`, and `sort` needs frames."""
+
+    is_single: bool  # it is known to have exactly one item
 
     def __iter__(self) -> Iterator[Item]:
         """Run the steps, and bring the items here in order."""
@@ -37,10 +37,10 @@ class Dataset(Protocol[Item]):
     def numbered(self) -> "Dataset[tuple[int, Item]]":
         """Each item after a number below 2**39. The numbers rise, but may skip."""
 
-    def keep(self: "Dataset[Tables]") -> "Dataset[Tables]":
+    def keep(self) -> "Dataset[Tables]":
         """Run the steps now, and keep the items so that they can be read many times."""
 
-    def shuffle(self: "Dataset[Tables]", plan: Plan) -> "Dataset[Tables]":
+    def shuffle(self, plan: Plan) -> "Dataset[Tables]":
         """Run the steps now, and regroup the rows into partitions that fit in memory and can be read many times.
 
         Rows of a table with the same route end in one partition. `plan` is not called if there is only one.
@@ -48,7 +48,7 @@ class Dataset(Protocol[Item]):
         item, there is at least one partition, and each has every table.
         """
 
-    def sort(self: "Dataset[pl.DataFrame]", by: Sequence[str], descending: Sequence[bool]) -> "Dataset[pl.DataFrame]":
+    def sort(self, by: Sequence[str], descending: Sequence[bool]) -> "Dataset[pl.DataFrame]":
         """The rows of all frames in one order, nulls last."""
 
     def consume(self, write: Callable[[int, Iterator[Item]], None]) -> int:

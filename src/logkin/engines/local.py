@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import polars as pl
 
-from logkin.engines.dataset import Plan, Tables
+from logkin.engines.dataset import Dataset, Plan, Tables
 from logkin.engines.partitions import Partitions
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import sorted_frames
@@ -30,10 +30,10 @@ class LocalEngine:
     cleanup: ExitStack
     is_local: bool = True
 
-    def items(self, items: Iterable[T]) -> "LocalDataset[T]":
+    def items(self, items: Iterable[T]) -> Dataset[T]:
         return LocalDataset(self, lambda: items)
 
-    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> "LocalDataset[R]":
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> Dataset[R]:
         return LocalDataset(self, lambda: (item for task in tasks for item in produce(task)))
 
 
@@ -44,7 +44,7 @@ def local_engine() -> Iterator[LocalEngine]:
 
 
 @dataclass(frozen=True)
-class LocalDataset(Generic[T]):
+class LocalDataset(Dataset[T]):
     engine: LocalEngine
     source: Callable[[], Iterable[Any]]
     steps: tuple[Step, ...] = ()
@@ -76,28 +76,29 @@ class LocalDataset(Generic[T]):
             yield running.popleft().result()
         pool.shutdown()
 
-    def map(self, step: Callable[[T], R]) -> "LocalDataset[R]":
+    def map(self, step: Callable[[T], R]) -> Dataset[R]:
         return LocalDataset(self.engine, self.source, (*self.steps, (step, None)), self.large, self.is_single)
 
-    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> "LocalDataset[R]":
+    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> Dataset[R]:
         return LocalDataset(self.engine, self.source, (*self.steps, (step, listen)), self.large, self.is_single)
 
-    def numbered(self) -> "LocalDataset[tuple[int, T]]":
+    def numbered(self) -> Dataset[tuple[int, T]]:
         return LocalDataset(self.engine, lambda: enumerate(self), large=self.large)
 
-    def keep(self: "LocalDataset[Tables]") -> "LocalDataset[Tables]":
-        kept = [tables.copy for tables in self] if self.is_single else self.engine.scratch.keep(self)
-        return replace(self, source=lambda: (load() for load in kept), steps=())
+    def keep(self) -> Dataset[Tables]:
+        items: Iterable[Any] = self
+        kept = [tables.copy for tables in items] if self.is_single else self.engine.scratch.keep(items)
+        return LocalDataset(self.engine, lambda: (load() for load in kept), (), self.large, self.is_single)
 
-    def shuffle(self: "LocalDataset[Tables]", plan: Plan) -> "LocalDataset[Tables]":
+    def shuffle(self, plan: Plan) -> Dataset[Tables]:
         partitions = Partitions(self.engine.scratch, plan)
-        partitions.fill(self if self.large else self.map(partitions.compact))
+        items: Dataset[Any] = self
+        partitions.fill(items if self.large else items.map(partitions.compact))
         return LocalDataset(self.engine, partitions.read, large=True, is_single=partitions.is_single)
 
-    def sort(
-        self: "LocalDataset[pl.DataFrame]", by: Sequence[str], descending: Sequence[bool]
-    ) -> "LocalDataset[pl.DataFrame]":
-        return LocalDataset(self.engine, lambda: sorted_frames(self, by, descending, self.engine.scratch))
+    def sort(self, by: Sequence[str], descending: Sequence[bool]) -> Dataset[pl.DataFrame]:
+        frames: Iterable[Any] = self
+        return LocalDataset(self.engine, lambda: sorted_frames(frames, by, descending, self.engine.scratch))
 
     def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
         write(0, iter(self))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -49,7 +49,7 @@ class SparkEngine:
 
 
 @dataclass(frozen=True)
-class SparkDataset(Generic[T]):
+class SparkDataset(Dataset[T]):
     engine: SparkEngine
     source: Any  # an RDD
     load: Callable[[Iterator[Any]], Iterable[Any]]  # a partition of it as items
@@ -57,14 +57,14 @@ class SparkDataset(Generic[T]):
     count: int | None = None  # how many of its partitions hold items, if not all
     is_single: bool = False
 
-    def map(self, step: Callable[[T], R]) -> "SparkDataset[R]":
-        return replace(self, steps=(*self.steps, (step, None)))  # type: ignore[return-value]
+    def map(self, step: Callable[[T], R]) -> Dataset[R]:
+        return replace(self, steps=(*self.steps, (step, None)))
 
-    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> "SparkDataset[R]":
-        return replace(self, steps=(*self.steps, (step, listen)))  # type: ignore[return-value]
+    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> Dataset[R]:
+        return replace(self, steps=(*self.steps, (step, listen)))
 
-    def numbered(self) -> "SparkDataset[tuple[int, T]]":
-        return replace(self, steps=(*self.steps, (workers.NUMBER, None)))  # type: ignore[return-value]
+    def numbered(self) -> Dataset[tuple[int, T]]:
+        return replace(self, steps=(*self.steps, (workers.NUMBER, None)))
 
     def _stage(self, finish: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Any:
         """An RDD of what `finish` makes of each partition's items, under keys from 0, and of notes under -1."""
@@ -95,13 +95,13 @@ class SparkDataset(Generic[T]):
         yield from workers.load_stored(stored.collect() if size <= SMALL else stored.toLocalIterator(True))
         stored.unpersist()
 
-    def keep(self: "SparkDataset[Tables]") -> Dataset[Tables]:
+    def keep(self) -> Dataset[Tables]:
         stored, size, _ = self._store()
         if size <= SMALL // 16 or (size <= SMALL and self.count is not None):
             return self.engine.items(list(workers.load_stored(stored.collect())))
         return SparkDataset(self.engine, stored, workers.load_stored)
 
-    def shuffle(self: "SparkDataset[Tables]", plan: Plan) -> Dataset[Tables]:
+    def shuffle(self, plan: Plan) -> Dataset[Tables]:
         route = plan(self._first)
         maps = self.count or self.source.getNumPartitions()
         cores = self.engine.context.defaultParallelism
@@ -119,7 +119,7 @@ class SparkDataset(Generic[T]):
                     return value
         raise AssertionError("a dataset has at least one item")
 
-    def sort(self: "SparkDataset[pl.DataFrame]", by: Sequence[str], descending: Sequence[bool]) -> Dataset[pl.DataFrame]:
+    def sort(self, by: Sequence[str], descending: Sequence[bool]) -> Dataset[pl.DataFrame]:
         stored, size, samples = self._store(partial(workers.sample_keys, by))
         if size <= SMALL:
             return self.engine.items(workers.load_stored(stored.collect())).sort(by, descending)
@@ -127,7 +127,9 @@ class SparkDataset(Generic[T]):
         keys = pl.concat(sample for _, sample in samples).sort(by, descending=descending, nulls_last=True)
         weights = keys[workers.WEIGHT].cum_sum()
         bounds = keys.select(by)[weights.search_sorted(pl.int_range(1, count, eager=True) * weights[-1] // count)]
-        ranged = stored.mapPartitions(partial(workers.scatter_ranges, bounds, descending)).partitionBy(count, lambda key: key)
+        ranged = stored.mapPartitions(partial(workers.scatter_ranges, bounds, descending)).partitionBy(
+            count, lambda key: key
+        )
         return SparkDataset(self.engine, ranged, partial(workers.sort, by, descending))
 
     def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
@@ -141,13 +143,14 @@ def spark_engine(spark: Any) -> Iterator[SparkEngine]:
     """An engine on a session, or on a master. A session that we start is stopped at the end."""
     try:
         from py4j.protocol import Py4JError
+        from pyspark.errors import PySparkException
     except ImportError:
         raise LogkinError("--spark needs the `spark` extra. In logkin's folder, run: pip install '.[spark]'") from None
     with ExitStack() as cleanup:
         try:
             context = _start(spark, cleanup) if isinstance(spark, str) else _context_of(spark)
             yield SparkEngine(context, cleanup.enter_context(local_engine()), cleanup)
-        except Py4JError as error:
+        except (Py4JError, PySparkException) as error:
             raise _cause(error) from error
 
 
@@ -194,7 +197,10 @@ def _check_reachable(master: str) -> None:
         return
     for address in master.removeprefix("spark://").split(","):
         host, _, port = address.rpartition(":")
-        with suppress(OSError, ValueError, OverflowError), socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS):
+        with (
+            suppress(OSError, ValueError, OverflowError),
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS),
+        ):
             return
     raise LogkinError(f"cannot reach the Spark master {master}. Check its address and port, and that it is running.")
 

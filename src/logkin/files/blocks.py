@@ -64,7 +64,9 @@ def reading(source: Source) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise LogkinError(f"cannot read {source.name}: {error.strerror}.") from error
         # Each decompressor has an error class of its own.
-        if isinstance(error, OSError | EOFError) or any(name in repr(type(error)) for name in ("zlib", "Isal", "zstd", "lzma")):
+        if isinstance(error, OSError | EOFError) or any(
+            name in repr(type(error)) for name in ("zlib", "Isal", "zstd", "lzma")
+        ):
             raise LogkinError(f"{source.name} is cut short or damaged: {error}. Copy it again.") from error
         raise
 

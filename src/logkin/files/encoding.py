@@ -4,14 +4,15 @@
 """
 
 import io
-import tempfile
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
+from logkin.engines.scratch import Scratch
 from logkin.files.aligned import aligned
 from logkin.files.cells import each_text, flat, with_text_times, without_controls, without_formulas, without_tabs
 from logkin.files.workbook import write_workbook
@@ -68,13 +69,14 @@ class Encoding:
         elif self.format == "xlsx":
             write_workbook({"logkin": frames}, file, header=self.header)
         else:
-            # Polars cannot append to Parquet, so the pieces wait on disk, where they take no memory.
-            with tempfile.TemporaryDirectory(prefix="logkin-") as folder:
-                paths = []
-                for index, frame in enumerate(frames):
-                    paths.append(Path(folder, f"{index}.arrow"))
-                    frame.write_ipc(paths[-1], compression="lz4")
-                pl.scan_ipc(paths, glob=False).sink_parquet(file)
+            # Polars cannot append to Parquet, and pulls rows from a thread of its own. So they wait on disk first.
+            with closing(Scratch()) as disk:
+                saved = [disk.save(frame) for frame in frames]
+                rows = register_io_source(lambda *_: (load() for load in saved), schema=saved[0]().schema)
+                try:
+                    rows.sink_parquet(file)
+                except pl.exceptions.ComputeError as error:
+                    raise OSError(str(error)) from error
 
     def _frames(self, pieces: Iterable[bytes | pl.DataFrame], schema: pl.Schema) -> Iterable[pl.DataFrame]:
         """The frames that have rows, or one without, which still names the columns."""

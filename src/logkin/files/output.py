@@ -109,7 +109,9 @@ class Output:
                     if is_hidden(entry.path):  # the draft of a task that was killed
                         disk.remove(entry.path)
                 if sum(not is_hidden(entry.path) for entry in written) != parts:
-                    raise LogkinError(f"Spark's workers do not share {self.output}. Write to HDFS, S3 or a shared disk.")
+                    raise LogkinError(
+                        f"Spark's workers do not share {self.output}. Write to HDFS, S3 or a shared disk."
+                    )
                 disk.create(f"{folder}/_SUCCESS").close()
 
 
@@ -121,7 +123,11 @@ def _write_part(
 
 
 def deliver_frame(
-    frame: pl.DataFrame, options: dict[str, Any], *other_options: type, zone: Zone = UTC_ZONE, inputs: Iterable[str] = ()
+    frame: pl.DataFrame,
+    options: dict[str, Any],
+    *other_options: type,
+    zone: Zone = UTC_ZONE,
+    inputs: Iterable[str] = (),
 ) -> pl.DataFrame | None:
     """Return or write a small table that needs no engine."""
     check_options(options, Output, *other_options)

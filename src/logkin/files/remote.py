@@ -3,11 +3,13 @@
 import errno
 import io
 import re
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib import import_module
+from tempfile import SpooledTemporaryFile
 from threading import Thread
 from typing import Any, BinaryIO, TypeVar, cast
 
@@ -17,6 +19,7 @@ from logkin.files.disks import Disk, Entry, base_name, walk
 T = TypeVar("T")
 
 FIRST_ANSWER_SECONDS = 20
+PAUSES = (0, 0.02, 0.1, 0.5)  # seconds after each MiB, in each attempt at an upload
 SMALLEST_FETCH, LARGEST_FETCH = 1 << 16, 16 << 20
 
 
@@ -38,7 +41,9 @@ def _library(name: str, extra: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise LogkinError(f"{extra}:// needs the `{extra}` extra. In logkin's folder, run: pip install '.[{extra}]'") from None
+        raise LogkinError(
+            f"{extra}:// needs the `{extra}` extra. In logkin's folder, run: pip install '.[{extra}]'"
+        ) from None
 
 
 @contextmanager
@@ -49,7 +54,8 @@ def _as_os_errors() -> Iterator[None]:
     except FileNotFoundError as error:
         raise FileNotFoundError(errno.ENOENT, "No such file or directory") from error
     except Exception as error:
-        raise OSError(errno.EIO, (str(error) or repr(error)).split("\n")[0].split("\\n")[0].rstrip(".")) from error
+        message = re.sub(r'^RPCError\("[\w.]*", "|(?s:(?:\n|\\n|"\)$).*)', "", str(error) or repr(error))
+        raise OSError(errno.EIO, message.replace('\\"', '"').rstrip(".")) from error
 
 
 def _promptly(ask: Callable[[], T], where: str) -> T:
@@ -91,9 +97,14 @@ class _RangeReader(io.RawIOBase):
         if at >= self._size:
             return 0
         if not self._start <= at < end:
-            ahead = min(2 * len(self._fetched), LARGEST_FETCH) if at == end and len(buffer) > io.DEFAULT_BUFFER_SIZE else 0
+            ahead = (
+                min(2 * len(self._fetched), LARGEST_FETCH) if at == end and len(buffer) > io.DEFAULT_BUFFER_SIZE else 0
+            )
             with _as_os_errors():
-                self._start, self._fetched = at, self._fetch(at, min(max(len(buffer), ahead, SMALLEST_FETCH), self._size - at))
+                self._start, self._fetched = (
+                    at,
+                    self._fetch(at, min(max(len(buffer), ahead, SMALLEST_FETCH), self._size - at)),
+                )
         data = memoryview(self._fetched)[at - self._start :][: len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)
@@ -103,23 +114,41 @@ class _RangeReader(io.RawIOBase):
         return self.read(max(self._size - self._position, 0)) or b""
 
 
-class _Writer(io.RawIOBase):
-    def __init__(self, file: Any) -> None:
-        self._file = file
+class _Upload(SpooledTemporaryFile[bytes]):
+    """A file that is sent when it is closed, so that a failed attempt can be made again.
 
-    def writable(self) -> bool:
-        return True
+    A NameNode answers "not replicated yet" to a fast writer. Java's client then waits, but hdfs-native gives up.
+    """
 
-    def write(self, data: Any) -> int:
-        with _as_os_errors():
-            self._file.write(bytes(data))
-        return len(data)
+    def __init__(self, create: Callable[[], Any]) -> None:
+        super().__init__(LARGEST_FETCH, prefix="logkin-")
+        self._create = create
+
+    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:  # type: ignore[override]
+        if kind:
+            super().close()
+        self.close()
+
+    def __del__(self) -> None:
+        super().close()
 
     def close(self) -> None:
-        if not self.closed:
-            super().close()
-            with _as_os_errors():
-                self._file.close()
+        with _as_os_errors(), closing(super()):
+            for pause in () if self.closed else PAUSES:
+                try:
+                    return self._send(pause)
+                except RuntimeError as error:
+                    if "NotReplicatedYet" not in str(error) or pause == PAUSES[-1]:
+                        raise
+        return None
+
+    def _send(self, pause: float) -> None:
+        self.seek(0)
+        file = self._create()
+        while data := self.read(1 << 20):
+            file.write(data)
+            time.sleep(pause)
+        file.close()
 
 
 class Hdfs:
@@ -157,8 +186,7 @@ class Hdfs:
     def create(self, path: str) -> BinaryIO:
         options = self._library.WriteOptions()
         options.overwrite = True
-        with _as_os_errors():
-            return cast(BinaryIO, _Writer(self._client.create(self._path(path), options)))
+        return cast(BinaryIO, _Upload(lambda: self._client.create(self._path(path), options)))
 
     def make_folder(self, path: str) -> None:
         if not self.entry(path):
@@ -212,7 +240,7 @@ class S3:
 
     def create(self, path: str) -> BinaryIO:
         with _as_os_errors():
-            return cast(BinaryIO, _Writer(self._files.open(self._key(path), "wb")))
+            return cast(BinaryIO, self._files.open(self._key(path), "wb"))
 
     def make_folder(self, path: str) -> None:
         """S3 has only keys, and needs none."""

@@ -4,15 +4,20 @@ import os
 import re
 import secrets
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from logkin.errors import LogkinError
 from logkin.files.disks import base_name, disk_of, is_url, walk
+from logkin.notices import progress
 
 STDOUT = "-"
 JOB_FILE = r"_SUCCESS|part-(?:[mr]-)?[0-9]{5,}(?:\.[a-z]+)?|\.(?:_SUCCESS|part-.*)\.crc"
+
+_drafts: set[str] = set()
+_changing = threading.RLock()  # held while a draft comes into being or takes its place
 
 
 def is_folder(path: str) -> bool:
@@ -69,12 +74,26 @@ def _draft(path: str) -> Iterator[tuple[str, str]]:
     parent = target.removesuffix(base_name(target))
     draft = f"{parent}.logkin-{secrets.token_hex(6)}.tmp"
     with writing(path):
-        disk_of(target).make_folder(parent)
+        with _changing:
+            disk_of(target).make_folder(parent)
+            _drafts.add(draft)
         try:
             yield target, draft
         finally:
-            with suppress(OSError):
-                disk_of(target).remove(draft)
+            _remove(draft)
+            _drafts.discard(draft)
+
+
+def _remove(draft: str) -> None:
+    with suppress(OSError):
+        disk_of(draft).remove(draft)
+
+
+def abandon_drafts() -> None:
+    """For a process that is about to exit while another thread works: remove the drafts, and allow no more."""
+    _changing.acquire()
+    for draft in list(_drafts):
+        _remove(draft)
 
 
 @contextmanager
@@ -82,6 +101,8 @@ def new_file(path: str) -> Iterator[BinaryIO]:
     """A file that takes its name only once it is complete. `-` is standard output."""
     if path == STDOUT:
         with writing("standard output"):
+            if sys.stdout.isatty():
+                progress(0, 0)  # a progress bar makes way
             sys.stdout.flush()
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -90,9 +111,12 @@ def new_file(path: str) -> Iterator[BinaryIO]:
             yield device
     else:
         with _draft(path) as (target, draft):
-            with disk_of(target).create(draft) as file:
+            with _changing:
+                file = disk_of(target).create(draft)
+            with file:
                 yield file
-            disk_of(target).move(draft, target)
+            with _changing:
+                disk_of(target).move(draft, target)
 
 
 @contextmanager
@@ -100,16 +124,16 @@ def new_folder(path: str, *, overwrite: bool) -> Iterator[str]:
     """A hidden folder to fill, which then takes the place of `path`."""
     with _draft(path) as (target, draft):
         disk = disk_of(target)
-        disk.make_folder(draft)
+        with _changing:
+            disk.make_folder(draft)
         yield draft
         check_target(path, overwrite=overwrite)
-        if not disk.entry(target):
-            disk.move(draft, target)
-            return
-        with _draft(path) as (_, old):
-            disk.move(target, old)
+        with _changing, _draft(path) as (_, old):
+            if disk.entry(target):
+                disk.move(target, old)
             try:
                 disk.move(draft, target)
             except BaseException:
-                disk.move(old, target)
+                if disk.entry(old):
+                    disk.move(old, target)
                 raise

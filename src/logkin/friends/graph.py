@@ -114,7 +114,10 @@ def from_links(frames: Sequence[pl.DataFrame], *, undirected: bool) -> tuple[Gra
     links = pl.concat(
         part.lazy().select(pl.col("user").cast(codes), "friends").explode("friends").cast(codes).collect()
         for frame in frames
-        for part in [frame.clear(), *frame.iter_slices(20_000 if frame["friends"].list.len().sum() > 2 * len(frame) else 500_000)]
+        for part in [
+            frame.clear(),
+            *frame.iter_slices(20_000 if frame["friends"].list.len().sum() > 2 * len(frame) else 500_000),
+        ]
     )
     written = pl.concat([links["user"].unique(), links["friends"].unique()]).drop_nulls().unique()
     tidy = written.cast(pl.String).str.strip_chars(BLANKS)
@@ -141,7 +144,9 @@ def _sorted(names: pl.Series) -> pl.Series:
     digits = name.str.strip_chars_start("+-").str.strip_chars_start("0")
     size = pl.struct(length=digits.str.len_bytes(), digits=digits).rank("dense").cast(pl.Int64)
     if (numbers := names.cast(pl.Int64, strict=False)).has_nulls():
-        numbers = names.to_frame("name").select(pl.when(name.str.starts_with("-")).then(-size).otherwise(size)).to_series()
+        numbers = (
+            names.to_frame("name").select(pl.when(name.str.starts_with("-")).then(-size).otherwise(size)).to_series()
+        )
     return pl.DataFrame({"number": numbers, "name": names}).sort("number", "name")["name"]
 
 

@@ -156,7 +156,9 @@ class _Job:
         graph = self.graph
         if max_followers is not None:
             graph = graph.without_hubs(max_followers)
-            notice(f"Left out {plural(int((~graph.counts).sum()), 'common friend')} with over {max_followers:,} followers.")
+            notice(
+                f"Left out {plural(int((~graph.counts).sum()), 'common friend')} with over {max_followers:,} followers."
+            )
         audiences = np.sort(graph.audiences)
         work = np.cumsum(audiences * (audiences - 1.0) / 2)
         if user is None and len(work) and work[-1] > max_pairs:

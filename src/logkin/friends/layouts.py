@@ -45,7 +45,9 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
         friends = links.frame["friends"].explode()
         marked = friends.filter(friends.str.contains(r"^\s*[#%].")).str.strip_chars(BLANKS)
         starts = comments.frame["line"].str.extract(r"^\s*([^\t ,;:]+)")
-        comments.fail(starts.is_in(marked.implode()), "looks like a comment, but starts with a friend's name", "Quote it.")
+        comments.fail(
+            starts.is_in(marked.implode()), "looks like a comment, but starts with a friend's name", "Quote it."
+        )
     return links
 
 
@@ -97,7 +99,9 @@ def _separator(sample: pl.Series) -> str:
     bare = sample.str.replace_all(f"(^|[\t,;| ]){QUOTED}", "${1}q")
     firsts = bare.str.extract("([\t;,，|])").drop_nulls()
     if bare.str.contains("\t", literal=True).sum() * 2 > len(firsts):
-        is_mixed = bare.str.contains(r"^\S+ +\S+\s*$").any() and not bare.str.contains("\t.*,|[^\\s] .*\t|\t.*\\S \\S").any()
+        is_mixed = (
+            bare.str.contains(r"^\S+ +\S+\s*$").any() and not bare.str.contains("\t.*,|[^\\s] .*\t|\t.*\\S \\S").any()
+        )
         return SPACE if is_mixed and bare.str.contains(r"^[0-9\s]+$").sum() >= len(bare) - 1 else "\t"
     spaced = bare.str.contains(r"\S +\S")
     # `0 1,2,3`: a name, a space and a list. With commas as the separator, only first cells would have spaces.
@@ -197,7 +201,9 @@ class _Table:
         lone = cells.is_null()
         if lone.any():
             has_spaces = users.filter(~lone).str.contains(" ", literal=True).any()
-            self.data.fail(lone & users.str.contains("[,;]" if has_spaces else "[,; ]"), "has no separator after its user")
+            self.data.fail(
+                lone & users.str.contains("[,;]" if has_spaces else "[,; ]"), "has no separator after its user"
+            )
 
     def _starts_with_header(self) -> bool:
         """A header in words that we do not know: its cells are names above numbers, or occur nowhere else."""
@@ -230,7 +236,9 @@ class _Table:
         shares = self.widths.value_counts(sort=True, normalize=True, name="share")
         usual, share = shares.row(0)
         if usual == 2 and share >= 0.9:
-            self.data.fail(self.widths > 2, "has more cells than the other lines", "Mend it, or pass --graph-format wide.")
+            self.data.fail(
+                self.widths > 2, "has more cells than the other lines", "Mend it, or pass --graph-format wide."
+            )
         lengths = shares[self.widths.name].filter(shares[self.widths.name] > 1)
         if self.header or widest == 3 or len(lengths) == 1 or (share >= 0.9 and usual <= 4):
             self.data.fail(

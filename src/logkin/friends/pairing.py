@@ -59,7 +59,9 @@ class Pairing:
         low = bits * self.with_lists
         keys = followers.items[spans(followers.starts[listed + 1] - lengths, lengths)].astype(np.int64)
         keys <<= low
-        keys |= np.repeat((friends.owners(start, end) - np.int64(start)) << bits + low | listed * self.with_lists, lengths)
+        keys |= np.repeat(
+            (friends.owners(start, end) - np.int64(start)) << bits + low | listed * self.with_lists, lengths
+        )
         keys.sort()
         pairs = keys >> low
         starts = np.flatnonzero(firsts(pairs))

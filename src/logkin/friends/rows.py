@@ -23,7 +23,9 @@ class Lines:
     source: str
     frame: pl.DataFrame  # `number`, `line`
 
-    def fail(self, which: pl.Series, problem: str, remedy: str = "Mend it, or name the layout with --graph-format.") -> None:
+    def fail(
+        self, which: pl.Series, problem: str, remedy: str = "Mend it, or name the layout with --graph-format."
+    ) -> None:
         """Refuse the first of these lines, if there is one."""
         if which.any():
             refuse(self.source, *self.frame.filter(which).select("number", "line").row(0), problem, remedy)
@@ -87,7 +89,9 @@ def join_quoted(lines: Lines) -> Lines:
     inside = odd.cum_sum() % 2 == 1
     lines.fail(opens & (opens.cum_sum() == 1) & inside[-1], "opens a quote that is never closed", "Close or remove it.")
     record = (~inside.shift(fill_value=False)).cum_sum().alias("record")
-    joined = lines.frame.group_by(record, maintain_order=True).agg(pl.col("number").first(), pl.col("line").str.join(", "))
+    joined = lines.frame.group_by(record, maintain_order=True).agg(
+        pl.col("number").first(), pl.col("line").str.join(", ")
+    )
     return Lines(lines.source, joined.drop("record"))
 
 
@@ -110,6 +114,8 @@ def split_cells(text: pl.Series, separator: str) -> pl.Series:
     closed = text + separator
     unmarked = pl.element().str.replace(f"{mark}$", "").str.strip_chars(" ")
     unquoted = unmarked.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-    found = closed.str.extract_all(cell).list.eval(pl.when(unmarked.str.starts_with('"')).then(unquoted).otherwise(unmarked))
+    found = closed.str.extract_all(cell).list.eval(
+        pl.when(unmarked.str.starts_with('"')).then(unquoted).otherwise(unmarked)
+    )
     is_sound = closed.str.contains(f"^(?:{cell})+$")
     return pl.select(pl.when(~has_quote).then(cells).when(is_sound).then(found)).to_series()

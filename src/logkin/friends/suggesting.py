@@ -91,4 +91,6 @@ class Suggesting:
         }
         if order is None or scores is None:
             return pl.DataFrame({**columns, "count": best - (keys[chosen] >> self.bits & (1 << best.bit_length()) - 1)})
-        return pl.DataFrame({**columns, "count": counts[order[chosen]].astype(np.int64), "score": scores[order[chosen]]})
+        return pl.DataFrame(
+            {**columns, "count": counts[order[chosen]].astype(np.int64), "score": scores[order[chosen]]}
+        )

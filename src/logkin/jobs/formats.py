@@ -27,13 +27,13 @@ from logkin.zones import Zone
 
 FILES = pl.Schema(
     {
-        "file": pl.String,
-        "format": pl.String,
-        "sampled": pl.Int64,
-        "share": pl.Float64,
+        "file": pl.String(),
+        "format": pl.String(),
+        "sampled": pl.Int64(),
+        "share": pl.Float64(),
         "fields": pl.List(pl.String),
         "values": pl.List(pl.String),
-        "problem": pl.String,
+        "problem": pl.String(),
     }
 )
 

@@ -54,7 +54,9 @@ class Inputs:
     @property
     def extras(self) -> list[str]:
         """The formats' own fields."""
-        names = [name for log in self.logs for name in log.extras] + [name for one in self.stores for name in one.extras]
+        names = [name for log in self.logs for name in log.extras] + [
+            name for one in self.stores for name in one.extras
+        ]
         # A field that is called like one of our columns gets a prefix.
         return list(dict.fromkeys(f"log_{name}" if name in COLUMNS or name.startswith("_") else name for name in names))
 
@@ -103,7 +105,9 @@ def _read(parsing: Parsing, columns: Sequence[str], all_rejects: bool, block: Ra
 
 
 @contextmanager
-def open_inputs(paths: Sequence[str], parsing: Parsing, accounting: Accounting, outside: str | None = None) -> Iterator[Inputs]:
+def open_inputs(
+    paths: Sequence[str], parsing: Parsing, accounting: Accounting, outside: str | None = None
+) -> Iterator[Inputs]:
     """Find out how to read each input. When the job is done, say what was left out.
 
     Files within the folder `outside` are no inputs.

@@ -37,8 +37,12 @@ def kpi(
         urls = [*listed(page), *(line.strip() for path in listed(pages) for line in read_text(path).splitlines())]
         chosen = pl.DataFrame({"url": list(dict.fromkeys(urls))}, {"url": pl.String}).with_row_index("row")
         tables = {
-            "url": Table(("url",), ("requests", "ips"), "_succeeded", chosen if page or pages else None, only_rows=True),
-            **{key: Table((key,), ("requests",), "_succeeded") for key in ("_clock_hour", "browser", "referrer_domain")},
+            "url": Table(
+                ("url",), ("requests", "ips"), "_succeeded", chosen if page or pages else None, only_rows=True
+            ),
+            **{
+                key: Table((key,), ("requests",), "_succeeded") for key in ("_clock_hour", "browser", "referrer_domain")
+            },
         }
         pieces = measure(run.partitions([*tables, "_succeeded"], ["requests", "ips"]), tables).map(_named).keep()
         rows = {

@@ -33,7 +33,13 @@ def report(
     """
     with open_run(logs, options) as run:
         output, columns = run.output, names(panel)
-        form = "tables" if output.output is None else "table" if output.output == "-" and not output.format else output.kind
+        form = (
+            "tables"
+            if output.output is None
+            else "table"
+            if output.output == "-" and not output.format
+            else output.kind
+        )
         if output.is_folder:
             raise UsageError("a report is one file. Name an .html, .json or .xlsx file.")
         output.check(run.inputs.paths, ("html", "json", "xlsx", "table", *[output.kind] * (form == "table")))
@@ -48,7 +54,9 @@ def report(
                 from logkin.dashboard.terminal import Screen
 
                 width = min(shutil.get_terminal_size().columns, 110) if output.is_terminal else 80
-                file.write(Screen(width, output.is_terminal and not os.environ.get("NO_COLOR")).report(summary).encode())
+                file.write(
+                    Screen(width, output.is_terminal and not os.environ.get("NO_COLOR")).report(summary).encode()
+                )
             elif form == "html":
                 from logkin.dashboard.page import page
 
@@ -98,7 +106,10 @@ def _about(run: Run, options: dict[str, Any], masks: bool) -> About:
         for value in listed(options.get(name))
     ]
     return About(
-        inputs=[*(base_name(store.path) for store in inputs.stores), *(base_name(log.source.name) for log in inputs.logs)],
+        inputs=[
+            *(base_name(store.path) for store in inputs.stores),
+            *(base_name(log.source.name) for log in inputs.logs),
+        ],
         formats=list(dict.fromkeys(formats)),
         skipped=[base_name(log.source.name) for log in inputs.skipped],
         zone=run.zone.name,

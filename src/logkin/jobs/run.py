@@ -106,7 +106,9 @@ class Run:
     def proxy_warning(self) -> str | None:
         if self._proxied * 10 <= self._counted:
             return None
-        return f"{self._proxied / self._counted:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"
+        return (
+            f"{self._proxied / self._counted:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"
+        )
 
     @property
     def is_masked(self) -> bool:
@@ -176,7 +178,9 @@ class Run:
         """What a store needs to skip the days that the early filters would drop."""
         bounds, condition = early.bounds or Bounds(None, None, ()), early.condition
         is_daily = condition and set(condition.columns) <= {"day", "week", "month", "weekday"}
-        return Period(bounds.since, bounds.until, partial(condition.apply, rules=self.rules) if condition and is_daily else None)
+        return Period(
+            bounds.since, bounds.until, partial(condition.apply, rules=self.rules) if condition and is_daily else None
+        )
 
     def _note_proxies(self, counts: tuple[int, int]) -> None:
         self._proxied, self._counted = self._proxied + counts[0], self._counted + counts[1]

@@ -21,18 +21,23 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         raise UsageError("sql runs in one process. On Spark, read a store's Parquet files with Spark SQL.")
     with open_run(logs, options) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)
-        run.check_columns(name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query))
+        run.check_columns(
+            name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query)
+        )
         query = with_clock_literals(query, run.zone)
-        result = from_sql(pl.SQLContext(hits=_hits(run, query)).execute(query), run.zone)
+        schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
+        plan = pl.SQLContext(hits=schema.to_frame()).execute(query).explain(optimized=False)
+        result = pl.SQLContext(hits=_hits(run, query, schema, plan)).execute(query)
+        if "SORT BY" not in plan and re.search(r"AGGREGATE|UNIQUE|JOIN|UNION", plan):  # or the order would vary
+            result = result.sort(pl.all(), nulls_last=True)
+        result = from_sql(result, run.zone)
         return run.output.deliver(Rows(run.engine.items(result.collect_batches()), result.collect_schema()), run.zone)
 
 
-def _hits(run: Run, query: str) -> pl.LazyFrame:
+def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> pl.LazyFrame:
     """The table. A query that reads it once streams it; otherwise it is read once and kept."""
-    schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
-    plan = pl.SQLContext(hits=schema.to_frame()).execute(query).explain(optimized=False)
     kept = None
-    if len(re.findall(r"(?m)^\s*DF \[", plan)) > 1:
+    if len(re.findall(r"(?m)^\s*(?:DF |CACHE)\[", plan)) > 1:
         has_star = re.search(r"(?i)(?:select|distinct|[,.])\s*\*|columns", query)
         shared = run.known if has_star else columns_named(query, run.known) or ["time"]
         schema = pl.Schema({name: schema[name] for name in shared})

@@ -47,7 +47,9 @@ def mark(hits: pl.DataFrame, needs: Collection[str], busy: tuple[str, ...]) -> p
         hits = hits.with_columns(_address=address.to_physical(), _has_address=address.is_not_null())
         if bits:
             values, codes = dictionary(address)
-            hits = hits.with_columns(_busy_bit=values.replace_strict(bits, default=0, return_dtype=pl.Int64).gather(codes))
+            hits = hits.with_columns(
+                _busy_bit=values.replace_strict(bits, default=0, return_dtype=pl.Int64).gather(codes)
+            )
             hits = hits.with_columns(_usual_address=pl.col("_has_address") & (pl.col("_busy_bit") == 0))
         else:
             hits = hits.with_columns(_usual_address="_has_address")

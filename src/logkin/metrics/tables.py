@@ -70,7 +70,7 @@ def _plain_all(tables: Tables) -> Tables:
 
 def _measure_all(tables: Mapping[str, Table], partition: Tables) -> Tables:
     """Tables over the same hits share the work of choosing and joining them."""
-    hits, measured = partition["hits"], {}
+    hits, measured = partition["hits"], Tables()
     ordered = sorted(tables.items(), key=lambda item: (item[1].over or "", id(item[1].rows)))
     for over, named in groupby(ordered, key=lambda item: item[1].over):
         group = list(named)

@@ -6,7 +6,9 @@ from logkin.addresses import Networks, in_networks, is_address, normalise
 from logkin.text import on_distinct, patch
 
 
-def real_clients(peer: pl.Series, odd: pl.Series, forwarded: pl.Series | None, proxies: Networks) -> tuple[pl.Series, pl.Series]:
+def real_clients(
+    peer: pl.Series, odd: pl.Series, forwarded: pl.Series | None, proxies: Networks
+) -> tuple[pl.Series, pl.Series]:
     """The client and the peer of each request, normalised. `odd` marks the peers that may not be normal yet.
 
     Each proxy appends the address that it saw to X-Forwarded-For, and a client can write anything before those.

@@ -19,19 +19,19 @@ from logkin.zones import INSTANT, Zone
 PARSED = pl.Schema(
     {
         "time": INSTANT,
-        "ip": pl.String,
-        "peer_ip": pl.String,
-        "remote_user": pl.String,
-        "host": pl.String,
-        "method": pl.String,
-        "url": pl.String,
-        "protocol": pl.String,
-        "status": pl.Int16,
-        "bytes": pl.Int64,
-        "referrer": pl.String,
-        "user_agent": pl.String,
-        "duration_ms": pl.Float64,
-        "logs_agent": pl.Boolean,
+        "ip": pl.String(),
+        "peer_ip": pl.String(),
+        "remote_user": pl.String(),
+        "host": pl.String(),
+        "method": pl.String(),
+        "url": pl.String(),
+        "protocol": pl.String(),
+        "status": pl.Int16(),
+        "bytes": pl.Int64(),
+        "referrer": pl.String(),
+        "user_agent": pl.String(),
+        "duration_ms": pl.Float64(),
+        "logs_agent": pl.Boolean(),
     }
 )
 MAX_BYTES = 10**14  # no response is this large, and sums of smaller ones do not overflow

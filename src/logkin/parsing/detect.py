@@ -38,7 +38,11 @@ class Log:
     @property
     def is_empty(self) -> bool:
         """It has nothing but blank lines and directives."""
-        return not self.reading and not tidy(decode_lines(self.head)).str.contains("^[^#]").any() and b"\0" not in self.head
+        return (
+            not self.reading
+            and not tidy(decode_lines(self.head)).str.contains("^[^#]").any()
+            and b"\0" not in self.head
+        )
 
 
 class _TooFar(Exception):
@@ -128,7 +132,11 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
                     readings[number], log.has_header = Reading(header.format), True
                     break
     found = _formats_of(sample.filter(~pl.col("file").is_in(list(readings))), parsing)
-    votes = found.group_by("file", "format", "wrappers").len().sort("len", "format", "wrappers", descending=[True, False, False])
+    votes = (
+        found.group_by("file", "format", "wrappers")
+        .len()
+        .sort("len", "format", "wrappers", descending=[True, False, False])
+    )
     formats = [*parsing.formats, *parsing.last_resorts]
     extras: dict[int, dict[str, None]] = {number: dict.fromkeys(one.format.extras) for number, one in readings.items()}
     for number, position, bits, _ in votes.iter_rows():
@@ -136,8 +144,13 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
         readings.setdefault(number, Reading(formats[position], wrappers))
         if not formats[position].json_signs:
             extras.setdefault(number, {}).update(dict.fromkeys(reversed(formats[position].extras)))
-    records = found.filter(pl.col("line").str.starts_with("{") & pl.col("format").is_in([i for i, one in enumerate(formats) if one.json_signs]))
-    for number, position, line in records.group_by("file").head(max(1, 20 // len(heads))).select("file", "format", "line").iter_rows():
+    records = found.filter(
+        pl.col("line").str.starts_with("{")
+        & pl.col("format").is_in([i for i, one in enumerate(formats) if one.json_signs])
+    )
+    for number, position, line in (
+        records.group_by("file").head(max(1, 20 // len(heads))).select("file", "format", "line").iter_rows()
+    ):
         extras.setdefault(number, {}).update(_json_extras(line, formats[position]))
     for reading in set(readings.values()):
         numbers = [number for number, one in readings.items() if one == reading]
@@ -154,7 +167,7 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
 
 def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
     """The lines that fit a format, unwrapped, with its position and a bit for each wrapper that they had."""
-    left = sample.with_columns(line=tidy(sample["line"]), wrappers=pl.lit(0, pl.Int32))
+    left = sample.with_columns(line=tidy(sample["line"], wrapped=True), wrappers=pl.lit(0, pl.Int32))
     found = []
     for bit, wrapper in [(0, None), *enumerate(WRAPPERS)]:
         if wrapper:
@@ -162,14 +175,16 @@ def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
             if not wrapped.any():
                 continue
             left = left.with_columns(
-                pl.col("wrappers") | wrapped.cast(pl.Int32) * 2**bit, line=tidy(unwrap(left["line"], [wrapper]))
+                pl.col("wrappers") | wrapped.cast(pl.Int32) * 2**bit,
+                line=tidy(unwrap(left["line"], [wrapper]), wrapped=True),
             )
-        numbers = guess(left["line"], parsing.formats)
+        lines = tidy(left["line"])
+        numbers = guess(lines, parsing.formats)
         for position, format in enumerate(parsing.last_resorts, len(parsing.formats)):
             if numbers.has_nulls() and not format.json_signs:
-                fits = left["line"].str.contains(patterns.tolerant(format)[-1])
+                fits = lines.str.contains(patterns.tolerant(format)[-1])
                 numbers = numbers.fill_null(pl.select(pl.when(fits).then(pl.lit(position, pl.UInt32))).to_series())
-        found.append(left.with_columns(format=numbers).drop_nulls("format"))
+        found.append(left.with_columns(line=lines, format=numbers).drop_nulls("format"))
         left = left.filter(numbers.is_null())
         if left.is_empty():
             break
@@ -181,5 +196,9 @@ def _json_extras(record: str, format: Format) -> dict[str, None]:
     used = {field.name for field in format.fields if field.role != "forwarded"}
     with suppress(ValueError, RecursionError):
         if not too_deep(pl.Series([record])).any():
-            return {key: None for key, value in json.loads(record).items() if key not in used and not isinstance(value, dict)}
+            return {
+                key: None
+                for key, value in json.loads(record).items()
+                if key not in used and not isinstance(value, dict)
+            }
     return {}

@@ -24,7 +24,9 @@ def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.Da
     try:
         records = _read(lines, schema)
     except pl.exceptions.PolarsError:
-        records = pl.concat(_read_mended(lines.slice(at, CHUNK_LINES), schema) for at in range(0, len(lines), CHUNK_LINES))
+        records = pl.concat(
+            _read_mended(lines.slice(at, CHUNK_LINES), schema) for at in range(0, len(lines), CHUNK_LINES)
+        )
     columns = {}
     for name, path in paths.items():
         column = records[path[0]]

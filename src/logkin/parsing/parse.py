@@ -24,6 +24,7 @@ from logkin.text import patch, split_lines
 from logkin.zones import Zone
 
 MAX_LINE = 1 << 20
+LITTER = " \t\r\0\ufeff\x1a\xa0"
 UNKNOWN = "fits no format"
 REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
 LAST_RESORTS = tuple(BUILTIN[name] for name in ("combined", "vhost_combined", "s3", "alb", "elb", "envoy", "haproxy"))
@@ -83,13 +84,13 @@ def decode_lines(data: bytes) -> pl.Series:
         return split_lines(data.decode(errors="replace").encode())
 
 
-def tidy(lines: pl.Series) -> pl.Series:
-    """Without what editors, terminals and rotation leave around a record."""
+def tidy(lines: pl.Series, *, wrapped: bool = False) -> pl.Series:
+    """Without what editors, terminals and rotation leave around a record. A fragment's last space is its own."""
     coloured = lines.str.contains("\x1b", literal=True)
     # Colour codes count only at the ends and after a coloured prefix. Within a record they are its own text.
     edges = f"^(?:{COLOUR})+(?:([^\x1b]{{1,80}})(?:{COLOUR})+)?|(?:{COLOUR})+$"
     plain = patch(lines, coloured, lambda some: some.str.replace_all(edges, "${1}"))
-    return plain.str.strip_chars(" \t\r\0\ufeff\x1a\xa0")
+    return plain.str.strip_chars_start(LITTER) if wrapped else plain.str.strip_chars(LITTER)
 
 
 def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
@@ -129,7 +130,7 @@ class _Reader:
     def read_usual(self) -> None:
         self._reject(self.lines.str.len_bytes() > MAX_LINE, "longer than 1 MiB")
         if self.reading.wrappers:
-            self._change(unwrap(tidy(self.left["line"]), self.reading.wrappers))
+            self._change(unwrap(tidy(self.left["line"], wrapped=True), self.reading.wrappers))
         self._attempt(self.reading.format)
 
     def read_others(self) -> None:
@@ -194,7 +195,9 @@ class _Reader:
 @lru_cache(maxsize=64)
 def _anything(formats: tuple[Format, ...], last_resorts: tuple[Format, ...]) -> str:
     """One pattern for the lines that are worth trying format by format. It spares a log's noise all those tries."""
-    signs = [r"^\{.*" + one.json_signs[0].join(("(?:", ")")) if one.json_signs else patterns.sign(one) for one in formats]
+    signs = [
+        r"^\{.*" + one.json_signs[0].join(("(?:", ")")) if one.json_signs else patterns.sign(one) for one in formats
+    ]
     tolerant = (patterns.tolerant(one) for one in (formats[0], *last_resorts) if not one.json_signs)
     choices = [*signs, *(pattern for some in tolerant for pattern in some), r'\\"']
     return re.sub(r"\(\?P<f\d+>", "(?:", "|".join(choices))

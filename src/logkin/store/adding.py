@@ -41,7 +41,9 @@ class Adding:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self.parsing).items()}
+        return {
+            name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self.parsing).items()
+        }
 
     @property
     def columns(self) -> list[str]:
@@ -58,7 +60,10 @@ class Adding:
             parts = list(self.engine.items(frames).map(self.change.write))
             if outdated := self._outdated:
                 after = pl.col("_input").replace_strict(outdated, default=None, return_dtype=pl.Int64)
-                self.change.remove(lambda part: any(map(outdated.__contains__, part.inputs)), (pl.col("_line") > after).fill_null(False))  # noqa: B023
+                self.change.remove(
+                    lambda part: any(map(outdated.__contains__, part.inputs)),
+                    (pl.col("_line") > after).fill_null(False),
+                )
             self.change.manifest.parts += parts
             logs = waiting
         self.change.merge_small_parts()
@@ -98,7 +103,9 @@ class Adding:
             if known.options == self.options:
                 return known, None if found is True else found
             if found is True and sum(len(one.known_as) for one in content.segments()) < known.size + known.tail_size:
-                notice(f"{content.log.source.name} is the start of a longer known log. Ingest that to change its options.")
+                notice(
+                    f"{content.log.source.name} is the start of a longer known log. Ingest that to change its options."
+                )
                 return known, None
             # Other options: every line is read anew.
             known.options, known.formats = self.options, []
@@ -117,7 +124,9 @@ class Adding:
         self._targets[number] = known
         self.ledger.earlier_lines[number] = known.lines
 
-    def _new_pieces(self, number: int, content: Content, known: Input, rest: Continuation) -> Iterator[tuple[Reading, Piece]]:
+    def _new_pieces(
+        self, number: int, content: Content, known: Input, rest: Continuation
+    ) -> Iterator[tuple[Reading, Piece]]:
         tail: list[Segment] = []
         for segment in rest.segments:
             if segment.is_tail:
@@ -143,7 +152,9 @@ class Adding:
         places, row = [], 0
         for piece, (_, lines) in zip(block.pieces, tally.lines, strict=True):
             known = self._targets[piece.log]
-            kept, rejected = (rows.search_sorted(row + lines) - rows.search_sorted(row) for rows in (hits[ROW], tally.rejects["row"]))
+            kept, rejected = (
+                rows.search_sorted(row + lines) - rows.search_sorted(row) for rows in (hits[ROW], tally.rejects["row"])
+            )
             places.append((row, known.id, known.lines + 1 - row, known.pruned_before))
             if piece.is_tail:
                 known.tail_rejected, known.tail_ignored = rejected, lines - kept - rejected

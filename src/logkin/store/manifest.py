@@ -63,7 +63,7 @@ def read_manifest(store: str) -> Manifest | None:
     """None if the path is no store."""
     path = f"{store}/{MANIFEST}"
     try:
-        if not disk_of(path).entry(path):
+        if not ((folder := disk_of(store).entry(store)) and folder.is_folder and disk_of(path).entry(path)):
             return None
         with disk_of(path).read(path) as file:
             fields = json.loads(file.read())

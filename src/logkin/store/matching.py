@@ -119,7 +119,9 @@ def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
         if digests.size == known.size:
             break
     if digests.size < known.size:
-        return holds(known, [*recent, *rest], _lines_before(content, digests.size - sum(len(one.known_as) for one in recent)))
+        return holds(
+            known, [*recent, *rest], _lines_before(content, digests.size - sum(len(one.known_as) for one in recent))
+        )
     if digests.all() != known.digests:
         return False
     # The known tail may have grown, or be the same, or be longer than this copy's.

@@ -12,7 +12,7 @@ from logkin.files.disks import absolute, base_name, disk_of
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.format import field_key
 from logkin.store.manifest import MANIFEST, RETIRED, Manifest, Part, read_manifest
-from logkin.zones import INSTANT
+from logkin.zones import INSTANT, microseconds
 
 HOUR = 3_600_000_000
 
@@ -26,9 +26,9 @@ class Period:
     by_day: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps the rows whose `time` is on a wanted day
 
     def overlaps(self, part: Part) -> bool:
-        if self.since and part.last < self.since.timestamp() * 1e6 - 1:
+        if self.since and part.last < microseconds(self.since):
             return False
-        if self.until and part.first >= self.until.timestamp() * 1e6 + 1:
+        if self.until and part.first >= microseconds(self.until):
             return False
         if not self.by_day:
             return True
@@ -36,7 +36,7 @@ class Period:
         return not self.by_day(times.cast(INSTANT).to_frame("time")).is_empty()
 
 
-def read_part(store: str, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
+def read_part(store: str, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
     """A part's rows, even if an ingest has retired it since the manifest was read."""
     for path in (f"{store}/{part.path}", f"{store}/{RETIRED}/{base_name(part.path)}.old"):
         try:

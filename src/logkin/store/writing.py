@@ -51,7 +51,9 @@ class Change:
         """Make a part, which is not yet in the manifest. Safe to call from many threads."""
         extras = [column.name for column in hits if column.name not in FIXED and column.count()]
         data = io.BytesIO()
-        hits.select(*FIXED, *extras).write_parquet(data, compression="zstd", compression_level=2, row_group_size=MOST_ROWS)
+        hits.select(*FIXED, *extras).write_parquet(
+            data, compression="zstd", compression_level=2, row_group_size=MOST_ROWS
+        )
         first, last = hits.select(first=pl.col("time").min(), last=pl.col("time").max()).cast(pl.Int64).row(0)
         day = hits.select(self.zone.clock(pl.col("time").median()).dt.date()).item()
         inputs = hits["_input"].unique().sort().to_list()
@@ -160,7 +162,9 @@ def changing(path: str) -> Iterator[Change]:
     store = Path(path)
     with writing(path):
         if store.exists() and not (store.is_dir() and _is_ours(store)):
-            raise LogkinError(f"{path} is no store, and not an empty folder. The store comes first: ingest STORE LOG...")
+            raise LogkinError(
+                f"{path} is no store, and not an empty folder. The store comes first: ingest STORE LOG..."
+            )
         (store / DRAFTS).mkdir(parents=True, exist_ok=True)
         lock = FileLock(store / LOCK)
         try:
