@@ -11,7 +11,7 @@ from typing import TypeAlias
 import polars as pl
 
 from logkin.errors import UsageError
-from logkin.text import on_distinct, patch
+from logkin.text import on_distinct, only_where, patch
 
 Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
 
@@ -122,6 +122,7 @@ def mask(addresses: pl.Series) -> pl.Series:
         kept = [inet_ntop(AF_INET6, packed[:6] + bytes(10)) if (packed := _packed(one)) else None for one in v6]
         return pl.Series(kept, dtype=pl.String)
 
-    masked = addresses.str.extract(r"^([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}$") + "0"
+    is_ipv4 = addresses.str.contains(f"^{IPV4}$")
+    masked = only_where(addresses, is_ipv4, lambda v4: v4.str.strip_chars_end("0123456789") + "0")
     rows = addresses.str.contains(":", literal=True).arg_true()
     return masked.scatter(rows, on_distinct(addresses.gather(rows), prefixes)) if len(rows) else masked

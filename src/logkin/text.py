@@ -21,6 +21,12 @@ def patch(values: pl.Series, where: pl.Series, compute: Callable[[pl.Series], pl
     return values.clone().scatter(rows, compute(values.gather(rows)))
 
 
+def only_where(values: pl.Series, where: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Like `patch`, but the other rows are null."""
+    chosen = values.filter(where)
+    return patch(values.clear(len(values)), where, lambda _: compute(chosen))
+
+
 def decode_backslashes(values: pl.Series) -> pl.Series:
     r"""Undo `\"`, `\\`, `\n` and `\xHH`, where runs of `\xHH` are UTF-8. Any other backslash stays."""
 

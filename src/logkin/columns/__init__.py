@@ -1,12 +1,14 @@
 """The table of columns, and how they are derived."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cache
 
 import polars as pl
 
 from logkin.columns import agent, bots, origin, parsed, places, request, time
 from logkin.columns.column import Column, Rules
+from logkin.threads import side_by_side
 
 GROUPS = {
     "parsed": parsed.COLUMNS,
@@ -53,49 +55,59 @@ def dictionary(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return values.to_series().extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
 
 
+def spread(values: pl.Series, codes: pl.Series) -> pl.Series:
+    """The reverse of `dictionary`, with text as a categorical."""
+    return (as_categorical(values) if values.dtype == pl.String else values).gather(codes)
+
+
 def derive(hits: pl.DataFrame, names: Iterable[str], rules: Rules) -> pl.DataFrame:
-    """The hits with these columns added. Text comes as categoricals, all in one mapping.
+    """The hits with these columns added. Text comes as categoricals.
 
     A column that is a function of one text column is worked out once for each distinct value of that column.
     """
-    names = [name for name in dict.fromkeys(names) if name not in hits]
-    if not names:
-        return hits
-    wanted, text = [*hits.columns, *names], pl.Categorical(pl.Categories.random())
-    lookups: dict[str, tuple[pl.DataFrame, pl.Series]] = {}
-
-    def compute(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-        entry = COLUMNS[name]
-        assert entry.derive
-        frame = frame.with_columns(entry.derive(frame, rules).alias(name))
-        is_cast = not isinstance(frame.schema[name], pl.Categorical) and entry.dtype not in (pl.Struct, pl.Datetime)
-        return frame.with_columns(pl.col(name).cast(entry.dtype)) if is_cast else frame
-
-    def add(name: str) -> None:
-        nonlocal hits
-        if name in hits:
-            return
-        if root := _text_root(name):
-            if root not in lookups:
-                values, codes = dictionary(hits[root])
-                lookups[root] = values.to_frame(), codes
-            lookup, codes = lookups[root]
-            for step in lineage([name]):
-                lookup = lookup if step in lookup else compute(lookup, step)
-            lookups[root] = lookup, codes
-            found = lookup[name].cast(text) if lookup.schema[name] == pl.String else lookup[name]
-            hits = hits.with_columns(found.gather(codes))
-            return
-        for need in COLUMNS[name].needs:
-            add(need)
-        needs = hits.select(COLUMNS[name].needs).with_columns(pl.selectors.categorical().cast(text))
-        hits = hits.with_columns(compute(needs, name)[name])
-        if hits.schema[name] == pl.String:
-            hits = hits.with_columns(pl.col(name).cast(text))
-
-    for name in names:
-        add(name)
+    wanted = list(dict.fromkeys([*hits.columns, *names]))
+    missing = _missing(wanted, hits.columns)
+    by_root = defaultdict(list)
+    for name in missing:
+        by_root[_text_root(name)].append(name)
+    by_row = by_root.pop(None, [])
+    found = side_by_side(lambda root: _by_distinct(hits[root], by_root[root], rules), filter(None, by_root), len(hits))
+    hits = hits.with_columns(one for columns in found for one in columns)
+    for name in by_row:
+        values = _compute(_in_one_mapping(hits.select(COLUMNS[name].needs)), name, rules)[name]
+        hits = hits.with_columns(as_categorical(values) if values.dtype == pl.String else values)
     return hits.select(wanted)
+
+
+def _missing(names: Iterable[str], present: Collection[str]) -> list[str]:
+    """The columns that each row must get, each after its needs."""
+    lacking = (name for name in names if name not in present)
+    steps = ((*_missing(() if _text_root(name) else COLUMNS[name].needs, present), name) for name in lacking)
+    return list(dict.fromkeys(name for step in steps for name in step))
+
+
+def _by_distinct(root: pl.Series, names: list[str], rules: Rules) -> list[pl.Series]:
+    values, codes = dictionary(root)
+    lookup = values.to_frame()
+    for name in lineage(names):
+        lookup = lookup if name in lookup else _compute(lookup, name, rules)
+    return [spread(lookup[name], codes) for name in names]
+
+
+def _compute(frame: pl.DataFrame, name: str, rules: Rules) -> pl.DataFrame:
+    entry = COLUMNS[name]
+    assert entry.derive
+    frame = frame.with_columns(entry.derive(frame, rules).alias(name))
+    is_cast = not isinstance(frame.schema[name], pl.Categorical) and entry.dtype not in (pl.Struct, pl.Datetime)
+    return frame.with_columns(pl.col(name).cast(entry.dtype)) if is_cast else frame
+
+
+def _in_one_mapping(frame: pl.DataFrame) -> pl.DataFrame:
+    """So that categoricals can be compared and mixed."""
+    texts, shared = frame.select(pl.selectors.categorical()), pl.Categorical(pl.Categories.random())
+    if texts.width < 2:
+        return frame
+    return frame.with_columns(values.cast(shared).gather(codes) for values, codes in map(dictionary, texts))
 
 
 def plain(frame: pl.DataFrame) -> pl.DataFrame:

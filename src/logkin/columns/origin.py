@@ -7,7 +7,7 @@ import polars as pl
 
 from logkin.addresses import is_address
 from logkin.columns.column import Column, Derive, Rules, first_match
-from logkin.text import decode_hex, on_distinct, patch
+from logkin.text import decode_hex, on_distinct, only_where
 
 CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "campaign", "referral", "internal"])
 COUNTRY = r"(?:com?\.)?[a-z]{2,3}"
@@ -118,26 +118,22 @@ def host_of(urls: pl.Series) -> pl.Series:
 def known_source(domains: pl.Series) -> pl.Series:
     def name(distinct: pl.Series) -> pl.Series:
         known = distinct.str.contains("|".join(NAMES.values()))
-        names = patch(
-            distinct, known, lambda some: some.to_frame("d").select(first_match(pl.col("d"), NAMES)).to_series()
-        )
-        return pl.select(pl.when(known).then(names)).to_series()
+        return only_where(distinct, known, lambda some: pl.select(first_match(pl.lit(some), NAMES)).to_series())
 
     return on_distinct(domains, name)
 
 
 def _tag(name: str) -> Derive:
-    def derive(hits: pl.DataFrame, _: Rules) -> pl.Series:
-        value = hits["query"].str.extract(f"(?:^|&|&amp;){name}=([^&#]+)")
+    def read(queries: pl.Series) -> pl.Series:
+        value = queries.str.extract(f"(?:^|&|&amp;){name}=([^&#]+)")
         return decode_hex(value.str.replace_all("+", " ", literal=True), "%")
 
-    return derive
+    return lambda hits, _: only_where(hits["query"], hits["query"].str.contains(name, literal=True), read)
 
 
-def _is_internal(hits: pl.DataFrame, rules: Rules) -> pl.Expr:
+def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
     site = pl.col("_referrer_site")
-    is_own_host = pl.lit(False) if hits["_host_site"].is_null().all() else site.cast(pl.String) == pl.col("_host_site")
-    return (site.is_in(rules.sites) | is_own_host).fill_null(False)
+    return pl.any_horizontal(site == pl.col("_host_site"), *(site == own for own in rules.sites)).fill_null(False)
 
 
 def _tag_channel(*_: object) -> pl.Expr:

@@ -5,34 +5,32 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from logkin.addresses import mask
-from logkin.columns import COLUMNS, as_categorical, dictionary
+from logkin.columns import COLUMNS, dictionary, spread
 from logkin.text import patch
+from logkin.threads import side_by_side
 
 WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
+MAY_HOLD_ADDRESS = r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]|::|:(?:[0-9a-fA-F]{1,4}:){6}"
 GROUP = "[0-9a-fA-F]{1,4}"
 WHOLE_IPV6 = rf"(?-u:\b)((?:{GROUP}:){{1,3}})(?:(?:{GROUP}:)*:[0-9a-fA-F:]*|(?:{GROUP}:){{4}}{GROUP})"
 
 
 def without_addresses(text: pl.Series) -> pl.Series:
     """Text in which any address is masked, as in /whois/192.0.2.0."""
-    text = patch(
-        text,
-        text.str.contains(r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]"),
-        lambda some: some.str.replace_all(WHOLE_IPV4, "${1}0"),
-    )
-    has_ipv6 = text.str.contains(r"(?i)[0-9a-f]::[0-9a-f]|:(?:[0-9a-f]{1,4}:){6}")
-    return patch(text, has_ipv6, lambda some: some.str.replace_all(WHOLE_IPV6, "${1}:"))
+
+    def masked(some: pl.Series) -> pl.Series:
+        return some.str.replace_all(WHOLE_IPV4, "${1}0").str.replace_all(WHOLE_IPV6, "${1}:")
+
+    return patch(text, text.str.contains(MAY_HOLD_ADDRESS), masked)
 
 
 def without_secrets(urls: pl.Series) -> pl.Series:
     """URLs without query, fragment, session parameter, user name or address."""
-    has_secret = urls.str.contains(r"[?#;@]")
-    bare = patch(
-        urls,
-        has_secret,
-        lambda some: some.str.replace(r"(?is)(?:[?#]|;jsessionid=).*", "").str.replace("^([^/]*//)[^/]*@", "${1}"),
-    )
-    return without_addresses(bare)
+
+    def bare(some: pl.Series) -> pl.Series:
+        return some.str.replace(r"(?is)(?:[?#]|;jsessionid=).*", "").str.replace("^([^/]*//)[^/]*@", "${1}")
+
+    return without_addresses(patch(urls, urls.str.contains("[?#;@]"), bare))
 
 
 def _nothing(text: pl.Series) -> pl.Series:
@@ -57,9 +55,12 @@ MASKS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 def hide(hits: pl.DataFrame, names: Iterable[str], *, keep_extras: bool = False) -> pl.DataFrame:
     """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
-    for name in names:
+
+    def masked(name: str) -> pl.Series:
         if change := MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing:
             values, codes = dictionary(hits[name])
-            if not (masked := change(values)).equals(values):
-                hits = hits.with_columns(as_categorical(masked).gather(codes).alias(name))
-    return hits
+            if not (changed := change(values)).equals(values):
+                return spread(changed, codes).alias(name)
+        return hits[name]
+
+    return hits.with_columns(side_by_side(masked, dict.fromkeys(names), len(hits)))

@@ -93,12 +93,16 @@ def _extension(*_: object) -> pl.Expr:
     return pl.when((ending.list.len() > 1) & last.str.contains("^(?:[a-z][a-z0-9]*|7z|3gp)$")).then(last)
 
 
-def _route(*_: object) -> pl.Expr:
-    route = pl.col("path").str.replace_all("//+", "/")
-    # Doubled slashes let one pass match neighbouring segments, each with a slash of its own on both sides.
-    spaced = route.str.replace_all("/", "//", literal=True) + "/"
-    marked = spaced.str.replace_all(rf"/(?:{ID})((?:\.[a-z]{{2,5}})?/)", "/{id}${1}")
-    return marked.str.strip_suffix("/").str.replace_all("//", "/", literal=True)
+def _route(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    def route(paths: pl.Series) -> pl.Series:
+        # Neighbouring ids share a slash, which one pass can match only once.
+        for _ in range(2):
+            paths = paths.str.replace_all(rf"/(?:{ID})((?:\.[a-z]{{2,5}})?(?:/|$))", "/{id}${1}")
+        return paths
+
+    paths = hits["path"]
+    paths = patch(paths, paths.str.contains("//", literal=True), lambda some: some.str.replace_all("//+", "/"))
+    return patch(paths, paths.str.contains(rf"/(?:{ID})(?:[/.]|$)"), route)
 
 
 def _is_page_view(*_: object) -> pl.Expr:

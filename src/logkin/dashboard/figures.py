@@ -4,6 +4,7 @@ A first pass over the partitions ranks each panel's keys by one metric. A second
 chosen rows only, and for the rest as one row, "other". That keeps both the work and the file small.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -105,8 +106,16 @@ def _best(panel: Panel, top: int, ranked: pl.DataFrame) -> pl.DataFrame:
     if not METRICS[rank].adds_up:
         reliable = ranked.with_columns(_reliable=pl.col("requests") >= RELIABLE)
         return first_rows({"_reliable": True, **_order(panel)}, top, reliable).drop("_reliable")
-    whole = ranked.group_by(panel.by).agg(pl.col(rank).sum()) if ranked.width > len(panel.by) + 1 else ranked
-    return first_rows(_order(panel), top, whole)
+    if ranked.width == len(panel.by) + 1:
+        return first_rows(_order(panel), top, ranked)
+    slices = math.prod(ranked[name].n_unique() for name in SLICE if name in ranked)
+    if len(ranked) > 4 * top * slices:
+        # The largest figures alone show a total that the top must reach. Few keys have a figure that could lead there.
+        largest = ranked.filter(pl.col(rank) >= ranked[rank].top_k(top * slices).min())
+        floor = largest.group_by(panel.by).agg(pl.col(rank).sum())[rank].top_k(top).min()
+        possible = ranked.filter(pl.col(rank) * slices >= floor).select(panel.by)
+        ranked = ranked.join(possible, on=panel.by, how="semi", nulls_equal=True)
+    return first_rows(_order(panel), top, ranked.group_by(panel.by).agg(pl.col(rank).sum()))
 
 
 def _choose(panel: Panel, top: int, split: tuple[str, ...], ranked: pl.DataFrame) -> pl.DataFrame:

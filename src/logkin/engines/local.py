@@ -1,6 +1,5 @@
 """The engine for one process: steps run in threads, and what does not fit in memory waits on disk."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,7 +20,7 @@ R = TypeVar("R")
 N = TypeVar("N")
 
 # Each thread holds a block and what it makes of it, so their number bounds the memory.
-THREADS = min(pl.thread_pool_size(), os.cpu_count() or 1, 12) + 1
+THREADS = max(2, min(pl.thread_pool_size(), 8))
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,13 @@ def split(tables: Tables, number: Route, count: int) -> Iterator[Tables]:
         yield {name: frame.filter(numbers[name] == wanted).rechunk() for name, frame in tables.items()}
 
 
+def _joined(items: list[Tables]) -> Tables:
+    """The items as one, in which each column is contiguous. They are taken out of the list, and freed one by one."""
+    columns = {name: frame.get_columns() for name, frame in concat_tables(items).items()}
+    items.clear()
+    return {name: pl.DataFrame([some.pop(0).rechunk() for _ in range(len(some))]) for name, some in columns.items()}
+
+
 class Partitions:
     def __init__(self, disk: Scratch, plan: Plan, depth: int = 0) -> None:
         self._disk, self._plan, self._depth = disk, plan, depth
@@ -55,10 +62,11 @@ class Partitions:
         if self._buckets:
             self._spill()
             self._buckets = [part for bucket in self._buckets for part in self._split(bucket)]
+        elif self._held:
+            self._held, self._dictionaries = [_joined(self._held)], Dictionaries()
 
     def read(self) -> Iterator[Tables]:
         if self._held:
-            self._held = [{name: frame.rechunk() for name, frame in concat_tables(self._held).items()}]
             yield self._held[0]
         group: list[Bucket] = []
         for bucket in self._buckets:
@@ -71,8 +79,7 @@ class Partitions:
 
     def _load(self, buckets: list[Bucket]) -> Tables:
         dictionaries = Dictionaries()
-        tables = concat_tables([dictionaries.compact(piece) for bucket in buckets for piece in bucket.read()])
-        return {name: frame.rechunk() for name, frame in tables.items()}
+        return _joined([dictionaries.compact(piece) for bucket in buckets for piece in bucket.read()])
 
     def _spill(self) -> None:
         tables, size = concat_tables(self._held), self._dictionaries.size

@@ -58,13 +58,16 @@ class SparkDataset(Dataset[T]):
     is_single: bool = False
 
     def map(self, step: Callable[[T], R]) -> Dataset[R]:
-        return replace(self, steps=(*self.steps, (step, None)))
+        return self._then(step)
 
     def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> Dataset[R]:
-        return replace(self, steps=(*self.steps, (step, listen)))
+        return self._then(step, listen)
 
     def numbered(self) -> Dataset[tuple[int, T]]:
-        return replace(self, steps=(*self.steps, (workers.NUMBER, None)))
+        return self._then(workers.NUMBER)
+
+    def _then(self, step: Callable[[Any], Any], listen: Callable[[Any], None] | None = None) -> Dataset[Any]:
+        return replace(self, steps=(*self.steps, (step, listen)))
 
     def _stage(self, finish: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Any:
         """An RDD of what `finish` makes of each partition's items, under keys from 0, and of notes under -1."""

@@ -91,7 +91,7 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
                 from xopen import xopen
 
                 buffered = io.BufferedReader(counted, 1 << 16)
-                file = cast(BinaryIO, stack.enter_context(xopen(buffered, "rb", threads=0, format=compression)))
+                file = stack.enter_context(xopen(buffered, "rb", threads=0, format=compression))
         text = None if is_utf8 else io.TextIOWrapper(file, encoding, errors, newline="")
 
         def read(size: int) -> bytes:

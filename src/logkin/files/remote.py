@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from tempfile import SpooledTemporaryFile
@@ -124,7 +124,7 @@ class _Upload(SpooledTemporaryFile[bytes]):
         super().__init__(LARGEST_FETCH, prefix="logkin-")
         self._create = create
 
-    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:  # type: ignore[override]
+    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
         if kind:
             super().close()
         self.close()
@@ -133,7 +133,8 @@ class _Upload(SpooledTemporaryFile[bytes]):
         super().close()
 
     def close(self) -> None:
-        with _as_os_errors(), closing(super()):
+        with _as_os_errors(), ExitStack() as stack:
+            stack.callback(super().close)
             for pause in () if self.closed else PAUSES:
                 try:
                     return self._send(pause)

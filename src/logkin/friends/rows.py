@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import dataclass
-from typing import NoReturn
 
 import polars as pl
 
@@ -28,11 +27,8 @@ class Lines:
     ) -> None:
         """Refuse the first of these lines, if there is one."""
         if which.any():
-            refuse(self.source, *self.frame.filter(which).select("number", "line").row(0), problem, remedy)
-
-
-def refuse(source: str, number: int, line: str, problem: str, remedy: str) -> NoReturn:
-    raise LogkinError(f"{source} line {number} {problem}:\n  {excerpt(line)}\n{remedy}")
+            number, line = self.frame.filter(which).select("number", "line").row(0)
+            raise LogkinError(f"{self.source} line {number} {problem}:\n  {excerpt(line)}\n{remedy}")
 
 
 def read_lines(source: Source, encoding: str) -> Lines:

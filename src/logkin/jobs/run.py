@@ -23,7 +23,7 @@ from logkin.errors import UsageError, check_names
 from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
-from logkin.metrics import needs_of
+from logkin.metrics import measured_columns, needs_of
 from logkin.metrics.marks import ByAddress, mark
 from logkin.metrics.sites import SITE_COLUMNS, SITE_TABLES, given_sites, infer_sites
 from logkin.metrics.tables import collect
@@ -68,6 +68,7 @@ class Preparation:
     marks: tuple[str, ...] = ()
     busy: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # the columns that are of use afterwards, beside the marks
 
     def __call__(self, tables: Tables) -> tuple[Tables, tuple[int, int]]:
         """The hits, and how many of how many come from a proxy."""
@@ -75,6 +76,8 @@ class Preparation:
         hits = mark(derive(hits, self.wanted, self.rules), self.marks, self.busy)
         hits = self.condition.apply(hits, self.rules) if self.condition else hits
         proxied = (int(hits["is_proxy"].sum()), len(hits)) if self.marks and "is_proxy" in hits else (0, 0)
+        if self.kept:  # the others' mappings can be large
+            hits = hits.select(name for name in hits.columns if name in self.kept or name not in COLUMNS)
         return {"hits": hide(hits, self.hidden)}, proxied
 
 
@@ -161,6 +164,7 @@ class Run:
             tuple(needs),
             by_address.busy if by_address else (),
             hidden,
+            (*names, *measured_columns(metrics), "time"),
         )
         data = data.map_noting(late, self._note_proxies)
         return data.keep() if again else data

@@ -25,6 +25,10 @@ class Part:
     over: str | None = None
     per: tuple[str, ...] = ()
 
+    @property
+    def inputs(self) -> list[str]:
+        return [*filter(None, [self.over]), *self.per, *self.measure.meta.root_names()]
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -120,3 +124,8 @@ METRICS = {
 
 def needs_of(metrics: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(need for name in metrics for need in METRICS[name].needs))
+
+
+def measured_columns(metrics: Iterable[str]) -> list[str]:
+    """Those of the needs that measuring itself reads. The rest only go into marks."""
+    return [name for metric in metrics for part in METRICS[metric].parts for name in part.inputs]

@@ -56,7 +56,8 @@ def mark(hits: pl.DataFrame, needs: Collection[str], busy: tuple[str, ...]) -> p
     if "_minute" in needs:
         hits = hits.with_columns(_minute=(pl.col("time").to_physical() // 60_000_000).cast(pl.Int32))
     if "_bucket" in needs:
-        hits = hits.with_columns(_timed=pl.col("duration_ms").is_not_null(), _bucket=BUCKET)
+        bucket = BUCKET if hits["duration_ms"].count() else pl.lit(None, pl.Float64)
+        hits = hits.with_columns(_timed=pl.col("duration_ms").is_not_null(), _bucket=bucket)
     for name, step in (("_visitor", mark_visitors), ("_confirmed", mark_confirmed), ("_visit", mark_visits)):
         if name in needs:
             hits = step(hits)

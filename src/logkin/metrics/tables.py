@@ -1,5 +1,6 @@
 """Tables of metrics: measured in each partition, then merged."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,8 @@ import polars as pl
 
 from logkin.columns import plain
 from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
-from logkin.metrics import METRICS, Part
+from logkin.metrics import METRICS, Part, measured_columns
+from logkin.threads import side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +32,15 @@ class Table:
 
     def inputs(self) -> set[str]:
         """The columns of the hits that measuring reads."""
-        named = (name for part in self.parts for name in (part.over, *part.per, *part.measure.meta.root_names()))
-        return {*self.by, *(self.rows.columns if self.rows is not None else ()), *filter(None, named)}
+        return {*self.by, *(self.rows.columns if self.rows is not None else ()), *measured_columns(self.metrics)}
 
 
 def measure(partitions: Dataset[Tables], tables: Mapping[str, Table]) -> Dataset[Tables]:
     """The finished tables, in pieces that have no key in common. There is at least one piece."""
-    partials = partitions.map(partial(_measure_all, tables))
     if partitions.is_single:
-        return partials.map(partial(_finish_all, tables, False))
-    plan = partial(_by_key, tables)
-    return partials.map(_plain_all).shuffle(plan).map(partial(_finish_all, tables, True))
+        return partitions.map(partial(_measure_all, tables, _finish))
+    partials = partitions.map(partial(_measure_all, tables, _as_it_is))
+    return partials.shuffle(partial(_by_key, tables)).map(partial(_merge_all, tables))
 
 
 def collect(partitions: Dataset[Tables], tables: Mapping[str, Table]) -> Tables:
@@ -64,21 +64,27 @@ def _by_key(tables: Mapping[str, Table], _: object) -> Route:
     return lambda name, rows: hash_rows(rows, tables[name].together or tables[name].by)
 
 
-def _plain_all(tables: Tables) -> Tables:
-    return {name: plain(frame) for name, frame in tables.items()}
+def _as_it_is(partial: pl.DataFrame, _: Table) -> pl.DataFrame:
+    return plain(partial)
 
 
-def _measure_all(tables: Mapping[str, Table], partition: Tables) -> Tables:
+def _measure_all(tables: Mapping[str, Table], then: Callable[[pl.DataFrame, Table], pl.DataFrame], partition: Tables) -> Tables:
     """Tables over the same hits share the work of choosing and joining them."""
-    hits, measured = partition["hits"], Tables()
-    ordered = sorted(tables.items(), key=lambda item: (item[1].over or "", id(item[1].rows)))
-    for over, named in groupby(ordered, key=lambda item: item[1].over):
-        group = list(named)
-        chosen = _select(hits, [table for _, table in group], over)
-        for _, sharing in groupby(group, key=lambda item: id(item[1].rows)):
-            some = dict(sharing)
+    hits = partition["hits"]
+
+    def measure_group(names: list[str]) -> Tables:
+        group = [tables[name] for name in names]
+        chosen, measured = _select(hits, group, group[0].over), Tables()
+        for _, sharing in groupby(names, key=lambda name: id(tables[name].rows)):
+            some = {name: tables[name] for name in sharing}
             joined = _join(_select(chosen, list(some.values()), None), next(iter(some.values())))
-            measured |= {name: _measure(joined, table) for name, table in some.items()}
+            measured |= {name: then(_measure(joined, table), table) for name, table in some.items()}
+        return measured
+
+    groups = defaultdict(list)
+    for name, table in tables.items():
+        groups[table.over or (name if table.rows is None else id(table.rows))].append(name)
+    measured = {name: one for group in side_by_side(measure_group, groups.values(), len(hits)) for name, one in group.items()}
     return {name: measured[name] for name in tables}
 
 
@@ -93,7 +99,13 @@ def _join(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
         return hits
     keys = [name for name in table.rows.columns if name != "row"]
     rows = table.rows.cast({name: hits.schema[name] for name in keys})
-    return hits.join(rows, on=keys, how="inner" if table.only_rows else "left", nulls_equal=True)
+    if keys[1:] or not isinstance(hits.schema[keys[0]], pl.Categorical):
+        return hits.join(rows, on=keys, how="inner" if table.only_rows else "left", nulls_equal=True)
+    # Looking a code up is several times as fast as a join. Null gets the place 0.
+    places, wanted = ((frame[keys[0]].to_physical() + 1).fill_null(0) for frame in (hits, rows))
+    size = max(int(one.max() or 0) for one in (places, wanted)) + 1  # type: ignore[arg-type]
+    hits = hits.with_columns(rows["row"].clear(size).scatter(wanted, rows["row"]).gather(places))
+    return hits.drop_nulls("row") if table.only_rows else hits
 
 
 def _measure(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
@@ -122,18 +134,23 @@ def _aggregate(rows: pl.LazyFrame, by: tuple[str, ...], measures: dict[str, pl.E
     return rows.select(pl.lit(0, pl.Int64).alias("+"), **listed)
 
 
-def _finish_all(tables: Mapping[str, Table], must_merge: bool, partials: Tables) -> Tables:
-    return {name: _finish(partials[name], table, must_merge) for name, table in tables.items()}
+def _merge_all(tables: Mapping[str, Table], partials: Tables) -> Tables:
+    return {name: _finish(_merge(partials[name], table), table) for name, table in tables.items()}
 
 
-def _finish(partials: pl.DataFrame, table: Table, must_merge: bool) -> pl.DataFrame:
-    parts = {f"+{part.name}": part for part in table.parts if f"+{part.name}" in partials}
-    if must_merge:
-        merges = (
-            pl.col(name).explode().drop_nulls() if part.merge == "concat" else getattr(pl.col(name), part.merge)()
-            for name, part in parts.items()
-        )
-        partials = partials.group_by(table.by or "+").agg(merges)
+def _parts_in(partials: pl.DataFrame, table: Table) -> dict[str, Part]:
+    return {f"+{part.name}": part for part in table.parts if f"+{part.name}" in partials}
+
+
+def _merge(partials: pl.DataFrame, table: Table) -> pl.DataFrame:
+    return partials.group_by(table.by or "+").agg(
+        pl.col(name).explode().drop_nulls() if part.merge == "concat" else getattr(pl.col(name), part.merge)()
+        for name, part in _parts_in(partials, table).items()
+    )
+
+
+def _finish(partials: pl.DataFrame, table: Table) -> pl.DataFrame:
+    parts = _parts_in(partials, table)
     merged = partials.select(
         (pl.col(name).fill_null(0) if partials.schema[name] == pl.Int64 else pl.col(name)).alias(part.name)
         for name, part in parts.items()

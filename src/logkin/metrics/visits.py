@@ -15,18 +15,16 @@ TIE_BREAKS = ("url", "referrer", "status", "bytes")
 
 def packed(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """One integer for each row, equal where the columns are. It means nothing outside this frame."""
-    key, span = pl.zeros(len(frame), pl.UInt64, eager=True), 1
+    key, span = pl.lit(0, pl.Int64), 1
     for name in columns:
-        values = frame[name]
-        if values.null_count() == len(values):
-            continue
-        codes = (as_categorical(values) if values.dtype == pl.String else values).to_physical().cast(pl.Int64)
-        low, high = int(codes.min()), int(codes.max())  # type: ignore[arg-type]
-        width = high - low + 2
-        if span * width >= 2**63:
-            key, span = key.rank("dense").cast(pl.UInt64), len(frame) + 1
-        key, span = key * width + (codes - (low - 1)).fill_null(0).cast(pl.UInt64), span * width
-    return key
+        if frame[name].null_count() < len(frame):
+            codes = (as_categorical(frame[name]) if frame.schema[name] == pl.String else frame[name]).to_physical()
+            frame = frame.with_columns(codes)
+            low, high = int(codes.min()), int(codes.max())  # type: ignore[arg-type]
+            if span * (width := high - low + 2) >= 2**63:
+                key, span = key.rank("dense").cast(pl.Int64), len(frame) + 1
+            key, span = key * width + (pl.col(name).cast(pl.Int64) - (low - 1)).fill_null(0), span * width
+    return frame.lazy().with_columns(_key=key).select("_key").collect().to_series()
 
 
 def mark_visitors(hits: pl.DataFrame) -> pl.DataFrame:
@@ -35,9 +33,9 @@ def mark_visitors(hits: pl.DataFrame) -> pl.DataFrame:
 
 def mark_confirmed(hits: pl.DataFrame) -> pl.DataFrame:
     """`_confirmed` is true on the page views of visitors who also fetched an asset."""
-    fetchers = hits["_visitor"].filter(hits["kind"] == "asset").rle().struct.field("value")
+    fetchers = hits["_visitor"].filter(hits["kind"] == "asset")
     rows = hits["is_page_view"].arg_true()
-    confirmed = hits["_visitor"].gather(rows).is_in(fetchers.implode())
+    confirmed = hits["_visitor"].gather(rows).is_in(fetchers.filter(fetchers.ne_missing(fetchers.shift())).implode())
     return hits.with_columns(_confirmed=_flag(len(hits), rows.filter(confirmed)))
 
 

@@ -75,7 +75,7 @@ class Format:
 
     def _is_spare(self, index: int) -> bool:
         role = self.fields[index].role
-        return not self.json_signs and role not in (None, "time_part") and self.having(role)[0] != index  # type: ignore[arg-type]
+        return not self.json_signs and role not in (None, "time_part") and self.having(role)[0] != index
 
 
 def field_key(name: str) -> str:

@@ -1,0 +1,216 @@
+"""Times logkin beside its peers, as whole processes: `python -m bench [SECTION...]`.
+
+Inputs are made once, in build/bench or LOGKIN_BENCH. This process imports nothing large, since a child's peak
+memory starts at its parent's.
+"""
+
+import compileall
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+FOLDER = Path(os.environ.get("LOGKIN_BENCH", ROOT / "build/bench")).absolute()
+OUT = FOLDER / "out"
+PYTHON = sys.executable
+QUICK_SECONDS = 6  # a quicker command runs three times, and its best run counts
+FORMATS = """common vhost_combined main combined_extra ingress-nginx traefik alb elb s3 haproxy envoy w3c cloudfront
+json caddy traefik_json cloudflare custom""".split()
+CUSTOM = '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: int
+
+
+def need(name):
+    if not (FOLDER / name).exists():
+        subprocess.run([PYTHON, "-m", "bench.inputs", FOLDER, name], check=True)
+    return FOLDER / name
+
+
+def measure(label, *command, prepare=lambda: None, runs=3):
+    timings = []
+    while len(timings) < runs and not (timings and timings[0].seconds > QUICK_SECONDS):
+        shutil.rmtree(OUT, ignore_errors=True)
+        OUT.mkdir()
+        prepare()
+        start = time.perf_counter()
+        with (OUT / "stderr").open("w+") as errors:
+            process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{label} failed:\n{(OUT / 'stderr').read_text()}")
+        timings.append(Timing(time.perf_counter() - start, usage.ru_maxrss // 1024))
+    best = min(timings, key=lambda timing: timing.seconds)
+    print(f"{label:46}{best.seconds:8.2f} s{best.megabytes:7,} MB", flush=True)
+    return best
+
+
+def logkin(label, *arguments, **settings):
+    return measure(label, PYTHON, "-m", "logkin", *arguments, **settings)
+
+
+def duckdb(job, source):
+    return measure(f"DuckDB {job}", PYTHON, "-m", "bench.duck", job, source, OUT / "duck")
+
+
+def target(label, value, *, least=None, most=None):
+    is_met = value >= least if least else value <= most
+    goal = f"at least {least:,}" if least else f"at most {most:,}"
+    print(f"  {label}: {value:,.2f} ({goal}: {'met' if is_met else 'MISSED'})", flush=True)
+
+
+def size(path):
+    return sum(one.stat().st_size for one in (path.rglob("*") if path.is_dir() else [path]) if one.is_file())
+
+
+def logs():
+    log, small = need("usual"), need("small")
+    text, page = logkin("report", "report", log), logkin("report -o .html", "report", log, "-o", OUT / "r.html")
+    target("MB of either", max(text.megabytes, page.megabytes), most=1000)
+    target("times as fast as DuckDB", duckdb("report", log).seconds / text.seconds, least=2)
+    if shutil.which("goaccess"):
+        peer = measure("GoAccess", "goaccess", log, "--log-format=COMBINED", "--no-progress", "-o", OUT / "g.html")
+        target("report, times as fast", peer.seconds / text.seconds, least=12)
+        target("report -o .html, times as fast", peer.seconds / page.seconds, least=12)
+    else:
+        print("GoAccess is not installed.")
+    clean = logkin("clean -o .csv", "clean", log, "-o", OUT / "o.csv")
+    target("times as fast as DuckDB", duckdb("clean", log).seconds / clean.seconds, least=1)
+    start = measure("import polars", PYTHON, "-c", "import polars", runs=9)
+    target("times that", logkin("report, 10,000 lines", "report", small, runs=9).seconds / start.seconds, most=3)
+
+
+def friends():
+    cs246 = ROOT.parent / "shared/data/cs246/soc-LiveJournal1Adj.txt"
+    for name, graph in {"small": cs246 if cs246.exists() else need("graph-small"), "large": need("graph-large")}.items():
+        for job, least in (("suggest", 2), ("pairs", 3)):
+            ours = logkin(f"friends {job}, {graph.name}", "friends", job, graph, "-o", OUT / "o.csv")
+            target("MB", ours.megabytes, most=1000)
+            target(f"times as fast as DuckDB ({name})", duckdb(job, graph).seconds / ours.seconds, least=least)
+    named = logkin("friends pairs, text names", "friends", "pairs", need("graph-text"), "-o", OUT / "o.csv")
+    target("times as slow", named.seconds / ours.seconds, most=1.25)
+
+
+def formats():
+    def cost(name, *options):
+        log = need(f"format-{name}")
+        return logkin(f"count, {name}", "count", log, "--strict", *options, runs=2).seconds / size(log)
+
+    usual = cost("combined")
+    for name in [*FORMATS, "docker", "cri", "compose", "syslog", "tolerant"]:
+        ratio = cost(name, *["--log-format", CUSTOM] * (name == "custom")) / usual
+        target("times as slow per byte", ratio, most=3 if name == "tolerant" else 2)
+    one = logkin("count, one gzip file", "count", need("usual-gz"))
+    target("times as slow", logkin("count, 5,000 gzip files", "count", need("usual-files")).seconds / one.seconds, most=2)
+
+
+def store():
+    log, path, grown = need("usual"), FOLDER / "store", FOLDER / "grown"
+    report = logkin("report", "report", log)
+    first = logkin("ingest", "ingest", path, log, prepare=lambda: shutil.rmtree(path, ignore_errors=True))
+    target("times a report", first.seconds / report.seconds, most=1.5)
+    target("share of the log's size", size(path) / size(log), most=0.1)
+    target("share of the first", logkin("ingest, nothing new", "ingest", path, log).seconds / first.seconds, most=0.2)
+    shutil.copyfile(log, grown)
+    with grown.open("ab") as file:
+        file.write(need("small").read_bytes() * 4)
+    more = logkin("ingest, 1% new", "ingest", OUT / "s", grown, prepare=lambda: shutil.copytree(path, OUT / "s"))
+    target("share of the first", more.seconds / first.seconds, most=0.2)
+    grown.unlink()
+    timings = [logkin(f"count --by path, {one.name}", "count", one, "--by", "path") for one in (log, path)]
+    target("times as fast", timings[0].seconds / timings[1].seconds, least=4)
+    logkin("count --by path, one day of the store", "count", path, "--by", "path", "--where", "day = '2026-03-15'")
+
+
+def outputs():
+    for name in ("small", "usual"):
+        log = need(name)
+        for form in ("csv", "tsv", "json", "jsonl", "parquet", "table", *["xlsx"] * (name == "small")):
+            logkin(f"clean to {form}, {name}", "clean", log, "--format", form, "-o", OUT / "o", runs=1)
+        for form in ("json", "xlsx"):
+            logkin(f"report to {form}, {name}", "report", log, "-o", OUT / f"o.{form}", runs=1)
+        logkin(f"sql, {name}", "sql", "SELECT status, COUNT(*) FROM hits GROUP BY status", log, runs=1)
+        for call in ("clean(log)", "count(log, by='path')", "kpi(log)", "report(log)", "scan(log).select('ip').collect()"):
+            script = f"import logkin; log = {str(log)!r}; logkin.{call}"
+            measure(f"API {call}, {name}", PYTHON, "-c", script, runs=1)
+    graph = need("graph-small")
+    for form in ("csv", "tsv", "jsonl", "parquet"):
+        logkin(f"friends pairs to {form}", "friends", "pairs", graph, "-o", OUT / f"o.{form}", runs=1)
+    logkin("friends pairs, with hubs", "friends", "pairs", need("graph-hubs"), "-o", OUT / "o.csv", runs=1)
+    for job in ("pairs", "suggest", "followers"):
+        measure(f"API friends.{job}", PYTHON, "-c", f"import logkin; logkin.friends.{job}({str(graph)!r})", runs=1)
+
+
+def unusual():
+    def cost(name):
+        log = need(name)
+        timing = logkin(f"report -o .html, {name}", "report", log, "-o", OUT / "r.html", runs=1)
+        return timing.seconds / size(need("usual") if name.endswith(("gz", "zst")) else log)
+
+    usual = cost("usual")
+    for name in ("one-address", "every-url", "every-agent", "long-lines", "ipv6", "shuffled", "gz", "zst", "year"):
+        target("times as slow per byte", cost(f"usual-{name}") / usual, most=8 if name == "every-agent" else 4)
+    target("MB in a year's report", size(OUT / "r.html") / 1e6, most=5)
+
+
+def scale():
+    jobs = {
+        "report": ["report", "{}"],
+        "report -o .html": ["report", "{}", "-o", OUT / "r.html"],
+        "count --by path": ["count", "{}", "--by", "path"],
+        "kpi": ["kpi", "{}"],
+        "clean": ["clean", "{}"],
+        "clean --sort --unique": ["clean", "{}", "--sort", "--unique"],
+        "ingest": ["ingest", OUT / "store", "{}"],
+        "friends pairs": ["friends", "pairs", "{}"],
+    }
+    for label, words in jobs.items():
+        names = ("graph-small", "graph-large") if label == "friends pairs" else ("usual", "x10")
+        usual, large = (
+            logkin(f"{label}, {name}", *(need(name) if word == "{}" else word for word in words), runs=1) for name in names
+        )
+        target("times as long", large.seconds / usual.seconds, most=11)
+        target("MB", large.megabytes, most=2000)
+
+
+def cluster():
+    if not (find_spec("pyspark") and shutil.which("java")):
+        print("Spark needs Java and the spark extra.")
+        return
+    for job, words, source in (("kpi", ["kpi"], need("x4")), ("pairs", ["friends", "pairs"], need("graph-large"))):
+        logkin(f"{job}, one process", *words, source, "-o", f"{OUT}/o/")
+        ours = logkin(f"{job} --spark local[2]", *words, source, "--spark", "local[2]", "-o", f"{OUT}/o/")
+        peer = measure(f"PySpark DataFrame {job}", PYTHON, "-m", "bench.native_spark", job, source, OUT / "o")
+        target("times as fast", peer.seconds / ours.seconds, least=2)
+
+
+def hdfs():
+    if not (root := os.environ.get("LOGKIN_TEST_HDFS")):
+        print("HDFS needs a cluster, named in LOGKIN_TEST_HDFS.")
+        return
+    log, url = need("usual"), f"{root}/logkin-bench/usual"
+    disk = "from logkin.files.disks import disk_of; import shutil, sys; log, url = sys.argv[1:]; disk = disk_of(url)\n"
+    upload = "with disk.create(url) as file: shutil.copyfileobj(open(log, 'rb'), file)"
+    subprocess.run([PYTHON, "-c", disk + upload, log, url], check=True)
+    local, remote = logkin("kpi, from disk", "kpi", log), logkin("kpi, from HDFS", "kpi", url)
+    target("times as long", remote.seconds / local.seconds, most=1.5)
+    subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
+
+
+SECTIONS = {one.__name__: one for one in (logs, friends, formats, store, outputs, unusual, scale, cluster, hdfs)}
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(ROOT / "src", quiet=1)
+    for section in sys.argv[1:] or SECTIONS:
+        print(f"\n{section}")
+        SECTIONS[section]()
