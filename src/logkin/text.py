@@ -6,6 +6,34 @@ from collections.abc import Callable
 import polars as pl
 
 
+def new_categorical() -> pl.Categorical:
+    """A type with a mapping of its own, which is freed with its last column."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def as_categorical(text: pl.Series) -> pl.Series:
+    return text if isinstance(text.dtype, pl.Categorical) else text.cast(new_categorical())
+
+
+def dictionary(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Distinct values, ending in a null, and each row's position among them."""
+    text = as_categorical(text)
+    codes = text.to_physical()
+    count = len(codes) > codes.null_count() and int(codes.max()) + 1  # type: ignore[arg-type]
+    values = pl.select(pl.int_range(int(count), dtype=pl.UInt32).cat.to(text.dtype).cast(pl.String).alias(text.name))
+    return values.to_series().extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
+
+
+def spread(values: pl.Series, codes: pl.Series) -> pl.Series:
+    """The reverse of `dictionary`, with text as a categorical."""
+    return (as_categorical(values) if values.dtype == pl.String else values).gather(codes)
+
+
+def plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """Categoricals as strings, which tie no mapping to the frame."""
+    return frame.with_columns(pl.selectors.categorical().cast(pl.String))
+
+
 def on_distinct(values: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`compute(values)`, run once for each distinct value. Nulls stay null."""
     distinct = values.drop_nulls().unique()

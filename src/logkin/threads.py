@@ -1,6 +1,6 @@
 """Independent pieces of one step, side by side. Polars runs many operations on one core, but frees the others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -19,3 +19,12 @@ def side_by_side(step: Callable[[T], R], items: Iterable[T], rows: int) -> list[
         return [*map(step, items)]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(step, items))
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made while the one before is in use. None ends them."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

@@ -8,6 +8,7 @@ import polars as pl
 
 from logkin.columns import agent, bots, origin, parsed, places, request, time
 from logkin.columns.column import Column, Rules
+from logkin.text import as_categorical, dictionary, new_categorical, spread
 from logkin.threads import side_by_side
 
 GROUPS = {
@@ -40,24 +41,6 @@ def _text_root(name: str) -> str | None:
     """The one parsed text column that this column is a function of, if there is one."""
     roots = parsed_needs([name])
     return roots[0] if len(roots) == 1 and column(roots[0]).dtype == pl.String and roots != [name] else None
-
-
-def as_categorical(text: pl.Series) -> pl.Series:
-    return text if isinstance(text.dtype, pl.Categorical) else text.cast(pl.Categorical(pl.Categories.random()))
-
-
-def dictionary(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Distinct values, ending in a null, and each row's position among them."""
-    text = as_categorical(text)
-    codes = text.to_physical()
-    count = len(codes) > codes.null_count() and int(codes.max()) + 1  # type: ignore[arg-type]
-    values = pl.select(pl.int_range(int(count), dtype=pl.UInt32).cat.to(text.dtype).cast(pl.String).alias(text.name))
-    return values.to_series().extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
-
-
-def spread(values: pl.Series, codes: pl.Series) -> pl.Series:
-    """The reverse of `dictionary`, with text as a categorical."""
-    return (as_categorical(values) if values.dtype == pl.String else values).gather(codes)
 
 
 def derive(hits: pl.DataFrame, names: Iterable[str], rules: Rules) -> pl.DataFrame:
@@ -104,12 +87,7 @@ def _compute(frame: pl.DataFrame, name: str, rules: Rules) -> pl.DataFrame:
 
 def _in_one_mapping(frame: pl.DataFrame) -> pl.DataFrame:
     """So that categoricals can be compared and mixed."""
-    texts, shared = frame.select(pl.selectors.categorical()), pl.Categorical(pl.Categories.random())
+    texts, shared = frame.select(pl.selectors.categorical()), new_categorical()
     if texts.width < 2:
         return frame
     return frame.with_columns(values.cast(shared).gather(codes) for values, codes in map(dictionary, texts))
-
-
-def plain(frame: pl.DataFrame) -> pl.DataFrame:
-    """Categoricals as strings, which tie no mapping to the frame."""
-    return frame.with_columns(pl.selectors.categorical().cast(pl.String))

@@ -1,13 +1,14 @@
 """Which agents are bots, what they are called, and what they are for."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import polars as pl
 
-from logkin.columns.column import Column, Rules, first_match
+from logkin.columns.agent import LONGEST
+from logkin.columns.column import Column, Derive, Rules, first_match
 from logkin.errors import UsageError
-from logkin.text import patch
+from logkin.text import on_distinct, only_where, patch
 
 BROWSER_START = (
     r"^(?:Mozilla/[0-9.]+ ?(?:\[[\w-]+\] )?\(|Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|Midori/"
@@ -19,6 +20,12 @@ WORDS = (
     "|headless|phantomjs|lighthouse|inspect|validator|survey|http-?client|python|java/|libwww|mozlila|jndi:"
 )
 ADDRESS = r"https?://|www\.|[a-z0-9._+-]+@[a-z0-9-]+\.[a-z]{2,}"
+NAMES = (
+    rf"(?i)([a-z0-9_.-]*(?:{WORDS.replace('(?:[^a-z]|$)', '')})[a-z_-]*)",
+    r"compatible; ?([A-Za-z][A-Za-z0-9_ .-]*)",
+    r"^Mozilla/[0-9.]+ +([A-Za-z][A-Za-z0-9_.-]*)",
+    r"^[^A-Za-z0-9]*([A-Za-z][A-Za-z0-9_ .-]*?)(?:[ /]v?[0-9]|[/;(,]|$)",
+)
 # Phones whose names would pass for a bot's.
 NOT_BOTS = r"(?i)cubot|power ?bot|elephone|oscan"
 
@@ -68,37 +75,61 @@ def _agent_is_bot(hits: pl.DataFrame, rules: Rules) -> pl.Series:
     return is_bot
 
 
-def _bot_agents(hits: pl.DataFrame) -> pl.Expr:
-    return pl.when("_agent_is_bot").then(pl.lit(hits["user_agent"]).str.head(1024))
+def _first_found(agents: pl.Series, *ways: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """For each agent what the first way finds. A way sees only the agents that those before it left."""
+    found = agents.clear(len(agents))
+    for way in ways:
+        if len(rows := found.is_null().arg_true()):
+            found = found.scatter(rows, way(agents.gather(rows)))
+    return found
 
 
-def _name(hits: pl.DataFrame, rules: Rules) -> pl.Expr:
-    """The word of the agent that gives it away, else its first word."""
-    agent = _bot_agents(hits)
-    words = agent.str.replace_all(r"(?i)\+?(?:https?://|www\.)[^ ;)]*|[\w.+-]+@[\w.-]+", " ")
-    known = "|".join([*rules.bots, _listed()])
-    start = words.str.find(known)
-    found = words.str.extract(known, 0)
-    word_start = words.str.head(start).str.extract(r"[A-Za-z0-9_-]*$", 0)
-    word_end = words.str.slice(start + found.str.len_chars()).str.extract(r"^[A-Za-z_-]*", 0)
-    listed = (word_start + found + word_end).str.extract(r"[A-Za-z0-9][^/;(),]*", 0)
-    candidates = [
-        listed,
-        words.str.extract(rf"(?i)[a-z0-9_.-]*(?:{WORDS.replace('(?:[^a-z]|$)', '')})[a-z_-]*", 0).str.strip_suffix("/"),
-        words.str.extract(r"compatible; ?([A-Za-z][\w .-]*)").replace("MSIE", None).str.replace("^MSIE.*", ""),
-        words.str.extract(r"^Mozilla/[0-9.]+ +([A-Za-z][\w.-]*)"),
-        words.str.extract(r"^\W*([A-Za-z][A-Za-z0-9_ .-]*?)(?:[ /]v?[0-9]|[/;(,]|$)").replace("Mozilla", None),
-        agent.str.extract(r"(?i)(?:https?://(?:www\.)?|www\.|@)([a-z0-9.-]+)"),
-    ]
-    names = (one.str.head(60).str.strip_chars(" .-_").replace("", None) for one in candidates)
-    return pl.when("_agent_is_bot").then(pl.coalesce(*names, pl.lit("(unnamed)")))
+def _for_bots(describe: Callable[[pl.Series, Rules], pl.Series]) -> Derive:
+    def derive(hits: pl.DataFrame, rules: Rules) -> pl.Series:
+        def described(agents: pl.Series) -> pl.Series:
+            # Builds, counters and ids make agents differ without saying what they are.
+            alike = agents.str.head(LONGEST).str.replace_all("[0-9]{4,}|[0-9a-f-]{16,}", "0")
+            return on_distinct(alike, lambda distinct: describe(distinct, rules))
+
+        return only_where(hits["user_agent"], hits["_agent_is_bot"], described)
+
+    return derive
 
 
-def _kind(hits: pl.DataFrame, _: Rules) -> pl.Expr:
-    agent = _bot_agents(hits)
-    listed = first_match(agent, {kind: _listed(*tags) for kind, (tags, _) in KINDS.items()})
-    worded = first_match(agent.str.to_lowercase(), {kind: words for kind, (_, words) in KINDS.items()})
-    return pl.when("_agent_is_bot").then(pl.coalesce(first_match(agent, EXCEPTIONS), listed, worded, pl.lit("other")))
+def _listed_name(words: pl.Series, rules: Rules) -> pl.Series:
+    """The whole word in which the crawler list matches."""
+    word, found = pl.col("words"), pl.col("found")
+    frame = words.to_frame("words").with_columns(found=word.str.extract("|".join([*rules.bots, _listed()]), 0))
+    before, after = (word.str.split(found).list.get(side, null_on_oob=True) for side in (0, 1))
+    whole = before.str.reverse().str.extract("^[A-Za-z0-9_-]*", 0).str.reverse() + found + after.str.extract("^[A-Za-z_-]*", 0)
+    return frame.select(whole.str.extract("[A-Za-z0-9][^/;(),]*", 0)).to_series()
+
+
+def _name(agents: pl.Series, rules: Rules) -> pl.Series:
+    """The word of the agent that gives it away, else its first word, else the domain in it."""
+
+    def way(find: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.Series]:
+        def name(some: pl.Series) -> pl.Series:
+            words = some.str.replace_all(r"(?i-u)\+?(?:https?://|www\.)(?u:[^ ;)])*|[\w.+-]+@[\w.-]+", " ")
+            return find(words).str.head(60).str.strip_chars(" .-_/").str.extract("^(?:|Mozilla|MSIE.*)$|(.+)")
+
+        return name
+
+    return _first_found(
+        agents,
+        way(lambda words: _listed_name(words, rules)),
+        *(way(lambda words, pattern=pattern: words.str.extract(pattern)) for pattern in NAMES),  # type: ignore[misc]
+        lambda some: some.str.extract(r"(?i)(?:https?://(?:www\.)?|www\.|@)([a-z0-9.-]+)").fill_null("(unnamed)"),
+    )
+
+
+def _kind(agents: pl.Series, _: Rules) -> pl.Series:
+    def way(table: dict[str, str]) -> Callable[[pl.Series], pl.Series]:
+        return lambda some: pl.select(first_match(pl.lit(some), table)).to_series()
+
+    listed = {kind: _listed(*tags) for kind, (tags, _) in KINDS.items()}
+    worded = {kind: f"(?i){words}" for kind, (_, words) in KINDS.items()}
+    return _first_found(agents, way(EXCEPTIONS), way(listed), way(worded)).fill_null("other")
 
 
 def _of_bots(name: str, without_agent: str) -> pl.Expr:
@@ -108,8 +139,8 @@ def _of_bots(name: str, without_agent: str) -> pl.Expr:
 
 COLUMNS = (
     Column("_agent_is_bot", pl.Boolean, "", ("user_agent",), _agent_is_bot),
-    Column("_bot", pl.String, "", ("user_agent", "_agent_is_bot"), _name),
-    Column("_bot_kind", pl.String, "", ("user_agent", "_agent_is_bot"), _kind),
+    Column("_bot", pl.String, "", ("user_agent", "_agent_is_bot"), _for_bots(_name)),
+    Column("_bot_kind", pl.String, "", ("user_agent", "_agent_is_bot"), _for_bots(_kind)),
     Column(
         "is_bot",
         pl.Boolean,

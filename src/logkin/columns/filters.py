@@ -8,11 +8,11 @@ from datetime import datetime
 import polars as pl
 
 from logkin.addresses import in_networks, networks, normalise
-from logkin.columns import column, derive, dictionary
+from logkin.columns import column, derive
 from logkin.columns.column import Rules
 from logkin.columns.queries import columns_named, for_sql, sql_errors, with_clock_literals
 from logkin.errors import UsageError, check_names
-from logkin.text import glob_pattern
+from logkin.text import dictionary, glob_pattern
 from logkin.zones import Zone
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from logkin.addresses import mask
-from logkin.columns import COLUMNS, dictionary, spread
-from logkin.text import patch
+from logkin.columns import COLUMNS
+from logkin.text import dictionary, patch, spread
 from logkin.threads import side_by_side
 
 WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"

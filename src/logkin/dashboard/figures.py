@@ -11,14 +11,15 @@ from functools import partial
 
 import polars as pl
 
-from logkin.columns import dictionary, plain
 from logkin.dashboard.panels import SUBSETS, Panel
 from logkin.engines.dataset import Dataset, Tables
 from logkin.metrics import METRICS
 from logkin.metrics.tables import Table, collect, first_rows
+from logkin.text import dictionary
 
 HOSTS = 10
 RELIABLE = 5  # requests, below which a route's percentiles say little
+MANY_TIES = 2000  # for the last place of a day, above which it pays to take the days one by one
 SLICE = ("day", "_host")  # what the page can be narrowed to
 
 
@@ -29,6 +30,7 @@ class Plan:
     whole_totals: tuple[str, ...]  # those that do not
     top: int
     in_detail: bool  # also by day and host, with each day's top rows
+    may_have_hosts: bool = False
 
 
 @dataclass
@@ -52,7 +54,7 @@ def subset_columns(panels: Sequence[Panel]) -> list[str]:
 
 def compute(partitions: Dataset[Tables], plan: Plan) -> Figures:
     hosts: list[str] = []
-    if plan.in_detail:
+    if plan.in_detail and plan.may_have_hosts:
         busiest = Table(
             ("host",), ("requests",), keep=partial(first_rows, {"requests": True, "host": False}, HOSTS + 1)
         )
@@ -129,7 +131,9 @@ def _choose(panel: Panel, top: int, split: tuple[str, ...], ranked: pl.DataFrame
         sliced = ranked.group_by(by).agg(pl.col(rank).sum()) if split[1:] else ranked
         count = top // 10 if name == "day" else top // 4
         floors = sliced.group_by(name).agg(_floor=pl.col(rank).top_k(count).min())
-        near = plain(sliced.join(floors, on=name).filter(pl.col(rank) >= pl.col("_floor")))
+        near = sliced.join(floors, on=name).filter(pl.col(rank) >= pl.col("_floor"))
+        if len(near) > MANY_TIES * len(floors):
+            near = pl.concat(first_rows(_order(panel), count, one) for one in near.partition_by(name))
         keys.append(first_rows(_order(panel), len(near), near).group_by(name).head(count))
     chosen = pl.concat(one.select(panel.by) for one in keys).unique().cast(dict(ranked.select(panel.by).schema))  # type: ignore[arg-type]
     return ranked.join(chosen, on=panel.by, how="semi", nulls_equal=True)

@@ -7,13 +7,14 @@ from typing import BinaryIO
 
 import polars as pl
 
-from logkin.columns import derive, plain
+from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.dashboard.figures import Figures
 from logkin.dashboard.panels import Panel
 from logkin.engines.dataset import Tables
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
+from logkin.text import plain
 from logkin.zones import Zone
 
 

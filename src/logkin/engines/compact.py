@@ -1,13 +1,16 @@
 """Text columns as categoricals, which take four bytes a row and group fast."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 
 import polars as pl
 
 from logkin.engines import scratch
 from logkin.engines.dataset import Tables
+from logkin.engines.packing import Packed, unpack
 from logkin.engines.scratch import size_of
+from logkin.text import new_categorical
 
 ENTRY_OVERHEAD = 48  # bytes that a mapping spends on each value beside its text
 
@@ -20,13 +23,18 @@ class Dictionaries:
         self._entries: dict[tuple[str, str], int] = defaultdict(int)
         self.size = 0
 
-    def compact(self, tables: Tables) -> Tables:
-        """The same tables with their text in these mappings. Safe to call from many threads."""
-        return {name: frame.cast(self._casts(name, frame)) for name, frame in tables.items()}  # type: ignore[arg-type]
+    def _mapping(self, table: str, column: str) -> pl.Categorical:
+        return self._dtypes.setdefault((table, column), new_categorical())
 
-    def _casts(self, table: str, frame: pl.DataFrame) -> dict[str, pl.Categorical]:
+    def compact(self, tables: Mapping[str, pl.DataFrame | Packed]) -> Tables:
+        """The same tables with their text in these mappings. Safe to call from many threads."""
+        return {name: self._compact(name, frame) for name, frame in tables.items()}
+
+    def _compact(self, table: str, frame: pl.DataFrame | Packed) -> pl.DataFrame:
+        if isinstance(frame, Packed):
+            frame = unpack(frame, partial(self._mapping, table))
         text = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.String | pl.Categorical)]
-        return {name: self._dtypes.setdefault((table, name), pl.Categorical(pl.Categories.random())) for name in text}
+        return frame.cast({name: self._mapping(table, name) for name in text})
 
     def account(self, tables: Tables) -> None:
         """Add compact tables to `size`, with the values that they brought into the mappings."""
@@ -36,8 +44,19 @@ class Dictionaries:
                 known, codes = self._entries[table, column.name], column.to_physical()
                 if (entries := int(codes.max() or 0) + 1) > known:  # type: ignore[arg-type]
                     length = column.filter(codes >= known).head(64).cast(pl.String).str.len_bytes().mean() or 0
-                    self.size += int((entries - known) * (length + ENTRY_OVERHEAD))  # type: ignore[operator]
+                    self.size += int(min(entries - known, len(frame)) * (length + ENTRY_OVERHEAD))  # type: ignore[operator]
                     self._entries[table, column.name] = entries
+
+
+def size_if_large(tables: Tables) -> int | None:
+    """The size of an item that is compact already, and too large to be worth joining with others."""
+    if any(pl.String in frame.dtypes for frame in tables.values()):
+        return None
+    if sum(map(len, tables.values())) * ENTRY_OVERHEAD < scratch.MEMORY // 4:
+        return None
+    own = Dictionaries()
+    own.account(tables)
+    return own.size
 
 
 def concat_tables(items: list[Tables]) -> Tables:
@@ -48,6 +67,9 @@ def batches(items: Iterable[Tables]) -> Iterator[Tables]:
     """The items, compact, and joined while they fit in memory."""
     dictionaries, held = Dictionaries(), []
     for tables in items:
+        if size_if_large(tables):
+            yield tables
+            continue
         held.append(dictionaries.compact(tables))
         dictionaries.account(held[-1])
         if dictionaries.size > scratch.MEMORY:

@@ -8,6 +8,8 @@ from typing import Protocol, TypeAlias, TypeVar
 
 import polars as pl
 
+from logkin.text import dictionary
+
 T = TypeVar("T")
 R = TypeVar("R")
 N = TypeVar("N")
@@ -71,5 +73,11 @@ class Engine(Protocol):
 
 def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """A route by the values of these columns."""
-    keys = frame.select(columns).with_columns(pl.selectors.categorical().cast(pl.String))
-    return keys.hash_rows() if keys.width else pl.zeros(len(frame), pl.UInt64, eager=True)
+    route = pl.zeros(len(frame), pl.UInt64, eager=True)
+    for column in frame.select(columns):
+        if isinstance(column.dtype, pl.Categorical):
+            values, codes = dictionary(column)
+            route = route.hash() ^ values.hash().gather(codes)
+        else:
+            route = route.hash() ^ column.hash()
+    return route

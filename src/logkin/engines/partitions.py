@@ -1,33 +1,43 @@
 """The local shuffle: one partition while the rows fit in memory, and buckets on disk when they do not."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from logkin.engines import scratch
-from logkin.engines.compact import Dictionaries, concat_tables
+from logkin.engines.compact import Dictionaries, concat_tables, size_if_large
 from logkin.engines.dataset import Plan, Route, Tables
+from logkin.engines.packing import Packed, pack
 from logkin.engines.scratch import Scratch
+from logkin.threads import side_by_side
 
 BUCKETS = 16
 DEEPEST = 4  # each level splits an overfull bucket by the next digits of the route
 
+Piece = Mapping[str, Packed]
+
 
 @dataclass
 class Bucket:
-    pieces: list[dict[str, Callable[[], pl.DataFrame]]] = field(default_factory=list)
+    pieces: list[Callable[[], Piece]] = field(default_factory=list)
+    rows: int = 0
     size: float = 0
 
-    def read(self) -> Iterator[Tables]:
-        return ({name: load() for name, load in piece.items()} for piece in self.pieces)
 
+def split(tables: Tables, number: Route, count: int, take: Callable[[int, int, Piece], None]) -> None:
+    """Pack the rows of each number, and hand over the number, how many they are, and the piece.
 
-def split(tables: Tables, number: Route, count: int) -> Iterator[Tables]:
-    """The rows whose number is 0, then those whose number is 1, and so on."""
-    numbers = {name: number(name, frame).cast(pl.UInt32) for name, frame in tables.items()}
-    for wanted in range(count):
-        yield {name: frame.filter(numbers[name] == wanted).rechunk() for name, frame in tables.items()}
+    Only the first piece can be empty.
+    """
+    numbers = {name: number(name, frame).cast(pl.UInt32).rechunk() for name, frame in tables.items()}
+
+    def one(wanted: int) -> None:
+        piece = {name: frame.filter(numbers[name] == wanted) for name, frame in tables.items()}
+        if (rows := sum(map(len, piece.values()))) or not wanted:
+            take(wanted, rows, {name: pack(frame.rechunk()) for name, frame in piece.items()})
+
+    side_by_side(one, range(count), sum(map(len, tables.values())))
 
 
 def _joined(items: list[Tables]) -> Tables:
@@ -49,7 +59,7 @@ class Partitions:
     def is_single(self) -> bool:
         return bool(self._held)
 
-    def compact(self, tables: Tables) -> Tables:
+    def compact(self, tables: Mapping[str, pl.DataFrame | Packed]) -> Tables:
         """A step for the workers, which spares `fill` that work."""
         return self._dictionaries.compact(tables)
 
@@ -57,17 +67,20 @@ class Partitions:
         for tables in items:
             if self._dictionaries.size > scratch.MEMORY:
                 self._spill()
-            self._held.append(self.compact(tables))  # again, since a spill may have changed the mappings
-            self._dictionaries.account(self._held[-1])
+            if size := size_if_large(tables):
+                self._scatter(tables, size)
+            else:
+                self._held.append(self.compact(tables))  # again, since a spill may have changed the mappings
+                self._dictionaries.account(self._held[-1])
+            del tables  # or it would live while the next one is made
         if self._buckets:
             self._spill()
-            self._buckets = [part for bucket in self._buckets for part in self._split(bucket)]
+            self._buckets = [part for bucket in self._buckets for part in self._divide(bucket)]
         elif self._held:
             self._held, self._dictionaries = [_joined(self._held)], Dictionaries()
 
     def read(self) -> Iterator[Tables]:
-        if self._held:
-            yield self._held[0]
+        yield from self._held
         group: list[Bucket] = []
         for bucket in self._buckets:
             if group and sum(one.size for one in group) + bucket.size > scratch.MEMORY:
@@ -78,27 +91,32 @@ class Partitions:
             yield self._load(group)
 
     def _load(self, buckets: list[Bucket]) -> Tables:
-        dictionaries = Dictionaries()
-        return _joined([dictionaries.compact(piece) for bucket in buckets for piece in bucket.read()])
+        dictionaries, pieces = Dictionaries(), (piece for bucket in buckets for piece in bucket.pieces)
+        return _joined(side_by_side(lambda load: dictionaries.compact(load()), pieces, sum(one.rows for one in buckets)))
 
     def _spill(self) -> None:
-        tables, size = concat_tables(self._held), self._dictionaries.size
-        self._held, self._dictionaries = [], Dictionaries()
+        if self._held:
+            size, self._dictionaries = self._dictionaries.size, Dictionaries()
+            self._scatter(_joined(self._held), size)
+
+    def _scatter(self, tables: Tables, size: int) -> None:
         route = self._route = self._route or self._plan(lambda: tables)
         self._buckets = self._buckets or [Bucket() for _ in range(BUCKETS)]
-        pieces = split(tables, lambda name, rows: route(name, rows) // BUCKETS**self._depth % BUCKETS, BUCKETS)
-        rows = max(sum(map(len, tables.values())), 1)
-        for number, (bucket, piece) in enumerate(zip(self._buckets, pieces, strict=True)):
-            if (share := sum(map(len, piece.values())) / rows) or not (number or bucket.pieces):
-                bucket.pieces.append({name: self._disk.save(frame) for name, frame in piece.items()})
-                bucket.size += size * share
+        total = max(sum(map(len, tables.values())), 1)
 
-    def _split(self, bucket: Bucket) -> list[Bucket]:
+        def take(number: int, rows: int, piece: Piece) -> None:
+            bucket = self._buckets[number]
+            bucket.pieces.append(self._disk.put(piece))
+            bucket.rows, bucket.size = bucket.rows + rows, bucket.size + size * rows / total
+
+        split(tables, lambda name, rows: route(name, rows) // BUCKETS**self._depth % BUCKETS, BUCKETS, take)
+
+    def _divide(self, bucket: Bucket) -> list[Bucket]:
         """An overfull bucket as smaller ones."""
         if bucket.size <= 1.5 * scratch.MEMORY or self._depth + 1 == DEEPEST or len(bucket.pieces) < 2:
             return [bucket] if bucket.pieces else []
         route = self._route
         assert route
         smaller = Partitions(self._disk, lambda _: route, self._depth + 1)
-        smaller.fill(bucket.read())
+        smaller.fill(smaller.compact(load()) for load in bucket.pieces)
         return smaller._buckets or [bucket]

@@ -1,17 +1,21 @@
 """Temporary files for what does not fit in memory: private to the user, and removed when the run ends."""
 
 import io
+import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import Lock
-from typing import IO
+from typing import IO, Any, TypeVar
 
 import polars as pl
 
 from logkin.engines.dataset import Tables
+from logkin.engines.packing import pack, unpack
 from logkin.errors import LogkinError
+
+T = TypeVar("T")
 
 # How many bytes of rows one stage may hold. Work on them takes about as much again.
 MEMORY = 320 << 20
@@ -29,23 +33,27 @@ class Scratch:
         self._file: IO[bytes] | None = None
         self._lock = Lock()
 
-    def save(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
-        """Put a frame on disk. Returns the function that reads it back."""
-        packed = io.BytesIO()
-        frame.write_ipc(packed, compression="lz4")
+    def put(self, value: T) -> Callable[[], T]:
+        """Put a value on disk. Returns the function that reads it back."""
+        data = pickle.dumps(value)
         with self._lock, temporary_disk():
             self._file = self._file or tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
             start = self._file.seek(0, io.SEEK_END)
-            size = self._file.write(packed.getbuffer())
+            self._file.write(data)
             self._file.flush()
-        return partial(self._load, start, size)
+        return partial(self._get, start, len(data))
 
-    def _load(self, start: int, size: int) -> pl.DataFrame:
+    def _get(self, start: int, size: int) -> Any:
         assert self._file
         with self._lock:
             self._file.seek(start)
-            packed = self._file.read(size)
-        return pl.read_ipc(packed)
+            data = self._file.read(size)
+        return pickle.loads(data)
+
+    def save(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
+        """Like `put`, for a frame."""
+        get = self.put(pack(frame))
+        return lambda: unpack(get())
 
     def keep(self, items: Iterable[Tables]) -> list[Callable[[], Tables]]:
         """For each item a function that returns it: from memory while there is room, then from disk."""
@@ -53,10 +61,11 @@ class Scratch:
         held = 0
         for tables in items:
             held += sum(map(size_of, tables.values()))
-            if held <= MEMORY:
+            if held <= MEMORY // 2:  # their mappings are not counted
                 kept.append(tables.copy)
             else:
                 kept.append(partial(_load_all, {name: self.save(frame) for name, frame in tables.items()}))
+            del tables  # or it would live while the next one is made
         return kept
 
     def close(self) -> None:

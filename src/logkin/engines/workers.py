@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from logkin.engines.compact import batches
 from logkin.engines.dataset import Route, Tables
-from logkin.engines.partitions import Partitions, split
+from logkin.engines.partitions import Partitions, Piece, split
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import sorted_frames
 from logkin.engines.steps import run_steps
@@ -78,17 +79,20 @@ def load_stored(rows: Iterable[tuple[int, Any]]) -> Iterator[Any]:
 def scatter(route: Route, partitions: int, index: int, items: Iterator[Tables]) -> Iterator[tuple[int, bytes]]:
     """A task's rows in few large pieces, in which each distinct text stands once."""
     for tables in batches(items):
+        pieces: dict[int, Piece] = {}
         # The route's low digits are left for a partition that has to be split again.
-        pieces = split(tables, lambda name, rows: route(name, rows) // 2**32 % partitions, partitions)
-        for number, piece in enumerate(pieces):
-            if number == 0 or any(map(len, piece.values())):
-                yield number, pickle.dumps(piece)
+        split(tables, lambda name, rows: route(name, rows) // 2**32 % partitions, partitions, partial(_take, pieces))
+        yield from ((number, pickle.dumps(piece)) for number, piece in pieces.items())
+
+
+def _take(pieces: dict[int, Piece], number: int, _: int, piece: Piece) -> None:
+    pieces[number] = piece
 
 
 def gather(route: Route, rows: Iterator[tuple[int, bytes]]) -> Iterator[Tables]:
     with closing(Scratch()) as disk:
         partitions = Partitions(disk, lambda _: route)
-        partitions.fill(load_stored(rows))
+        partitions.fill(map(partitions.compact, load_stored(rows)))
         yield from partitions.read()
 
 

@@ -13,7 +13,7 @@ import polars as pl
 from logkin.errors import LogkinError
 from logkin.friends.layouts import INTEGER
 from logkin.friends.rows import BLANKS
-from logkin.text import patch
+from logkin.text import new_categorical, patch
 
 Ints: TypeAlias = npt.NDArray[np.int64]
 Ids: TypeAlias = npt.NDArray[np.int32]
@@ -110,7 +110,7 @@ def from_ids(names: pl.Series, users: Ids, friends: Ids) -> Graph:
 
 def from_links(frames: Sequence[pl.DataFrame], *, undirected: bool) -> tuple[Graph, int]:
     """The graph of frames with `user` and a list of `friends`, and how many self-links were dropped."""
-    codes = pl.Categorical(pl.Categories.random())
+    codes = new_categorical()
     links = pl.concat(
         part.lazy().select(pl.col("user").cast(codes), "friends").explode("friends").cast(codes).collect()
         for frame in frames

@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from logkin.columns import plain
 from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
 from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import open_run
 from logkin.options import Names, Paths, names
+from logkin.text import plain
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
 PLACE = "\0place"

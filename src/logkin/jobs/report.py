@@ -3,17 +3,16 @@
 import os
 import shutil
 from collections import Counter
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from logkin.columns import COLUMNS, lineage
-from logkin.columns.privacy import hide, without_addresses
+from logkin.columns.privacy import without_addresses
 from logkin.dashboard.figures import Plan, compute, subset_columns
 from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
 from logkin.dashboard.summary import About, Summary
-from logkin.engines.dataset import Tables
 from logkin.errors import UsageError
 from logkin.files.disks import base_name
 from logkin.files.targets import new_file
@@ -75,20 +74,14 @@ def _summarise(run: Run, form: str, added: list[Panel], show_ips: bool, options:
     keys = list(dict.fromkeys(name for one in plan.panels for name in one.by))
     choosers = [name for name in subset_columns(plan.panels) if name in COLUMNS]
     metrics = [*plan.totals, *plan.whole_totals, *(name for one in plan.panels for name in one.metrics)]
-    partitions = run.partitions([*keys, *choosers, "day", "hour"], metrics, again=True)
     is_shared = form in ("html", "json", "xlsx")
-    if is_shared and not run.inputs.accounting.anonymize:
-        hidden = [name for name in keys if not show_ips or name in ("url", "referrer", "query")]
-        partitions = partitions.map(partial(_hide, hidden))
-        partitions = partitions.keep() if partitions.is_single else partitions
+    hidden = [name for name in keys if not show_ips or name in ("url", "referrer", "query")] * is_shared
+    partitions = run.partitions([*keys, *choosers, "day", "hour"], metrics, again=True, hidden=hidden)
+    plan = replace(plan, may_have_hosts=run.has_hosts)
     figures = compute(partitions, plan)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]
     return Summary(_about(run, options, masks), shown, figures, run.zone, masks)
-
-
-def _hide(columns: list[str], tables: Tables) -> Tables:
-    return {"hits": hide(tables["hits"], columns, keep_extras=True)}
 
 
 def _about(run: Run, options: dict[str, Any], masks: bool) -> About:

@@ -1,6 +1,7 @@
 """One run of a log job: its inputs, its zone and rules, and the steps from blocks to hits that can be measured."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from logkin import columns
-from logkin.columns import COLUMNS, derive, lineage, parsed_needs, plain
+from logkin.columns import COLUMNS, derive, lineage, parsed_needs
 from logkin.columns.bots import bot_rules
 from logkin.columns.column import Rules
 from logkin.columns.filters import Bounds, Condition, exclusions
@@ -32,6 +33,7 @@ from logkin.options import check_options, listed, pick
 from logkin.parsing.format import field_key
 from logkin.parsing.parse import Parsing
 from logkin.store.reading import Period
+from logkin.text import plain
 from logkin.zones import Zone
 
 PROXY_ADVICE = (
@@ -68,17 +70,20 @@ class Preparation:
     marks: tuple[str, ...] = ()
     busy: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    keeps_extras: bool = False  # a hidden field of the format's own is masked, not emptied
     kept: tuple[str, ...] = ()  # the columns that are of use afterwards, beside the marks
 
-    def __call__(self, tables: Tables) -> tuple[Tables, tuple[int, int]]:
-        """The hits, and how many of how many come from a proxy."""
+    def __call__(self, tables: Tables) -> tuple[Tables, Counter[str]]:
+        """The hits, and how many of them have a host and come from a proxy."""
         hits = self.bounds.apply(tables["hits"], self.rules) if self.bounds else tables["hits"]
         hits = mark(derive(hits, self.wanted, self.rules), self.marks, self.busy)
         hits = self.condition.apply(hits, self.rules) if self.condition else hits
-        proxied = (int(hits["is_proxy"].sum()), len(hits)) if self.marks and "is_proxy" in hits else (0, 0)
+        notes = Counter(hosts=hits["host"].count() if "host" in hits else 0)
+        if self.marks and "is_proxy" in hits:
+            notes.update(proxied=int(hits["is_proxy"].sum()), addressed=len(hits))
         if self.kept:  # the others' mappings can be large
             hits = hits.select(name for name in hits.columns if name in self.kept or name not in COLUMNS)
-        return {"hits": hide(hits, self.hidden)}, proxied
+        return {"hits": hide(hits, self.hidden, keep_extras=self.keeps_extras)}, notes
 
 
 class Run:
@@ -103,15 +108,18 @@ class Run:
             exclusions(chosen.exclude, self.known),
         )
         self.condition = Condition.parse(chosen.where, self.known, self.zone) if chosen.where else None
-        self._proxied = self._counted = 0
+        self._notes = Counter[str]()
 
     @property
     def proxy_warning(self) -> str | None:
-        if self._proxied * 10 <= self._counted:
+        if (share := self._notes["proxied"] / max(self._notes["addressed"], 1)) <= 0.1:
             return None
-        return (
-            f"{self._proxied / self._counted:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"
-        )
+        return f"{share:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"
+
+    @property
+    def has_hosts(self) -> bool:
+        """Known once the partitions have been read."""
+        return self._notes["hosts"] > 0
 
     @property
     def is_masked(self) -> bool:
@@ -132,8 +140,13 @@ class Run:
         """The chosen hits with these columns, in the order of the input."""
         return self.partitions(names, ()).map(partial(_finished_hits, names))
 
-    def partitions(self, names: Sequence[str], metrics: Sequence[str], *, again: bool = False) -> Dataset[Tables]:
-        """The chosen hits under the name `hits`, ready to measure. With `again`, they can be read many times."""
+    def partitions(
+        self, names: Sequence[str], metrics: Sequence[str], *, again: bool = False, hidden: Sequence[str] = ()
+    ) -> Dataset[Tables]:
+        """The chosen hits under the name `hits`, ready to measure. With `again`, they can be read many times.
+
+        The columns in `hidden` are masked, as all are with --anonymize.
+        """
         needs = needs_of(metrics)
         by_address = ByAddress(self.rules) if "ip" in needs else None
         wanted = [*names, *(name for name in needs if name in COLUMNS), *["is_proxy"] * bool(by_address)]
@@ -155,7 +168,7 @@ class Run:
             sited = [name for name in wanted if "_is_internal" not in lineage([name])]
             data = self._infer_sites(data, [*sited, *_before_sites(wanted)])
 
-        hidden = tuple(names) if self.inputs.accounting.anonymize else ()
+        anonymize = self.inputs.accounting.anonymize
         late = Preparation(
             self.rules,
             tuple(wanted),
@@ -163,10 +176,11 @@ class Run:
             self.condition if is_late else None,
             tuple(needs),
             by_address.busy if by_address else (),
-            hidden,
+            tuple(names if anonymize else hidden),
+            not anonymize,
             (*names, *measured_columns(metrics), "time"),
         )
-        data = data.map_noting(late, self._note_proxies)
+        data = data.map_noting(late, self._notes.update)
         return data.keep() if again else data
 
     def _infer_sites(self, data: Dataset[Tables], also: Sequence[str]) -> Dataset[Tables]:
@@ -185,9 +199,6 @@ class Run:
         return Period(
             bounds.since, bounds.until, partial(condition.apply, rules=self.rules) if condition and is_daily else None
         )
-
-    def _note_proxies(self, counts: tuple[int, int]) -> None:
-        self._proxied, self._counted = self._proxied + counts[0], self._counted + counts[1]
 
     def deliver(self, rows: Rows) -> pl.DataFrame | None:
         """Write the rows, or return them, with their times in the run's zone."""

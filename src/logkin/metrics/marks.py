@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from logkin.columns import as_categorical, derive, dictionary
+from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.engines.dataset import Route, Tables
 from logkin.metrics.latency import BUCKET
 from logkin.metrics.visits import mark_confirmed, mark_visitors, mark_visits
+from logkin.text import as_categorical, dictionary
 
 BUSY_SHARE = 50  # an address with over a fiftieth of the sample is busy, so there are fewer than an Int64 has bits
 

@@ -8,9 +8,9 @@ from itertools import groupby
 
 import polars as pl
 
-from logkin.columns import plain
 from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
 from logkin.metrics import METRICS, Part, measured_columns
+from logkin.text import plain
 from logkin.threads import side_by_side
 
 
@@ -52,12 +52,19 @@ def collect(partitions: Dataset[Tables], tables: Mapping[str, Table]) -> Tables:
 
 def first_rows(order: Mapping[str, bool], limit: int, table: pl.DataFrame) -> pl.DataFrame:
     """The first rows in an order: for each column, whether the largest comes first. Nulls come last."""
-    first, descending = next(iter(order.items()))
-    if 0 < limit < table[first].count() and table.schema[first].is_numeric():
-        # Only rows that can make it are sorted, since sorting text is slow.
-        best = table[first].top_k(limit) if descending else table[first].bottom_k(limit)
-        table = table.filter(pl.col(first) >= best.min() if descending else pl.col(first) <= best.max())
-    return plain(table).sort(list(order), descending=list(order.values()), nulls_last=True).head(limit)
+    (name, descending), *rest = order.items()
+    if not limit or len(table) <= 4 * limit:
+        return plain(table).sort(list(order), descending=list(order.values()), nulls_last=True).head(limit)
+    # Only the rows that make it are sorted. Those that tie for the last place are decided by the next column.
+    values = plain(table.select(name)).to_series()
+    if values.count() < limit:
+        is_ahead, is_tied = values.is_not_null(), values.is_null()
+    else:
+        last = (values.top_k(limit) if descending else values.bottom_k(limit)).sort(descending=descending).tail(1)
+        is_ahead, is_tied = values > last if descending else values < last, values == last
+    ahead, tied = first_rows(order, limit, table.filter(is_ahead)), table.filter(is_tied)
+    room = limit - len(ahead)
+    return pl.concat([ahead, first_rows(dict(rest), room, tied) if rest else plain(tied.head(room))])
 
 
 def _by_key(tables: Mapping[str, Table], _: object) -> Route:
@@ -65,7 +72,7 @@ def _by_key(tables: Mapping[str, Table], _: object) -> Route:
 
 
 def _as_it_is(partial: pl.DataFrame, _: Table) -> pl.DataFrame:
-    return plain(partial)
+    return partial
 
 
 def _measure_all(tables: Mapping[str, Table], then: Callable[[pl.DataFrame, Table], pl.DataFrame], partition: Tables) -> Tables:
@@ -135,7 +142,10 @@ def _aggregate(rows: pl.LazyFrame, by: tuple[str, ...], measures: dict[str, pl.E
 
 
 def _merge_all(tables: Mapping[str, Table], partials: Tables) -> Tables:
-    return {name: _finish(_merge(partials[name], table), table) for name, table in tables.items()}
+    def merged(name: str) -> pl.DataFrame:
+        return _finish(_merge(partials[name], tables[name]), tables[name])
+
+    return dict(zip(tables, side_by_side(merged, tables, sum(map(len, partials.values()))), strict=True))
 
 
 def _parts_in(partials: pl.DataFrame, table: Table) -> dict[str, Part]:

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from logkin.columns import as_categorical, plain
+from logkin.text import as_categorical, plain
 
 VISIT_GAP = timedelta(minutes=30)
 VISITOR = ("host", "ip", "user_agent", "day")

@@ -146,7 +146,8 @@ class _Reader:
             readable = self.left.filter(line.str.contains(_anything(tuple(formats), self.parsing.last_resorts)))
             if readable.is_empty():
                 continue
-            guessed = readable.select("row", number=guess(readable["line"], formats))
+            exact = readable.filter(line.str.contains(_anything(tuple(formats), None)))
+            guessed = exact.select("row", number=guess(exact["line"], formats))
             for number in guessed["number"].drop_nulls().unique().sort():
                 self._attempt(formats[number], guessed.filter(number=number)["row"])
             self._reject(self.left["line"].str.count_matches(REQUEST_START) > 1, "two records on one line")
@@ -193,12 +194,15 @@ class _Reader:
 
 
 @lru_cache(maxsize=64)
-def _anything(formats: tuple[Format, ...], last_resorts: tuple[Format, ...]) -> str:
-    """One pattern for the lines that are worth trying format by format. It spares a log's noise all those tries."""
+def _anything(formats: tuple[Format, ...], last_resorts: tuple[Format, ...] | None) -> str:
+    """One pattern for the lines that are worth trying format by format. It spares a log's noise all those tries.
+
+    Without `last_resorts`, it is for the lines that may fit a format exactly.
+    """
     signs = [
         r"^\{.*" + one.json_signs[0].join(("(?:", ")")) if one.json_signs else patterns.sign(one) for one in formats
     ]
-    tolerant = (patterns.tolerant(one) for one in (formats[0], *last_resorts) if not one.json_signs)
+    tolerant = (patterns.tolerant(one) for one in ((formats[0], *last_resorts) if last_resorts else ()) if not one.json_signs)
     choices = [*signs, *(pattern for some in tolerant for pattern in some), r'\\"']
     return re.sub(r"\(\?P<f\d+>", "(?:", "|".join(choices))
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from logkin.columns import plain
 from logkin.columns.privacy import hide
 from logkin.engines.dataset import Engine
 from logkin.files.disks import base_name
@@ -23,6 +22,7 @@ from logkin.store.fingerprints import Digests, digest
 from logkin.store.manifest import Input
 from logkin.store.matching import Content, Continuation, Segment, follow, same_rows
 from logkin.store.writing import Change
+from logkin.text import plain
 
 
 @dataclass

@@ -19,6 +19,7 @@ from logkin.parsing.parse import MAX_LINE, Reading
 from logkin.parsing.wrappers import open_fragments
 from logkin.store.fingerprints import CHUNK, Digests, digest, first_record, masked
 from logkin.store.manifest import Input
+from logkin.threads import ahead
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ class Continuation:
 def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
     """The rest of a log that starts with the known lines. Otherwise, whether they start with the log."""
     digests, segments = Digests(), content.segments()
+    if known.size > CHUNK and not content.spooled:
+        segments = ahead(segments)
     recent: deque[Segment] = deque()  # at least all that the full chunks do not cover
     rest: list[Segment] = []
     for segment in segments if known.size else ():
