@@ -21,7 +21,9 @@ PYTHON = sys.executable
 QUICK_SECONDS = 6  # a quicker command runs three times, and its best run counts
 FORMATS = """common vhost_combined main combined_extra ingress-nginx traefik alb elb s3 haproxy envoy w3c cloudfront
 json caddy traefik_json cloudflare custom""".split()
-CUSTOM = '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
+CUSTOM = (
+    '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
+)
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,10 @@ def logs():
 
 def friends():
     cs246 = ROOT.parent / "shared/data/cs246/soc-LiveJournal1Adj.txt"
-    for name, graph in {"small": cs246 if cs246.exists() else need("graph-small"), "large": need("graph-large")}.items():
+    for name, graph in {
+        "small": cs246 if cs246.exists() else need("graph-small"),
+        "large": need("graph-large"),
+    }.items():
         for job, least in (("suggest", 2), ("pairs", 3)):
             ours = logkin(f"friends {job}, {graph.name}", "friends", job, graph, "-o", OUT / "o.csv")
             target("MB", ours.megabytes, most=1000)
@@ -110,7 +115,9 @@ def formats():
         ratio = cost(name, *["--log-format", CUSTOM] * (name == "custom")) / usual
         target("times as slow per byte", ratio, most=3 if name == "tolerant" else 2)
     one = logkin("count, one gzip file", "count", need("usual-gz"))
-    target("times as slow", logkin("count, 5,000 gzip files", "count", need("usual-files")).seconds / one.seconds, most=2)
+    target(
+        "times as slow", logkin("count, 5,000 gzip files", "count", need("usual-files")).seconds / one.seconds, most=2
+    )
 
 
 def store():
@@ -139,7 +146,13 @@ def outputs():
         for form in ("json", "xlsx"):
             logkin(f"report to {form}, {name}", "report", log, "-o", OUT / f"o.{form}", runs=1)
         logkin(f"sql, {name}", "sql", "SELECT status, COUNT(*) FROM hits GROUP BY status", log, runs=1)
-        for call in ("clean(log)", "count(log, by='path')", "kpi(log)", "report(log)", "scan(log).select('ip').collect()"):
+        for call in (
+            "clean(log)",
+            "count(log, by='path')",
+            "kpi(log)",
+            "report(log)",
+            "scan(log).select('ip').collect()",
+        ):
             script = f"import logkin; log = {str(log)!r}; logkin.{call}"
             measure(f"API {call}, {name}", PYTHON, "-c", script, runs=1)
     graph = need("graph-small")
@@ -176,7 +189,8 @@ def scale():
     for label, words in jobs.items():
         names = ("graph-small", "graph-large") if label == "friends pairs" else ("usual", "x10")
         usual, large = (
-            logkin(f"{label}, {name}", *(need(name) if word == "{}" else word for word in words), runs=1) for name in names
+            logkin(f"{label}, {name}", *(need(name) if word == "{}" else word for word in words), runs=1)
+            for name in names
         )
         target("times as long", large.seconds / usual.seconds, most=11)
         target("MB", large.megabytes, most=2000)

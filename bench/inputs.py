@@ -80,7 +80,11 @@ def line(layout):
 def make(folder, name, path):
     kind, _, variant = name.partition("-")
     if kind == "graph":
-        links = graph.links(50_000, tail=2.1, most=3000) if variant == "hubs" else graph.links(500_000 if variant in ("large", "text") else 50_000)
+        links = (
+            graph.links(50_000, tail=2.1, most=3000)
+            if variant == "hubs"
+            else graph.links(500_000 if variant in ("large", "text") else 50_000)
+        )
         graph.write(links, path, "person." * (variant == "text"))
     elif kind == "format":
         with path.open("wb") as file:

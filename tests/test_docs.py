@@ -38,7 +38,9 @@ def test_the_examples_run(tmp_path, page):
 
 def commands(group=cli, name="logkin"):
     for word, command in group.commands.items():
-        yield from commands(command, f"{name} {word}") if isinstance(command, click.Group) else [(f"{name} {word}", command)]
+        yield from (
+            commands(command, f"{name} {word}") if isinstance(command, click.Group) else [(f"{name} {word}", command)]
+        )
 
 
 def test_every_command_option_and_function_is_documented():

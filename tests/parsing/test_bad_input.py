@@ -59,9 +59,23 @@ def test_another_encoding_is_read_when_named(write, encoding):
     assert logkin.clean(write((hit(url="/café") + "\r\n").encode(encoding)), encoding=encoding)["url"].item() == "/café"
 
 
-def test_utf16_names_the_option(write):
-    with pytest.raises(logkin.LogkinError, match="--encoding utf-16"):
-        logkin.clean(write((hit() + "\n").encode("utf-16")))
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ((hit() + "\n").encode("utf-16"), "--encoding utf-16"),
+        ((hit() + "\r").encode() * 5, "bare CR"),
+        (b'[\n  {\n    "status": 200\n  }\n]', "JSON array"),
+        (b"PK\x03\x04", "zip archive"),
+    ],
+)
+def test_a_file_saved_another_way_names_the_cause(write, content, message):
+    with pytest.raises(logkin.LogkinError, match=message):
+        logkin.clean(write(content))
+
+
+def test_pasted_lines_are_read(write):
+    record = '{"time":"2026-03-02T10:00:00Z","uri":"/","status":200},'
+    assert len(logkin.clean(write(hit(), hit().replace(" ", "\xa0"), record), strict=True)) == 3
 
 
 def test_a_file_that_is_no_log_is_skipped_only_in_a_folder(write, tmp_path):

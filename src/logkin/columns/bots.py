@@ -101,7 +101,11 @@ def _listed_name(words: pl.Series, rules: Rules) -> pl.Series:
     word, found = pl.col("words"), pl.col("found")
     frame = words.to_frame("words").with_columns(found=word.str.extract("|".join([*rules.bots, _listed()]), 0))
     before, after = (word.str.split(found).list.get(side, null_on_oob=True) for side in (0, 1))
-    whole = before.str.reverse().str.extract("^[A-Za-z0-9_-]*", 0).str.reverse() + found + after.str.extract("^[A-Za-z_-]*", 0)
+    whole = (
+        before.str.reverse().str.extract("^[A-Za-z0-9_-]*", 0).str.reverse()
+        + found
+        + after.str.extract("^[A-Za-z_-]*", 0)
+    )
     return frame.select(whole.str.extract("[A-Za-z0-9][^/;(),]*", 0)).to_series()
 
 

@@ -18,7 +18,7 @@ class Packed:
 
 def _to_bytes(frame: pl.DataFrame) -> bytes:
     packed = io.BytesIO()
-    frame.write_ipc(packed, compression="lz4")
+    frame.write_ipc(packed)  # lz4 would halve the size, but take four times as long
     return packed.getvalue()
 
 
@@ -30,7 +30,9 @@ def pack(frame: pl.DataFrame) -> Packed:
         return (is_used.cum_sum() - 1).gather(codes).alias(column.name), _to_bytes(values.to_frame())
 
     columns = side_by_side(numbered, frame.select(pl.selectors.categorical()), len(frame) // 4)
-    return Packed(_to_bytes(frame.with_columns(one for one, _ in columns)), {one.name: values for one, values in columns})
+    return Packed(
+        _to_bytes(frame.with_columns(one for one, _ in columns)), {one.name: values for one, values in columns}
+    )
 
 
 def unpack(packed: Packed, mapping: Callable[[str], pl.Categorical] = lambda _: new_categorical()) -> pl.DataFrame:

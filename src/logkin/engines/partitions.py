@@ -92,7 +92,9 @@ class Partitions:
 
     def _load(self, buckets: list[Bucket]) -> Tables:
         dictionaries, pieces = Dictionaries(), (piece for bucket in buckets for piece in bucket.pieces)
-        return _joined(side_by_side(lambda load: dictionaries.compact(load()), pieces, sum(one.rows for one in buckets)))
+        return _joined(
+            side_by_side(lambda load: dictionaries.compact(load()), pieces, sum(one.rows for one in buckets))
+        )
 
     def _spill(self) -> None:
         if self._held:

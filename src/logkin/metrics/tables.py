@@ -75,7 +75,9 @@ def _as_it_is(partial: pl.DataFrame, _: Table) -> pl.DataFrame:
     return partial
 
 
-def _measure_all(tables: Mapping[str, Table], then: Callable[[pl.DataFrame, Table], pl.DataFrame], partition: Tables) -> Tables:
+def _measure_all(
+    tables: Mapping[str, Table], then: Callable[[pl.DataFrame, Table], pl.DataFrame], partition: Tables
+) -> Tables:
     """Tables over the same hits share the work of choosing and joining them."""
     hits = partition["hits"]
 
@@ -91,7 +93,9 @@ def _measure_all(tables: Mapping[str, Table], then: Callable[[pl.DataFrame, Tabl
     groups = defaultdict(list)
     for name, table in tables.items():
         groups[table.over or (name if table.rows is None else id(table.rows))].append(name)
-    measured = {name: one for group in side_by_side(measure_group, groups.values(), len(hits)) for name, one in group.items()}
+    measured = {
+        name: one for group in side_by_side(measure_group, groups.values(), len(hits)) for name, one in group.items()
+    }
     return {name: measured[name] for name in tables}
 
 

@@ -120,6 +120,8 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
     files = pl.DataFrame({"lines": [text.count(b"\n") for text in texts]}).with_row_index("file")
     sample = files.select(pl.col("file").repeat_by("lines").explode().drop_nulls())
     sample = sample.with_columns(line=decode_lines(b"".join(texts))).filter(pl.col("line").str.len_bytes() <= MAX_LINE)
+    # Records that end in a bare CR make one long line, which must not pass for one record.
+    sample = sample.filter(pl.col("line").str.count_matches("\r[^\r]") < 2)
     readings: dict[int, Reading] = {}
     if not parsing.log_format or parsing.formats[0].escaping in ("w3c", "cloudfront"):
         for number, (log, _) in enumerate(heads):

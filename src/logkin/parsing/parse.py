@@ -93,6 +93,11 @@ def tidy(lines: pl.Series, *, wrapped: bool = False) -> pl.Series:
     return plain.str.strip_chars_start(LITTER) if wrapped else plain.str.strip_chars(LITTER)
 
 
+def _unpasted(lines: pl.Series) -> pl.Series:
+    """Without a web page's no-break spaces, and the comma after a record that came from a JSON array."""
+    return lines.str.replace_all("\xa0", " ", literal=True).str.replace(r"^\[?(\{.*\})[,\]]$", "${1}")
+
+
 def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
     """For each line, the position of the first format that it fits, or null."""
     found = pl.Series([], dtype=pl.UInt32).clear(len(lines))
@@ -140,7 +145,7 @@ class _Reader:
         self._reject(only_nuls, "NUL bytes")
         for unwrapping in (False, True):
             if unwrapping:
-                self._change(tidy(unwrap(self.left["line"], WRAPPERS)))
+                self._change(_unpasted(tidy(unwrap(self.left["line"], WRAPPERS))))
             self.left = self.left.filter((line != "") & ~line.str.starts_with("#"))
             formats = list(dict.fromkeys([self.reading.format, *self.parsing.formats]))
             readable = self.left.filter(line.str.contains(_anything(tuple(formats), self.parsing.last_resorts)))
@@ -202,7 +207,9 @@ def _anything(formats: tuple[Format, ...], last_resorts: tuple[Format, ...] | No
     signs = [
         r"^\{.*" + one.json_signs[0].join(("(?:", ")")) if one.json_signs else patterns.sign(one) for one in formats
     ]
-    tolerant = (patterns.tolerant(one) for one in ((formats[0], *last_resorts) if last_resorts else ()) if not one.json_signs)
+    tolerant = (
+        patterns.tolerant(one) for one in ((formats[0], *last_resorts) if last_resorts else ()) if not one.json_signs
+    )
     choices = [*signs, *(pattern for some in tolerant for pattern in some), r'\\"']
     return re.sub(r"\(\?P<f\d+>", "(?:", "|".join(choices))
 
