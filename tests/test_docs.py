@@ -24,7 +24,7 @@ def examples(page):
     return [(language, code) for language, code in blocks if language == "python" or code.startswith("logkin")]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES))
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)])
 def test_the_examples_run(tmp_path, page):
     weblog.write(weblog.hits(3000), weblog.combined(), tmp_path / "access.log")
     shutil.copy(ROOT / "examples/friends.txt", tmp_path)

@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import polars as pl
 
+FEW_VALUES = 10_000  # so few that two-byte codes leave ample room for those that later steps add
 
-def new_categorical() -> pl.Categorical:
+
+def new_categorical(codes: type[pl.DataType] = pl.UInt32) -> pl.Categorical:
     """A type with a mapping of its own, which is freed with its last column."""
-    return pl.Categorical(pl.Categories.random())
+    return pl.Categorical(pl.Categories.random(physical=codes))
 
 
 def as_categorical(text: pl.Series) -> pl.Series:
@@ -18,15 +20,22 @@ def as_categorical(text: pl.Series) -> pl.Series:
 def dictionary(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Distinct values, ending in a null, and each row's position among them."""
     text = as_categorical(text)
-    codes = text.to_physical()
+    codes = text.to_physical().cast(pl.UInt32)
     count = len(codes) > codes.null_count() and int(codes.max()) + 1  # type: ignore[arg-type]
-    values = pl.select(pl.int_range(int(count), dtype=pl.UInt32).cat.to(text.dtype).cast(pl.String).alias(text.name))
-    return values.to_series().extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
+    values = values_of(pl.int_range(int(count), eager=True), text)
+    return values.extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
+
+
+def values_of(codes: pl.Series, categorical: pl.Series) -> pl.Series:
+    """The text that some codes stand for in a categorical's mapping."""
+    return codes.cast(categorical.to_physical().dtype).cat.to(categorical.dtype).cast(pl.String).alias(categorical.name)
 
 
 def spread(values: pl.Series, codes: pl.Series) -> pl.Series:
     """The reverse of `dictionary`, with text as a categorical."""
-    return (as_categorical(values) if values.dtype == pl.String else values).gather(codes)
+    if values.dtype == pl.String:
+        values = values.cast(new_categorical(pl.UInt16 if values.count() < FEW_VALUES else pl.UInt32))
+    return values.gather(codes)
 
 
 def plain(frame: pl.DataFrame) -> pl.DataFrame:
@@ -85,8 +94,10 @@ def glob_pattern(glob: str) -> str:
 
 def split_lines(data: bytes) -> pl.Series:
     """The lines of UTF-8 text, without their line ends. Raises `UnicodeDecodeError` on other bytes."""
-    if not data.isascii():
-        data.decode()
     if data[:1] in (b"x", b"\x1f", b"("):  # Polars would take some such starts for a compressed stream
         return split_lines(b"\n" + data).slice(1)
-    return pl.read_lines(data).to_series().rechunk() if data else pl.Series("line", [], pl.String)
+    try:
+        return pl.read_lines(data).to_series().rechunk() if data else pl.Series("line", [], pl.String)
+    except pl.exceptions.ComputeError:
+        data.decode()  # which says where
+        raise

@@ -29,7 +29,8 @@ for command in (*logs.COMMANDS, *store.COMMANDS, friends.friends):
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     # With few arenas, Polars' allocator reuses what other threads have freed. That takes a fifth off the peak.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{(os.cpu_count() or 1) // 4 + 1},oversize_threshold:0")
+    arenas = (os.cpu_count() or 1) // 4 + 1
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,muzzy_decay_ms:0")
     status = 0
     try:
         cli.main(prog_name="logkin", windows_expand_args=False)

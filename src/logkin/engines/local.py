@@ -20,7 +20,7 @@ R = TypeVar("R")
 N = TypeVar("N")
 
 # Each thread holds a block and what it makes of it, so their number bounds the memory.
-THREADS = max(2, min(pl.thread_pool_size(), 8))
+THREADS = max(2, min(pl.thread_pool_size(), 6))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from logkin.text import new_categorical
+from logkin.text import new_categorical, values_of
 from logkin.threads import side_by_side
 
 
@@ -25,8 +25,9 @@ def _to_bytes(frame: pl.DataFrame) -> bytes:
 def pack(frame: pl.DataFrame) -> Packed:
     def numbered(column: pl.Series) -> tuple[pl.Series, bytes]:
         codes = column.to_physical()
-        is_used = pl.zeros(int(codes.max() or 0) + 1, pl.UInt8, eager=True).scatter(codes.drop_nulls(), 1) == 1  # type: ignore[arg-type]
-        values = is_used.arg_true().cat.to(column.dtype).cast(pl.String)
+        count = int(codes.max() or 0) + 1  # type: ignore[arg-type]
+        is_used = pl.zeros(count, pl.UInt8, eager=True).scatter(codes.drop_nulls(), 1) == 1
+        values = values_of(is_used.arg_true(), column)
         return (is_used.cum_sum() - 1).gather(codes).alias(column.name), _to_bytes(values.to_frame())
 
     columns = side_by_side(numbered, frame.select(pl.selectors.categorical()), len(frame) // 4)

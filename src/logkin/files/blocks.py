@@ -12,7 +12,7 @@ from logkin.errors import LogkinError, UsageError
 from logkin.files.disks import disk_of
 from logkin.files.sources import STDIN, Source, find_sources
 
-BLOCK_SIZE = 16 << 20
+BLOCK_SIZE = 24 << 20
 FIRST_BLOCK_SIZE = 8 << 10
 COMPRESSIONS: dict[tuple[bytes, ...], Literal["gz", "bz2", "xz", "zst"]] = {
     (b"\x1f\x8b",): "gz",

@@ -11,6 +11,7 @@ from logkin.engines.dataset import Route, Tables
 from logkin.metrics.latency import BUCKET
 from logkin.metrics.visits import mark_confirmed, mark_visitors, mark_visits
 from logkin.text import as_categorical, dictionary
+from logkin.threads import side_by_side
 
 BUSY_SHARE = 50  # an address with over a fiftieth of the sample is busy, so there are fewer than an Int64 has bits
 
@@ -59,7 +60,8 @@ def mark(hits: pl.DataFrame, needs: Collection[str], busy: tuple[str, ...]) -> p
     if "_bucket" in needs:
         bucket = BUCKET if hits["duration_ms"].count() else pl.lit(None, pl.Float64)
         hits = hits.with_columns(_timed=pl.col("duration_ms").is_not_null(), _bucket=bucket)
-    for name, step in (("_visitor", mark_visitors), ("_confirmed", mark_confirmed), ("_visit", mark_visits)):
-        if name in needs:
-            hits = step(hits)
-    return hits
+    if "_visitor" in needs:
+        hits = mark_visitors(hits)
+    steps = [step for name, step in (("_confirmed", mark_confirmed), ("_visit", mark_visits)) if name in needs]
+    marked = side_by_side(lambda step: step(hits), steps, len(hits))
+    return hits.with_columns(column for one in marked for column in one if column.name not in hits)

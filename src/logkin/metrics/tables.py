@@ -113,7 +113,7 @@ def _join(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
     if keys[1:] or not isinstance(hits.schema[keys[0]], pl.Categorical):
         return hits.join(rows, on=keys, how="inner" if table.only_rows else "left", nulls_equal=True)
     # Looking a code up is several times as fast as a join. Null gets the place 0.
-    places, wanted = ((frame[keys[0]].to_physical() + 1).fill_null(0) for frame in (hits, rows))
+    places, wanted = ((frame[keys[0]].to_physical().cast(pl.UInt32) + 1).fill_null(0) for frame in (hits, rows))
     size = max(int(one.max() or 0) for one in (places, wanted)) + 1  # type: ignore[arg-type]
     hits = hits.with_columns(rows["row"].clear(size).scatter(wanted, rows["row"]).gather(places))
     return hits.drop_nulls("row") if table.only_rows else hits

@@ -207,7 +207,8 @@ class Conversion:
 
     @cached_property
     def _odd_peers(self) -> pl.Series:
-        return is_odd(self._peer)
+        distinct = self._peer.unique()
+        return self._peer.is_in(distinct.filter(is_odd(distinct)).implode()).fill_null(False)
 
     @cached_property
     def _clients(self) -> tuple[pl.Series, pl.Series]:
