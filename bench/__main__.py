@@ -20,7 +20,7 @@ OUT = FOLDER / "out"
 PYTHON = sys.executable
 QUICK_SECONDS = 6  # a quicker command runs three times, and its best run counts
 FORMATS = """common vhost_combined main combined_extra ingress-nginx traefik alb elb s3 haproxy envoy w3c cloudfront
-json caddy traefik_json cloudflare custom""".split()
+json caddy traefik_json cloudflare squid cloudstorage custom""".split()
 CUSTOM = (
     '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
 )
@@ -205,6 +205,8 @@ def cluster():
         ours = logkin(f"{job} --spark local[2]", *words, source, "--spark", "local[2]", "-o", f"{OUT}/o/")
         peer = measure(f"PySpark DataFrame {job}", PYTHON, "-m", "bench.native_spark", job, source, OUT / "o")
         target("times as fast", peer.seconds / ours.seconds, least=2)
+    logkin("kpi --spark local[2], 10,000 lines", "kpi", need("small"), "--spark", "local[2]", runs=1)
+    subprocess.run([PYTHON, "-m", "bench.shuffle", need("usual")], check=True, stderr=subprocess.DEVNULL)
 
 
 def hdfs():

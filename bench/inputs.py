@@ -50,6 +50,8 @@ LAYOUTS = {
     "caddy": '{"level":"info","ts":<epoch>.25,"logger":"http.log.access","msg":"handled request","request":{"remote_ip":"<ip>","remote_port":"4100","client_ip":"<ip>","proto":"HTTP/2.0","method":"<method>","host":"a.test","uri":"<url>","headers":{"User-Agent":["<agent>"],"Referer":["<referrer>"],"Accept":["*/*"]}},"bytes_read":0,"user_id":"","duration":<seconds>,"size":<bytes>,"status":<status>,"resp_headers":{"Server":["Caddy"]}}',
     "traefik_json": '{"ClientAddr":"10.0.0.2:4100","ClientHost":"<ip>","ClientUsername":"-","DownstreamContentSize":<bytes>,"DownstreamStatus":<status>,"Duration":1<ms>00000,"OriginStatus":<status>,"RequestHost":"a.test","RequestMethod":"<method>","RequestPath":"<url>","RequestProtocol":"HTTP/2.0","RouterName":"shop@docker","StartUTC":"<iso>","level":"info","msg":"","request_User-Agent":"<agent>"}',
     "cloudflare": '{"ClientIP":"<ip>","ClientRequestHost":"a.test","ClientRequestMethod":"<method>","ClientRequestURI":"<url>","ClientRequestUserAgent":"<agent>","ClientRequestReferer":"<referrer>","EdgeStartTimestamp":<epoch>000000000,"EdgeResponseBytes":<bytes>,"EdgeResponseStatus":<status>,"CacheCacheStatus":"hit"}',
+    "squid": "<epoch>.250    <ms> <ip> TCP_MISS/<status> <bytes> <method> http://a.test<url> - HIER_DIRECT/10.1.0.7 text/html",
+    "cloudstorage": f'"<epoch>000000","<ip>","1","","<method>","<url>","<status>","0","<bytes>","<ms>000","a.test","<referrer>","<agent>","{ID}","GET_Object","shop","key"',
     "custom": '<iso>|<ip>|<status>|<bytes>|<seconds>|"<method> <url> HTTP/1.1"|"<referrer>"|"<agent>"',
     "docker": '{"log":"' + COMBINED.replace('"', '\\"') + '\\n","stream":"stdout","time":"<iso>"}',
     "cri": "<iso> stdout F " + COMBINED,

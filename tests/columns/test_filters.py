@@ -29,7 +29,7 @@ def log(write):
         ({"where": "time >= '2026-03-01T18:30:00Z'", "tz": "America/New_York"}, "bcd"),
         (
             {"where": "time < NOW() AND day = '2026-03-02'"},
-            "bc" * (datetime.now(UTC) > datetime(2026, 3, 4, tzinfo=UTC)),
+            "bc",
         ),
         ({"where": "path LIKE '/h%' OR status_class = '4xx'"}, "bc"),
         ({"where": "NOT is_bot AND kind = 'page' AND status * 1000 < 400000"}, "ad"),

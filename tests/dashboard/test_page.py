@@ -154,3 +154,11 @@ def test_the_xmlrpc_flood_heads_the_operators_panels_and_fits_a_phone(show, data
 
 def test_an_empty_log_says_so(show, write):
     assert "no requests" in show(write(b"")).inner_text("main")
+
+
+def test_a_peak_is_not_split_between_hosts(show, write):
+    page = show(write(f"a.test {hit()}", f"b.test {hit()}", f"b.test {hit()}"))
+    assert rows(page, "clients") == [("192.0.2.0/24", 3, 0, 3)]
+    page.select_option("#host", "b.test")
+    page.wait_for_selector("#metric-requests [data-value='2']")
+    assert rows(page, "clients") == [("192.0.2.0/24", 2, 0, 2)]

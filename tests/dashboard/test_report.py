@@ -71,3 +71,10 @@ def test_the_terminal_report_fits_80_columns_and_is_inert(write, days):
     assert "\x1b" not in shown
     assert "/\\x1b[2J[bold]" in shown
     assert "698 kept" in shown
+
+
+def test_a_report_beside_its_logs_can_be_made_again(write, tmp_path):
+    write(hit())
+    for _ in range(2):
+        run("report", tmp_path, "-o", tmp_path / "report.html")
+    assert "1 kept" in (tmp_path / "report.html").read_text("utf-8")

@@ -1,6 +1,7 @@
 import json
 import re
 from collections import Counter
+from functools import partial
 
 import duckdb
 import openpyxl
@@ -135,3 +136,20 @@ def test_formats_shows_each_file_field_by_field(write, tmp_path):
 def test_an_unknown_keyword_is_refused(write):
     with pytest.raises(logkin.UsageError, match="Did you mean 'since'"):
         logkin.count(write(hit()), sinse="7d")
+
+
+@pytest.mark.parametrize(
+    "by", ["is_bot,url", "kind,time", "day,referrer,bytes", "weekday,duration_ms,ip", "query,time"]
+)
+@pytest.mark.parametrize("limit", [0, 3, 40])
+def test_a_limit_gives_the_head_of_the_whole_table(write, by, limit):
+    log = write(*traffic(1200))
+    for sort in (None, by.partition(",")[0] + ":desc"):
+        count = partial(logkin.count, log, by=by, metrics="requests", sort=sort, log_format=TIMED)
+        assert count(limit=limit).rows() == count().head(limit).rows()
+
+
+def test_sql_fails_like_other_jobs(write, tmp_path):
+    done = run("sql", "SELECT COUNT(*) FROM hits", write(hit(), "bad"), "--strict", "-o", tmp_path / "o.csv", status=1)
+    assert done.stderr.startswith("Error: --strict stops at")
+    assert not (tmp_path / "o.csv").exists()

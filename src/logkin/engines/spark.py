@@ -171,7 +171,8 @@ def _start(master: str, cleanup: ExitStack) -> Any:
     if SparkContext._active_spark_context:
         return SparkContext._active_spark_context
     _check_reachable(master)
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # else spark-submit has chosen the Python
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # then the Python and the logging are chosen already
+    if not is_submitted:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     try:
         SparkContext._ensure_initialized()
@@ -180,15 +181,10 @@ def _start(master: str, cleanup: ExitStack) -> Any:
     settings = SparkConf()  # from spark-submit and spark-defaults.conf
     if master != "submit":
         settings.setMaster(master)
-    defaults = {
-        "spark.app.name": "logkin",
-        "spark.log.level": "OFF",  # a failure comes back as an error, and results may be on the same terminal
-        "spark.executorEnv.POLARS_MAX_THREADS": settings.get("spark.task.cpus") or "1",
-    }
-    for name, value in defaults.items():
-        settings.setIfMissing(name, value)
-    if not sys.stderr.isatty():
-        settings.set("spark.ui.showConsoleProgress", "false")
+    settings.setIfMissing("spark.executorEnv.POLARS_MAX_THREADS", settings.get("spark.task.cpus") or "1")
+    if not is_submitted:
+        settings.setAppName("logkin").set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()).lower())
+        settings.setIfMissing("spark.log.level", "OFF")  # a failure comes back as an error
     context = SparkContext(conf=settings)
     cleanup.callback(context.stop)
     return context

@@ -39,6 +39,6 @@ def _width(cell: pl.Expr) -> pl.Expr:
 
 def _readable(name: str, dtype: pl.DataType) -> pl.Expr:
     text = (pl.col(name).round(4) if dtype.is_float() else pl.col(name)).cast(pl.String)
-    if dtype.is_integer():
+    if dtype.is_integer() and name != "asn":  # which is a name
         text = text.str.reverse().str.replace_all("([0-9]{3})", "${1},").str.reverse().str.replace("^(-?),", "${1}")
     return text.fill_null("-")

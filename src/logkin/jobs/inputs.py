@@ -48,7 +48,7 @@ class Inputs:
     @property
     def paths(self) -> list[str]:
         """Every file that no output may replace."""
-        logs = (log.source.path for log in (*self.logs, *self.skipped))
+        logs = (log.source.path for log in self.logs)
         return [*logs, *(path for store in self.stores for path in store.paths)]
 
     @property

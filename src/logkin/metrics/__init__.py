@@ -110,6 +110,7 @@ METRICS = {
             "The most requests that one address made in one clock minute.",
             ("ip", "time", "_address", "_minute"),
             (Part("peak_per_minute", pl.col("_rows").max(), "max", over="_has_address", per=("_address", "_minute")),),
+            adds_up=False,  # an address's minute can span hosts
         ),
         *(
             Metric(name, f"The time of the {word} request.", ("time",), (part,), dtype=INSTANT)

@@ -36,8 +36,6 @@ def user_formats(text: str) -> tuple[Format, ...]:
         raise UsageError(f"--log-format is longer than the limit of {MAX_LENGTH:,} characters.")
     if not re.search("[$%]", text):
         name = text.strip().lower()
-        if name in ("squid", "cloudstorage"):
-            raise UsageError(f"logkin has no {text} format. Write its layout with nginx's variables.")
         check_names("log format", [name], [*BUILTIN, *ALIASES])
         name = ALIASES.get(name, name)
         return (BUILTIN[name], BUILTIN["elb"]) if name == "alb" else (BUILTIN[name],)
