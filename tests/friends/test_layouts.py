@@ -110,6 +110,11 @@ def test_names_with_spaces_commas_and_colons_stay_whole(write):
         assert table["user"].to_list() == [a.strip('"'), b.strip('"')]
 
 
+def test_spaces_separate_friends_in_a_list_but_not_in_a_link(write):
+    assert friends.pairs(write("A: x y", "B: y z")).rows() == [("A", "B", 1, ["y"])]
+    assert friends.pairs(write("Ana,Bob Ray", "Bob,Bob Ray")).rows() == [("Ana", "Bob", 1, ["Bob Ray"])]
+
+
 def test_three_unnamed_columns_are_ambiguous(write):
     graph = write("1 2 5", "3 2 7")
     with pytest.raises(logkin.LogkinError, match=r"(?s)weight or a second friend.*--graph-format"):

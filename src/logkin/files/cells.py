@@ -20,8 +20,13 @@ def with_text_times(frame: pl.DataFrame, zone: Zone, layout: str | None) -> pl.D
     """Instants as text in the run's zone. Dates follow the layout too, if there is one."""
     for name, dtype in frame.schema.items():
         if isinstance(dtype, pl.Datetime):
+            # Neighbouring requests often share a time, and formatting is slow.
+            is_new = frame.select(pl.col(name).rle_id().diff().fill_null(1) > 0).to_series()
             naive = pl.col(name).dt.strftime(layout or "%Y-%m-%dT%H:%M:%S%.f")
-            frame = frame.with_columns((zone.text(pl.col(name), layout) if dtype.time_zone else naive).alias(name))
+            texts = (
+                frame.select(name).filter(is_new).select(zone.text(pl.col(name), layout) if dtype.time_zone else naive)
+            )
+            frame = frame.with_columns(texts.to_series().gather(is_new.cum_sum() - 1).alias(name))
         elif dtype == pl.Date and layout:
             frame = frame.with_columns(zone.text(zone.instant(pl.col(name).cast(pl.Datetime)), layout).alias(name))
     return frame

@@ -74,11 +74,8 @@ def _list_separator(users: pl.Series, cells: pl.Series) -> str | None:
     for separator in (",", "，", ";", "|", "\t"):
         if cells.str.contains(separator, literal=True).any():
             return separator
-    if cells.str.contains(r"\S \S|\S  ").any() and not users.str.contains(r"\S +\S").any():
-        words = cells.filter(cells.str.contains(r"\S +\S")).head(SAMPLE).str.split(" ").explode()
-        if words.is_in(users.implode()).mean() >= 0.5 or words.str.contains("^[0-9]*$").all():  # type: ignore[operator]
-            return SPACE
-    return None
+    has_words = cells.str.contains(r"\S +\S").any() and not users.str.contains(r"\S +\S").any()
+    return SPACE if has_words else None
 
 
 def _split_lists(data: Lines, users: pl.Series, cells: pl.Series) -> pl.Series:
@@ -228,8 +225,10 @@ class _Table:
         if not separator or users.str.contains(separator, literal=True).any():  # names such as "Lee, Ana"
             return "edges"
         listed = cells.filter(cells.str.contains(separator, literal=True)).head(SAMPLE).str.split(separator).explode()
-        is_known = listed.str.strip_chars(BLANKS).is_in(users.implode()).any()
-        return "lists" if is_known or not self.ends else "edges"
+        is_known = listed.str.strip_chars(BLANKS).is_in(users.implode())
+        if separator == SPACE and not listed.str.contains("^[0-9]*$").all():  # or they are names such as "Bo Ray"
+            return "lists" if is_known.sum() * 2 > len(listed) else "edges"
+        return "lists" if is_known.any() or not self.ends else "edges"
 
     def _without_names(self, widest: int) -> str:
         """Rows of many lengths are lists. Rows of one length could be links with weights."""

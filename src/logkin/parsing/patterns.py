@@ -63,6 +63,8 @@ def delimiters(layout: Sequence[str | Field]) -> list[tuple[Field, str, bool]]:
         ends = text[place + 1 : place + 2].strip("\0")
         if not ends or ends.isalnum():  # no delimiter follows, so the value is one word
             ends = "\t" if "\t" in text else " "
+        if not quoted and text[place - 1 : place] == " " and ends not in " \t" and not text.startswith(" ", place + 2):
+            ends += " "  # a word such as a/b
         found.append((field, ends + '"' * ('"' in text and ends != '"'), quoted))
     return found
 
@@ -76,7 +78,7 @@ def _values(format: Format) -> Iterator[tuple[Field, str, bool]]:
             value = time_part_shape(field.spelling)
         elif field.role in ("time", "peer", "duration") and (isinstance(after, Field) or ends[0] in ":.-/+"):
             value = PLAIN_ADDRESS.removesuffix("(?::[0-9]+)?") if field.role == "peer" else SHAPES[field.role]
-        elif isinstance(after, Field):
+        elif isinstance(after, Field) and not field.shape:
             value = SHAPES.get(field.role or "") or (r"[^/? ]*" if after.role in ("url", "path") else value + "?")
         yield field, value, quoted
 
