@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
+from operator import methodcaller
 
 import polars as pl
 
@@ -27,13 +29,13 @@ def sorted_frames(
         held.clear()
         runs.append(deque(map(disk.save, run.iter_slices(len(run) // CHUNKS_PER_RUN + 1))))
 
-    for frame in frames:
-        if size > scratch.MEMORY // 2:  # sorting takes a copy of the keys
+    # A frame can be a whole partition, and sorting takes several times the size of the rows.
+    for frame in chain.from_iterable(map(methodcaller("iter_slices", SLICE_ROWS), frames)):
+        if size > scratch.MEMORY // 2:
             spill()
             size = 0
-        if len(frame):
-            held.append(frame)
-            size += size_of(frame)
+        held.append(frame)
+        size += size_of(frame)
     if runs:
         if held:
             spill()
@@ -60,5 +62,6 @@ def _merge(
         yield from rows.head(final).drop(RUN).iter_slices(SLICE_ROWS)
         if not any(runs):
             return
-        pending = [rows.slice(final)]
+        # A copy of the text, or these rows would keep every buffer alive that they were ever sorted with.
+        pending = [rows.slice(final).with_columns(pl.selectors.string().as_expr() + "")]
         waiting = dict(pending[0].group_by(RUN).len().rows())
