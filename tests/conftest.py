@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, settings
 
+from logkin import categories
 from logkin.engines import scratch
 from logkin.files import blocks
 from logkin.friends import jobs as friend_jobs
@@ -53,6 +54,8 @@ def tiny(monkeypatch):
     """Small blocks and little memory, so that small inputs take the roads that large ones do."""
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
     monkeypatch.setattr(scratch, "MEMORY", 30_000)
+    monkeypatch.setattr(categories, "FEW_VALUES", 10)
+    monkeypatch.setattr(categories, "VALUES_AT_ONCE", 64)
     monkeypatch.setattr(friend_jobs, "BLOCK_WORK", 20)
 
 

@@ -5,43 +5,6 @@ from collections.abc import Callable
 
 import polars as pl
 
-FEW_VALUES = 10_000  # so few that two-byte codes leave ample room for those that later steps add
-
-
-def new_categorical(codes: type[pl.DataType] = pl.UInt32) -> pl.Categorical:
-    """A type with a mapping of its own, which is freed with its last column."""
-    return pl.Categorical(pl.Categories.random(physical=codes))
-
-
-def as_categorical(text: pl.Series) -> pl.Series:
-    return text if isinstance(text.dtype, pl.Categorical) else text.cast(new_categorical())
-
-
-def dictionary(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Distinct values, ending in a null, and each row's position among them."""
-    text = as_categorical(text)
-    codes = text.to_physical().cast(pl.UInt32)
-    count = len(codes) > codes.null_count() and int(codes.max()) + 1  # type: ignore[arg-type]
-    values = values_of(pl.int_range(int(count), eager=True), text)
-    return values.extend_constant(None, 1).rechunk(), codes.fill_null(len(values))
-
-
-def values_of(codes: pl.Series, categorical: pl.Series) -> pl.Series:
-    """The text that some codes stand for in a categorical's mapping."""
-    return codes.cast(categorical.to_physical().dtype).cat.to(categorical.dtype).cast(pl.String).alias(categorical.name)
-
-
-def spread(values: pl.Series, codes: pl.Series) -> pl.Series:
-    """The reverse of `dictionary`, with text as a categorical."""
-    if values.dtype == pl.String:
-        values = values.cast(new_categorical(pl.UInt16 if values.count() < FEW_VALUES else pl.UInt32))
-    return values.gather(codes)
-
-
-def plain(frame: pl.DataFrame) -> pl.DataFrame:
-    """Categoricals as strings, which tie no mapping to the frame."""
-    return frame.with_columns(pl.selectors.categorical().cast(pl.String))
-
 
 def on_distinct(values: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`compute(values)`, run once for each distinct value. Nulls stay null."""

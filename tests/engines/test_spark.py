@@ -33,7 +33,12 @@ def test_large_results_are_sorted_and_written_by_the_workers(write, tmp_path, se
     monkeypatch.setattr(spark, "SMALL", 0)
     log = write(*traffic(2000))
     for number, (job, options) in enumerate(
-        [(logkin.clean, {"sort": True}), (logkin.clean, {"unique": True}), (logkin.count, {"by": "url,ip"})]
+        [
+            (logkin.clean, {"sort": True}),
+            (logkin.clean, {"unique": True}),
+            (logkin.clean, {"fields": "ip,status", "sort": True, "unique": True}),
+            (logkin.count, {"by": "url,ip"}),
+        ]
     ):
         job(log, output=f"{tmp_path}/{number}/", format="parquet", spark=session, **options)
         parts = sorted(tmp_path.glob(f"{number}/part-*"))

@@ -1,13 +1,16 @@
 from random import Random
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import logkin
+from logkin.categories import new_categorical
 from logkin.engines import scratch
 from logkin.files import blocks
 from logkin.metrics import METRICS
+from logkin.metrics.tables import first_rows
 from tests.logs import IPHONE, TIMED, hit, traffic
 from tests.metrics import reference
 
@@ -75,6 +78,7 @@ def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch
             logkin.count(log, by="route,channel", metrics=list(METRICS), **options).rows(),
             logkin.clean(log, fields="ip,path", unique=True, **options).rows(),
             logkin.clean(log, sort=True, **options).rows(),
+            logkin.clean(log, fields="path,referrer", sort=True, unique=True, **options).rows(),
         ]
 
     whole = results()
@@ -82,3 +86,24 @@ def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch
         patch.setattr(blocks, "BLOCK_SIZE", block_size)
         patch.setattr(scratch, "MEMORY", memory)
         assert results() == whole
+
+
+def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):
+    """Neither the order of the lines nor the columns that a job happens to read decide where a visit starts."""
+    lines = [hit(status=304, referrer="http://a.test/"), hit(status=200, referrer="http://b.test/", user="ana")]
+    for log in (write(*lines), write(*reversed(lines))):
+        assert logkin.count(log, by="status", metrics="entries", sort="status").rows() == [(200, 0), (304, 1)]
+    lines = [hit(user="bo"), hit(user="ana")]
+    for log in (write(*lines), write(*reversed(lines))):
+        assert logkin.count(log, by="remote_user", metrics="entries").rows() == [("ana", 1), ("bo", 0)]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([None, 1, 2, 3]), st.sampled_from([None, *"abcdefgh"]), st.integers(0, 40))),
+    st.integers(0, 5),
+    st.lists(st.booleans(), min_size=3, max_size=3),
+)
+def test_the_first_rows_are_those_of_a_full_sort(rows, limit, descending):
+    table = pl.DataFrame(rows * 9, {"a": pl.Int64, "b": pl.String, "c": pl.Int64}, orient="row")
+    found = first_rows(dict(zip("abc", descending, strict=True)), limit, table.cast({"b": new_categorical()}))
+    assert found.rows() == table.sort("a", "b", "c", descending=descending, nulls_last=True).head(limit).rows()

@@ -216,3 +216,59 @@ def test_a_newer_version_is_refused(store, write):
     for command in (["count", store], ["ingest", store, write(FIRST)], ["store", "info", store]):
         assert "Upgrade logkin" in run(*command, status=1).stderr
     assert manifest.read_text() == '{"version": 2}\n'
+
+
+def test_a_pipe_and_a_file_in_another_encoding_are_one_log(store, write):
+    first, more = (text(numbers, url="/café").decode().encode("cp1252") + b"\x81\n" for numbers in (range(3), [3]))
+    run("ingest", store, "-", "--encoding", "cp1252", input=first, encoding=None)
+    with pytest.warns(logkin.LogkinWarning, match="rejected"):
+        assert logkin.ingest(store, write(first + more), encoding="cp1252").row(0) == (1, 4)
+    run("ingest", store, "-", "--encoding", "cp1252", input=gzip.compress(first + more), encoding=None)
+    assert logkin.clean(store, fields="url")["url"].to_list() == [f"/café{number}" for number in range(4)]
+
+
+def test_a_log_that_the_store_knows_decoded_goes_on(store, write):
+    """The store of a pipe that release 0.1.0 ingested has the digests of the decoded lines."""
+    logkin.ingest(store, write(text(range(3), url="/café")))
+    manifest = store / "_logkin.json"
+    manifest.write_text(manifest.read_text().replace('"encoding":"utf-8"', '"encoding":"cp1252"'))
+    grown = write(text(range(5), url="/café").decode().encode("cp1252"))
+    assert logkin.ingest(store, grown, encoding="cp1252").row(0) == (2, 5)
+    assert logkin.ingest(store, grown, encoding="cp1252").row(0) == (0, 5)
+
+
+def record(**more):
+    usual = {"time_iso8601": "2026-03-02T10:00:00Z", "remote_addr": "192.0.2.1", "request": "GET / HTTP/1.1"}
+    return json.dumps({**usual, "status": 200, **more})
+
+
+@pytest.mark.parametrize(
+    ("head", "late"),
+    [
+        ([record()] * 2000, [record(inner={"cache": "no", "x": [{"y": '"z":'}]}, cache="HIT")]),
+        (
+            [HEADER, *["2026-03-02 10:00:00 192.0.2.9 / 200"] * 2000],
+            ["#Fields: date time c-ip cs-uri-stem sc-status cache", "2026-03-02 10:00:00 192.0.2.9 / 200 HIT"],
+        ),
+    ],
+    ids=["JSON", "W3C"],
+)
+def test_a_field_that_first_appears_midway_is_stored(store, write, head, late):
+    logkin.ingest(store, write(*head, *late))
+    assert logkin.count(store, by="cache", metrics="requests").rows() == [(None, 2000), ("HIT", 1)]
+    assert not {"inner", "x", "y", "z"} & set(logkin.scan(store).collect_schema())
+
+
+def test_own_fields_keep_their_names_apart(store, write):
+    log = write(record(log_level="a", level="b", **{"X-Cache": "c", "day": "d", "é\n": "e"}))
+    logkin.ingest(store, log)
+    for source in (log, store):
+        fields = ["log_level", "level", "x_cache", "X-Cache", "log_day", "é\n"]
+        assert logkin.clean(source, fields=fields[:-1]).rows() == [("a", "b", "c", "c", "d")]
+        assert logkin.scan(source).select(fields[-1]).collect().item() == "e"
+
+
+def test_keys_without_end_cost_no_request(store, write):
+    log = write(*[record()] * 2000, *(record(**{f"header{number}": "x"}) for number in range(300)))
+    with pytest.warns(logkin.LogkinWarning, match="so many different keys"):
+        assert logkin.ingest(store, log).row(0) == (2300, 2300)

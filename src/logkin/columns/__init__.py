@@ -6,9 +6,9 @@ from functools import cache
 
 import polars as pl
 
+from logkin.categories import as_categorical, new_categorical, recode, several_per_value
 from logkin.columns import agent, bots, origin, parsed, places, request, time
 from logkin.columns.column import Column, Rules
-from logkin.text import as_categorical, dictionary, new_categorical, spread
 from logkin.threads import side_by_side
 
 GROUPS = {
@@ -25,6 +25,11 @@ PUBLIC = [name for name in COLUMNS if not name.startswith("_")]
 def column(name: str) -> Column:
     """A name that is not in the table is a log format's own field."""
     return COLUMNS.get(name) or Column(name, pl.String)
+
+
+def own_column(field: str) -> str:
+    """The column for a format's own field. One that is called like a column of ours gets a prefix."""
+    return f"log_{field}" if field in COLUMNS or field.startswith("_") else field
 
 
 def lineage(names: Iterable[str]) -> list[str]:
@@ -70,11 +75,13 @@ def _missing(names: Iterable[str], present: Collection[str]) -> list[str]:
 
 
 def _by_distinct(root: pl.Series, names: list[str], rules: Rules) -> list[pl.Series]:
-    values, codes = dictionary(root)
-    lookup = values.to_frame()
-    for name in lineage(names):
-        lookup = lookup if name in lookup else _compute(lookup, name, rules)
-    return [spread(lookup[name], codes) for name in names]
+    def compute(values: pl.Series) -> list[pl.Series]:
+        lookup = values.to_frame()
+        for name in lineage(names):
+            lookup = lookup if name in lookup else _compute(lookup, name, rules)
+        return lookup.select(names).get_columns()
+
+    return several_per_value(root, compute)
 
 
 def _compute(frame: pl.DataFrame, name: str, rules: Rules) -> pl.DataFrame:
@@ -90,4 +97,4 @@ def _in_one_mapping(frame: pl.DataFrame) -> pl.DataFrame:
     texts, shared = frame.select(pl.selectors.categorical()), new_categorical()
     if texts.width < 2:
         return frame
-    return frame.with_columns(values.cast(shared).gather(codes) for values, codes in map(dictionary, texts))
+    return frame.with_columns(recode(text, shared) for text in texts)

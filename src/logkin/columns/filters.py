@@ -8,27 +8,29 @@ from datetime import datetime
 import polars as pl
 
 from logkin.addresses import in_networks, networks, normalise
+from logkin.categories import per_value
 from logkin.columns import column, derive
 from logkin.columns.column import Rules
 from logkin.columns.queries import columns_named, for_sql, sql_errors, with_clock_literals
 from logkin.errors import UsageError, check_names
-from logkin.text import dictionary, glob_pattern
+from logkin.text import glob_pattern
 from logkin.zones import Zone
 
 
 @dataclass(frozen=True)
-class Bounds:
-    """The hits that exist, as far as the job is concerned."""
-
-    since: datetime | None
-    until: datetime | None
-    exclude: tuple[tuple[str, str], ...]  # a column, and a glob or a network
+class Filters:
+    since: datetime | None = None
+    until: datetime | None = None
+    exclude: tuple[tuple[str, str], ...] = ()  # a column, and a glob or a network
+    where: "Condition | None" = None
 
     @property
     def columns(self) -> list[str]:
-        return ["time"] * bool(self.since or self.until) + [name for name, _ in self.exclude]
+        excluded = (name for name, _ in self.exclude)
+        return [*["time"] * bool(self.since or self.until), *excluded, *(self.where.columns if self.where else ())]
 
-    def apply(self, hits: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    def bound(self, hits: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+        """The hits that exist, as far as the job is concerned."""
         if self.since:
             hits = hits.filter(pl.col("time") >= self.since)
         if self.until:
@@ -36,6 +38,9 @@ class Bounds:
         for name, glob in self.exclude:
             hits = hits.filter(~_matches(derive(hits, [name], rules)[name], glob, rules.zone))
         return hits
+
+    def choose(self, hits: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+        return self.where.apply(hits, rules) if self.where else hits
 
 
 def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[str, str], ...]:
@@ -57,10 +62,10 @@ def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[st
 def _matches(values: pl.Series, glob: str, zone: Zone) -> pl.Series:
     if isinstance(values.dtype, pl.Datetime):
         values = values.to_frame().select(zone.text(pl.col(values.name))).to_series()
-    distinct, codes = dictionary(values if isinstance(values.dtype, pl.Categorical) else values.cast(pl.String))
+    text = values if isinstance(values.dtype, pl.Categorical) else values.cast(pl.String)
     if values.name in ("ip", "peer_ip") and "/" in glob:
-        return in_networks(distinct, networks([glob])).gather(codes)
-    return distinct.str.contains(glob_pattern(glob)).fill_null(False).gather(codes)
+        return per_value(text, lambda addresses: in_networks(addresses, networks([glob])))
+    return per_value(text, lambda some: some.str.contains(glob_pattern(glob)).fill_null(False))
 
 
 @dataclass(frozen=True)

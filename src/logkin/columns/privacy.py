@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from logkin.addresses import mask
+from logkin.categories import per_value
 from logkin.columns import COLUMNS
-from logkin.text import dictionary, patch, spread
+from logkin.text import patch
 from logkin.threads import side_by_side
 
 WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
@@ -57,10 +58,7 @@ def hide(hits: pl.DataFrame, names: Iterable[str], *, keep_extras: bool = False)
     """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
 
     def masked(name: str) -> pl.Series:
-        if change := MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing:
-            values, codes = dictionary(hits[name])
-            if not (changed := change(values)).equals(values):
-                return spread(changed, codes).alias(name)
-        return hits[name]
+        change = MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing
+        return per_value(hits[name], change).alias(name) if change else hits[name]
 
     return hits.with_columns(side_by_side(masked, dict.fromkeys(names), len(hits)))

@@ -11,11 +11,11 @@ from functools import partial
 
 import polars as pl
 
+from logkin.categories import per_value
 from logkin.dashboard.panels import SUBSETS, Panel
 from logkin.engines.dataset import Dataset, Tables
 from logkin.metrics import METRICS
 from logkin.metrics.tables import Table, collect, first_rows
-from logkin.text import dictionary
 
 HOSTS = 10
 RELIABLE = 5  # requests, below which a route's percentiles say little
@@ -83,7 +83,7 @@ def compute(partitions: Dataset[Tables], plan: Plan) -> Figures:
     sums = days.select(pl.col(plan.totals).sum(), pl.col("first_seen").min(), pl.col("last_seen").max())
     figures = Figures(sums.hstack(first["+totals"]), days, first["+hours"].sort(pl.all()), hosts)
     if hosts:
-        figures.by_host[""] = first["+hosts"]
+        figures.by_host[""] = first["+hosts"].sort("_host")
     chosen = {panel: rows for panel in plan.panels if (rows := _rows(panel, first[panel.name], plan)) is not None}
     _measure_rows(partitions, chosen, split, figures)
     return figures
@@ -92,9 +92,9 @@ def compute(partitions: Dataset[Tables], plan: Plan) -> Figures:
 def _label(subsets: Sequence[str], hosts: Sequence[str], tables: Tables) -> Tables:
     hits = tables["hits"].with_columns(**{name: SUBSETS[name].fill_null(False) for name in subsets})
     if hosts:
-        names, codes = dictionary(hits["host"])
-        places = names.replace_strict(list(hosts), range(len(hosts)), default=len(hosts), return_dtype=pl.Int8)
-        hits = hits.with_columns(_host=places.gather(codes))
+        places = {host: place for place, host in enumerate(hosts)}
+        place = partial(pl.Series.replace_strict, old=places, default=len(hosts), return_dtype=pl.Int8)
+        hits = hits.with_columns(_host=per_value(hits["host"], place))
     return {"hits": hits}
 
 
@@ -114,9 +114,10 @@ def _best(panel: Panel, top: int, ranked: pl.DataFrame) -> pl.DataFrame:
     if len(ranked) > 4 * top * slices:
         # The largest figures alone show a total that the top must reach. Few keys have a figure that could lead there.
         largest = ranked.filter(pl.col(rank) >= ranked[rank].top_k(top * slices).min())
-        floor = largest.group_by(panel.by).agg(pl.col(rank).sum())[rank].top_k(top).min()
-        possible = ranked.filter(pl.col(rank) * slices >= floor).select(panel.by)
-        ranked = ranked.join(possible, on=panel.by, how="semi", nulls_equal=True)
+        if len(largest) < len(ranked) // 4:  # or ties would leave every key in the race
+            floor = largest.group_by(panel.by).agg(pl.col(rank).sum())[rank].top_k(top).min()
+            possible = ranked.filter(pl.col(rank) * slices >= floor).select(panel.by)
+            ranked = ranked.join(possible, on=panel.by, how="semi", nulls_equal=True)
     return first_rows(_order(panel), top, ranked.group_by(panel.by).agg(pl.col(rank).sum()))
 
 

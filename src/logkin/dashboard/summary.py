@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from logkin.categories import plain
 from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.dashboard.figures import Figures
@@ -14,7 +15,6 @@ from logkin.dashboard.panels import Panel
 from logkin.engines.dataset import Tables
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
-from logkin.text import plain
 from logkin.zones import Zone
 
 

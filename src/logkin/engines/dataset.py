@@ -3,12 +3,10 @@
 Steps are pure functions, and may run on another machine or more than once.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
 import polars as pl
-
-from logkin.text import dictionary
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,7 +21,7 @@ Plan: TypeAlias = Callable[[Callable[[], Tables]], Route]
 
 
 class Dataset(Protocol[Item]):
-    """`keep` and `shuffle` need items that are `Tables`, and `sort` needs frames."""
+    """`batches`, `keep` and `shuffle` need items that are `Tables`, and `sort` needs frames."""
 
     is_single: bool  # it is known to have exactly one item
 
@@ -42,16 +40,19 @@ class Dataset(Protocol[Item]):
     def keep(self) -> "Dataset[Tables]":
         """Run the steps now, and keep the items so that they can be read many times."""
 
-    def shuffle(self, plan: Plan) -> "Dataset[Tables]":
+    def batches(self) -> "Dataset[Tables]":
+        """The items joined while they fit in memory, with text as categoricals. They can be read once."""
+
+    def shuffle(self, plan: Plan, shared: Collection[str] = ()) -> "Dataset[Tables]":
         """Run the steps now, and regroup the rows into partitions that fit in memory and can be read many times.
 
         Rows of a table with the same route end in one partition. `plan` is not called if there is only one.
-        Text columns may come back as categoricals. If there was any
-        item, there is at least one partition, and each has every table.
+        Text comes back as categoricals, and the columns in `shared` may keep one mapping in all partitions.
+        If there was any item, there is at least one partition, and each has every table.
         """
 
-    def sort(self, by: Sequence[str], descending: Sequence[bool]) -> "Dataset[pl.DataFrame]":
-        """The rows of all frames in one order, nulls last."""
+    def sort(self, by: Sequence[str], descending: Sequence[bool], *, unique: bool = False) -> "Dataset[pl.DataFrame]":
+        """The rows of all frames in one order, nulls last. With `unique`, one of those that are equal in `by`."""
 
     def consume(self, write: Callable[[int, Iterator[Item]], None]) -> int:
         """Run the steps, and call `write` where the items are, for each numbered run of them. Returns how many."""
@@ -73,11 +74,5 @@ class Engine(Protocol):
 
 def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """A route by the values of these columns."""
-    route = pl.zeros(len(frame), pl.UInt64, eager=True)
-    for column in frame.select(columns):
-        if isinstance(column.dtype, pl.Categorical):
-            values, codes = dictionary(column)
-            route = route.hash() ^ values.hash().gather(codes)
-        else:
-            route = route.hash() ^ column.hash()
-    return route
+    # The hash of a categorical is that of its value, whatever the mapping.
+    return frame.select(columns).hash_rows() if columns else pl.zeros(len(frame), pl.UInt64, eager=True)

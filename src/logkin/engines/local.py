@@ -1,18 +1,20 @@
 """The engine for one process: steps run in threads, and what does not fit in memory waits on disk."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 import polars as pl
 
+from logkin.engines.compact import Batcher
 from logkin.engines.dataset import Dataset, Plan, Tables
 from logkin.engines.partitions import Partitions
 from logkin.engines.scratch import Scratch
-from logkin.engines.sorting import sorted_frames
+from logkin.engines.sorting import Order, sorted_frames
 from logkin.engines.steps import Step, run_steps
 
 T = TypeVar("T")
@@ -89,15 +91,30 @@ class LocalDataset(Dataset[T]):
         kept = [tables.copy for tables in items] if self.is_single else self.engine.scratch.keep(items)
         return LocalDataset(self.engine, lambda: (load() for load in kept), (), self.large, self.is_single)
 
-    def shuffle(self, plan: Plan) -> Dataset[Tables]:
-        partitions = Partitions(self.engine.scratch, plan)
+    def batches(self) -> Dataset[Tables]:
         items: Dataset[Any] = self
-        partitions.fill(items if self.large else items.map(partitions.compact))
+        if self.is_single:
+            return items
+        batcher = Batcher(self.engine.scratch.lexicon)
+        batches = batcher.batches(items if self.large else items.map(batcher.compact))
+        first = list(islice(batches, 1))
+
+        def source() -> Iterator[Tables]:
+            while first:
+                yield first.pop()
+            yield from batches
+
+        return LocalDataset(self.engine, source, large=True, is_single=not batcher.has_overflowed)
+
+    def shuffle(self, plan: Plan, shared: Collection[str] = ()) -> Dataset[Tables]:
+        partitions, batches = Partitions(self.engine.scratch, plan), self.batches()
+        partitions.fill(batches, lambda: not batches.is_single, shared)
         return LocalDataset(self.engine, partitions.read, large=True, is_single=partitions.is_single)
 
-    def sort(self, by: Sequence[str], descending: Sequence[bool]) -> Dataset[pl.DataFrame]:
+    def sort(self, by: Sequence[str], descending: Sequence[bool], *, unique: bool = False) -> Dataset[pl.DataFrame]:
         frames: Iterable[Any] = self
-        return LocalDataset(self.engine, lambda: sorted_frames(frames, by, descending, self.engine.scratch))
+        order = Order(by, descending, unique)
+        return LocalDataset(self.engine, lambda: sorted_frames(frames, order, self.engine.scratch))
 
     def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
         write(0, iter(self))

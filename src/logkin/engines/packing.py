@@ -3,17 +3,24 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from pickle import PickleBuffer
+from typing import Any, SupportsIndex
 
 import polars as pl
 
-from logkin.text import new_categorical, values_of
+from logkin.categories import code_count, decoded, distinct, new_categorical, recode
 from logkin.threads import side_by_side
 
 
 @dataclass(frozen=True)
 class Packed:
-    rows: bytes
-    values: dict[str, bytes]  # of each categorical column
+    rows: bytes  # with each column in the narrowest type that holds it
+    dtypes: dict[str, pl.DataType]  # of the columns that were narrowed, or whose mapping stays in memory
+    values: dict[str, bytes]  # of each other categorical
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """Lets a pickler hand the rows on without a copy."""
+        return Packed, (PickleBuffer(self.rows) if int(protocol) >= 5 else self.rows, self.dtypes, self.values)
 
 
 def _to_bytes(frame: pl.DataFrame) -> bytes:
@@ -22,26 +29,39 @@ def _to_bytes(frame: pl.DataFrame) -> bytes:
     return packed.getvalue()
 
 
-def pack(frame: pl.DataFrame) -> Packed:
-    def numbered(column: pl.Series) -> tuple[pl.Series, bytes]:
-        codes = column.to_physical()
-        count = int(codes.max() or 0) + 1  # type: ignore[arg-type]
-        is_used = pl.zeros(count, pl.UInt8, eager=True).scatter(codes.drop_nulls(), 1) == 1
-        values = values_of(is_used.arg_true(), column)
-        return (is_used.cum_sum() - 1).gather(codes).alias(column.name), _to_bytes(values.to_frame())
+def pack(frame: pl.DataFrame, lasting: Callable[[object], pl.Categorical | None] = lambda _: None) -> Packed:
+    dtypes, values = {}, {}
 
-    columns = side_by_side(numbered, frame.select(pl.selectors.categorical()), len(frame) // 4)
-    return Packed(
-        _to_bytes(frame.with_columns(one for one, _ in columns)), {one.name: values for one, values in columns}
-    )
+    def narrowed(column: pl.Series) -> pl.Series:
+        if isinstance(column.dtype, pl.Categorical) and not lasting(column.dtype):
+            texts, column = distinct(column)
+            values[column.name] = _to_bytes(texts.cast(pl.String).to_frame())
+        elif isinstance(column.dtype, pl.Categorical) or column.dtype.is_numeric():
+            dtypes[column.name], column = column.dtype, column.to_physical()
+        else:
+            return column
+        if column.has_nulls() and not column.count():
+            return pl.Series(column.name).clear(len(column))
+        return column.shrink_dtype() if column.dtype.is_integer() else column
+
+    return Packed(_to_bytes(pl.DataFrame(side_by_side(narrowed, frame, len(frame) // 4))), dtypes, values)
 
 
-def unpack(packed: Packed, mapping: Callable[[str], pl.Categorical] = lambda _: new_categorical()) -> pl.DataFrame:
-    """The frame again, with each categorical in the mapping that is given for its name."""
+def unpack(packed: Packed, mapping: Callable[[str, object], pl.Categorical] | None = None) -> pl.DataFrame:
+    """The frame again. `mapping` gives each categorical's type, from its name and the type that it has if any."""
+
+    def restored(column: pl.Series) -> pl.Series:
+        name, dtype = column.name, packed.dtypes.get(column.name)
+        if name in packed.values:
+            texts = pl.read_ipc(packed.values[name]).to_series()
+            return texts.cast(mapping(name, None) if mapping else new_categorical()).rechunk().gather(column)
+        if not isinstance(dtype, pl.Categorical):
+            return column.cast(dtype) if dtype else column
+        if column.dtype in (pl.UInt8, pl.UInt16):  # for few values, this is several times as fast
+            texts = decoded(pl.int_range(code_count(column), eager=True), dtype).gather(column).alias(name)
+        else:
+            texts = decoded(column, dtype)
+        return recode(texts, mapping(name, dtype)) if mapping else texts
+
     frame = pl.read_ipc(packed.rows)
-
-    def column(name: str) -> pl.Series:
-        values = pl.read_ipc(packed.values[name]).to_series().cast(mapping(name))
-        return values.rechunk().gather(frame[name]).alias(name)
-
-    return frame.with_columns(side_by_side(column, packed.values, len(frame) // 4))
+    return pl.DataFrame(side_by_side(restored, frame, len(frame) // 4))

@@ -1,19 +1,20 @@
 """The local shuffle: one partition while the rows fit in memory, and buckets on disk when they do not."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from logkin.engines import scratch
-from logkin.engines.compact import Dictionaries, concat_tables, size_if_large
+from logkin.engines.compact import Batcher, Dictionaries, joined
 from logkin.engines.dataset import Plan, Route, Tables
-from logkin.engines.packing import Packed, pack
+from logkin.engines.packing import Packed
 from logkin.engines.scratch import Scratch
-from logkin.threads import side_by_side
+from logkin.threads import ahead, side_by_side
 
 BUCKETS = 16
 DEEPEST = 4  # each level splits an overfull bucket by the next digits of the route
+ROW_WORK = 32  # bytes that grouping takes for each row, however narrow
 
 Piece = Mapping[str, Packed]
 
@@ -25,91 +26,76 @@ class Bucket:
     size: float = 0
 
 
-def split(tables: Tables, number: Route, count: int, take: Callable[[int, int, Piece], None]) -> None:
-    """Pack the rows of each number, and hand over the number, how many they are, and the piece.
+def split(tables: Tables, number: Route, count: int, take: Callable[[int, Tables], None]) -> None:
+    """Hand over each number with its rows. Only the first can have none."""
+    total = sum(map(len, tables.values()))
 
-    Only the first piece can be empty.
-    """
-    numbers = {name: number(name, frame).cast(pl.UInt32).rechunk() for name, frame in tables.items()}
+    def rows_by_number(name: str) -> dict[int, pl.Series]:
+        numbers = number(name, tables[name]).cast(pl.UInt32).to_frame("number").with_row_index()
+        groups = numbers.group_by("number").agg("index")
+        return dict(zip(groups["number"], groups["index"], strict=True))
+
+    places = dict(zip(tables, side_by_side(rows_by_number, tables, total), strict=True))
 
     def one(wanted: int) -> None:
-        piece = {name: frame.filter(numbers[name] == wanted) for name, frame in tables.items()}
-        if (rows := sum(map(len, piece.values()))) or not wanted:
-            take(wanted, rows, {name: pack(frame.rechunk()) for name, frame in piece.items()})
+        if not wanted or any(wanted in rows for rows in places.values()):
+            take(wanted, {name: tables[name][rows.get(wanted, slice(0))] for name, rows in places.items()})
 
-    side_by_side(one, range(count), sum(map(len, tables.values())))
-
-
-def _joined(items: list[Tables]) -> Tables:
-    """The items as one, in which each column is contiguous. They are taken out of the list, and freed one by one."""
-    columns = {name: frame.get_columns() for name, frame in concat_tables(items).items()}
-    items.clear()
-    return {name: pl.DataFrame([some.pop(0).rechunk() for _ in range(len(some))]) for name, some in columns.items()}
+    side_by_side(one, range(count), total)
 
 
 class Partitions:
     def __init__(self, disk: Scratch, plan: Plan, depth: int = 0) -> None:
         self._disk, self._plan, self._depth = disk, plan, depth
         self._route: Route | None = None
-        self._dictionaries = Dictionaries()
-        self._held: list[Tables] = []
+        self._only: list[Tables] = []
         self._buckets: list[Bucket] = []
 
     @property
     def is_single(self) -> bool:
-        return bool(self._held)
+        return bool(self._only)
 
-    def compact(self, tables: Mapping[str, pl.DataFrame | Packed]) -> Tables:
-        """A step for the workers, which spares `fill` that work."""
-        return self._dictionaries.compact(tables)
-
-    def fill(self, items: Iterable[Tables]) -> None:
-        for tables in items:
-            if self._dictionaries.size > scratch.MEMORY:
-                self._spill()
-            if size := size_if_large(tables):
-                self._scatter(tables, size)
+    def fill(self, batches: Iterable[Tables], are_many: Callable[[], bool], shared: Collection[str] = ()) -> None:
+        """Take all rows. `are_many` is asked once the first batch has come."""
+        for tables in batches:
+            if are_many():
+                self._scatter(tables, shared)
             else:
-                self._held.append(self.compact(tables))  # again, since a spill may have changed the mappings
-                self._dictionaries.account(self._held[-1])
+                self._only.append(tables)
             del tables  # or it would live while the next one is made
-        if self._buckets:
-            self._spill()
-            self._buckets = [part for bucket in self._buckets for part in self._divide(bucket)]
-        elif self._held:
-            self._held, self._dictionaries = [_joined(self._held)], Dictionaries()
+        self._buckets = [part for bucket in self._buckets for part in self._divide(bucket)]
+
+    def fill_packed(self, pieces: Iterable[Piece]) -> None:
+        batcher = Batcher(self._disk.lexicon)
+        self.fill(batcher.batches(map(batcher.compact, pieces)), lambda: batcher.has_overflowed)
 
     def read(self) -> Iterator[Tables]:
-        yield from self._held
-        group: list[Bucket] = []
+        yield from self._only
+        groups: list[list[Bucket]] = []
         for bucket in self._buckets:
-            if group and sum(one.size for one in group) + bucket.size > scratch.MEMORY:
-                yield self._load(group)
-                group = []
-            group.append(bucket)
-        if group:
-            yield self._load(group)
+            if not groups or sum(one.size for one in groups[-1]) + bucket.size > scratch.MEMORY:
+                groups.append([])
+            groups[-1].append(bucket)
+        yield from ahead(map(self._load, groups))
 
     def _load(self, buckets: list[Bucket]) -> Tables:
-        dictionaries, pieces = Dictionaries(), (piece for bucket in buckets for piece in bucket.pieces)
-        return _joined(
-            side_by_side(lambda load: dictionaries.compact(load()), pieces, sum(one.rows for one in buckets))
-        )
+        dictionaries = Dictionaries(self._disk.lexicon)
+        pieces, rows = (piece for bucket in buckets for piece in bucket.pieces), sum(one.rows for one in buckets)
+        return joined(side_by_side(lambda load: dictionaries.compact(load()), pieces, rows))
 
-    def _spill(self) -> None:
-        if self._held:
-            size, self._dictionaries = self._dictionaries.size, Dictionaries()
-            self._scatter(_joined(self._held), size)
-
-    def _scatter(self, tables: Tables, size: int) -> None:
+    def _scatter(self, tables: Tables, shared: Collection[str]) -> None:
         route = self._route = self._route or self._plan(lambda: tables)
         self._buckets = self._buckets or [Bucket() for _ in range(BUCKETS)]
-        total = max(sum(map(len, tables.values())), 1)
+        for name in tables if shared else ():  # in place, which frees the batch's own mappings
+            tables[name] = self._disk.lexicon.adopt(tables[name], shared, int(scratch.LEXICON_SHARE * scratch.MEMORY))
+        own = Dictionaries(self._disk.lexicon)
+        own.account(tables)
+        row_size = own.size / max(sum(map(len, tables.values())), 1) + ROW_WORK
 
-        def take(number: int, rows: int, piece: Piece) -> None:
-            bucket = self._buckets[number]
-            bucket.pieces.append(self._disk.put(piece))
-            bucket.rows, bucket.size = bucket.rows + rows, bucket.size + size * rows / total
+        def take(number: int, piece: Tables) -> None:
+            bucket, rows = self._buckets[number], sum(map(len, piece.values()))
+            bucket.pieces.append(self._disk.put({name: self._disk.pack(frame) for name, frame in piece.items()}))
+            bucket.rows, bucket.size = bucket.rows + rows, bucket.size + rows * row_size
 
         split(tables, lambda name, rows: route(name, rows) // BUCKETS**self._depth % BUCKETS, BUCKETS, take)
 
@@ -120,5 +106,5 @@ class Partitions:
         route = self._route
         assert route
         smaller = Partitions(self._disk, lambda _: route, self._depth + 1)
-        smaller.fill(smaller.compact(load()) for load in bucket.pieces)
+        smaller.fill_packed(load() for load in bucket.pieces)
         return smaller._buckets or [bucket]

@@ -12,13 +12,15 @@ from typing import IO, Any, TypeVar
 import polars as pl
 
 from logkin.engines.dataset import Tables
-from logkin.engines.packing import pack, unpack
+from logkin.engines.lexicon import Lexicon
+from logkin.engines.packing import Packed, pack, unpack
 from logkin.errors import LogkinError
 
 T = TypeVar("T")
 
 # How many bytes of rows one stage may hold. Work on them takes about as much again.
-MEMORY = 320 << 20
+MEMORY = 340 << 20
+LEXICON_SHARE = 1.5  # the mappings that last for the whole run may take this many times as much
 
 
 def size_of(frame: pl.DataFrame) -> int:
@@ -32,27 +34,32 @@ class Scratch:
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
         self._lock = Lock()
+        self.lexicon = Lexicon()
+
+    def pack(self, frame: pl.DataFrame) -> Packed:
+        return pack(frame, self.lexicon.complete)
 
     def put(self, value: T) -> Callable[[], T]:
         """Put a value on disk. Returns the function that reads it back."""
-        data = pickle.dumps(value)
+        buffers: list[pickle.PickleBuffer] = []
+        parts = [memoryview(pickle.dumps(value, 5, buffer_callback=buffers.append)), *(one.raw() for one in buffers)]
         with self._lock, temporary_disk():
             self._file = self._file or tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
             start = self._file.seek(0, io.SEEK_END)
-            self._file.write(data)
+            self._file.writelines(parts)
             self._file.flush()
-        return partial(self._get, start, len(data))
+        return partial(self._get, start, [*map(len, parts)])
 
-    def _get(self, start: int, size: int) -> Any:
+    def _get(self, start: int, sizes: list[int]) -> Any:
         assert self._file
         with self._lock:
             self._file.seek(start)
-            data = self._file.read(size)
-        return pickle.loads(data)
+            data, *buffers = map(self._file.read, sizes)
+        return pickle.loads(data, buffers=buffers)
 
     def save(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
         """Like `put`, for a frame."""
-        get = self.put(pack(frame))
+        get = self.put(self.pack(frame))
         return lambda: unpack(get())
 
     def keep(self, items: Iterable[Tables]) -> list[Callable[[], Tables]]:

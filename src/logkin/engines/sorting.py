@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain
 from operator import methodcaller
 
@@ -16,10 +16,33 @@ CHUNKS_PER_RUN = 64
 RUN = "\0run"
 
 
-def sorted_frames(
-    frames: Iterable[pl.DataFrame], by: Sequence[str], descending: Sequence[bool], disk: Scratch
+@dataclass(frozen=True)
+class Order:
+    by: Sequence[str]
+    descending: Sequence[bool]
+    unique: bool = False
+
+    def sort(self, frame: pl.DataFrame, *, stable: bool = False) -> pl.DataFrame:
+        return frame.sort(self.by, descending=self.descending, nulls_last=True, maintain_order=stable)
+
+
+def sorted_frames(frames: Iterable[pl.DataFrame], order: Order, disk: Scratch) -> Iterator[pl.DataFrame]:
+    ordered = _sorted(frames, order.sort, disk)
+    return _without_repeats(ordered, order.by) if order.unique else ordered
+
+
+def _without_repeats(frames: Iterator[pl.DataFrame], by: Sequence[str]) -> Iterator[pl.DataFrame]:
+    last: list[pl.DataFrame] = []
+    for frame in frames:
+        is_new = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in by)
+        rows = pl.concat([*last, frame])
+        yield rows.filter(is_new | (pl.int_range(pl.len()) == 0)).slice(len(last))
+        last = [frame.tail(1)]
+
+
+def _sorted(
+    frames: Iterable[pl.DataFrame], sort: Callable[[pl.DataFrame], pl.DataFrame], disk: Scratch
 ) -> Iterator[pl.DataFrame]:
-    sort = partial(pl.DataFrame.sort, by=by, descending=descending, nulls_last=True)
     runs: list[deque[Callable[[], pl.DataFrame]]] = []
     held: list[pl.DataFrame] = []
     size = 0

@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,7 @@ import polars as pl
 from logkin.engines import workers
 from logkin.engines.dataset import Dataset, Plan, Tables
 from logkin.engines.local import LocalEngine, local_engine
+from logkin.engines.sorting import Order
 from logkin.engines.steps import Step
 from logkin.errors import LogkinError, UsageError
 
@@ -66,6 +67,9 @@ class SparkDataset(Dataset[T]):
     def numbered(self) -> Dataset[tuple[int, T]]:
         return self._then(workers.NUMBER)
 
+    def batches(self) -> Dataset[Tables]:
+        return self._then(workers.BATCH)
+
     def _then(self, step: Callable[[Any], Any], listen: Callable[[Any], None] | None = None) -> Dataset[Any]:
         return replace(self, steps=(*self.steps, (step, listen)))
 
@@ -104,7 +108,7 @@ class SparkDataset(Dataset[T]):
             return self.engine.items(list(workers.load_stored(stored.collect())))
         return SparkDataset(self.engine, stored, workers.load_stored)
 
-    def shuffle(self, plan: Plan) -> Dataset[Tables]:
+    def shuffle(self, plan: Plan, shared: Collection[str] = ()) -> Dataset[Tables]:
         route = plan(self._first)
         maps = self.count or self.source.getNumPartitions()
         cores = self.engine.context.defaultParallelism
@@ -115,25 +119,26 @@ class SparkDataset(Dataset[T]):
         return SparkDataset(self.engine, shuffled, partial(workers.gather, route), count=count)
 
     def _first(self) -> Any:
-        """The first item of the first partition that has one."""
+        """What the steps make of the first item of the first partition that has one."""
+        sampled = replace(self, load=partial(workers.load_first, self.load))._stage(partial(workers.store, None))
         for partition in range(self.source.getNumPartitions()):
-            for key, value in self.engine.context.runJob(self._stage(workers.first), list, [partition]):
-                if key != workers.NOTES:
-                    return value
+            for item in workers.load_stored(self.engine.context.runJob(sampled, list, [partition])):
+                return item
         raise AssertionError("a dataset has at least one item")
 
-    def sort(self, by: Sequence[str], descending: Sequence[bool]) -> Dataset[pl.DataFrame]:
+    def sort(self, by: Sequence[str], descending: Sequence[bool], *, unique: bool = False) -> Dataset[pl.DataFrame]:
+        order = Order(by, descending, unique)
         stored, size, samples = self._store(partial(workers.sample_keys, by))
         if size <= SMALL:
-            return self.engine.items(workers.load_stored(stored.collect())).sort(by, descending)
+            return self.engine.items(workers.load_stored(stored.collect())).sort(by, descending, unique=unique)
         count = max(size // PART_SIZE + 1, self.engine.context.defaultParallelism)
-        keys = pl.concat(sample for _, sample in samples).sort(by, descending=descending, nulls_last=True)
+        keys = order.sort(pl.concat(sample for _, sample in samples))
         weights = keys[workers.WEIGHT].cum_sum()
         bounds = keys.select(by)[weights.search_sorted(pl.int_range(1, count, eager=True) * weights[-1] // count)]
-        ranged = stored.mapPartitions(partial(workers.scatter_ranges, bounds, descending)).partitionBy(
+        ranged = stored.mapPartitions(partial(workers.scatter_ranges, bounds, order)).partitionBy(
             count, lambda key: key
         )
-        return SparkDataset(self.engine, ranged, partial(workers.sort, by, descending))
+        return SparkDataset(self.engine, ranged, partial(workers.sort, order))
 
     def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
         self._tell(self._stage(partial(workers.consume, write)).collect())

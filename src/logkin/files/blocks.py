@@ -2,15 +2,14 @@
 
 import codecs
 import io
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal, cast
 
 from logkin.errors import LogkinError, UsageError
-from logkin.files.disks import disk_of
-from logkin.files.sources import STDIN, Source, find_sources
+from logkin.files.sources import Source, find_sources
+from logkin.files.spool import Spool
 
 BLOCK_SIZE = 24 << 20
 FIRST_BLOCK_SIZE = 8 << 10
@@ -81,10 +80,7 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
         raise UsageError(f"unknown encoding '{encoding}'. Use a name such as utf-16, cp1252 or gbk.") from None
     with ExitStack() as stack:
         with reading(source):
-            if source.path == STDIN:
-                counted = _Counted(sys.stdin.buffer)
-            else:
-                counted = _Counted(stack.enter_context(disk_of(source.location).read(source.location)))
+            counted = _Counted(stack.enter_context(source.open()))
             file = cast(BinaryIO, counted)
             compression = next((name for magic, name in COMPRESSIONS.items() if counted.start.startswith(magic)), None)
             if compression:
@@ -99,6 +95,14 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
                 return text.read(size).encode(errors="replace") if text else file.read(size)
 
         yield Stream(read, lambda: counted.position, is_utf8 and not compression and source.size is not None)
+
+
+def spooled(source: Source, stack: ExitStack) -> Source:
+    """The source, such that even a pipe can be opened again until the stack closes."""
+    if source.size is not None:
+        return source
+    with reading(source):
+        return replace(source, spool=stack.enter_context(closing(Spool(stack.enter_context(source.open())))))
 
 
 def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None) -> Iterator[bytes]:
@@ -139,7 +143,7 @@ def _extend(partial: list[bytes], more: bytes, line_limit: int) -> list[bytes]:
 def read_range(source: Source, start: int, end: int, line_limit: int) -> bytes:
     """The whole lines of a plain file that begin at or after `start` and before `end`."""
     assert source.size is not None
-    with reading(source), disk_of(source.location).read(source.location) as file:
+    with reading(source), source.open() as file:
         if start:
             file.seek(start - 1)
             start += len(file.readline(end - start + 1)) - 1

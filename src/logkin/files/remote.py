@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from tempfile import SpooledTemporaryFile
@@ -73,6 +74,13 @@ def _promptly(ask: Callable[[], T], where: str) -> T:
         return answer.result(FIRST_ANSWER_SECONDS)
     except TimeoutError:
         raise TimeoutError(f"{where} did not answer within {FIRST_ANSWER_SECONDS} seconds") from None
+
+
+def _entry_at(path: str, ask: Callable[[], Entry], server: str) -> Entry | None:
+    """The entry under the path as the user wrote it, or None if there is none."""
+    with suppress(FileNotFoundError), _as_os_errors():
+        return replace(_promptly(ask, server), path=path)
+    return None
 
 
 class _RangeReader(io.RawIOBase):
@@ -165,10 +173,7 @@ class Hdfs:
         return Entry(self._root + status.path, status.isdir, status.length, (self._root, status.path))
 
     def entry(self, path: str) -> Entry | None:
-        with suppress(FileNotFoundError), _as_os_errors():
-            found = self._entry(_promptly(lambda: self._client.get_file_info(self._path(path)), "the NameNode"))
-            return Entry(path, found.is_folder, found.size, found.identity)
-        return None
+        return _entry_at(path, lambda: self._entry(self._client.get_file_info(self._path(path))), "the NameNode")
 
     def children(self, folder: str) -> list[Entry]:
         with _as_os_errors():
@@ -216,10 +221,7 @@ class S3:
         return Entry(self._scheme + info["name"].rstrip("/"), is_folder, info["size"], ("s3", info["name"].rstrip("/")))
 
     def entry(self, path: str) -> Entry | None:
-        with suppress(FileNotFoundError), _as_os_errors():
-            found = self._entry(_promptly(lambda: self._files.info(self._key(path)), "S3"))
-            return Entry(path, found.is_folder, found.size, found.identity)
-        return None
+        return _entry_at(path, lambda: self._entry(self._files.info(self._key(path))), "S3")
 
     def children(self, folder: str) -> list[Entry]:
         with _as_os_errors():

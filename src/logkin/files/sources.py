@@ -1,11 +1,15 @@
 """Files, folders, globs, URLs and `-`, as a list of sources."""
 
 import re
+import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from logkin.errors import LogkinError, UsageError
 from logkin.files.disks import Entry, absolute, disk_of, is_hidden, walk
+from logkin.files.spool import Spool
 
 STDIN = "-"
 
@@ -16,10 +20,16 @@ class Source:
     size: int | None  # None for a pipe, which can be read only once
     named: bool  # given by its own name, not found in a folder or by a glob
     location: str  # the path, for a process in another folder
+    spool: Spool | None = None  # lets a pipe be read again
 
     @property
     def name(self) -> str:
         return "stdin" if self.path == STDIN else self.path.encode(errors="replace").decode()
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        if self.spool:
+            return self.spool.open()
+        return nullcontext(sys.stdin.buffer) if self.path == STDIN else disk_of(self.location).read(self.location)
 
 
 def find_sources(paths: Iterable[str]) -> list[Source]:

@@ -10,10 +10,11 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from logkin.categories import new_categorical
 from logkin.errors import LogkinError
 from logkin.friends.layouts import INTEGER
 from logkin.friends.rows import BLANKS
-from logkin.text import new_categorical, patch
+from logkin.text import patch
 
 Ints: TypeAlias = npt.NDArray[np.int64]
 Ids: TypeAlias = npt.NDArray[np.int32]

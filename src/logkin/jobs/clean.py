@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from logkin.categories import plain
 from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
 from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import open_run
 from logkin.options import Names, Paths, names
-from logkin.text import plain
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
 PLACE = "\0place"
@@ -31,22 +31,17 @@ def clean(
         run.check_columns(chosen)
         run.output.check(run.inputs.paths)
         rows = run.hits(chosen)
-        if unique:
-            rows = _distinct(rows, chosen, in_order=not sort)
         if sort:
-            rows = rows.sort(chosen, [False] * len(chosen))
+            rows = rows.sort(chosen, [False] * len(chosen), unique=unique)
+        elif unique:
+            rows = _distinct(rows, chosen)
         return run.deliver(Rows(rows, run.schema(chosen)))
 
 
-def _distinct(rows: Dataset[pl.DataFrame], fields: Sequence[str], *, in_order: bool) -> Dataset[pl.DataFrame]:
+def _distinct(rows: Dataset[pl.DataFrame], fields: Sequence[str]) -> Dataset[pl.DataFrame]:
     """Equal rows meet in one partition. Their places in the input then restore the order."""
-    placed = rows.numbered().map(_with_places) if in_order else rows.map(_as_tables)
-    distinct = placed.shuffle(partial(_by_fields, fields)).map(partial(_first_of_each, fields))
-    return distinct.sort([PLACE], [False]).map(_without_places) if in_order else distinct
-
-
-def _as_tables(rows: pl.DataFrame) -> Tables:
-    return {"rows": rows}
+    partitions = rows.numbered().map(_with_places).shuffle(partial(_by_fields, fields))
+    return partitions.map(partial(_first_of_each, fields)).sort([PLACE], [False]).map(_without_places)
 
 
 def _with_places(numbered: tuple[int, pl.DataFrame]) -> Tables:
@@ -59,8 +54,7 @@ def _by_fields(fields: Sequence[str], _: object) -> Route:
 
 
 def _first_of_each(fields: Sequence[str], tables: Tables) -> pl.DataFrame:
-    rows = tables["rows"]
-    return plain(rows.group_by(fields).agg(pl.col(PLACE).min()) if PLACE in rows else rows.unique())
+    return plain(tables["rows"].group_by(fields).agg(pl.col(PLACE).min()))
 
 
 def _without_places(rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from logkin.columns import own_column
 from logkin.columns.privacy import hide
 from logkin.files.blocks import blocks, open_stream
 from logkin.files.cells import with_text_times
@@ -18,6 +19,7 @@ from logkin.options import Paths, check_options, listed, pick
 from logkin.parsing.builtin import ENTRIES
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
+from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, framed
 from logkin.parsing.ledger import read_block
 from logkin.parsing.misfit import explain
@@ -64,7 +66,7 @@ def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
     if not log.reading:
         problem = "It is empty." if log.is_empty else explain(log, parsing, anonymize=anonymize)
         return {"file": log.source.name, "problem": problem}
-    columns = [*(name for name in PARSED if name != "logs_agent"), *(name for name in log.extras if name not in PARSED)]
+    columns = [*(name for name in PARSED if name != "logs_agent"), *(OWN + name for name in log.extras)]
     with ExitStack() as stack:
         stream = log.opened[0] if log.opened else stack.enter_context(open_stream(log.source, parsing.encoding))
         head = islice(log.opened[1] if log.opened else blocks(stream, MAX_LINE), 3)
@@ -75,7 +77,8 @@ def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
     first = hide(hits.head(1), columns * anonymize)
     zone = parsing.zone if log.offset is None else Zone(minutes=log.offset)
     values = with_text_times(first, zone, None).cast(pl.String).row(0, named=True) if len(first) else {}
-    values = {name: value for name, value in values.items() if value is not None}
+    names = {OWN + name: own_column(name) for name in log.extras}
+    values = {names.get(name, name): value for name, value in values.items() if value is not None}
     others = dict.fromkeys(name for tally in tallies for name in tally.formats if name != log.reading.format.name)
     return {
         "file": log.source.name,

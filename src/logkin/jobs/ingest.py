@@ -1,21 +1,18 @@
 """`ingest`: add what is new in some logs to a store."""
 
 import os
-import tempfile
 from contextlib import ExitStack
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from logkin.engines import open_engine
-from logkin.engines.scratch import temporary_disk
 from logkin.errors import UsageError
-from logkin.files.blocks import Stream
+from logkin.files.blocks import reading
 from logkin.jobs.inputs import Accounting, open_inputs, total_size
 from logkin.notices import notice, plural
 from logkin.options import PathLike, Paths, check_options, listed, pick
-from logkin.parsing.detect import Log
 from logkin.parsing.parse import Parsing
 from logkin.store.adding import Adding
 from logkin.store.manifest import read_manifest
@@ -33,17 +30,20 @@ def ingest(store: PathLike, *logs: Paths, tz: str | None = None, **options: Any)
     path, parsing, zone = os.fspath(store), pick(Parsing, options), Zone.parse(tz) if tz else None
     anonymize = bool(options.get("anonymize") or ((found := read_manifest(path)) and found.anonymized))
     accounting = pick(Accounting, {**options, "anonymize": anonymize})
-    with open_inputs(listed(logs), parsing, accounting, outside=path) as inputs, ExitStack() as stack:
+    with open_inputs(listed(logs), parsing, accounting, store=path) as inputs, ExitStack() as stack:
         if inputs.stores:
             raise UsageError(f"{inputs.stores[0].path} is a store. Ingest logs, or name both stores in one query.")
-        spools = {number: _spool(log, stack) for number, log in enumerate(inputs.logs) if log.opened and log.reading}
+        for log in inputs.logs:  # before the store is locked
+            if log.source.spool:
+                with reading(log.source):
+                    log.source.spool.fill()
         change = stack.enter_context(changing(path))
         manifest = change.manifest
         if anonymize and manifest.inputs and not manifest.anonymized:
             raise UsageError(f"{path} holds full addresses already. Ingest into a new store to use --anonymize.")
         manifest.anonymized |= anonymize
         contents = [
-            (number, Content(log, parsing.encoding, manifest.anonymized, spools.get(number)))
+            (number, Content(log, parsing.encoding, manifest.anonymized))
             for number, log in enumerate(inputs.logs)
             if log.reading
         ]
@@ -51,31 +51,10 @@ def ingest(store: PathLike, *logs: Paths, tz: str | None = None, **options: Any)
         before = sum(part.rows for part in manifest.parts)
         note = partial(inputs.note, total_size([log.source.size for log in inputs.logs]))
         engine = stack.enter_context(open_engine())
-        Adding(change, engine, parsing, inputs.extras, inputs.ledger, note, bool(accounting.rejects)).add(contents)
+        Adding(
+            change, engine, parsing, list(inputs.fields.values()), inputs.ledger, note, bool(accounting.rejects)
+        ).add(contents)
     total = sum(part.rows for part in manifest.parts)
     masking = " Its addresses are masked." * manifest.anonymized
     notice(f"Added {plural(total - before, 'request')}. {path} holds {total:,}.{masking}")
     return pl.DataFrame({"added": [total - before], "total": [total]})
-
-
-def _spool(log: Log, stack: ExitStack) -> Any:
-    """Keep a pipe's lines in a file without a name: recognising them can take more than one reading."""
-    assert log.opened
-    with temporary_disk():
-        file = stack.enter_context(tempfile.TemporaryFile(prefix="logkin-"))  # noqa: SIM115
-        file.writelines(log.opened[1])
-        file.flush()
-    return partial(_reader, file)
-
-
-def _reader(file: IO[bytes]) -> Stream:
-    position = 0
-
-    def read(size: int) -> bytes:
-        nonlocal position
-        file.seek(position)
-        data = file.read(size)
-        position += len(data)
-        return data
-
-    return Stream(read, lambda: position, is_plain=False)

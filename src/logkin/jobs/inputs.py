@@ -9,16 +9,19 @@ from typing import Any
 
 import polars as pl
 
-from logkin.columns import COLUMNS
+from logkin.columns import own_column
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.local import local_engine
 from logkin.errors import LogkinError, UsageError
+from logkin.files.blocks import spooled
 from logkin.files.disks import absolute
 from logkin.files.encoding import FORMATS
 from logkin.files.output import Output, Rows
 from logkin.files.sources import find_sources
 from logkin.notices import inert, notice, plural, progress, warn
+from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
+from logkin.parsing.format import OWN, find_field
 from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
 from logkin.parsing.ledger import REJECTS, Ledger, Tally, read_block
 from logkin.parsing.misfit import explain
@@ -52,13 +55,14 @@ class Inputs:
         return [*logs, *(path for store in self.stores for path in store.paths)]
 
     @property
+    def fields(self) -> dict[str, str]:
+        """The own fields that the logs' heads show, by their columns."""
+        return {own_column(name): name for log in self.logs for name in log.extras}
+
+    @property
     def extras(self) -> list[str]:
-        """The formats' own fields."""
-        names = [name for log in self.logs for name in log.extras] + [
-            name for one in self.stores for name in one.extras
-        ]
-        # A field that is called like one of our columns gets a prefix.
-        return list(dict.fromkeys(f"log_{name}" if name in COLUMNS or name.startswith("_") else name for name in names))
+        """The columns for the formats' own fields."""
+        return list(dict.fromkeys([*self.fields, *(name for store in self.stores for name in store.extras)]))
 
     @property
     def zone_name(self) -> str:
@@ -78,7 +82,11 @@ class Inputs:
         if self.logs or not tasks:
             tasks += plan_tasks(self.logs, self.parsing.encoding)
         sizes = [*(log.source.size for log in self.logs), *(one.size for one in slices)]
-        step = partial(_read, self.parsing, columns, bool(self.accounting.rejects))
+        fields = self.fields
+        own = {name: OWN + fields.get(find_field(name, fields) or "", name) for name in columns if name not in PARSED}
+        step = partial(
+            _read, self.parsing, {name: own.get(name, name) for name in columns}, bool(self.accounting.rejects)
+        )
         return engine.expand(tasks, _blocks).map_noting(step, partial(self.note, total_size(sizes)))
 
     def note(self, total: int | None, tally: Tally | int) -> None:
@@ -98,25 +106,28 @@ def _blocks(task: Range | Batch | Slice) -> Iterator[Range | Block | Slice]:
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
-def _read(parsing: Parsing, columns: Sequence[str], all_rejects: bool, block: Range | Block | Slice) -> Any:
+def _read(parsing: Parsing, columns: dict[str, str], all_rejects: bool, block: Range | Block | Slice) -> Any:
+    """`columns` has what the parser calls each column."""
     if isinstance(block, Slice):
-        return block.read(columns), block.size
-    return read_block(block, parsing, columns, all_rejects=all_rejects)
+        return block.read(list(columns)), block.size
+    hits, tally = read_block(block, parsing, list(dict.fromkeys(columns.values())), all_rejects=all_rejects)
+    return pl.DataFrame([hits[parsed].alias(name) for name, parsed in columns.items()]), tally
 
 
 @contextmanager
 def open_inputs(
-    paths: Sequence[str], parsing: Parsing, accounting: Accounting, outside: str | None = None
+    paths: Sequence[str], parsing: Parsing, accounting: Accounting, store: str | None = None
 ) -> Iterator[Inputs]:
     """Find out how to read each input. When the job is done, say what was left out.
 
-    Files within the folder `outside` are no inputs.
+    For an ingest into `store`, its own files are no inputs, and pipes can be read more than once.
     """
     _ = parsing.formats, parsing.zone, parsing.proxies  # wrong options fail before any file is touched
     with ExitStack() as stack:
         stores, others = open_stores(paths)
         sources = find_sources(others) if others or not stores else []
-        sources = [one for one in sources if not outside or not one.location.startswith(absolute(outside) + os.sep)]
+        if store:
+            sources = [spooled(one, stack) for one in sources if not one.location.startswith(absolute(store) + os.sep)]
         found = detect(sources, parsing, stack)
         logs = [log for log in found if log.reading or log.is_empty]
         skipped = [log for log in found if not (log.reading or log.is_empty)]

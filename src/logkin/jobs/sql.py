@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -44,8 +45,9 @@ def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> pl.LazyFrame:
         kept = run.engine.items({"hits": hits} for hits in hits_with(run, shared)).keep()
 
     def read(names: list[str], predicate: pl.Expr | None) -> Iterator[pl.DataFrame]:
-        if kept is None and predicate is not None and not run.condition and not run.inputs.accounting.anonymize:
-            run.condition = Condition(predicate, tuple(dict.fromkeys(predicate.meta.root_names())))
+        if kept is None and predicate is not None and not run.filters.where and not run.inputs.accounting.anonymize:
+            where = Condition(predicate, tuple(dict.fromkeys(predicate.meta.root_names())))
+            run.filters = replace(run.filters, where=where)
         frames = hits_with(run, names) if kept is None else (tables["hits"].select(names) for tables in kept)
         return (for_sql(hits, run.zone) for hits in frames)
 

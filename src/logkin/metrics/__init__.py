@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from logkin.metrics.latency import percentile
-from logkin.metrics.visits import VISITOR
+from logkin.metrics.visits import TIE_BREAKS, VISITOR
 from logkin.zones import INSTANT
 
 
@@ -58,7 +58,7 @@ def _percentile(percent: int) -> Metric:
 
 
 VISITORS = (*VISITOR, "is_page_view", "_visitor")
-VISITS = (*VISITORS, "time", "url", "_visit")
+VISITS = (*VISITORS, "time", *TIE_BREAKS, "_visit")
 METRICS = {
     metric.name: metric
     for metric in (

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
+from logkin.categories import as_categorical, per_value
 from logkin.columns import derive
 from logkin.columns.column import Rules
-from logkin.engines.dataset import Route, Tables
+from logkin.engines.dataset import Route, Tables, hash_rows
 from logkin.metrics.latency import BUCKET
 from logkin.metrics.visits import mark_confirmed, mark_visitors, mark_visits
-from logkin.text import as_categorical, dictionary
 from logkin.threads import side_by_side
 
 BUSY_SHARE = 50  # an address with over a fiftieth of the sample is busy, so there are fewer than an Int64 has bits
@@ -33,9 +34,8 @@ class ByAddress:
         return self.route
 
     def route(self, _: str, hits: pl.DataFrame) -> pl.Series:
-        addresses, codes = dictionary(hits["ip"])
-        route = addresses.hash().gather(codes)
-        if (is_busy := (addresses.is_in(self.busy) | addresses.is_null()).gather(codes)).any():
+        route = hash_rows(hits, ["ip"])
+        if (is_busy := hits["ip"].is_in(self.busy).fill_null(True)).any():
             days = derive(hits.select("time"), ["day"], self.rules)["day"]
             route = (route ^ days.hash()).zip_with(is_busy, route)
         return route
@@ -48,10 +48,8 @@ def mark(hits: pl.DataFrame, needs: Collection[str], busy: tuple[str, ...]) -> p
         bits = {one: 1 << place for place, one in enumerate(busy)}
         hits = hits.with_columns(_address=address.to_physical(), _has_address=address.is_not_null())
         if bits:
-            values, codes = dictionary(address)
-            hits = hits.with_columns(
-                _busy_bit=values.replace_strict(bits, default=0, return_dtype=pl.Int64).gather(codes)
-            )
+            bit = partial(pl.Series.replace_strict, old=bits, default=0, return_dtype=pl.Int64)
+            hits = hits.with_columns(_busy_bit=per_value(address, bit))
             hits = hits.with_columns(_usual_address=pl.col("_has_address") & (pl.col("_busy_bit") == 0))
         else:
             hits = hits.with_columns(_usual_address="_has_address")

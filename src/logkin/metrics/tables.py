@@ -1,5 +1,6 @@
 """Tables of metrics: measured in each partition, then merged."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,9 +9,9 @@ from itertools import groupby
 
 import polars as pl
 
+from logkin.categories import plain
 from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
 from logkin.metrics import METRICS, Part, measured_columns
-from logkin.text import plain
 from logkin.threads import side_by_side
 
 
@@ -55,15 +56,19 @@ def first_rows(order: Mapping[str, bool], limit: int, table: pl.DataFrame) -> pl
     (name, descending), *rest = order.items()
     if not limit or len(table) <= 4 * limit:
         return plain(table).sort(list(order), descending=list(order.values()), nulls_last=True).head(limit)
-    # Only the rows that make it are sorted. Those that tie for the last place are decided by the next column.
-    values = plain(table.select(name)).to_series()
-    if values.count() < limit:
-        is_ahead, is_tied = values.is_not_null(), values.is_null()
+    # A sample shows a value that enough rows reach. Only those ahead of it are ranked further, and then those that
+    # tie with it, by the next column.
+    column, known = pl.col(name), table[name].drop_nulls()
+    if len(known) < limit:
+        is_ahead, is_tied = column.is_not_null(), column.is_null()
     else:
-        last = (values.top_k(limit) if descending else values.bottom_k(limit)).sort(descending=descending).tail(1)
-        is_ahead, is_tied = values > last if descending else values < last, values == last
-    ahead, tied = first_rows(order, limit, table.filter(is_ahead)), table.filter(is_tied)
-    room = limit - len(ahead)
+        sample = plain(known.gather_every(math.isqrt(len(known) // limit)).to_frame()).to_series()
+        last = pl.lit(sample.sort(descending=descending)[limit - 1], sample.dtype)
+        is_ahead, is_tied = column > last if descending else column < last, column == last
+    ahead = first_rows(order, limit, table.filter(is_ahead))
+    if not (room := limit - len(ahead)):
+        return ahead
+    tied = table.filter(is_tied)
     return pl.concat([ahead, first_rows(dict(rest), room, tied) if rest else plain(tied.head(room))])
 
 

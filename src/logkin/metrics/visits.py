@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from logkin.text import as_categorical, plain
+from logkin.categories import as_categorical, plain
 
 VISIT_GAP = timedelta(minutes=30)
 VISITOR = ("host", "ip", "user_agent", "day")
-# Page views of one second are ordered by URL. What else may differ keeps the order the same in every run.
-TIE_BREAKS = ("url", "referrer", "status", "bytes")
+# Page views of one second are ordered by URL. The others, and then any column, keep the order the same in every run.
+TIE_BREAKS = ("url", "referrer_domain", "status", "bytes")
 
 
 def packed(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
@@ -51,10 +51,10 @@ def mark_visits(hits: pl.DataFrame) -> pl.DataFrame:
     views = views.sort("_visitor", "time")
     same = (pl.col("_visitor") == pl.col("_visitor").shift()) & (pl.col("time") == pl.col("time").shift())
     if len(tied := views.select(same | same.shift(-1)).to_series().arg_true()):
-        keys = ["_visitor", "time", *(name for name in TIE_BREAKS if name in hits)]
+        keys = list(dict.fromkeys(["_visitor", "time", *TIE_BREAKS, *hits.columns]))
         rows = views["row"].gather(tied)
-        ordered = plain(hits.select(keys)[rows]).with_columns(rows).sort(keys, nulls_last=True)
-        views = views.with_columns(views["row"].scatter(tied, ordered["row"]))
+        ordered = plain(hits[rows]).with_columns(_row=rows).sort(keys, nulls_last=True)
+        views = views.with_columns(views["row"].scatter(tied, ordered["_row"]))
     starts = views.select(starts_visit()).to_series()
     ends, rows = starts.shift(-1, fill_value=True), views["row"]
     return hits.with_columns(

@@ -1,6 +1,6 @@
 """Raw fields to the columns of a hit: the one step that unescapes, converts and checks them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, reduce
@@ -9,11 +9,12 @@ import polars as pl
 
 from logkin.addresses import Networks, is_odd, normalise
 from logkin.parsing.clients import real_clients
-from logkin.parsing.format import Escaping, Format, Role, field_key
-from logkin.parsing.json_lines import json_strings
+from logkin.parsing.escapes import UNESCAPE, w3c_agents, w3c_text
+from logkin.parsing.format import OWN, Format, Role, find_field
 from logkin.parsing.patterns import ADDRESS
+from logkin.parsing.requests import split_requests
 from logkin.parsing.times import fraction, offset_minutes, read_times, strptime
-from logkin.text import decode_backslashes, decode_hex, on_distinct, patch
+from logkin.text import on_distinct, patch
 from logkin.zones import INSTANT, Zone
 
 PARSED = pl.Schema(
@@ -48,35 +49,7 @@ ROLES: dict[str, tuple[Role, ...]] = {
     "user_agent": ("user_agent",),
     "duration_ms": ("duration", "phase", "end"),
 }
-REQUEST_LINE = r"^([A-Za-z][A-Za-z_-]*) +(?:(.+?) +(HTTP/[0-9.]+)|((?:/|\*|https?://).*?)) *$"
 DURATION_UNITS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "ms": 1.0, "s": 1e3}
-
-
-def _w3c_text(values: pl.Series) -> pl.Series:
-    def unquote(quoted: pl.Series) -> pl.Series:
-        return quoted.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-
-    return patch(values, values.str.starts_with('"') & values.str.ends_with('"'), unquote)
-
-
-def _cloudfront_text(values: pl.Series) -> pl.Series:
-    """CloudFront percent-encodes controls, space, bytes over 126 and some punctuation, including `%` itself."""
-
-    def decode(encoded: pl.Series) -> pl.Series:
-        own = r"%((?i:[0189a-f][0-9a-f]|2[02357]|3[ce]|5[b-e]|60|7[b-f]))"
-        return decode_backslashes(encoded.str.replace_all("\\", "\\\\", literal=True).str.replace_all(own, r"\x${1}"))
-
-    return patch(values, values.str.contains("%", literal=True), lambda some: on_distinct(some, decode))
-
-
-UNESCAPE: dict[Escaping, Callable[[pl.Series], pl.Series]] = {
-    "backslash": decode_backslashes,
-    "json": json_strings,
-    "haproxy": lambda values: decode_hex(values, "#"),
-    "w3c": lambda values: values,
-    "cloudfront": _cloudfront_text,
-    "none": lambda values: values,
-}
 
 
 def schema_of(columns: Sequence[str]) -> pl.Schema:
@@ -91,8 +64,8 @@ def wanted_fields(format: Format, columns: Sequence[str]) -> list[int]:
 
 
 def _extra(format: Format, name: str) -> int | None:
-    alike = (index for extra, index in format.extras.items() if field_key(extra) == field_key(name))
-    return format.extras.get(name, next(alike, None))
+    field = find_field(name.removeprefix(OWN), format.extras)
+    return None if field is None else format.extras[field]
 
 
 @dataclass
@@ -141,7 +114,7 @@ class Conversion:
     def _field(self, index: int) -> pl.Series:
         values = self.raw[f"f{index}"]
         if self.format.escaping == "w3c":
-            values = _w3c_text(values)
+            values = w3c_text(values)
         if self.format.fields[index].has_port:
             values = values.str.replace(":[0-9]+$", "")
         missing = (values == "-") | (values == "")
@@ -229,19 +202,8 @@ class Conversion:
 
     @cached_property
     def _request(self) -> dict[str, pl.Series]:
-        """`method`, `url` and `protocol` of the request line, all null if it is not HTTP."""
-        if (line := self._role("request")) is None:
-            return {}
-        parts = line.str.splitn(" ", 3).struct.rename_fields(["method", "url", "protocol"]).struct.unnest()
-        method, protocol = pl.col("method"), pl.col("protocol")
-        usual = ((method == "GET") | (method == "POST") | (method == "HEAD")) & (
-            (protocol == "HTTP/1.1") | (protocol == "HTTP/2.0") | (protocol == "HTTP/1.0")
-        )
-        odd = parts.select(~(usual & (pl.col("url") != "")).fill_null(False) & method.is_not_null()).to_series()
-        if not len(rows := odd.arg_true()):
-            return parts.to_dict()
-        again = _split_request(line.gather(rows), bare_paths=bool(self.format.json_signs))
-        return {column.name: column.scatter(rows, again[column.name]) for column in parts}
+        line = self._role("request")
+        return {} if line is None else split_requests(line, bare_paths=bool(self.format.json_signs))
 
     def _request_part(self, name: Role) -> pl.Series | None:
         sources = [values for values in (self._request.get(name), self._role(name)) if values is not None]
@@ -296,18 +258,8 @@ class Conversion:
     def user_agent(self) -> pl.Series | None:
         agent = self._role("user_agent")
         if agent is not None and self.format.escaping in ("w3c", "cloudfront"):
-            return on_distinct(agent, self._w3c_agents)
+            return on_distinct(agent, lambda agents: w3c_agents(agents, self.format.escaping))
         return self._unescape(agent)
-
-    def _w3c_agents(self, agents: pl.Series) -> pl.Series:
-        """Spaces come as `+` from IIS, and as `%20` or even `%2520` from others."""
-        if self.format.escaping == "cloudfront":
-            agents = _cloudfront_text(agents)
-        else:
-            spaced = agents.str.contains(" |%20")
-            agents = agents.zip_with(spaced, agents.str.replace_all("+", " ", literal=True))
-        encoded = agents.str.contains("%20", literal=True) & ~agents.str.contains(" ", literal=True)
-        return patch(agents, encoded, lambda some: decode_hex(some, "%"))
 
     @property
     def logs_agent(self) -> pl.Series:
@@ -334,17 +286,6 @@ class Conversion:
             scale = unit.replace_strict(DURATION_UNITS, default=None, return_dtype=pl.Float64)
             duration = duration.fill_null(number.cast(pl.Float64, strict=False) * scale)
         return duration.set((duration < 0).fill_null(False), None)  # -1 is "not measured"
-
-
-def _split_request(lines: pl.Series, *, bare_paths: bool) -> pl.DataFrame:
-    parts = lines.str.extract_groups(REQUEST_LINE).struct.unnest()
-    other_protocol = pl.col("4").str.contains(r" [A-Z]+/[0-9.]+$").fill_null(False)
-    bare = pl.when(lines.str.starts_with("/") & bare_paths).then(lines)
-    return parts.select(
-        method=pl.when(~other_protocol).then("1"),
-        url=pl.when(~other_protocol).then(pl.coalesce("2", "4", bare)),
-        protocol="3",
-    )
 
 
 def _host_names(hosts: pl.Series) -> pl.Series:

@@ -1,8 +1,7 @@
 """How each file is to be read, from the lines at its head."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -11,8 +10,7 @@ import polars as pl
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
 from logkin.parsing import patterns
-from logkin.parsing.format import Format
-from logkin.parsing.json_lines import too_deep
+from logkin.parsing.json_lines import other_keys
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, decode_lines, guess, parse, tidy
 from logkin.parsing.w3c import DIRECTIVE, Header
 from logkin.parsing.wrappers import WRAPPERS, unwrap
@@ -20,6 +18,7 @@ from logkin.parsing.wrappers import WRAPPERS, unwrap
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
 FILES_AT_ONCE = 1000
+JSON_RECORDS = 200  # whose keys are looked at, of all those files together
 
 
 @dataclass
@@ -146,14 +145,11 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
         readings.setdefault(number, Reading(formats[position], wrappers))
         if not formats[position].json_signs:
             extras.setdefault(number, {}).update(dict.fromkeys(reversed(formats[position].extras)))
-    records = found.filter(
-        pl.col("line").str.starts_with("{")
-        & pl.col("format").is_in([i for i, one in enumerate(formats) if one.json_signs])
-    )
-    for number, position, line in (
-        records.group_by("file").head(max(1, 20 // len(heads))).select("file", "format", "line").iter_rows()
-    ):
-        extras.setdefault(number, {}).update(_json_extras(line, formats[position]))
+    for position in (i for i in found["format"].unique().sort() if formats[i].json_signs):
+        records = found.filter(format=position).group_by("file").head(max(1, JSON_RECORDS // len(heads)))
+        keys = other_keys(records["line"], formats[position].json_keys)
+        for number, key in keys.select(records["file"].gather(keys["row"]), "key").unique(maintain_order=True).rows():
+            extras.setdefault(number, {})[key] = None
     for reading in set(readings.values()):
         numbers = [number for number, one in readings.items() if one == reading]
         lines = sample.filter(pl.col("file").is_in(numbers))
@@ -191,16 +187,3 @@ def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
         if left.is_empty():
             break
     return pl.concat(found)
-
-
-def _json_extras(record: str, format: Format) -> dict[str, None]:
-    """The keys of a record that no column of ours stands for."""
-    used = {field.name for field in format.fields if field.role != "forwarded"}
-    with suppress(ValueError, RecursionError):
-        if not too_deep(pl.Series([record])).any():
-            return {
-                key: None
-                for key, value in json.loads(record).items()
-                if key not in used and not isinstance(value, dict)
-            }
-    return {}

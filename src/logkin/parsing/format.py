@@ -1,6 +1,7 @@
 """What a log format is: fields, what each means, and how the server escapes them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -30,6 +31,7 @@ Role: TypeAlias = Literal[
     "phase",  # a part of the duration; the parts add up
 ]
 Escaping: TypeAlias = Literal["backslash", "json", "haproxy", "w3c", "cloudfront", "none"]
+OWN = "own "  # before the name of a format's own field, when it is asked for as a column
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,20 @@ class Format:
             if field.name and (field.role in (None, "forwarded", "phase") or self._is_spare(index))
         }
 
+    @property
+    def json_keys(self) -> set[str]:
+        """The keys that a column of ours stands for."""
+        return {field.name for field in self.fields if field.role not in (None, "forwarded")}
+
     def _is_spare(self, index: int) -> bool:
         role = self.fields[index].role
         return not self.json_signs and role not in (None, "time_part") and self.having(role)[0] != index
 
 
-def field_key(name: str) -> str:
-    """One key for a field's spellings: `X-Cache`, `x_cache`, `http_x_cache` and `log_x_cache` are the same."""
-    return re.sub(r"^(?:log_)?(?:http_)?", "", re.sub(r"\W+", "_", name.lower()).strip("_"))
+def find_field(name: str, names: Iterable[str]) -> str | None:
+    """The name itself, or else another spelling: `X-Cache`, `x_cache`, `http_x_cache` and `log_x_cache` are alike."""
+
+    def key(text: str) -> str:
+        return re.sub(r"^(?:log_)?(?:http_)?", "", re.sub(r"\W+", "_", text.lower()).strip("_"))
+
+    return name if name in (names := list(names)) else next((one for one in names if key(one) == key(name)), None)

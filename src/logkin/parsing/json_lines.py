@@ -1,7 +1,8 @@
 """Values from lines of JSON, as text. A line that is no JSON gives nulls, and costs the others nothing."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,10 @@ from logkin.text import decode_backslashes, patch
 
 MAX_BRACKETS = 1000  # objects and arrays in one record: the parser recurses, and deep nesting would crash it
 CHUNK_LINES = 512
+STRING = r'"(?:[^"\\]|\\.)*"'
+INSIDE = reduce(lambda inner, _: rf'(?:{STRING}|[^"\[\]{{}}]|[\[{{]{inner}[\]}}])*', range(5), "")
+OBJECT = rf"\{{{INSIDE}\}}"
+VALUE = rf'(?:{STRING}|{OBJECT}|\[{INSIDE}\]|[^,"\[{{]+)'
 
 
 def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.DataFrame:
@@ -37,12 +42,23 @@ def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.Da
     return pl.DataFrame(columns)
 
 
+def other_keys(lines: pl.Series, known: Collection[str]) -> pl.DataFrame:
+    """The top-level keys that are not known and hold no object, each as `key` with the `row` of its line."""
+    keys = "|".join(map(pl.escape_regex, known))
+    usual = rf'^\{{(?:\s*(?:"(?:{keys})"\s*:\s*{VALUE}|{STRING}\s*:\s*{OBJECT})\s*,?)*\}}$'
+    records = lines.to_frame("key").with_row_index("row").filter(~pl.col("key").str.contains(usual))
+    members = records.with_columns(pl.col("key").str.extract_all(rf"{STRING}\s*:\s*{VALUE}")).explode("key")
+    found = members.with_columns(pl.col("key").str.extract(rf"^({STRING})\s*:\s*[^{{\s]").str.slice(1).str.head(-1))
+    found = found.drop_nulls()
+    return found.with_columns(json_strings(found["key"])).filter(~pl.col("key").is_in(list(known)))
+
+
 def too_deep(lines: pl.Series) -> pl.Series:
     deep = lines.str.len_bytes() > MAX_BRACKETS
     if len(rows := deep.arg_true()):
         long = lines.gather(rows)
         many = long.str.count_matches("[", literal=True) + long.str.count_matches("{", literal=True) > MAX_BRACKETS
-        bare = patch(long, many, lambda some: some.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[{]', ""))
+        bare = patch(long, many, lambda some: some.str.replace_all(STRING + r"|[^\[{]", ""))
         deep = deep.scatter(rows, many & (bare.str.len_bytes() > MAX_BRACKETS))
     return deep
 

@@ -28,14 +28,14 @@ class Tally:
 
 
 def read_block(
-    block: Block | Range, parsing: Parsing, columns: Sequence[str], *, all_rejects: bool
+    block: Block | Range, parsing: Parsing, columns: Sequence[str], *, all_rejects: bool, all_fields: bool = False
 ) -> tuple[pl.DataFrame, Tally]:
     """A block's hits, and its account. The column `ROW` is each hit's position among the block's lines."""
     block = block.load()
     texts = [piece.data if piece.data[-1:] in (b"", b"\n") else piece.data + b"\n" for piece in block.pieces]
     lines = decode_lines(b"".join(texts))
     counts = [text.count(b"\n") for text in texts[:-1]]
-    parsed = parse(lines, block.reading, parsing, [name for name in columns if name != ROW])
+    parsed = parse(lines, block.reading, parsing, [name for name in columns if name != ROW], all_fields=all_fields)
     rejects = parsed.rejects if all_rejects else parsed.rejects.head(1)
     tally = Tally(
         tuple(zip((piece.log for piece in block.pieces), [*counts, len(lines) - sum(counts)], strict=False)),
@@ -46,7 +46,7 @@ def read_block(
         parsed.formats,
         sum(piece.progress for piece in block.pieces),
     )
-    return parsed.hits.select(columns), tally
+    return parsed.hits.drop("_offset", *[ROW] * (ROW not in columns)), tally
 
 
 @dataclass

@@ -16,14 +16,15 @@ from logkin.parsing import patterns
 from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.convert import PARSED, Conversion, schema_of, wanted_fields
 from logkin.parsing.custom import user_formats
-from logkin.parsing.format import Field, Format
-from logkin.parsing.json_lines import json_values, too_deep
+from logkin.parsing.format import OWN, Field, Format, find_field
+from logkin.parsing.json_lines import json_values, other_keys, too_deep
 from logkin.parsing.splitter import splitter
 from logkin.parsing.wrappers import COLOUR, WRAPPERS, Wrapper, unwrap
 from logkin.text import patch, split_lines
 from logkin.zones import Zone
 
 MAX_LINE = 1 << 20
+MAX_FIELDS = 250
 LITTER = " \t\r\0\ufeff\x1a\xa0"
 UNKNOWN = "fits no format"
 REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
@@ -113,20 +114,28 @@ def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
     return found
 
 
-def parse(lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str]) -> Parsed:
-    """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named."""
-    reader = _Reader(lines, reading, parsing, columns)
+def parse(
+    lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], *, all_fields: bool = False
+) -> Parsed:
+    """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named.
+
+    With `all_fields`, any other field that a line has is a column too, up to `MAX_FIELDS` of them.
+    """
+    reader = _Reader(lines, reading, parsing, columns, all_fields)
     reader.read_usual()
     if len(reader.left):
         reader.read_others()
-    hits = pl.concat(reader.hits)
+    hits = pl.concat(reader.hits, how="diagonal")
     hits = hits if hits["_row"].is_sorted() else hits.sort("_row")
     return Parsed(hits, pl.concat(reader.rejects).sort("row"), tuple(reader.formats))
 
 
 class _Reader:
-    def __init__(self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str]) -> None:
-        self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, columns
+    def __init__(
+        self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], all_fields: bool
+    ) -> None:
+        self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, list(columns)
+        self.room = MAX_FIELDS * all_fields  # for fields that were not asked for
         self.hits = [pl.DataFrame(schema={"_row": pl.UInt32, "_offset": pl.Int32, **schema_of(columns)})]
         self.rejects = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
         self.formats: dict[str, None] = {}
@@ -173,11 +182,23 @@ class _Reader:
             self.rejects.append(self.left.filter(which).select("row", reason=pl.lit(reason)))
             self.left = self.left.filter(~which)
 
+    def _add_fields(self, format: Format, lines: pl.Series) -> None:
+        known = [name.removeprefix(OWN) for name in self.columns if name not in PARSED]
+        if format.json_signs:
+            found = other_keys(lines, {*format.json_keys, *known})["key"].unique(maintain_order=True)
+            names = found.head(self.room).to_list()
+        else:
+            names = [name for name in format.extras if not find_field(name, known)][: self.room]
+        self.columns += [OWN + name for name in names]
+        self.room -= len(names)
+
     def _attempt(self, format: Format, rows: pl.Series | None = None, pattern: str | None = None) -> None:
         """Keep the lines left that the format reads, and note for the others why it did not."""
         tried = self.left if rows is None else self.left.filter(pl.col("row").is_in(rows.implode()))
         if tried.is_empty():
             return
+        if self.room:
+            self._add_fields(format, tried["line"])
         format = _with_json_keys(format, self.columns)
         raw = _raw_fields(tried, format, wanted_fields(format, self.columns), pattern)
         if raw.is_empty():
@@ -218,7 +239,7 @@ def _with_json_keys(format: Format, columns: Sequence[str]) -> Format:
     """A JSON format with a field for each other key that is asked for."""
     if not format.json_signs:
         return format
-    keys = [name.removeprefix("log_") for name in columns if name not in PARSED]
+    keys = [name.removeprefix(OWN) for name in columns if name not in PARSED]
     return replace(format, layout=(*format.layout, *map(Field, keys)))
 
 

@@ -8,21 +8,23 @@ from typing import Any
 
 import polars as pl
 
+from logkin.categories import plain
+from logkin.columns import own_column
 from logkin.columns.privacy import hide
 from logkin.engines.dataset import Engine
 from logkin.files.disks import base_name
-from logkin.notices import notice
+from logkin.notices import notice, warn
 from logkin.options import pick
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import recognise_again
+from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, gather
 from logkin.parsing.ledger import ROW, Ledger, Tally, read_block
-from logkin.parsing.parse import Parsing, Reading
-from logkin.store.fingerprints import Digests, digest
+from logkin.parsing.parse import MAX_FIELDS, Parsing, Reading
+from logkin.store.fingerprints import digest
 from logkin.store.manifest import Input
 from logkin.store.matching import Content, Continuation, Segment, follow, same_rows
 from logkin.store.writing import Change
-from logkin.text import plain
 
 
 @dataclass
@@ -32,22 +34,19 @@ class Adding:
     change: Change
     engine: Engine
     parsing: Parsing
-    extras: Sequence[str]
+    fields: Sequence[str]  # the formats' own that the logs' heads show
     ledger: Ledger
     note: Callable[[Tally], None]
     all_rejects: bool
     _targets: dict[int, Input] = field(default_factory=dict)  # for each log of this round, its input
     _outdated: dict[int, int] = field(default_factory=dict)  # for each input, the line after which its rows go
+    _has_too_many: bool = False  # own fields
 
     @property
     def options(self) -> dict[str, Any]:
         return {
             name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self.parsing).items()
         }
-
-    @property
-    def columns(self) -> list[str]:
-        return [*PARSED, *(() if self.change.manifest.anonymized else self.extras)]
 
     def add(self, logs: list[tuple[int, Content]]) -> None:
         """Add the logs in rounds: one that may be a copy of another waits until that one's rows are written."""
@@ -67,6 +66,10 @@ class Adding:
             self.change.manifest.parts += parts
             logs = waiting
         self.change.merge_small_parts()
+        if self._has_too_many:
+            warn(
+                f"the records have so many different keys that some are not stored: the limit is {MAX_FIELDS} a block."
+            )
 
     def _pieces(
         self, logs: list[tuple[int, Content]], waiting: list[tuple[int, Content]]
@@ -77,26 +80,30 @@ class Adding:
             by_head[one.head].append(one)
         # An input whose first record was unfinished cannot be looked up by it.
         unfinished = [one for one in inputs if one.tail_size and one.lines == one.ignored]
-        for number, content in logs:
-            if not (head := content.head()):
+        for number, log in logs:
+            heads = [(form, form.head()) for form in log.forms]
+            if not heads[0][1]:
                 continue
-            if head in busy:
-                waiting.append((number, content))
+            if any(head in busy for _, head in heads):
+                waiting.append((number, log))
                 continue
-            candidates = [*by_head[head], *(one for one in unfinished if one.head not in (head, *busy))]
-            known, rest = self._match(content, sorted(candidates, key=lambda one: -one.size))
-            if not rest:
-                continue
-            if not known:
-                inputs.append(known := Input(len(inputs), "", self.options))
-            busy |= {head, known.head}
-            self._start(number, content, known, rest)
-            known.head = head
-            yield from self._new_pieces(number, content, known, rest)
+            for content, head in heads:
+                candidates = [*by_head[head], *(one for one in unfinished if one.head not in (head, *busy))]
+                if found := self._match(content, sorted(candidates, key=lambda one: -one.size)):
+                    known, rest = found
+                    break
+            else:
+                content, head = heads[0]
+                known, rest = Input(len(inputs), "", self.options), content.whole()
+                inputs.append(known)
+            if rest:
+                busy |= {head, known.head}
+                self._start(number, content, known, rest)
+                known.head = head
+                yield from self._new_pieces(number, content, known, rest)
 
-    def _match(self, content: Content, candidates: list[Input]) -> tuple[Input | None, Continuation | None]:
+    def _match(self, content: Content, candidates: list[Input]) -> tuple[Input, Continuation | None] | None:
         """The input that a log continues, if any, and what is to be read of the log, if anything."""
-        whole = Continuation(Digests(), content.segments(), replaces_tail=True)
         for known in candidates:
             if not (found := follow(content, known, partial(self._holds, content))):
                 continue
@@ -111,8 +118,8 @@ class Adding:
             known.options, known.formats = self.options, []
             known.lines = known.rejected = known.ignored = 0
             self._outdated[known.id] = 0
-            return known, whole
-        return None, whole
+            return known, content.whole()
+        return None
 
     def _start(self, number: int, content: Content, known: Input, rest: Continuation) -> None:
         if known.tail_size and rest.replaces_tail:
@@ -141,9 +148,14 @@ class Adding:
             yield tail[0].reading, Piece(number, content.decode(b"".join(one.data for one in tail)), 0, is_tail=True)
 
     def _parse(self, parsing: Parsing, block: Block) -> tuple[Block, pl.DataFrame, Tally]:
-        hits, tally = read_block(block, parsing, [ROW, *self.columns], all_rejects=True)
-        if self.change.manifest.anonymized:
-            hits = plain(hide(hits, PARSED))
+        is_masked = self.change.manifest.anonymized
+        columns = [ROW, *PARSED, *(OWN + name for name in self.fields if not is_masked)]
+        hits, tally = read_block(block, parsing, columns, all_rejects=True, all_fields=not is_masked)
+        if hits.width - len(columns) == MAX_FIELDS:
+            self._has_too_many = True
+        own = {own_column(name.removeprefix(OWN)): name for name in hits.columns if name.startswith(OWN)}
+        hits = pl.DataFrame([*hits.select(ROW, *PARSED), *(hits[field].alias(name) for name, field in own.items())])
+        hits = plain(hide(hits, PARSED)) if is_masked else hits
         return replace(block, pieces=tuple(replace(piece, data=b"") for piece in block.pieces)), hits, tally
 
     def _placed(self, block: Block, hits: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -175,11 +187,13 @@ class Adding:
                 return False
             content = replace(content, encoding=parsing.encoding)
             segments = [one if log.has_header else replace(one, reading=log.reading) for one in segments]
-        frames = []
+        frames, whole = [], (*PARSED, *map(own_column, self.fields))
         for segment in segments:
             _, hits, tally = self._parse(parsing, Block(segment.reading, (Piece(0, content.decode(segment.data), 0),)))
             # An unfinished line is only the start of the stored one.
-            frames.append(hits.select("time", "ip", ROW) if segment.is_tail else hits)
+            frames.append(
+                hits.select(pl.selectors.by_name(ROW, ("time", "ip") if segment.is_tail else whole, require_all=False))
+            )
             frames[-1] = frames[-1].with_columns(_line=pl.col(ROW).cast(pl.Int64) + line + 1).drop(ROW)
             line += tally.lines[0][1]
         if not sum(map(len, frames)):

@@ -5,14 +5,13 @@ A log continues a known input only when one is a whole-line prefix of the other.
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeAlias
 
 import polars as pl
 
-from logkin.files.blocks import Stream, blocks, open_stream
+from logkin.files.blocks import blocks, open_stream
 from logkin.parsing.detect import Log
 from logkin.parsing.framing import framed
 from logkin.parsing.parse import MAX_LINE, Reading
@@ -53,27 +52,27 @@ class Content:
     log: Log
     encoding: str
     is_masked: bool
-    spooled: Callable[[], Stream] | None = None  # a pipe's bytes, kept
+    prefers_raw: bool = True
 
     @property
     def is_read_raw(self) -> bool:
         """Lines are recognised before they are decoded, so that a wrong --encoding can be put right later."""
-        return "a\n".encode(self.encoding) == b"a\n"
+        return self.prefers_raw and "a\n".encode(self.encoding) == b"a\n"
+
+    @property
+    def forms(self) -> list["Content"]:
+        """The ways in which a store may know these lines: as they are, or decoded to UTF-8."""
+        return [self, *[replace(self, prefers_raw=False)] * (self.is_read_raw and self.encoding != "utf-8")]
 
     def decode(self, data: bytes) -> bytes:
-        is_done = self.encoding == "utf-8" or not self.is_read_raw or self.spooled
+        is_done = self.encoding == "utf-8" or not self.is_read_raw
         return data if is_done else data.decode(self.encoding, "replace").encode(errors="replace")
 
-    @contextmanager
-    def _stream(self) -> Iterator[Stream]:
-        if self.spooled:
-            yield self.spooled()
-        else:
-            with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding) as stream:
-                yield stream
+    def whole(self) -> "Continuation":
+        return Continuation(Digests(), self.segments(), replaces_tail=True)
 
     def segments(self) -> Iterator[Segment]:
-        with self._stream() as stream:
+        with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding) as stream:
             position = 0
             for reading, data in framed(self.log, blocks(stream, MAX_LINE)):
                 end = min(data.rfind(b"\n") + 1, open_fragments(data, reading.wrappers))
@@ -102,7 +101,7 @@ class Continuation:
 def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
     """The rest of a log that starts with the known lines. Otherwise, whether they start with the log."""
     digests, segments = Digests(), content.segments()
-    if known.size > CHUNK and not content.spooled:
+    if known.size > CHUNK:
         segments = ahead(segments)
     recent: deque[Segment] = deque()  # at least all that the full chunks do not cover
     rest: list[Segment] = []

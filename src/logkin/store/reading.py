@@ -10,7 +10,7 @@ import polars as pl
 from logkin.errors import LogkinError
 from logkin.files.disks import absolute, base_name, disk_of
 from logkin.parsing.convert import PARSED, schema_of
-from logkin.parsing.format import field_key
+from logkin.parsing.format import find_field
 from logkin.store.manifest import MANIFEST, RETIRED, Manifest, Part, read_manifest
 from logkin.zones import INSTANT, microseconds
 
@@ -61,8 +61,7 @@ class Slice:
         return self.part.bytes
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        extras = {field_key(name): name for name in self.part.extras}
-        stored = {name: name if name in PARSED else extras.get(field_key(name)) for name in columns}
+        stored = {name: name if name in PARSED else find_field(name, self.part.extras) for name in columns}
         hits = read_part(self.store, self.part, list(dict.fromkeys(filter(None, ["time", *stored.values()]))))
         values = {name: pl.col(source) if source else pl.lit(None, pl.String) for name, source in stored.items()}
         return hits.with_columns(**values).select(columns).cast(schema_of(columns))

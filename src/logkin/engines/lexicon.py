@@ -1,0 +1,59 @@
+"""Mappings that stay in memory for a whole run, so that their columns go to disk and back as bare codes.
+
+Building a mapping anew is the dearest part of reading a partition, and a value such as a popular path is in them all.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import polars as pl
+
+from logkin.categories import code_count, decoded, new_categorical, recode
+from logkin.threads import side_by_side
+
+ENTRY_OVERHEAD = 72  # bytes that a mapping spends on each value beside its text
+SMALL_SHARE = 100  # a small mapping takes at most this part of the room
+
+
+def entries_size(column: pl.Series, known: int) -> tuple[int, int]:
+    """How many values a categorical's mapping has at least, and the bytes of those after the first `known`."""
+    if (entries := code_count(column.to_physical())) <= known:
+        return known, 0
+    sample = decoded(pl.int_range(known, entries, (entries - known) // 64 + 1, eager=True), column.dtype)
+    length = sample.cast(pl.String).str.len_bytes().sum() / len(sample)
+    return entries, int((entries - known) * (length + ENTRY_OVERHEAD))
+
+
+class Lexicon:
+    """Each column with few values has a mapping of its own. The large ones share one, as a path is often its route."""
+
+    def __init__(self) -> None:
+        self._large = new_categorical()
+        self._dtypes: dict[str, pl.Categorical] = {}
+        self._anchors: dict[object, pl.Series] = {}  # an empty series keeps its mapping alive
+        self._entries: dict[object, int] = defaultdict(int)
+        self._sizes: dict[object, int] = defaultdict(int)
+        self._closed: set[object] = set()  # these take no more values, and so lack some of their columns'
+
+    def adopt(self, frame: pl.DataFrame, wanted: Collection[str], room: int) -> pl.DataFrame:
+        """The frame with its categoricals in these mappings: the small ones, and those `wanted` while they fit."""
+        texts, small = frame.select(pl.selectors.categorical()), room // SMALL_SHARE
+        for text in texts:
+            is_small = entries_size(text, 0)[1] <= small
+            dtype = self._dtypes.setdefault(
+                text.name, self._large if text.name in wanted and not is_small else new_categorical()
+            )
+            self._anchors.setdefault(dtype, pl.Series(dtype=dtype))
+            if self._sizes[dtype] > room if dtype == self._large else self._sizes[dtype] > small or not is_small:
+                self._closed.add(dtype)
+        fitting = (text for text in texts if self._dtypes[text.name] not in self._closed)
+        adopted = side_by_side(lambda text: recode(text, self._dtypes[text.name]), fitting, len(frame))
+        for text in adopted:
+            self._entries[text.dtype], size = entries_size(text, self._entries[text.dtype])
+            self._sizes[text.dtype] += size
+        return frame.with_columns(adopted)
+
+    def complete(self, dtype: object) -> pl.Categorical | None:
+        """The type, if it is one of these mappings and has taken every value of its columns."""
+        is_complete = dtype in self._anchors and dtype not in self._closed
+        return dtype if is_complete and isinstance(dtype, pl.Categorical) else None

@@ -1,0 +1,59 @@
+"""A pipe that can be read more than once."""
+
+import io
+import tempfile
+from threading import Lock
+from typing import Any, BinaryIO, cast
+
+from logkin.engines.scratch import temporary_disk
+
+CHUNK = 1 << 20
+
+
+class Spool:
+    """What has been read of a pipe stays in a file without a name."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        self._pipe, self._lock, self._has_ended = pipe, Lock(), False
+        with temporary_disk():
+            self._file = tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
+
+    def open(self) -> BinaryIO:
+        return cast(BinaryIO, io.BufferedReader(_Reader(self)))
+
+    def fill(self) -> None:
+        """Read the pipe to its end."""
+        while self._keep_more():
+            pass
+
+    def _keep_more(self) -> bool:
+        data = b"" if self._has_ended else self._pipe.read(CHUNK)
+        self._has_ended = not data  # a terminal would be read again
+        with temporary_disk():
+            self._file.seek(0, io.SEEK_END)
+            self._file.write(data)
+            self._file.flush()
+        return bool(data)
+
+    def read_at(self, position: int, buffer: Any) -> int:
+        with self._lock:
+            if position == self._file.seek(0, io.SEEK_END):
+                self._keep_more()
+            self._file.seek(position)
+            return self._file.readinto(buffer)
+
+    def close(self) -> None:
+        with temporary_disk():
+            self._file.close()
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._position = spool, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._position += (size := self._spool.read_at(self._position, buffer))
+        return size
