@@ -131,3 +131,10 @@ def test_a_failed_run_leaves_the_old_file_and_a_good_one_keeps_its_mode(write, t
     assert old.read_text() == "old\n"
     logkin.clean(write(hit()), output=old)
     assert old.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_table_groups_the_digits_of_integers(write):
+    numbers = [0, -999, 999, 1000, -1000, -123456, 1234567, -(2**63) + 1]
+    query = " UNION ALL ".join(f"SELECT CAST({number} AS BIGINT) AS n FROM hits" for number in numbers)
+    lines = run("sql", query, write(hit()), "--format", "table", "--no-header").stdout.split()
+    assert lines == [f"{number:,}" for number in sorted(numbers)]

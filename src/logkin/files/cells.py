@@ -52,11 +52,12 @@ def without_formulas(text: pl.Series) -> pl.Series:
     """A `'` before each cell that a spreadsheet would run."""
 
     def quote(cells: pl.Series) -> pl.Series:
-        return cells.zip_with(cells.str.contains(NUMBER), "'" + cells)
+        return cells.zip_with(cells.str.contains(f"^[^=+@-]|{NUMBER}"), "'" + cells)
 
-    first = text.to_frame().select(pl.first().cast(pl.Binary).bin.head(1)).lazy()
-    is_formula = first.select(pl.any_horizontal(pl.first() == sign for sign in (b"=", b"+", b"-", b"@")))
-    return patch(text, is_formula.collect(engine="in-memory").to_series(), quote)
+    # Comparing whole texts is several times as fast as taking their first characters.
+    cell = pl.first()
+    may_be = text.to_frame().select(((cell >= "+") & (cell < ".")) | ((cell >= "=") & (cell < "A"))).to_series()
+    return patch(text, may_be, quote)
 
 
 def without_tabs(text: pl.Series) -> pl.Series:

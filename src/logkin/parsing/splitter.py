@@ -51,7 +51,8 @@ class Splitter:
         parts = _cut(tokens, separator)
         last = parts[-1][-1] if parts[-1] else None
         wide = isinstance(last, int) and self.format.fields[last].shape is not None and separator == " "
-        keeps_rest = wide or (open_ended and separator == '"')
+        is_literal = not open_ended and not any(isinstance(token, int) for token in parts[-1])  # checked whole
+        keeps_rest = wide or is_literal or (open_ended and separator == '"')
         name = f"split{next(self.numbers)}"
         self.stages += [[] for _ in range(depth + 1 - len(self.stages))]
         self.stages[depth].append(text.str.splitn(separator, len(parts) + (not keeps_rest)).alias(name))
