@@ -8,6 +8,7 @@ import pytest
 import logkin
 from logkin.dashboard import page as page_module
 from logkin.dashboard.panels import PANELS
+from tests.dashboard.conditions import WHERE
 from tests.logs import TIMED, hit, traffic
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -84,13 +85,12 @@ def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypa
         panel = PANELS[name]
         metrics = [metric for metric in panel.metrics if metric != "ips" or not days]
         listed = [row for row in rows(page, name) if row[0] != "Other"]
-        expected = count(panel.where, by=panel.by, metrics=metrics, sort=metrics[0]).rows()
+        expected = count(WHERE.get(name), by=panel.by, metrics=metrics, sort=metrics[0]).rows()
         assert set(listed) <= set(expected)
         assert listed[0][1] == expected[0][1]
         names = ", ".join(f"'{row[0]}'" for row in listed)
-        rest = count(" AND ".join(filter(None, [panel.where, f"{panel.by[0]} NOT IN ({names})"])), metrics=metrics).row(
-            0
-        )
+        others = " AND ".join(filter(None, [WHERE.get(name), f"{panel.by[0]} NOT IN ({names})"]))
+        rest = count(others, metrics=metrics).row(0)
         assert rows(page, name)[len(listed) :] == [("Other", *rest)] * bool(rest[0])
     heat = page.eval_on_selector_all(".heat td", "(all) => all.map((cell) => +cell.dataset.value)")
     assert [value for value in heat if value] == count(by="weekday,hour_of_day", metrics="requests")[

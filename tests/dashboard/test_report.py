@@ -6,6 +6,7 @@ from rich.cells import cell_len
 
 import logkin
 from logkin.dashboard.panels import PANELS
+from tests.dashboard.conditions import WHERE
 from tests.logs import TIMED, hit, run, traffic
 
 
@@ -26,7 +27,7 @@ def test_every_panel_holds_the_figures_of_count(write):
             by=panel.by,
             metrics=panel.metrics,
             sort=panel.metrics[0],
-            where=panel.where or None,
+            where=WHERE.get(name),
             limit=100,
             log_format=TIMED,
         )

@@ -1,4 +1,4 @@
-"""The report's panels. Each is a table that `count --by BY --metrics METRICS --where WHERE` also gives."""
+"""The report's panels. Each is a table that `count --by BY --metrics METRICS`, with some --where, also gives."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,6 @@ class Panel:
     by: tuple[str, ...]
     metrics: tuple[str, ...]  # the first ranks the rows
     over: str | None = None  # a column, a mark or an entry of SUBSETS
-    where: str = ""  # the same in SQL, where it changes the figures
     note: str = ""
     skips_null: bool = False  # a row without its first key says nothing
 
@@ -43,21 +42,13 @@ def _audience(name: str, title: str, *by: str) -> Panel:
 PANELS = {
     panel.name: panel
     for panel in (
-        Panel(
-            "pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), "is_page_view", "is_page_view"
-        ),
-        Panel("sources", "Sources", "audience", ("source",), ("entries", "bounces"), "_sourced", "source IS NOT NULL"),
+        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), "is_page_view"),
+        Panel("sources", "Sources", "audience", ("source",), ("entries", "bounces"), "_sourced"),
         Panel("entry_pages", "Entry pages", "audience", ("path",), ("entries", "bounces"), "_entry"),
         Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), "_exit"),
         Panel("channels", "Channels", "audience", ("channel",), ("entries", "bounces"), "_entry"),
         Panel(
-            "campaigns",
-            "Campaigns",
-            "audience",
-            ("utm_campaign", "utm_source"),
-            ("entries", "bounces"),
-            "_campaigned",
-            "utm_campaign IS NOT NULL",
+            "campaigns", "Campaigns", "audience", ("utm_campaign", "utm_source"), ("entries", "bounces"), "_campaigned"
         ),
         Panel(
             "referrers",
@@ -66,7 +57,6 @@ PANELS = {
             ("referrer_domain",),
             ("requests", "page_views"),
             "_referred",
-            "referrer_domain IS NOT NULL AND channel <> 'internal'",
             "Other sites' links, and their use of this site's files.",
         ),
         _audience("browsers", "Browsers", "browser"),
@@ -75,31 +65,15 @@ PANELS = {
         _audience("countries", "Countries", "country"),
         _audience("cities", "Cities", "city", "country"),
         _audience("networks", "Networks", "asn"),
-        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), "is_bot", "is_bot"),
-        Panel(
-            "ai_crawlers",
-            "What AI crawlers fetch",
-            "bots",
-            ("path",),
-            ("requests", "bytes"),
-            "_by_ai",
-            "bot_kind = 'AI crawler'",
-        ),
+        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), "is_bot"),
+        Panel("ai_crawlers", "What AI crawlers fetch", "bots", ("path",), ("requests", "bytes"), "_by_ai"),
         Panel("routes", "Busiest routes", "operations", ("method", "route"), ("requests", "errors", "bytes")),
         Panel(
             "clients", "Busiest clients", "operations", ("ip", "is_proxy"), ("requests", "errors", "peak_per_minute")
         ),
         Panel("requests", "Busiest requests", "operations", ("method", "path", "status"), ("requests", "bytes")),
         Panel("statuses", "Statuses", "operations", ("status",), ("requests", "bytes")),
-        Panel(
-            "server_errors",
-            "Failing: server errors",
-            "operations",
-            ("status", "path"),
-            SEEN,
-            "_failed",
-            "status BETWEEN 500 AND 599",
-        ),
+        Panel("server_errors", "Failing: server errors", "operations", ("status", "path"), SEEN, "_failed"),
         Panel(
             "broken_links",
             "Failing: links from this site",
@@ -107,7 +81,6 @@ PANELS = {
             ("status", "path"),
             SEEN,
             "_broken",
-            "status BETWEEN 400 AND 499 AND channel = 'internal' AND kind <> 'probe'",
             "4xx responses whose referrer is the site itself.",
         ),
         Panel(
@@ -117,7 +90,6 @@ PANELS = {
             ("status", "path"),
             SEEN,
             "_probe",
-            "kind = 'probe'",
             "Scans for secrets and weak spots. Look into any that got a 200.",
         ),
         Panel(
@@ -127,7 +99,6 @@ PANELS = {
             ("route",),
             ("p95_ms", "p50_ms", "p99_ms", "requests"),
             "_timed",
-            "duration_ms IS NOT NULL",
             "Routes with at least five requests come first.",
         ),
         Panel("bandwidth", "Bandwidth", "operations", ("path",), ("bytes", "requests")),

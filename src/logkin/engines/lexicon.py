@@ -3,16 +3,15 @@
 Building a mapping anew is the dearest part of reading a partition, and a value such as a popular path is in them all.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
 
 import polars as pl
 
+from logkin import categories
 from logkin.categories import code_count, decoded, new_categorical, recode
 from logkin.threads import side_by_side
 
 ENTRY_OVERHEAD = 72  # bytes that a mapping spends on each value beside its text
-SMALL_SHARE = 100  # a small mapping takes at most this part of the room
 
 
 def entries_size(column: pl.Series, known: int) -> tuple[int, int]:
@@ -24,33 +23,38 @@ def entries_size(column: pl.Series, known: int) -> tuple[int, int]:
     return entries, int((entries - known) * (length + ENTRY_OVERHEAD))
 
 
+def _has_few_values(text: pl.Series) -> bool:
+    return code_count(text.to_physical()) <= categories.FEW_VALUES
+
+
 class Lexicon:
-    """Each column with few values has a mapping of its own. The large ones share one, as a path is often its route."""
+    """Each column with few values has a mapping of its own. The others share one, as a path is often its route."""
 
     def __init__(self) -> None:
         self._large = new_categorical()
+        self._entries = self._size = 0  # of the large one
         self._dtypes: dict[str, pl.Categorical] = {}
         self._anchors: dict[object, pl.Series] = {}  # an empty series keeps its mapping alive
-        self._entries: dict[object, int] = defaultdict(int)
-        self._sizes: dict[object, int] = defaultdict(int)
         self._closed: set[object] = set()  # these take no more values, and so lack some of their columns'
 
     def adopt(self, frame: pl.DataFrame, wanted: Collection[str], room: int) -> pl.DataFrame:
         """The frame with its categoricals in these mappings: the small ones, and those `wanted` while they fit."""
-        texts, small = frame.select(pl.selectors.categorical()), room // SMALL_SHARE
+        texts = frame.select(pl.selectors.categorical())
         for text in texts:
-            is_small = entries_size(text, 0)[1] <= small
-            dtype = self._dtypes.setdefault(
-                text.name, self._large if text.name in wanted and not is_small else new_categorical()
-            )
+            is_small = _has_few_values(text)
+            fitting = self._large if text.name in wanted and not is_small else new_categorical(pl.UInt16)
+            dtype = self._dtypes.setdefault(text.name, fitting)
             self._anchors.setdefault(dtype, pl.Series(dtype=dtype))
-            if self._sizes[dtype] > room if dtype == self._large else self._sizes[dtype] > small or not is_small:
+            if self._size > room if dtype == self._large else not is_small:
                 self._closed.add(dtype)
-        fitting = (text for text in texts if self._dtypes[text.name] not in self._closed)
-        adopted = side_by_side(lambda text: recode(text, self._dtypes[text.name]), fitting, len(frame))
+        open_texts = (text for text in texts if self._dtypes[text.name] not in self._closed)
+        adopted = side_by_side(lambda text: recode(text, self._dtypes[text.name]), open_texts, len(frame))
         for text in adopted:
-            self._entries[text.dtype], size = entries_size(text, self._entries[text.dtype])
-            self._sizes[text.dtype] += size
+            if text.dtype == self._large:
+                self._entries, size = entries_size(text, self._entries)
+                self._size += size
+            elif not _has_few_values(text):
+                self._closed.add(text.dtype)
         return frame.with_columns(adopted)
 
     def complete(self, dtype: object) -> pl.Categorical | None:

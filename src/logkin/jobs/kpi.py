@@ -1,5 +1,6 @@
 """`kpi`: the five tables of the classic Hadoop KPI jobs."""
 
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -45,8 +46,13 @@ def kpi(
             },
         }
         pieces = measure(run.partitions([*tables, "_succeeded"], ["requests", "ips"]), tables).map(_named).keep()
+        # Two tables have the URLs, which take long to sort.
+        ordered = {
+            key: pieces.map(itemgetter(key)).sort([key], [False]).map(_as_tables).keep()
+            for key in dict.fromkeys(key for key, _ in COLUMNS.values())
+        }
         rows = {
-            name: Rows(pieces.map(itemgetter(name)).sort([key], [False]), pl.Schema({key: pl.String, value: pl.Int64}))
+            name: Rows(ordered[key].map(partial(_select, key, value)), pl.Schema({key: pl.String, value: pl.Int64}))
             for name, (key, value) in COLUMNS.items()
         }
         result = deliver_several(run.output, rows, run.zone)
@@ -56,5 +62,12 @@ def kpi(
 
 def _named(tables: Tables) -> Tables:
     hour = (pl.col("_clock_hour").cast(pl.Int64) * HOUR).cast(pl.Datetime("us")).dt.strftime("%Y%m%d%H")
-    tables = {**tables, "hour": tables["_clock_hour"].with_columns(hour=hour)}
-    return {name: tables[key].select(key, value) for name, (key, value) in COLUMNS.items()}
+    return {**tables, "hour": tables["_clock_hour"].with_columns(hour=hour)}
+
+
+def _as_tables(rows: pl.DataFrame) -> Tables:
+    return {"rows": rows}
+
+
+def _select(key: str, value: str, tables: Tables) -> pl.DataFrame:
+    return tables["rows"].select(key, value)

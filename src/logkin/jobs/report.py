@@ -76,7 +76,7 @@ def _summarise(run: Run, form: str, added: list[Panel], show_ips: bool, options:
     metrics = [*plan.totals, *plan.whole_totals, *(name for one in plan.panels for name in one.metrics)]
     is_shared = form in ("html", "json", "xlsx")
     hidden = [name for name in keys if not show_ips or name in ("url", "referrer", "query")] * is_shared
-    partitions = run.partitions([*keys, *choosers, "day", "hour"], metrics, again=True, hidden=hidden)
+    partitions = run.partitions([*keys, *choosers, "day", "hour"], metrics, hidden)
     plan = replace(plan, may_have_hosts=run.evidence.has_hosts)
     figures = compute(partitions, plan)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked

@@ -106,10 +106,8 @@ class Run:
         """The chosen hits with these columns, in the order of the input."""
         return self.partitions(names, ()).map(partial(_finished_hits, names))
 
-    def partitions(
-        self, names: Sequence[str], metrics: Sequence[str], *, again: bool = False, hidden: Sequence[str] = ()
-    ) -> Dataset[Tables]:
-        """The chosen hits under the name `hits`, ready to measure. With `again`, they can be read many times.
+    def partitions(self, names: Sequence[str], metrics: Sequence[str], hidden: Sequence[str] = ()) -> Dataset[Tables]:
+        """The chosen hits under the name `hits`, ready to measure. If a metric needs `ip`, they can be read again.
 
         The columns in `hidden` are masked, as all are with --anonymize.
         """
@@ -139,7 +137,7 @@ class Run:
             sites, self.sites_from = self.evidence.infer()
             self.rules = replace(self.rules, sites=sites)
         data = data.map_noting(replace(steps, rules=self.rules).finish, self._notes.update)
-        return data.keep() if again and data.is_single else data
+        return data.keep() if data.is_single else data  # several are quicker to finish again than to write to disk
 
     def _period(self, early: Filters) -> Period:
         """What a store needs to skip the days that the early filters would drop."""

@@ -9,7 +9,7 @@ from itertools import groupby
 
 import polars as pl
 
-from logkin.categories import plain
+from logkin.categories import code_count, plain
 from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
 from logkin.metrics import METRICS, Part, measured_columns
 from logkin.threads import side_by_side
@@ -115,12 +115,17 @@ def _join(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
         return hits
     keys = [name for name in table.rows.columns if name != "row"]
     rows = table.rows.cast({name: hits.schema[name] for name in keys})
-    if keys[1:] or not isinstance(hits.schema[keys[0]], pl.Categorical):
-        return hits.join(rows, on=keys, how="inner" if table.only_rows else "left", nulls_equal=True)
-    # Looking a code up is several times as fast as a join. Null gets the place 0.
-    places, wanted = ((frame[keys[0]].to_physical().cast(pl.UInt32) + 1).fill_null(0) for frame in (hits, rows))
-    size = max(int(one.max() or 0) for one in (places, wanted)) + 1  # type: ignore[arg-type]
-    hits = hits.with_columns(rows["row"].clear(size).scatter(wanted, rows["row"]).gather(places))
+    # The key with the most values rules out most hits, and looking its code up is several times as fast as a join.
+    lead = max(keys, key=lambda name: rows[name].n_unique())
+    found = None
+    if isinstance(hits.schema[lead], pl.Categorical) or lead == "status":
+        places, wanted = ((frame[lead].to_physical().cast(pl.UInt32) + 1).fill_null(0) for frame in (hits, rows))
+        found = rows["row"].clear(max(map(code_count, (places, wanted)))).scatter(wanted, rows["row"]).gather(places)
+    if found is None or keys[1:]:
+        near = hits.select(keys).with_row_index("_place")
+        near = (near if found is None else near.filter(found.is_not_null())).join(rows, on=keys, nulls_equal=True)
+        found = rows["row"].clear(len(hits)).scatter(near["_place"], near["row"])
+    hits = hits.with_columns(found)
     return hits.drop_nulls("row") if table.only_rows else hits
 
 

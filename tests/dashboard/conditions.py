@@ -1,0 +1,14 @@
+"""For each panel that covers only some hits, the --where that gives `count` the same figures."""
+
+WHERE = {
+    "pages": "is_page_view",
+    "sources": "source IS NOT NULL",
+    "campaigns": "utm_campaign IS NOT NULL",
+    "referrers": "referrer_domain IS NOT NULL AND channel <> 'internal'",
+    "bots": "is_bot",
+    "ai_crawlers": "bot_kind = 'AI crawler'",
+    "server_errors": "status BETWEEN 500 AND 599",
+    "broken_links": "status BETWEEN 400 AND 499 AND channel = 'internal' AND kind <> 'probe'",
+    "probes": "kind = 'probe'",
+    "slow_routes": "duration_ms IS NOT NULL",
+}
