@@ -156,8 +156,10 @@ def outputs():
             script = f"import logkin; log = {str(log)!r}; logkin.{call}"
             measure(f"API {call}, {name}", PYTHON, "-c", script, runs=1)
     graph = need("graph-small")
-    for form in ("csv", "tsv", "jsonl", "parquet"):
-        logkin(f"friends pairs to {form}", "friends", "pairs", graph, "-o", OUT / f"o.{form}", runs=1)
+    for form in ("csv", "tsv", "json", "jsonl", "parquet", "table"):
+        logkin(f"friends pairs to {form}", "friends", "pairs", graph, "--format", form, "-o", OUT / "o", runs=1)
+    for job in ("suggest", "followers"):
+        logkin(f"friends {job} to xlsx", "friends", job, graph, "-o", OUT / "o.xlsx", runs=1)
     logkin("friends pairs, with hubs", "friends", "pairs", need("graph-hubs"), "-o", OUT / "o.csv", runs=1)
     for job in ("pairs", "suggest", "followers"):
         measure(f"API friends.{job}", PYTHON, "-c", f"import logkin; logkin.friends.{job}({str(graph)!r})", runs=1)
@@ -182,6 +184,7 @@ def scale():
         "count --by path": ["count", "{}", "--by", "path"],
         "kpi": ["kpi", "{}"],
         "clean": ["clean", "{}"],
+        "clean --unique": ["clean", "{}", "--unique"],
         "clean --sort --unique": ["clean", "{}", "--sort", "--unique"],
         "ingest": ["ingest", OUT / "store", "{}"],
         "friends pairs": ["friends", "pairs", "{}"],
@@ -194,6 +197,7 @@ def scale():
         )
         target("times as long", large.seconds / usual.seconds, most=11)
         target("MB", large.megabytes, most=2000)
+    duckdb("report", need("x10"))
 
 
 def cluster():

@@ -102,6 +102,10 @@ def _order(panel: Panel) -> dict[str, bool]:
     return {panel.metrics[0]: True, **dict.fromkeys(panel.by, False)}
 
 
+def _summed(table: pl.DataFrame, by: Sequence[str], metric: str) -> pl.DataFrame:
+    return table.lazy().group_by(by).agg(pl.col(metric).sum()).collect()
+
+
 def _best(panel: Panel, top: int, ranked: pl.DataFrame) -> pl.DataFrame:
     """The top rows of the whole period."""
     rank = panel.metrics[0]
@@ -115,10 +119,10 @@ def _best(panel: Panel, top: int, ranked: pl.DataFrame) -> pl.DataFrame:
         # The largest figures alone show a total that the top must reach. Few keys have a figure that could lead there.
         largest = ranked.filter(pl.col(rank) >= ranked[rank].top_k(top * slices).min())
         if len(largest) < len(ranked) // 4:  # or ties would leave every key in the race
-            floor = largest.group_by(panel.by).agg(pl.col(rank).sum())[rank].top_k(top).min()
+            floor = _summed(largest, panel.by, rank)[rank].top_k(top).min()
             possible = ranked.filter(pl.col(rank) * slices >= floor).select(panel.by)
             ranked = ranked.join(possible, on=panel.by, how="semi", nulls_equal=True)
-    return first_rows(_order(panel), top, ranked.group_by(panel.by).agg(pl.col(rank).sum()))
+    return first_rows(_order(panel), top, _summed(ranked, panel.by, rank))
 
 
 def _choose(panel: Panel, top: int, split: tuple[str, ...], ranked: pl.DataFrame) -> pl.DataFrame:
@@ -129,10 +133,10 @@ def _choose(panel: Panel, top: int, split: tuple[str, ...], ranked: pl.DataFrame
     keys = [_best(panel, top, ranked)]
     for name in split:
         by = list(dict.fromkeys([name, *panel.by]))
-        sliced = ranked.group_by(by).agg(pl.col(rank).sum()) if split[1:] else ranked
+        sliced = _summed(ranked, by, rank) if split[1:] else ranked
         count = top // 10 if name == "day" else top // 4
         floors = sliced.group_by(name).agg(_floor=pl.col(rank).top_k(count).min())
-        near = sliced.join(floors, on=name).filter(pl.col(rank) >= pl.col("_floor"))
+        near = sliced.lazy().join(floors.lazy(), on=name).filter(pl.col(rank) >= pl.col("_floor")).collect()
         if len(near) > MANY_TIES * len(floors):
             near = pl.concat(first_rows(_order(panel), count, one) for one in near.partition_by(name))
         keys.append(first_rows(_order(panel), len(near), near).group_by(name).head(count))

@@ -40,7 +40,7 @@ class Dictionaries:
     def account(self, tables: Tables) -> None:
         """Add compact tables to `size`, with the values that they brought into the mappings."""
         for frame in tables.values():
-            self.size += size_of(frame.select(pl.selectors.categorical().to_physical(), ~pl.selectors.categorical()))
+            self.size += size_of(frame)
             for column in frame.select(pl.selectors.categorical()):
                 if not self._lexicon.complete(column.dtype):
                     self._entries[column.dtype], size = entries_size(column, self._entries[column.dtype])

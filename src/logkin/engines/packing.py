@@ -17,10 +17,16 @@ class Packed:
     rows: bytes  # with each column in the narrowest type that holds it
     dtypes: dict[str, pl.DataType]  # of the columns that were narrowed, or whose mapping stays in memory
     values: dict[str, bytes]  # of each other categorical
+    entries: int  # how many values those have together
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """Lets a pickler hand the rows on without a copy."""
-        return Packed, (PickleBuffer(self.rows) if int(protocol) >= 5 else self.rows, self.dtypes, self.values)
+        return Packed, (
+            PickleBuffer(self.rows) if int(protocol) >= 5 else self.rows,
+            self.dtypes,
+            self.values,
+            self.entries,
+        )
 
 
 def _to_bytes(frame: pl.DataFrame) -> bytes:
@@ -30,12 +36,13 @@ def _to_bytes(frame: pl.DataFrame) -> bytes:
 
 
 def pack(frame: pl.DataFrame, lasting: Callable[[object], pl.Categorical | None] = lambda _: None) -> Packed:
-    dtypes, values = {}, {}
+    dtypes, values, entries = {}, {}, []
 
     def narrowed(column: pl.Series) -> pl.Series:
         if isinstance(column.dtype, pl.Categorical) and not lasting(column.dtype):
             texts, column = distinct(column)
             values[column.name] = _to_bytes(texts.cast(pl.String).to_frame())
+            entries.append(len(texts))
         elif isinstance(column.dtype, pl.Categorical) or column.dtype.is_numeric():
             dtypes[column.name], column = column.dtype, column.to_physical()
         else:
@@ -44,7 +51,7 @@ def pack(frame: pl.DataFrame, lasting: Callable[[object], pl.Categorical | None]
             return pl.Series(column.name).clear(len(column))
         return column.shrink_dtype() if column.dtype.is_integer() else column
 
-    return Packed(_to_bytes(pl.DataFrame(side_by_side(narrowed, frame, len(frame) // 4))), dtypes, values)
+    return Packed(_to_bytes(pl.DataFrame(side_by_side(narrowed, frame, len(frame) // 4))), dtypes, values, sum(entries))
 
 
 def unpack(packed: Packed, mapping: Callable[[str, object], pl.Categorical] | None = None) -> pl.DataFrame:

@@ -8,8 +8,9 @@ import polars as pl
 from logkin.engines import scratch
 from logkin.engines.compact import Batcher, Dictionaries, joined
 from logkin.engines.dataset import Plan, Route, Tables
+from logkin.engines.lexicon import ENTRY_OVERHEAD
 from logkin.engines.packing import Packed
-from logkin.engines.scratch import Scratch
+from logkin.engines.scratch import Scratch, size_of
 from logkin.threads import ahead, side_by_side
 
 BUCKETS = 16
@@ -23,7 +24,7 @@ Piece = Mapping[str, Packed]
 class Bucket:
     pieces: list[Callable[[], Piece]] = field(default_factory=list)
     rows: int = 0
-    size: float = 0
+    size: int = 0
 
 
 def split(tables: Tables, number: Route, count: int, take: Callable[[int, Tables], None]) -> None:
@@ -42,6 +43,12 @@ def split(tables: Tables, number: Route, count: int, take: Callable[[int, Tables
             take(wanted, {name: tables[name][rows.get(wanted, slice(0))] for name, rows in places.items()})
 
     side_by_side(one, range(count), total)
+
+
+def _size(frame: pl.DataFrame, packed: Packed) -> int:
+    """The memory that a piece takes once it is read back and worked on."""
+    mappings = packed.entries * ENTRY_OVERHEAD + sum(map(len, packed.values.values()))
+    return size_of(frame) + len(frame) * ROW_WORK + mappings
 
 
 class Partitions:
@@ -88,14 +95,12 @@ class Partitions:
         self._buckets = self._buckets or [Bucket() for _ in range(BUCKETS)]
         for name in tables if shared else ():  # in place, which frees the batch's own mappings
             tables[name] = self._disk.lexicon.adopt(tables[name], shared, int(scratch.LEXICON_SHARE * scratch.MEMORY))
-        own = Dictionaries(self._disk.lexicon)
-        own.account(tables)
-        row_size = own.size / max(sum(map(len, tables.values())), 1) + ROW_WORK
 
         def take(number: int, piece: Tables) -> None:
-            bucket, rows = self._buckets[number], sum(map(len, piece.values()))
-            bucket.pieces.append(self._disk.put({name: self._disk.pack(frame) for name, frame in piece.items()}))
-            bucket.rows, bucket.size = bucket.rows + rows, bucket.size + rows * row_size
+            bucket, packed = self._buckets[number], {name: self._disk.pack(frame) for name, frame in piece.items()}
+            bucket.pieces.append(self._disk.put(packed))
+            bucket.rows += sum(map(len, piece.values()))
+            bucket.size += sum(map(_size, piece.values(), packed.values()))
 
         split(tables, lambda name, rows: route(name, rows) // BUCKETS**self._depth % BUCKETS, BUCKETS, take)
 

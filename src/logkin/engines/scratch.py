@@ -24,8 +24,9 @@ LEXICON_SHARE = 1.5  # the mappings that last for the whole run may take this ma
 
 
 def size_of(frame: pl.DataFrame) -> int:
-    """Bytes in memory. Polars' own estimate leaves out the 16 that each string has beside its text."""
-    return int(frame.estimated_size()) + 16 * len(frame) * frame.dtypes.count(pl.String())
+    """Bytes in memory, without mappings. Polars' estimate leaves out the 16 that each string has beside its text."""
+    codes = frame.with_columns(pl.selectors.categorical().to_physical())
+    return int(codes.estimated_size()) + 16 * len(frame) * frame.dtypes.count(pl.String())
 
 
 class Scratch:

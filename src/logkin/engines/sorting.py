@@ -22,12 +22,14 @@ class Order:
     descending: Sequence[bool]
     unique: bool = False
 
-    def sort(self, frame: pl.DataFrame, *, stable: bool = False) -> pl.DataFrame:
-        return frame.sort(self.by, descending=self.descending, nulls_last=True, maintain_order=stable)
+    def sort(self, frame: pl.DataFrame, *, stable: bool = False, in_runs: bool = False) -> pl.DataFrame:
+        """The streaming engine sorts text two or three times as fast, unless the rows are sorted runs already."""
+        plan = frame.lazy().sort(self.by, descending=self.descending, nulls_last=True, maintain_order=stable)
+        return plan.collect(engine="in-memory" if in_runs else "streaming")
 
 
 def sorted_frames(frames: Iterable[pl.DataFrame], order: Order, disk: Scratch) -> Iterator[pl.DataFrame]:
-    ordered = _sorted(frames, order.sort, disk)
+    ordered = _sorted(frames, order, disk)
     return _without_repeats(ordered, order.by) if order.unique else ordered
 
 
@@ -40,15 +42,13 @@ def _without_repeats(frames: Iterator[pl.DataFrame], by: Sequence[str]) -> Itera
         last = [frame.tail(1)]
 
 
-def _sorted(
-    frames: Iterable[pl.DataFrame], sort: Callable[[pl.DataFrame], pl.DataFrame], disk: Scratch
-) -> Iterator[pl.DataFrame]:
+def _sorted(frames: Iterable[pl.DataFrame], order: Order, disk: Scratch) -> Iterator[pl.DataFrame]:
     runs: list[deque[Callable[[], pl.DataFrame]]] = []
     held: list[pl.DataFrame] = []
     size = 0
 
     def spill() -> None:
-        run = sort(pl.concat(held))
+        run = order.sort(pl.concat(held))
         held.clear()
         runs.append(deque(map(disk.save, run.iter_slices(len(run) // CHUNKS_PER_RUN + 1))))
 
@@ -62,14 +62,12 @@ def _sorted(
     if runs:
         if held:
             spill()
-        yield from _merge(runs, sort)
+        yield from _merge(runs, order)
     elif held:
-        yield from sort(pl.concat(held)).iter_slices(SLICE_ROWS)
+        yield from order.sort(pl.concat(held)).iter_slices(SLICE_ROWS)
 
 
-def _merge(
-    runs: list[deque[Callable[[], pl.DataFrame]]], sort: Callable[[pl.DataFrame], pl.DataFrame]
-) -> Iterator[pl.DataFrame]:
+def _merge(runs: list[deque[Callable[[], pl.DataFrame]]], order: Order) -> Iterator[pl.DataFrame]:
     """Sort the heads of all runs together. Rows are final up to the last loaded row of a run that has more."""
     pending: list[pl.DataFrame] = []
     waiting: dict[int, int] = {}
@@ -79,7 +77,7 @@ def _merge(
             if run and waiting.get(number, 0) <= chunk_rows[number] // 2:
                 pending.append(run.popleft()().with_columns(pl.lit(number, pl.UInt32).alias(RUN)))
                 chunk_rows[number] = len(pending[-1])
-        rows = sort(pl.concat(pending))
+        rows = order.sort(pl.concat(pending), in_runs=True)
         last_rows = rows.select(RUN).with_row_index().group_by(RUN).agg(pl.col("index").max()).rows()
         final = min((index + 1 for number, index in last_rows if runs[number]), default=len(rows))
         yield from rows.head(final).drop(RUN).iter_slices(SLICE_ROWS)

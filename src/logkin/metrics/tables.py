@@ -122,8 +122,8 @@ def _join(hits: pl.DataFrame, table: Table) -> pl.DataFrame:
         places, wanted = ((frame[lead].to_physical().cast(pl.UInt32) + 1).fill_null(0) for frame in (hits, rows))
         found = rows["row"].clear(max(map(code_count, (places, wanted)))).scatter(wanted, rows["row"]).gather(places)
     if found is None or keys[1:]:
-        near = hits.select(keys).with_row_index("_place")
-        near = (near if found is None else near.filter(found.is_not_null())).join(rows, on=keys, nulls_equal=True)
+        candidates = hits.select(keys).with_row_index("_place").filter(found is None or found.is_not_null())
+        near = candidates.lazy().join(rows.lazy(), on=keys, nulls_equal=True).collect()
         found = rows["row"].clear(len(hits)).scatter(near["_place"], near["row"])
     hits = hits.with_columns(found)
     return hits.drop_nulls("row") if table.only_rows else hits
@@ -167,10 +167,11 @@ def _parts_in(partials: pl.DataFrame, table: Table) -> dict[str, Part]:
 
 
 def _merge(partials: pl.DataFrame, table: Table) -> pl.DataFrame:
-    return partials.group_by(table.by or "+").agg(
+    merges = (
         pl.col(name).explode().drop_nulls() if part.merge == "concat" else getattr(pl.col(name), part.merge)()
         for name, part in _parts_in(partials, table).items()
     )
+    return partials.lazy().group_by(table.by or "+").agg(merges).collect()
 
 
 def _finish(partials: pl.DataFrame, table: Table) -> pl.DataFrame:
