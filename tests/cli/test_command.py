@@ -89,3 +89,10 @@ def test_shell_completion_knows_commands_and_columns():
 
     assert complete("logkin fri") == ["plain,friends"]
     assert complete("logkin count a.log --by day,ro") == ["plain,day,route"]
+
+
+@pytest.mark.parametrize("form", ["table", "html", "json"])
+def test_the_locale_changes_nothing(write, form):
+    log = write(hit(url="/café", referrer="https://bücher.example/"), hit(agent="GPTBot/1.2"), "é is no record")
+    in_ascii = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert run("report", log, "--format", form, env=in_ascii).stdout == run("report", log, "--format", form).stdout

@@ -1,13 +1,16 @@
 """Which agents are bots, what they are called, and what they are for."""
 
+import json
 from collections.abc import Callable, Iterable
 from functools import cache
+from typing import Any
 
 import polars as pl
 
 from logkin.columns.agent import LONGEST
 from logkin.columns.column import Column, Derive, Rules, first_match
 from logkin.errors import UsageError
+from logkin.files.packages import package_text
 from logkin.text import on_distinct, only_where, patch
 
 BROWSER_START = (
@@ -57,11 +60,14 @@ def bot_rules(patterns: Iterable[str]) -> tuple[str, ...]:
 
 
 @cache
+def _crawlers() -> Any:
+    return json.loads(package_text("crawleruseragents", "crawler-user-agents.json"))
+
+
+@cache
 def _listed(*tags: str) -> str:
     """One pattern for the crawler list, or for its entries with these tags."""
-    from crawleruseragents import CRAWLER_USER_AGENTS_DATA as crawlers
-
-    return "|".join(one["pattern"] for one in crawlers if not tags or set(tags) & set(one.get("tags", ())))
+    return "|".join(one["pattern"] for one in _crawlers() if not tags or set(tags) & set(one.get("tags", ())))
 
 
 def _agent_is_bot(hits: pl.DataFrame, rules: Rules) -> pl.Series:

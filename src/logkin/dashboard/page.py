@@ -4,8 +4,8 @@ import base64
 import gzip
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from logkin.dashboard.panels import Panel
 from logkin.dashboard.summary import Summary
+from logkin.files.packages import package_text
 from logkin.metrics import METRICS
 
 WEB = Path(__file__).with_name("web")
@@ -23,12 +24,7 @@ LARGEST_PLAIN = 1 << 20  # more data than this is compressed
 
 
 def page(summary: Summary) -> str:
-    uplot = find_spec("uplot")  # only for its files: importing it would take long
-    assert uplot and uplot.origin
-    library = Path(uplot.origin).with_name("static")
-    scripts = [library / "uPlot.iife.js", *(WEB / name for name in SCRIPTS)]
-    script = "\n".join(path.read_text(encoding="utf-8") for path in scripts)
-    style = "\n".join(path.read_text(encoding="utf-8") for path in (library / "uPlot.min.css", WEB / "style.css"))
+    script, style = _joined("uPlot.iife.js", SCRIPTS), _joined("uPlot.min.css", ["style.css"])
     data = json.dumps(_data(summary), separators=(",", ":")).replace("<", "\\u003c")
     if len(data) > LARGEST_PLAIN:
         data = json.dumps(base64.b64encode(gzip.compress(data.encode(), 4, mtime=0)).decode())
@@ -46,6 +42,11 @@ def page(summary: Summary) -> str:
         "base-uri 'none'; form-action 'none'",
     )
     return rendered
+
+
+def _joined(of_uplot: str, own: Iterable[str]) -> str:
+    texts = ((WEB / name).read_text(encoding="utf-8") for name in own)
+    return "\n".join([package_text("uplot", f"static/{of_uplot}"), *texts])
 
 
 def _hash(source: str) -> str:
