@@ -105,8 +105,9 @@ def spooled(source: Source, stack: ExitStack) -> Source:
         return replace(source, spool=stack.enter_context(closing(Spool(stack.enter_context(source.open())))))
 
 
-def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None) -> Iterator[bytes]:
-    """Blocks of whole lines, without the byte-order mark. They start small, so that a look at the head is cheap.
+def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None, most: int | None = None) -> Iterator[bytes]:
+    """Blocks of whole lines, without the byte-order mark. They start small, so that a look at the head is cheap,
+    and grow to `BLOCK_SIZE`, or to `most`.
 
     Only the last block may lack its final newline. A line that passes `line_limit` is cut somewhere after it, so
     that it never fills the memory, or is an error if `refuse_long` gives the name of the source.
@@ -124,7 +125,7 @@ def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None) -> I
                 raise LogkinError(f"{refuse_long} has a line longer than the limit of {line_limit >> 20} MiB.")
         else:
             partial = _extend(partial, data, line_limit)
-        size = min(size * 16, BLOCK_SIZE)
+        size = min(size * 16, most or BLOCK_SIZE, BLOCK_SIZE)
         data = stream.read(size)
     if any(partial):
         yield b"".join(partial)

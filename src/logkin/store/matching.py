@@ -71,10 +71,10 @@ class Content:
     def whole(self) -> "Continuation":
         return Continuation(Digests(), self.segments(), replaces_tail=True)
 
-    def segments(self) -> Iterator[Segment]:
+    def segments(self, most: int | None = None) -> Iterator[Segment]:
         with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding) as stream:
             position = 0
-            for reading, data in framed(self.log, blocks(stream, MAX_LINE)):
+            for reading, data in framed(self.log, blocks(stream, MAX_LINE, most=most)):
                 end = min(data.rfind(b"\n") + 1, open_fragments(data, reading.wrappers))
                 end = len(data) if len(data) - end > 8 * MAX_LINE and data.endswith(b"\n") else end
                 for part, is_tail in ((data[:end], False), (data[end:], True)):
@@ -100,7 +100,7 @@ class Continuation:
 
 def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
     """The rest of a log that starts with the known lines. Otherwise, whether they start with the log."""
-    digests, segments = Digests(), content.segments()
+    digests, segments = Digests(), content.segments(CHUNK)  # small enough to be hashed from the cache
     if known.size > CHUNK:
         segments = ahead(segments)
     recent: deque[Segment] = deque()  # at least all that the full chunks do not cover
