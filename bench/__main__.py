@@ -192,8 +192,7 @@ def scale():
     for label, words in jobs.items():
         names = ("graph-small", "graph-large") if label == "friends pairs" else ("usual", "x10")
         usual, large = (
-            logkin(f"{label}, {name}", *(need(name) if word == "{}" else word for word in words), runs=1)
-            for name in names
+            logkin(f"{label}, {name}", *(need(name) if word == "{}" else word for word in words)) for name in names
         )
         target("times as long", large.seconds / usual.seconds, most=11)
         target("MB", large.megabytes, most=2000)

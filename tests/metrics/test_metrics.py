@@ -94,8 +94,9 @@ def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):
     for log in (write(*lines), write(*reversed(lines))):
         assert logkin.count(log, by="status", metrics="entries", sort="status").rows() == [(200, 0), (304, 1)]
     lines = [hit(user="bo"), hit(user="ana")]
-    for log in (write(*lines), write(*reversed(lines))):
-        assert logkin.count(log, by="remote_user", metrics="entries").rows() == [("ana", 1), ("bo", 0)]
+    one, other = (logkin.count(write(*some), by="remote_user", metrics="entries") for some in (lines, lines[::-1]))
+    assert one.rows() == other.rows()
+    assert sorted(one["entries"]) == [0, 1]
 
 
 @given(

@@ -272,3 +272,9 @@ def test_keys_without_end_cost_no_request(store, write):
     log = write(*[record()] * 2000, *(record(**{f"header{number}": "x"}) for number in range(300)))
     with pytest.warns(logkin.LogkinWarning, match="so many different keys"):
         assert logkin.ingest(store, log).row(0) == (2300, 2300)
+
+
+def test_a_part_without_a_field_does_not_lend_it_another(store, write):
+    logkin.ingest(store, write(record(log_level="a")))
+    logkin.ingest(other := store.with_name("other"), write(record(level="b")))
+    assert logkin.clean(store, other, fields="level,log_level").rows() == [(None, "a"), ("b", None)]

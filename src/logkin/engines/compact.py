@@ -12,7 +12,7 @@ from logkin.engines.lexicon import Lexicon, entries_size
 from logkin.engines.packing import Packed, unpack
 from logkin.engines.scratch import size_of
 
-BYTES_PER_BATCH_ROW = 400
+BYTES_PER_BATCH_ROW = 400  # an item is a batch by itself once it has a row for each this many bytes of memory
 
 
 class Dictionaries:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 import polars as pl
 
 from logkin import categories
-from logkin.categories import code_count, decoded, new_categorical, recode
+from logkin.categories import code_count, new_categorical, recode
 from logkin.threads import side_by_side
 
 ENTRY_OVERHEAD = 72  # bytes that a mapping spends on each value beside its text
@@ -16,10 +16,12 @@ ENTRY_OVERHEAD = 72  # bytes that a mapping spends on each value beside its text
 
 def entries_size(column: pl.Series, known: int) -> tuple[int, int]:
     """How many values a categorical's mapping has at least, and the bytes of those after the first `known`."""
-    if (entries := code_count(column.to_physical())) <= known:
+    codes = column.to_physical()
+    if (entries := code_count(codes)) <= known:
         return known, 0
-    sample = decoded(pl.int_range(known, entries, (entries - known) // 64 + 1, eager=True), column.dtype)
-    length = sample.cast(pl.String).str.len_bytes().sum() / len(sample)
+    new = column.filter(codes >= known)
+    sample = new.gather_every(len(new) // 64 + 1).cast(pl.String)
+    length = sample.str.len_bytes().sum() / len(sample)
     return entries, int((entries - known) * (length + ENTRY_OVERHEAD))
 
 

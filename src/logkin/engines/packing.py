@@ -21,12 +21,8 @@ class Packed:
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """Lets a pickler hand the rows on without a copy."""
-        return Packed, (
-            PickleBuffer(self.rows) if int(protocol) >= 5 else self.rows,
-            self.dtypes,
-            self.values,
-            self.entries,
-        )
+        rows = PickleBuffer(self.rows) if int(protocol) >= 5 else self.rows
+        return Packed, (rows, self.dtypes, self.values, self.entries)
 
 
 def _to_bytes(frame: pl.DataFrame) -> bytes:

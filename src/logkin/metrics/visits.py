@@ -9,7 +9,7 @@ from logkin.categories import as_categorical, plain
 
 VISIT_GAP = timedelta(minutes=30)
 VISITOR = ("host", "ip", "user_agent", "day")
-# Page views of one second are ordered by URL. The others, and then any column, keep the order the same in every run.
+# Page views of one second are ordered by URL. The others, then a hash of the rest, make the order the same in all runs.
 TIE_BREAKS = ("url", "referrer_domain", "status", "bytes")
 
 
@@ -51,9 +51,11 @@ def mark_visits(hits: pl.DataFrame) -> pl.DataFrame:
     views = views.sort("_visitor", "time")
     same = (pl.col("_visitor") == pl.col("_visitor").shift()) & (pl.col("time") == pl.col("time").shift())
     if len(tied := views.select(same | same.shift(-1)).to_series().arg_true()):
-        keys = list(dict.fromkeys(["_visitor", "time", *TIE_BREAKS, *hits.columns]))
-        rows = views["row"].gather(tied)
-        ordered = plain(hits[rows]).with_columns(_row=rows).sort(keys, nulls_last=True)
+        keys, rows = ["_visitor", "time", *TIE_BREAKS], views["row"].gather(tied)
+        rest = hits.select(~pl.selectors.starts_with("_"))[rows].hash_rows()
+        ordered = (
+            plain(hits.select(keys)[rows]).with_columns(_rest=rest, _row=rows).sort(*keys, "_rest", nulls_last=True)
+        )
         views = views.with_columns(views["row"].scatter(tied, ordered["_row"]))
     starts = views.select(starts_visit()).to_series()
     ends, rows = starts.shift(-1, fill_value=True), views["row"]

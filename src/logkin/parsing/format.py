@@ -86,9 +86,9 @@ class Format:
 
 
 def find_field(name: str, names: Iterable[str]) -> str | None:
-    """The name itself, or else another spelling: `X-Cache`, `x_cache`, `http_x_cache` and `log_x_cache` are alike."""
+    """The name itself, or else another spelling: `X-Cache`, `x_cache` and `http_x_cache` are alike."""
 
     def key(text: str) -> str:
-        return re.sub(r"^(?:log_)?(?:http_)?", "", re.sub(r"\W+", "_", text.lower()).strip("_"))
+        return re.sub(r"^http_", "", re.sub(r"\W+", "_", text.lower()).strip("_"))
 
     return name if name in (names := list(names)) else next((one for one in names if key(one) == key(name)), None)
