@@ -83,10 +83,10 @@ class Inputs:
             tasks += plan_tasks(self.logs, self.parsing.encoding)
         sizes = [*(log.source.size for log in self.logs), *(one.size for one in slices)]
         fields = self.fields
-        own = {name: OWN + fields.get(find_field(name, fields) or "", name) for name in columns if name not in PARSED}
-        step = partial(
-            _read, self.parsing, {name: own.get(name, name) for name in columns}, bool(self.accounting.rejects)
-        )
+        asked = {
+            name: name if name in PARSED else OWN + fields.get(find_field(name, fields) or "", name) for name in columns
+        }
+        step = partial(_read, self.parsing, asked, bool(self.accounting.rejects))
         return engine.expand(tasks, _blocks).map_noting(step, partial(self.note, total_size(sizes)))
 
     def note(self, total: int | None, tally: Tally | int) -> None:

@@ -26,13 +26,14 @@ def needs_sites(names: Iterable[str]) -> bool:
     return "_is_internal" in lineage(names)
 
 
+def _waits(name: str) -> bool:
+    """Whether a column is derived after the shuffle. Buckets of time are, to keep the rows narrow."""
+    return needs_sites([name]) or (name != "time" and parsed_needs([name]) == ["time"])
+
+
 def _before_shuffle(names: Iterable[str]) -> list[str]:
-    """The columns, or for one that has to wait, what it needs. Buckets of time wait to keep the rows narrow."""
-
-    def waits(name: str) -> bool:
-        return needs_sites([name]) or (name != "time" and parsed_needs([name]) == ["time"])
-
-    found = (_before_shuffle(column(name).needs) if waits(name) else [name] for name in names)
+    """The columns, or for one that has to wait, what it needs."""
+    found = (_before_shuffle(column(name).needs) if _waits(name) else [name] for name in names)
     return list(dict.fromkeys(name for some in found for name in some))
 
 
@@ -64,9 +65,9 @@ class Preparation:
 
     def describe(self, tables: Tables) -> tuple[Tables, Evidence]:
         """The first step. Its note is the evidence for the site's domains."""
-        unmasked = (name for name in self.names if name not in self.hidden or _before_shuffle([name]) != [name])
+        masked = [name for name in self.hidden if not _waits(name)]
+        unmasked = (name for name in self.names if name not in masked)
         kept = _before_shuffle([*unmasked, *self._measured, *self.filters.columns])
-        masked = [name for name in self.hidden if _before_shuffle([name]) == [name]]
         hits = derive(tables["hits"], [*kept, *masked, *SITE_COLUMNS * self.infers_sites], self.rules)
         evidence = Evidence.of(hits, self.infers_sites)
         copies = hide(hits.select(masked), masked, keep_extras=self.keeps_extras)

@@ -24,7 +24,7 @@ from logkin.text import patch, split_lines
 from logkin.zones import Zone
 
 MAX_LINE = 1 << 20
-MAX_FIELDS = 250
+MAX_UNASKED = 250  # fields that one block may add to those that were asked for
 LITTER = " \t\r\0\ufeff\x1a\xa0"
 UNKNOWN = "fits no format"
 REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
@@ -119,7 +119,7 @@ def parse(
 ) -> Parsed:
     """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named.
 
-    With `all_fields`, any other field that a line has is a column too, up to `MAX_FIELDS` of them.
+    With `all_fields`, any other field that a line has is a column too, up to `MAX_UNASKED` of them.
     """
     reader = _Reader(lines, reading, parsing, columns, all_fields)
     reader.read_usual()
@@ -135,7 +135,7 @@ class _Reader:
         self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], all_fields: bool
     ) -> None:
         self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, list(columns)
-        self.room = MAX_FIELDS * all_fields  # for fields that were not asked for
+        self.room = MAX_UNASKED * all_fields  # for fields that were not asked for
         self.hits = [pl.DataFrame(schema={"_row": pl.UInt32, "_offset": pl.Int32, **schema_of(columns)})]
         self.rejects = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
         self.formats: dict[str, None] = {}

@@ -20,7 +20,7 @@ from logkin.parsing.detect import recognise_again
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, gather
 from logkin.parsing.ledger import ROW, Ledger, Tally, read_block
-from logkin.parsing.parse import MAX_FIELDS, Parsing, Reading
+from logkin.parsing.parse import MAX_UNASKED, Parsing, Reading
 from logkin.store.fingerprints import digest
 from logkin.store.manifest import Input
 from logkin.store.matching import Content, Continuation, Segment, follow, same_rows
@@ -68,7 +68,7 @@ class Adding:
         self.change.merge_small_parts()
         if self._has_too_many:
             warn(
-                f"the records have so many different keys that some are not stored: the limit is {MAX_FIELDS} a block."
+                f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block."
             )
 
     def _pieces(
@@ -151,7 +151,7 @@ class Adding:
         is_masked = self.change.manifest.anonymized
         columns = [ROW, *PARSED, *(OWN + name for name in self.fields if not is_masked)]
         hits, tally = read_block(block, parsing, columns, all_rejects=True, all_fields=not is_masked)
-        if hits.width - len(columns) == MAX_FIELDS:
+        if hits.width - len(columns) == MAX_UNASKED:
             self._has_too_many = True
         own = {own_column(name.removeprefix(OWN)): name for name in hits.columns if name.startswith(OWN)}
         hits = pl.DataFrame([*hits.select(ROW, *PARSED), *(hits[field].alias(name) for name, field in own.items())])
