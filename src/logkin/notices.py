@@ -20,6 +20,11 @@ def notice(message: str) -> None:
     logger.info(message)
 
 
+def status(message: str) -> None:
+    """Say why nothing seems to happen. Only someone at a terminal needs to know."""
+    logger.debug(message)
+
+
 def warn(message: str) -> None:
     """Say that part of the input is missing from the result. The warning points at the caller's own code."""
     import inspect

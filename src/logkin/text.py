@@ -64,3 +64,11 @@ def split_lines(data: bytes) -> pl.Series:
     except pl.exceptions.ComputeError:
         data.decode()  # which says where
         raise
+
+
+def decode_lines(data: bytes) -> pl.Series:
+    """Like `split_lines`, with bytes that are no UTF-8 replaced."""
+    try:
+        return split_lines(data)
+    except UnicodeDecodeError:
+        return split_lines(data.decode(errors="replace").encode())

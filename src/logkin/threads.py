@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from threading import local
 from typing import TypeVar
 
 import polars as pl
@@ -9,15 +10,18 @@ import polars as pl
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORTH_THREADS = 200_000  # rows. A block has fewer, and the engine already works on several of those at once
-MOST_THREADS = 4
+WORTH_THREADS = 200_000  # rows. A block of a stream has fewer, and the engine works on several of those at once
+MOST_THREADS = 8
+
+_helping = local()
 
 
 def side_by_side(step: Callable[[T], R], items: Iterable[T], rows: int) -> list[R]:
-    threads = min(pl.thread_pool_size(), MOST_THREADS)
-    if rows < WORTH_THREADS or threads == 1:
+    """`step` of each item. Within such a step, further ones run in turn: the cores are busy already."""
+    threads = min(pl.thread_pool_size(), MOST_THREADS, len(items := list(items)))
+    if rows < WORTH_THREADS or threads <= 1 or getattr(_helping, "is_helper", False):
         return [*map(step, items)]
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_helping, "is_helper", True)) as pool:
         return list(pool.map(step, items))
 
 
@@ -28,3 +32,4 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item
+            del item  # or it would live while the next but one is made

@@ -106,3 +106,6 @@ class Zone:
             raise UsageError(
                 f"{option} cannot read '{text}'. Use 2026-03-31, '2026-03-31 14:00', or a span such as 15m or 7d."
             ) from None
+
+
+UTC_ZONE = Zone()

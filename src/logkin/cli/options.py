@@ -40,6 +40,7 @@ def log_paths(*, required: bool = True) -> Callable[[Command], Command]:
 
 encoding = option("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8.")
 spark = option("--spark", metavar="MASTER", help="Run on Spark: local[*], spark://host:7077, yarn, or submit.")
+memory = option("--memory", metavar="SIZE", help="Use temporary files past about this much memory. [default: 2GB]")
 anonymize = option("--anonymize", is_flag=True, help="Mask addresses; drop user names, queries and extra fields.")
 parsing = together(
     option("--log-format", metavar="FORMAT", help="A format's name, or the server's own format string."),
@@ -63,7 +64,7 @@ selection = together(
     option("--bot", metavar="PATTERN", multiple=True, help="Also count agents that match this regex as bots."),
     option("--geoip", metavar="FILE", multiple=True, type=PATH, help="A MaxMind or DB-IP .mmdb file, for places."),
 )
-reading = together(selection, parsing, accounting)
+reading = together(selection, parsing, accounting, memory)
 time_format = option("--time-format", metavar="LAYOUT", help="Write times by a strftime layout. [default: ISO 8601]")
 writing = together(
     option("-o", "--output", default="-", type=PATH, help="A file, or a Hadoop job folder if it ends in a slash."),

@@ -41,7 +41,10 @@ class _Messages(logging.Handler):
         self.lines: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.lines.append(record.getMessage())
+        if record.levelno > logging.DEBUG:
+            self.lines.append(record.getMessage())
+        else:  # it says what is being waited for
+            click.echo(record.getMessage(), err=True)
 
     def warn(self, message: Warning | str, *_: Any, **__: Any) -> None:
         if isinstance(message, LogkinWarning):
@@ -79,7 +82,7 @@ class _Bar:
 def running() -> Iterator[None]:
     messages, bar = _Messages(), _Bar()
     logger.addHandler(messages)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if sys.stderr.isatty() else logging.INFO)
     listening = progress_listener.set(bar.show if sys.stderr.isatty() else None)
     try:
         with warnings.catch_warnings():

@@ -18,6 +18,7 @@ store_path = click.argument("path", type=click.Path(), metavar="STORE")
 @option("--tz", metavar="ZONE", help="The store's default zone. [default: that of the first logs]")
 @shared.parsing
 @shared.accounting
+@shared.memory
 def ingest(path: str, logs: tuple[str, ...], **options: Any) -> None:
     """Add what is new in some logs to a store.
 

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import partial
 
 import polars as pl
 
-from logkin.categories import as_categorical, new_categorical, recode, several_per_value
 from logkin.columns import agent, bots, origin, parsed, places, request, time
 from logkin.columns.column import Column, Rules
+from logkin.hits import Coded, Hits
+from logkin.hits.grouping import per_value
 from logkin.threads import side_by_side
 
 GROUPS = {
@@ -32,69 +33,55 @@ def own_column(field: str) -> str:
     return f"log_{field}" if field in COLUMNS or field.startswith("_") else field
 
 
-def lineage(names: Iterable[str]) -> list[str]:
-    """These columns and all that they need, each after its needs."""
-    return list(dict.fromkeys(one for name in names for one in (*lineage(column(name).needs), name)))
+def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
+    """These columns and all that they need, each after its needs. The `given` ones need nothing."""
+    found = ((*lineage(() if name in given else column(name).needs, given), name) for name in names)
+    return list(dict.fromkeys(name for some in found for name in some))
 
 
 def parsed_needs(names: Iterable[str]) -> list[str]:
     return [name for name in lineage(names) if not column(name).derive]
 
 
-@cache
-def _text_root(name: str) -> str | None:
-    """The one parsed text column that this column is a function of, if there is one."""
-    roots = parsed_needs([name])
-    return roots[0] if len(roots) == 1 and column(roots[0]).dtype == pl.String and roots != [name] else None
+def _root(name: str, hits: Hits) -> str | None:
+    """The one column of the hits that this column is a function of, if there is one and it has a dictionary."""
+    roots = [one for one in lineage([name], hits.columns) if one in hits]
+    return roots[0] if len(roots) == 1 and hits[roots[0]].codes is not None else None
 
 
-def derive(hits: pl.DataFrame, names: Iterable[str], rules: Rules) -> pl.DataFrame:
-    """The hits with these columns added. Text comes as categoricals.
-
-    A column that is a function of one text column is worked out once for each distinct value of that column.
-    """
+def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
+    """The hits with these columns added. Each is worked out once for each distinct value of what it needs."""
     wanted = list(dict.fromkeys([*hits.columns, *names]))
-    missing = _missing(wanted, hits.columns)
-    by_root = defaultdict(list)
-    for name in missing:
-        by_root[_text_root(name)].append(name)
-    by_row = by_root.pop(None, [])
-    found = side_by_side(lambda root: _by_distinct(hits[root], by_root[root], rules), filter(None, by_root), len(hits))
-    hits = hits.with_columns(one for columns in found for one in columns)
-    for name in by_row:
-        values = _compute(_in_one_mapping(hits.select(COLUMNS[name].needs)), name, rules)[name]
-        hits = hits.with_columns(as_categorical(values) if values.dtype == pl.String else values)
+    by_root, others = defaultdict[str, list[str]](list), []
+    for name in _missing(wanted, hits):
+        root = _root(name, hits)
+        (by_root[root] if root else others).append(name)
+
+    def from_root(root: str) -> dict[str, Coded]:
+        return per_value(hits.select([root]), partial(_compute, lineage(by_root[root], [root]), by_root[root], rules))
+
+    for found in side_by_side(from_root, by_root, len(hits)):
+        hits = hits.with_columns(found)
+    for name in others:
+        found = per_value(hits.select(COLUMNS[name].needs), partial(_compute, [name], [name], rules))
+        hits = hits.with_columns({name: found[name].distinct() if name == time.MINUTE_NUMBER else found[name]})
     return hits.select(wanted)
 
 
-def _missing(names: Iterable[str], present: Collection[str]) -> list[str]:
-    """The columns that each row must get, each after its needs."""
-    lacking = (name for name in names if name not in present)
-    steps = ((*_missing(() if _text_root(name) else COLUMNS[name].needs, present), name) for name in lacking)
-    return list(dict.fromkeys(name for step in steps for name in step))
+def _missing(names: Iterable[str], hits: Hits) -> list[str]:
+    """The columns that the hits must get, each after its needs. Steps on the way from a root are not among them."""
+    steps = []
+    for name in names:
+        if name not in hits:
+            steps += [*_missing(() if _root(name, hits) else COLUMNS[name].needs, hits), name]
+    return list(dict.fromkeys(steps))
 
 
-def _by_distinct(root: pl.Series, names: list[str], rules: Rules) -> list[pl.Series]:
-    def compute(values: pl.Series) -> list[pl.Series]:
-        lookup = values.to_frame()
-        for name in lineage(names):
-            lookup = lookup if name in lookup else _compute(lookup, name, rules)
-        return lookup.select(names).get_columns()
-
-    return several_per_value(root, compute)
-
-
-def _compute(frame: pl.DataFrame, name: str, rules: Rules) -> pl.DataFrame:
-    entry = COLUMNS[name]
-    assert entry.derive
-    frame = frame.with_columns(entry.derive(frame, rules).alias(name))
-    is_cast = not isinstance(frame.schema[name], pl.Categorical) and entry.dtype not in (pl.Struct, pl.Datetime)
-    return frame.with_columns(pl.col(name).cast(entry.dtype)) if is_cast else frame
-
-
-def _in_one_mapping(frame: pl.DataFrame) -> pl.DataFrame:
-    """So that categoricals can be compared and mixed."""
-    texts, shared = frame.select(pl.selectors.categorical()), new_categorical()
-    if texts.width < 2:
-        return frame
-    return frame.with_columns(recode(text, shared) for text in texts)
+def _compute(steps: Iterable[str], names: list[str], rules: Rules, values: pl.DataFrame) -> pl.DataFrame:
+    for name in steps:
+        entry = COLUMNS[name]
+        if name not in values and entry.derive:
+            values = values.with_columns(entry.derive(values, rules).alias(name))
+            if entry.dtype not in (pl.Struct, pl.Datetime):
+                values = values.with_columns(pl.col(name).cast(entry.dtype))
+    return values.select(names)

@@ -1,20 +1,23 @@
 """Which hits a job counts: --since, --until, --exclude and --where."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
+import numpy as np
 import polars as pl
 
 from logkin.addresses import in_networks, networks, normalise
-from logkin.categories import per_value
 from logkin.columns import column, derive
 from logkin.columns.column import Rules
-from logkin.columns.queries import columns_named, for_sql, sql_errors, with_clock_literals
+from logkin.columns.queries import columns_named, for_sql, looks_at_other_rows, sql_errors, with_clock_literals
 from logkin.errors import UsageError, check_names
+from logkin.hits import Coded, Hits
+from logkin.hits.arrays import Flags
+from logkin.hits.grouping import per_value
 from logkin.text import glob_pattern
-from logkin.zones import Zone
+from logkin.zones import UTC_ZONE, Zone
 
 
 @dataclass(frozen=True)
@@ -26,21 +29,24 @@ class Filters:
 
     @property
     def columns(self) -> list[str]:
-        excluded = (name for name, _ in self.exclude)
-        return [*["time"] * bool(self.since or self.until), *excluded, *(self.where.columns if self.where else ())]
+        timed = ["time"] if self.since or self.until else []
+        return [*timed, *(name for name, _ in self.exclude), *(self.where.columns if self.where else ())]
 
-    def bound(self, hits: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    def bound(self, hits: Hits, rules: Rules) -> Hits:
         """The hits that exist, as far as the job is concerned."""
         if self.since:
-            hits = hits.filter(pl.col("time") >= self.since)
+            hits = hits.filter((hits["time"].series() >= self.since).to_numpy())
         if self.until:
-            hits = hits.filter(pl.col("time") < self.until)
+            hits = hits.filter((hits["time"].series() < self.until).to_numpy())
         for name, glob in self.exclude:
-            hits = hits.filter(~_matches(derive(hits, [name], rules)[name], glob, rules.zone))
-        return hits
+            values = derive(hits, [name], rules)[name]
+            hits = hits.filter(~values.map(partial(_matches, name, glob, rules.zone)).flags())
+        return hits.trimmed() if self.since or self.until or self.exclude else hits
 
-    def choose(self, hits: pl.DataFrame, rules: Rules) -> pl.DataFrame:
-        return self.where.apply(hits, rules) if self.where else hits
+    def choose(self, hits: Hits, rules: Rules) -> Hits:
+        if not self.where:
+            return hits
+        return hits.filter(self.where.flags(derive(hits, self.where.columns, rules))).trimmed()
 
 
 def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[str, str], ...]:
@@ -59,42 +65,61 @@ def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[st
     return tuple(found)
 
 
-def _matches(values: pl.Series, glob: str, zone: Zone) -> pl.Series:
+def _matches(name: str, glob: str, zone: Zone, values: pl.Series) -> pl.Series:
     if isinstance(values.dtype, pl.Datetime):
-        values = values.to_frame().select(zone.text(pl.col(values.name))).to_series()
-    text = values if isinstance(values.dtype, pl.Categorical) else values.cast(pl.String)
-    if values.name in ("ip", "peer_ip") and "/" in glob:
-        return per_value(text, lambda addresses: in_networks(addresses, networks([glob])))
-    return per_value(text, lambda some: some.str.contains(glob_pattern(glob)).fill_null(False))
+        values = pl.select(zone.text(pl.lit(values))).to_series()
+    if name in ("ip", "peer_ip") and "/" in glob:
+        return in_networks(values, networks([glob]))
+    return values.cast(pl.String).str.contains(glob_pattern(glob))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
-    """A condition in SQL, or the expression that Polars has made of one."""
+    """A condition on one hit at a time: in SQL, or as a Polars expression. Its times are the clocks of `zone`."""
 
-    sql: str | pl.Expr
+    test: str | pl.Expr
     columns: tuple[str, ...]
+    zone: Zone
+    may_fail: bool = True  # as a user's cast may. Then it must see no value that no hit has
+
+    @staticmethod
+    def of(test: pl.Expr) -> "Condition":
+        """One of our own."""
+        return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), UTC_ZONE, may_fail=False)
+
+    @staticmethod
+    def among(values: pl.Series) -> "Condition":
+        """That the column of this name has one of these values."""
+        seen = for_sql(values.to_frame(), UTC_ZONE).to_series()
+        return Condition(pl.first().is_in(seen.implode(), nulls_equal=True), (values.name,), UTC_ZONE, may_fail=False)
 
     @staticmethod
     def parse(text: str, known: Collection[str], zone: Zone) -> "Condition":
         columns = columns_named(text, known)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
-        condition = Condition(with_clock_literals(text, zone) if is_timed else text, tuple(columns))
+        condition = Condition(with_clock_literals(text, zone) if is_timed else text, tuple(columns), zone)
         blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
-        if re.search(r"(?i)\b(?:select|over|count|sum|avg|min|max)\b *[ (]", re.sub("'[^']*'", "", text)):
+        if looks_at_other_rows(text, for_sql(blank, zone)):
             raise UsageError("--where looks at one request at a time. For subqueries and totals, use `logkin sql`.")
-        condition.test(blank, zone, known)
+        condition._verdicts(blank, known)
         return condition
 
-    def test(self, hits: pl.DataFrame, zone: Zone, known: Collection[str] = ()) -> pl.Series:
-        seen = for_sql(hits.select(self.columns or hits.columns[:1]), zone)
+    def flags(self, hits: Hits) -> Flags:
+        """Which hits meet it."""
+        if not len(hits):
+            return np.zeros(0, np.bool_)
+        inputs = hits.select(self.columns)
+        inputs = inputs.trimmed() if self.may_fail else inputs
+        if not self.columns:
+            inputs = Hits({"_": Coded.constant(pl.Series([0]), len(hits))}, len(hits))
+        return per_value(inputs, self._verdicts)["verdict"].flags()
+
+    def _verdicts(self, values: pl.DataFrame, known: Collection[str] = ()) -> pl.DataFrame:
+        seen = for_sql(values, self.zone)
         with sql_errors("--where", known):
-            is_text = isinstance(self.sql, str)
-            verdict = (seen.sql(f"SELECT ({self.sql}\n) FROM self") if is_text else seen.select(self.sql)).to_series()
+            is_text = isinstance(self.test, str)
+            verdict = (seen.sql(f"SELECT ({self.test}\n) FROM self") if is_text else seen.select(self.test)).to_series()
         if verdict.dtype not in (pl.Boolean, pl.Null):
             raise UsageError('--where must be true or false for each request, as in "status >= 500".')
-        verdict = verdict.cast(pl.Boolean).fill_null(False)
-        return verdict if len(verdict) == len(hits) else verdict.new_from_index(0, len(hits))
-
-    def apply(self, hits: pl.DataFrame, rules: Rules) -> pl.DataFrame:
-        return hits.filter(self.test(derive(hits, self.columns, rules), rules.zone)) if len(hits) else hits
+        verdict = verdict.cast(pl.Boolean)
+        return (verdict if len(verdict) == len(values) else verdict.new_from_index(0, len(values))).to_frame("verdict")

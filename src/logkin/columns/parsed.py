@@ -32,4 +32,7 @@ COLUMNS = (
         ("ip",),
         lambda hits, rules: in_networks(hits["ip"], rules.proxies),
     ),
+    Column("_timed", pl.Boolean, "", ("duration_ms",), lambda *_: pl.col("duration_ms").is_not_null()),
+    # Rounding to three digits moves a duration by at most 0.5%, and leaves whole milliseconds below 1,000 exact.
+    Column("_bucket", pl.Float64, "", ("duration_ms",), lambda *_: pl.col("duration_ms").round_sig_figs(3)),
 )

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from logkin.addresses import mask
-from logkin.categories import per_value
 from logkin.columns import COLUMNS
+from logkin.hits import Coded, Hits
 from logkin.text import patch
 from logkin.threads import side_by_side
 
@@ -54,11 +54,12 @@ MASKS: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
-def hide(hits: pl.DataFrame, names: Iterable[str], *, keep_extras: bool = False) -> pl.DataFrame:
+def hide(hits: Hits, names: Iterable[str], *, keep_extras: bool = False) -> Hits:
     """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
 
-    def masked(name: str) -> pl.Series:
+    def masked(name: str) -> Coded:
         change = MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing
-        return per_value(hits[name], change).alias(name) if change else hits[name]
+        return hits[name].map(change) if change else hits[name]
 
-    return hits.with_columns(side_by_side(masked, dict.fromkeys(names), len(hits)))
+    names = list(dict.fromkeys(names))
+    return hits.with_columns(dict(zip(names, side_by_side(masked, names, len(hits)), strict=True)))

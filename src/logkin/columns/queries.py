@@ -23,6 +23,17 @@ def columns_named(query: str, known: Collection[str]) -> list[str]:
     return [word for word in dict.fromkeys(words) if word in known]
 
 
+def looks_at_other_rows(condition: str, sample: pl.DataFrame) -> bool:
+    """Whether a condition has a subquery, a window or an aggregate. A column may be called like any of those."""
+    if re.search(r"(?i)\(\s*select\b|\)\s*over\b", TOKEN.sub(lambda match: match[3] or "x", condition)):
+        return True
+    try:
+        sample.sql(f"SELECT 1 FROM self WHERE ({condition}\n)")
+    except pl.exceptions.PolarsError as error:
+        return "aggregate functions are not allowed" in str(error)
+    return False
+
+
 def with_clock_literals(query: str, zone: Zone) -> str:
     """The query with each time that has an offset, and NOW(), written as the run's clocks show it."""
 
@@ -41,7 +52,7 @@ def with_clock_literals(query: str, zone: Zone) -> str:
 def for_sql(frame: Frame, zone: Zone) -> Frame:
     """Hits as a query sees them. One nanosecond marks the second run of the hour that the clocks repeat."""
     changes = [
-        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+        pl.selectors.enum().cast(pl.String),
         pl.selectors.integer().cast(pl.Int64),
     ]
     for name, dtype in frame.collect_schema().items():

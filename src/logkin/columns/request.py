@@ -139,6 +139,7 @@ COLUMNS = (
         _kind,
     ),
     Column("_succeeded", pl.Boolean, "", ("status",), lambda *_: (pl.col("status") < 400).fill_null(False)),
+    Column("_failed", pl.Boolean, "", ("status",), lambda *_: pl.col("status") >= 400),
     Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "GET"),
     Column(
         "is_page_view",

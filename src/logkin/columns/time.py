@@ -8,19 +8,22 @@ from logkin.zones import INSTANT
 
 WEEKDAY = pl.Enum(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
 MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000
+MINUTE_NUMBER = "_minute"  # since 1970. Every bucket is made from it, and so worked out once for each minute
 # Integer arithmetic on microseconds is several times as fast as calendar functions.
 clock, days = pl.col("_clock").to_physical(), pl.col("day").to_physical()
+start = (pl.col(MINUTE_NUMBER).cast(pl.Int64) * MINUTE).cast(INSTANT)
 
 
 def _start(length: int) -> Derive:
     """The instant at which a bucket began. The hour that repeats when the clocks go back makes two buckets."""
-    return lambda *_: (pl.col("time").to_physical() - clock % length).cast(INSTANT)
+    return lambda *_: (start.to_physical() - clock % length).cast(INSTANT)
 
 
 COLUMNS = (
-    Column("_clock", pl.Datetime, "", ("time",), lambda _, rules: rules.zone.clock(pl.col("time"))),
-    Column("minute", INSTANT, "The start of the request's minute.", ("time", "_clock"), _start(MINUTE)),
-    Column("hour", INSTANT, "The start of its hour.", ("time", "_clock"), _start(HOUR)),
+    Column(MINUTE_NUMBER, pl.Int32, "", ("time",), lambda *_: pl.col("time").to_physical() // MINUTE),
+    Column("_clock", pl.Datetime, "", (MINUTE_NUMBER,), lambda _, rules: rules.zone.clock(start)),
+    Column("minute", INSTANT, "The start of the request's minute.", (MINUTE_NUMBER, "_clock"), _start(MINUTE)),
+    Column("hour", INSTANT, "The start of its hour.", (MINUTE_NUMBER, "_clock"), _start(HOUR)),
     Column("_clock_hour", pl.Int32, "", ("_clock",), lambda *_: clock // HOUR),
     Column("day", pl.Date, "Its date.", ("_clock",), lambda *_: (clock // DAY).cast(pl.Int32)),
     Column("week", pl.Date, "The Monday of its week.", ("day",), lambda *_: days - (days + 3) % 7),

@@ -4,23 +4,23 @@ A first pass over the partitions ranks each panel's keys by one metric. A second
 chosen rows only, and for the rest as one row, "other". That keeps both the work and the file small.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from logkin.categories import per_value
-from logkin.dashboard.panels import SUBSETS, Panel
-from logkin.engines.dataset import Dataset, Tables
+from logkin.columns.filters import Condition
+from logkin.dashboard.panels import Panel
+from logkin.engines.dataset import in_turn
+from logkin.hits import Hits
 from logkin.metrics import METRICS
-from logkin.metrics.tables import Table, collect, first_rows
+from logkin.metrics.measure import PROXIES, ROW, Partitions, Query, measure_all
+from logkin.metrics.ranking import Top
 
 HOSTS = 10
-RELIABLE = 5  # requests, below which a route's percentiles say little
-MANY_TIES = 2000  # for the last place of a day, above which it pays to take the days one by one
-SLICE = ("day", "_host")  # what the page can be narrowed to
+HOST = "_host"  # a hit's place among the busiest hosts, or the one after them
+SHARES = {"day": 10, HOST: 4}  # what the page can be narrowed to. Each day has a tenth of the top rows of the whole
 
 
 @dataclass(frozen=True)
@@ -30,149 +30,137 @@ class Plan:
     whole_totals: tuple[str, ...]  # those that do not
     top: int
     in_detail: bool  # also by day and host, with each day's top rows
-    may_have_hosts: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        of_panels = (name for panel in self.panels for name in Query(panel.by, where=panel.where).columns)
+        return list(dict.fromkeys([*of_panels, "day", "hour", *PROXIES.by]))
+
+    @property
+    def metrics(self) -> list[str]:
+        of_panels = (name for panel in self.panels for name in panel.metrics)
+        return list(dict.fromkeys([*self.totals, *self.whole_totals, *of_panels, "first_seen", "last_seen"]))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Figures:
-    """In `detail`, `row` is a position in the panel's rows or null for "other", and `_host` one in `hosts`."""
+    """`ROW` is a position in a panel's rows, or null for "other"."""
 
     totals: pl.DataFrame
     days: pl.DataFrame
     hours: pl.DataFrame
+    proxies: pl.DataFrame
     hosts: list[str]
-    panels: Tables = field(default_factory=dict)  # the rows in order, with their figures for the whole period
-    detail: Tables = field(default_factory=dict)  # figures that add up, by row, day and host
-    by_host: Tables = field(default_factory=dict)  # figures that do not, by row and host; "" has the totals
+    panels: dict[str, pl.DataFrame]  # the rows in order, with their figures for the whole period
+    detail: dict[str, pl.DataFrame]  # figures that add up, by row, day and host
+    by_host: dict[str, pl.DataFrame]  # figures that do not, by row and host; "" has the totals
 
 
-def subset_columns(panels: Sequence[Panel]) -> list[str]:
-    """The columns and marks that choose the panels' hits."""
-    overs = (panel.over for panel in panels if panel.over)
-    return [name for over in overs for name in (SUBSETS[over].meta.root_names() if over in SUBSETS else [over])]
+def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
+    hosts = _busiest_hosts(partitions) if plan.in_detail and has_hosts else []
+    if hosts:
+        label = partial(_with_host_places, hosts)
+        partitions = label(partitions) if isinstance(partitions, Hits) else partitions.stream(in_turn(label))
+    by_host = (HOST,) if hosts else ()
+    slices = ("day", *by_host) if plan.in_detail else ()
 
-
-def compute(partitions: Dataset[Tables], plan: Plan) -> Figures:
-    hosts: list[str] = []
-    if plan.in_detail and plan.may_have_hosts:
-        busiest = Table(
-            ("host",), ("requests",), keep=partial(first_rows, {"requests": True, "host": False}, HOSTS + 1)
-        )
-        found = collect(partitions, {"": busiest})[""]["host"]
-        hosts = found.drop_nulls().head(HOSTS).to_list() if len(found) > 1 else []
-    subsets = sorted({panel.over for panel in plan.panels if panel.over in SUBSETS})
-    partitions = partitions.map(partial(_label, subsets, hosts))
-    partitions = partitions.keep() if partitions.is_single else partitions
-    split = SLICE[: 1 + bool(hosts)] if plan.in_detail else ()
-
-    tables = {
-        "+days": Table(split or ("day",), (*plan.totals, "first_seen", "last_seen")),
-        "+hours": Table(("hour", *split[1:]), ("requests", "page_views", "errors", "bytes")),
-        "+totals": Table((), plan.whole_totals),
-        **({"+hosts": Table(("_host",), plan.whole_totals)} if hosts else {}),
+    queries = {
+        ("", "days"): Query(("day", *by_host), (*plan.totals, "first_seen", "last_seen")),
+        ("", "hours"): Query(("hour", *by_host), ("requests", "page_views", "errors", "bytes")),
+        ("", "totals"): Query((), plan.whole_totals),
+        ("", "proxies"): PROXIES,
+        **({("", "hosts"): Query(by_host, plan.whole_totals)} if hosts else {}),
     }
     for panel in plan.panels:
-        is_sliced = METRICS[panel.metrics[0]].adds_up
-        by = tuple(dict.fromkeys((*panel.by, *split * is_sliced)))
-        ranking = panel.metrics[:1] if is_sliced else (panel.metrics[0], "requests")
-        choose = partial(_choose, panel, plan.top, split * is_sliced)
-        tables[panel.name] = Table(by, ranking, panel.over, keep=choose, together=panel.by)
-    first = collect(partitions, tables)
+        queries |= {(panel.name, per): query for per, query in _rankings(panel, plan.top, slices).items()}
+    first = measure_all(partitions, queries)
 
-    days = first["+days"].sort(pl.all())
+    chosen = {}
+    for panel in plan.panels:
+        ranked = [first[panel.name, per] for per in _rankings(panel, plan.top, slices)]
+        rows = pl.concat(table[:, list(panel.by)] for table in ranked).unique(maintain_order=True)
+        is_unknown = panel.skips_null and rows[panel.by[0]].is_null().all()
+        if (ranked[0][panel.metrics[0]] > 0).any() and not is_unknown:
+            chosen[panel] = rows
+    queries = {
+        (panel.name, kind): query
+        for panel, rows in chosen.items()
+        for kind, query in _measures(panel, rows, slices).items()
+    }
+    second = measure_all(partitions, queries) if queries else {}
+
+    days = first["", "days"].sort(pl.all())
     sums = days.select(pl.col(plan.totals).sum(), pl.col("first_seen").min(), pl.col("last_seen").max())
-    figures = Figures(sums.hstack(first["+totals"]), days, first["+hours"].sort(pl.all()), hosts)
+    totals, hours = sums.hstack(first["", "totals"]), first["", "hours"].sort(pl.all())
+    figures = Figures(totals, days, hours, first["", "proxies"], hosts, {}, {}, {})
     if hosts:
-        figures.by_host[""] = first["+hosts"].sort("_host")
-    chosen = {panel: rows for panel in plan.panels if (rows := _rows(panel, first[panel.name], plan)) is not None}
-    _measure_rows(partitions, chosen, split, figures)
+        figures.by_host[""] = first["", "hosts"].sort(HOST)
+    for panel, rows in chosen.items():
+        tables = {kind: table for (name, kind), table in second.items() if name == panel.name}
+        whole, renumber = _in_order(panel, rows, tables)
+        figures.panels[panel.name] = whole
+        figures.detail[panel.name] = tables["detail"].with_columns(renumber).sort(ROW, *slices, nulls_last=True)
+        if "hosts" in tables:
+            figures.by_host[panel.name] = tables["hosts"].with_columns(renumber).sort(ROW, HOST)
     return figures
 
 
-def _label(subsets: Sequence[str], hosts: Sequence[str], tables: Tables) -> Tables:
-    hits = tables["hits"].with_columns(**{name: SUBSETS[name].fill_null(False) for name in subsets})
-    if hosts:
-        places = {host: place for place, host in enumerate(hosts)}
-        place = partial(pl.Series.replace_strict, old=places, default=len(hosts), return_dtype=pl.Int8)
-        hits = hits.with_columns(_host=per_value(hits["host"], place))
-    return {"hits": hits}
+def _busiest_hosts(partitions: Partitions) -> list[str]:
+    """None if there is only one."""
+    busiest = Query(("host",), top=Top({"requests": True, "host": False}, HOSTS + 1))
+    found = measure_all(partitions, {"": busiest})[""]["host"]
+    return found.drop_nulls().head(HOSTS).to_list() if len(found) > 1 else []
+
+
+def _with_host_places(hosts: Sequence[str], hits: Hits) -> Hits:
+    places = {host: place for place, host in enumerate(hosts)}
+    place = partial(pl.Series.replace_strict, old=places, default=len(hosts), return_dtype=pl.Int8)
+    return hits.with_columns({HOST: hits["host"].map(place)})
 
 
 def _order(panel: Panel) -> dict[str, bool]:
     return {panel.metrics[0]: True, **dict.fromkeys(panel.by, False)}
 
 
-def _summed(table: pl.DataFrame, by: Sequence[str], metric: str) -> pl.DataFrame:
-    return table.lazy().group_by(by).agg(pl.col(metric).sum()).collect()
-
-
-def _best(panel: Panel, top: int, ranked: pl.DataFrame) -> pl.DataFrame:
-    """The top rows of the whole period."""
+def _rankings(panel: Panel, top: int, slices: tuple[str, ...]) -> dict[str, Query]:
+    """The queries for a panel's top rows: of the whole period, and then of each day and of each host."""
     rank = panel.metrics[0]
     if not METRICS[rank].adds_up:
-        reliable = ranked.with_columns(_reliable=pl.col("requests") >= RELIABLE)
-        return first_rows({"_reliable": True, **_order(panel)}, top, reliable).drop("_reliable")
-    if ranked.width == len(panel.by) + 1:
-        return first_rows(_order(panel), top, ranked)
-    slices = math.prod(ranked[name].n_unique() for name in SLICE if name in ranked)
-    if len(ranked) > 4 * top * slices:
-        # The largest figures alone show a total that the top must reach. Few keys have a figure that could lead there.
-        largest = ranked.filter(pl.col(rank) >= ranked[rank].top_k(top * slices).min())
-        if len(largest) < len(ranked) // 4:  # or ties would leave every key in the race
-            floor = _summed(largest, panel.by, rank)[rank].top_k(top).min()
-            possible = ranked.filter(pl.col(rank) * slices >= floor).select(panel.by)
-            ranked = ranked.join(possible, on=panel.by, how="semi", nulls_equal=True)
-    return first_rows(_order(panel), top, _summed(ranked, panel.by, rank))
+        return {"": Query(panel.by, (rank, "_reliable"), panel.where, Top({"_reliable": True, **_order(panel)}, top))}
+    rankings = {"": Query(panel.by, (rank,), panel.where, Top(_order(panel), top))}
+    for per in slices:
+        by = tuple(dict.fromkeys([*panel.by, per]))
+        rankings[per] = Query(by, (rank,), panel.where, Top(_order(panel), top // SHARES[per], per))
+    return rankings
 
 
-def _choose(panel: Panel, top: int, split: tuple[str, ...], ranked: pl.DataFrame) -> pl.DataFrame:
-    """The ranking's rows for the keys that are at the top of the whole period, of a day or of a host."""
-    if not split:
-        return _best(panel, top, ranked)
-    rank = panel.metrics[0]
-    keys = [_best(panel, top, ranked)]
-    for name in split:
-        by = list(dict.fromkeys([name, *panel.by]))
-        sliced = _summed(ranked, by, rank) if split[1:] else ranked
-        count = top // 10 if name == "day" else top // 4
-        floors = sliced.group_by(name).agg(_floor=pl.col(rank).top_k(count).min())
-        near = sliced.lazy().join(floors.lazy(), on=name).filter(pl.col(rank) >= pl.col("_floor")).collect()
-        if len(near) > MANY_TIES * len(floors):
-            near = pl.concat(first_rows(_order(panel), count, one) for one in near.partition_by(name))
-        keys.append(first_rows(_order(panel), len(near), near).group_by(name).head(count))
-    chosen = pl.concat(one.select(panel.by) for one in keys).unique().cast(dict(ranked.select(panel.by).schema))  # type: ignore[arg-type]
-    return ranked.join(chosen, on=panel.by, how="semi", nulls_equal=True)
+def _measures(panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...]) -> dict[str, Query]:
+    """The queries for the figures of a panel's chosen rows. Only a report in detail has the row "other"."""
+    where = panel.where
+    if not slices:
+        rarest = max(rows, key=pl.Series.n_unique)
+        where = (Condition.among(rarest), *where)
+    adding = tuple(name for name in panel.metrics if METRICS[name].adds_up)
+    queries = {"detail": Query((ROW, *slices), adding, where, rows=rows)}
+    if others := tuple(name for name in panel.metrics if name not in adding):
+        queries["whole"] = Query((ROW,), others, where, rows=rows)
+        if HOST in slices:
+            queries["hosts"] = Query((ROW, HOST), others, where, rows=rows)
+    return queries
 
 
-def _rows(panel: Panel, ranked: pl.DataFrame, plan: Plan) -> pl.DataFrame | None:
-    """The chosen keys in order, or None for a panel with nothing to show."""
-    rows = _best(panel, len(ranked) if plan.in_detail else plan.top, ranked)
-    if not (rows[panel.metrics[0]] > 0).any() or (panel.skips_null and rows[panel.by[0]].is_null().all()):
-        return None
-    return rows.select(panel.by).with_row_index("row")
-
-
-def _measure_rows(
-    partitions: Dataset[Tables], chosen: dict[Panel, pl.DataFrame], split: tuple[str, ...], figures: Figures
-) -> None:
-    tables = {}
-    for panel, rows in chosen.items():
-        table = partial(Table, over=panel.over, rows=rows, only_rows=not split)
-        adding = tuple(name for name in panel.metrics if METRICS[name].adds_up)
-        others = tuple(name for name in panel.metrics if name not in adding)
-        tables[f"{panel.name}+detail"] = table(("row", *split), adding)
-        if others:
-            tables[f"{panel.name}+whole"] = table(("row",), others)
-            if figures.hosts:
-                tables[f"{panel.name}+hosts"] = table(("row", "_host"), others)
-    second = collect(partitions, tables) if tables else {}
-    for panel, rows in chosen.items():
-        detail = second[f"{panel.name}+detail"].sort("row", *split, nulls_last=True)
-        merges = (getattr(pl.col(name), METRICS[name].parts[0].merge)() for name in panel.metrics if name in detail)
-        whole = detail.group_by("row").agg(merges).join(rows, on="row", how="left")
-        if f"{panel.name}+whole" in second:
-            whole = whole.join(second[f"{panel.name}+whole"], on="row", nulls_equal=True)
-        figures.panels[panel.name] = whole.sort("row", nulls_last=True).select("row", *panel.by, *panel.metrics)
-        figures.detail[panel.name] = detail
-        if f"{panel.name}+hosts" in second:
-            figures.by_host[panel.name] = second[f"{panel.name}+hosts"].sort("row", "_host")
+def _in_order(panel: Panel, rows: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, pl.Expr]:
+    """A panel's rows in order with their figures for the whole period, and how their positions change by that."""
+    detail = tables["detail"]
+    merges = (getattr(pl.col(name), METRICS[name].parts[0].merge)() for name in panel.metrics if name in detail)
+    whole = detail.group_by(ROW).agg(merges)
+    if "whole" in tables:
+        whole = whole.join(tables["whole"], on=ROW, nulls_equal=True)
+    listed = rows.with_row_index(ROW).join(whole, on=ROW, maintain_order="left")
+    if METRICS[panel.metrics[0]].adds_up:  # then the top rows of days and hosts take their places among the others
+        listed = Top(_order(panel), len(listed)).of(listed)
+    renumber = pl.col(ROW).replace_strict(listed[ROW], pl.int_range(len(listed), dtype=pl.UInt32, eager=True))
+    other = whole.filter(pl.col(ROW).is_null()) if "day" in detail else whole.clear()
+    return pl.concat([listed.with_columns(renumber), other], how="diagonal")[
+        :, [ROW, *panel.by, *panel.metrics]
+    ], renumber

@@ -5,7 +5,6 @@ import gzip
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from logkin.dashboard.panels import Panel
 from logkin.dashboard.summary import Summary
 from logkin.files.packages import package_text
 from logkin.metrics import METRICS
+from logkin.metrics.measure import ROW
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = ("format.js", "figures.js", "table.js", "chart.js", "main.js")
@@ -61,23 +61,20 @@ def _data(summary: Summary) -> dict[str, Any]:
         if table is None:
             return None
         seconds = summary.zone.clock(pl.selectors.datetime().as_expr()).dt.epoch("s")
-        return table.with_columns(seconds, pl.selectors.date().to_physical()).to_dict(as_series=False)
+        numbers = table.with_columns(seconds, pl.selectors.date().to_physical())
+        return numbers.rename({ROW: "row"}, strict=False).to_dict(as_series=False)
 
     def panel(one: Panel) -> dict[str, Any]:
         whole = figures.panels[one.name]
-        keys = whole.drop_nulls("row").select(one.by)
+        keys = whole.drop_nulls(ROW).select(one.by)
         keys = keys.with_columns(
             summary.zone.text(pl.selectors.datetime().as_expr()), pl.selectors.date().cast(pl.String)
         )
         return {
-            **{
-                name: value
-                for name, value in asdict(one).items()
-                if name in ("name", "title", "section", "by", "metrics", "note")
-            },
+            **{name: getattr(one, name) for name in ("name", "title", "section", "by", "metrics", "note")},
             "keys": keys.rows(),
             "detail": columns(figures.detail[one.name]),
-            "whole": columns(whole.select("row", *(name for name in one.metrics if not METRICS[name].adds_up))),
+            "whole": columns(whole.select(ROW, *(name for name in one.metrics if not METRICS[name].adds_up))),
             "byHost": columns(figures.by_host.get(one.name)),
         }
 

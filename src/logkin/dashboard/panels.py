@@ -5,6 +5,8 @@ from typing import Literal
 
 import polars as pl
 
+from logkin.columns.filters import Condition
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -13,42 +15,48 @@ class Panel:
     section: Literal["audience", "bots", "operations"]
     by: tuple[str, ...]
     metrics: tuple[str, ...]  # the first ranks the rows
-    over: str | None = None  # a column, a mark or an entry of SUBSETS
+    where: tuple[Condition, ...] = ()  # the hits that it covers
     note: str = ""
     skips_null: bool = False  # a row without its first key says nothing
 
 
-def _sent_by(channel: pl.Expr) -> pl.Expr:
-    return pl.col("_entry") & channel.is_not_null()
+def _where(*tests: str | pl.Expr) -> tuple[Condition, ...]:
+    """A name stands for a column of truth values. The test that rules out most hits should come first."""
+    return tuple(Condition.of(pl.col(test) if isinstance(test, str) else test) for test in tests)
 
 
-SUBSETS = {
-    "_sourced": _sent_by(pl.col("source")),
-    "_campaigned": _sent_by(pl.col("utm_campaign")),
-    "_referred": pl.col("referrer_domain").is_not_null() & ~pl.col("_is_internal"),
-    "_by_ai": pl.col("bot_kind") == "AI crawler",
-    "_failed": pl.col("status").is_between(500, 599),
-    "_broken": pl.col("status").is_between(400, 499) & pl.col("_is_internal") & (pl.col("kind") != "probe"),
-    "_probe": pl.col("kind") == "probe",
-}
+status, kind = pl.col("status"), pl.col("kind")
+is_internal = pl.col("_is_internal")
 VIEWS = ("visitors", "page_views")
 SEEN = ("requests", "first_seen", "last_seen")
 
 
 def _audience(name: str, title: str, *by: str) -> Panel:
-    return Panel(name, title, "audience", by, VIEWS, "is_page_view", skips_null=True)
+    return Panel(name, title, "audience", by, VIEWS, _where("is_page_view"), skips_null=True)
 
 
 PANELS = {
     panel.name: panel
     for panel in (
-        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), "is_page_view"),
-        Panel("sources", "Sources", "audience", ("source",), ("entries", "bounces"), "_sourced"),
-        Panel("entry_pages", "Entry pages", "audience", ("path",), ("entries", "bounces"), "_entry"),
-        Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), "_exit"),
-        Panel("channels", "Channels", "audience", ("channel",), ("entries", "bounces"), "_entry"),
+        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), _where("is_page_view")),
         Panel(
-            "campaigns", "Campaigns", "audience", ("utm_campaign", "utm_source"), ("entries", "bounces"), "_campaigned"
+            "sources",
+            "Sources",
+            "audience",
+            ("source",),
+            ("entries", "bounces"),
+            _where("_entry", pl.col("source").is_not_null()),
+        ),
+        Panel("entry_pages", "Entry pages", "audience", ("path",), ("entries", "bounces"), _where("_entry")),
+        Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), _where("_exit")),
+        Panel("channels", "Channels", "audience", ("channel",), ("entries", "bounces"), _where("_entry")),
+        Panel(
+            "campaigns",
+            "Campaigns",
+            "audience",
+            ("utm_campaign", "utm_source"),
+            ("entries", "bounces"),
+            _where("_entry", pl.col("utm_campaign").is_not_null()),
         ),
         Panel(
             "referrers",
@@ -56,7 +64,7 @@ PANELS = {
             "audience",
             ("referrer_domain",),
             ("requests", "page_views"),
-            "_referred",
+            _where(pl.col("referrer_domain").is_not_null() & ~is_internal),
             "Other sites' links, and their use of this site's files.",
         ),
         _audience("browsers", "Browsers", "browser"),
@@ -65,22 +73,36 @@ PANELS = {
         _audience("countries", "Countries", "country"),
         _audience("cities", "Cities", "city", "country"),
         _audience("networks", "Networks", "asn"),
-        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), "is_bot"),
-        Panel("ai_crawlers", "What AI crawlers fetch", "bots", ("path",), ("requests", "bytes"), "_by_ai"),
+        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), _where("is_bot")),
+        Panel(
+            "ai_crawlers",
+            "What AI crawlers fetch",
+            "bots",
+            ("path",),
+            ("requests", "bytes"),
+            _where(pl.col("bot_kind") == "AI crawler"),
+        ),
         Panel("routes", "Busiest routes", "operations", ("method", "route"), ("requests", "errors", "bytes")),
         Panel(
             "clients", "Busiest clients", "operations", ("ip", "is_proxy"), ("requests", "errors", "peak_per_minute")
         ),
         Panel("requests", "Busiest requests", "operations", ("method", "path", "status"), ("requests", "bytes")),
         Panel("statuses", "Statuses", "operations", ("status",), ("requests", "bytes")),
-        Panel("server_errors", "Failing: server errors", "operations", ("status", "path"), SEEN, "_failed"),
+        Panel(
+            "server_errors",
+            "Failing: server errors",
+            "operations",
+            ("status", "path"),
+            SEEN,
+            _where(status.is_between(500, 599)),
+        ),
         Panel(
             "broken_links",
             "Failing: links from this site",
             "operations",
             ("status", "path"),
             SEEN,
-            "_broken",
+            _where(status.is_between(400, 499), is_internal, kind != "probe"),
             "4xx responses whose referrer is the site itself.",
         ),
         Panel(
@@ -89,7 +111,7 @@ PANELS = {
             "operations",
             ("status", "path"),
             SEEN,
-            "_probe",
+            _where(kind == "probe"),
             "Scans for secrets and weak spots. Look into any that got a 200.",
         ),
         Panel(
@@ -98,7 +120,7 @@ PANELS = {
             "operations",
             ("route",),
             ("p95_ms", "p50_ms", "p99_ms", "requests"),
-            "_timed",
+            _where("_timed"),
             "Routes with at least five requests come first.",
         ),
         Panel("bandwidth", "Bandwidth", "operations", ("path",), ("bytes", "requests")),

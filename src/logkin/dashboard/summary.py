@@ -7,14 +7,14 @@ from typing import BinaryIO
 
 import polars as pl
 
-from logkin.categories import plain
 from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.dashboard.figures import Figures
 from logkin.dashboard.panels import Panel
-from logkin.engines.dataset import Tables
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
+from logkin.hits import Hits
+from logkin.metrics.measure import ROW
 from logkin.zones import Zone
 
 
@@ -50,14 +50,14 @@ class Summary:
         metrics = pl.selectors.integer() - pl.selectors.by_name("_host", "hour_of_day", require_all=False)
         keys = ["weekday", "hour_of_day"] if bucket == "weekday" else [bucket]
         timed = table.rename({"hour": "time"}) if bucket == "weekday" else table
-        return plain(derive(timed, keys, Rules(self.zone))).group_by(keys).agg(metrics.sum()).sort(keys)
+        return derive(Hits.of(timed), keys, Rules(self.zone)).frame().group_by(keys).agg(metrics.sum()).sort(keys)
 
-    def tables(self) -> Tables:
+    def tables(self) -> dict[str, pl.DataFrame]:
         times = {"hours": "hour", "days": "day", "weeks": "week", "months": "month", "heat_map": "weekday"}
         tables = {
             "totals": self.figures.totals,
             **{name: self.over_time(bucket) for name, bucket in times.items()},
-            **{panel.name: self.figures.panels[panel.name].drop_nulls("row").drop("row") for panel in self.panels},
+            **{panel.name: self.figures.panels[panel.name].drop_nulls(ROW).drop(ROW) for panel in self.panels},
         }
         return {
             name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr()))

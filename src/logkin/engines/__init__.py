@@ -6,16 +6,17 @@ from typing import Any
 
 from logkin.engines.dataset import Engine
 from logkin.engines.local import local_engine
+from logkin.engines.memory import stage_size
 
 
 @contextmanager
-def open_engine(spark: Any = None) -> Iterator[Engine]:
-    """This process, or Spark if given a master or a session."""
-    if spark is None:
-        with local_engine() as engine:
+def open_engine(spark: Any = None, memory: str | int | None = None) -> Iterator[Engine]:
+    """This process, or Spark if given a master or a session. `memory` is for each process."""
+    with local_engine(stage_size(memory)) as engine:
+        if spark is None:
             yield engine
-    else:
-        from logkin.engines.spark import spark_engine
+        else:
+            from logkin.engines.spark import spark_engine
 
-        with spark_engine(spark) as cluster:
-            yield cluster
+            with spark_engine(spark, engine) as cluster:
+                yield cluster

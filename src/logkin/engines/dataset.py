@@ -1,78 +1,81 @@
 """What every engine offers: a lazy, ordered sequence of items, and steps over it.
 
-Steps are pure functions, and may run on another machine or more than once.
+Steps are pure functions, and may run on another machine or more than once. What a step finds out on the way, such as
+the account of a block's lines, travels beside its item as a small note. `keep`, `shuffle` and `sort` take such pairs,
+run the steps, and return the notes: each once, and in order.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
 import polars as pl
+
+from logkin.engines.sorting import Order
+from logkin.hits import Hits
+from logkin.kernels.declare import Codes
 
 T = TypeVar("T")
 R = TypeVar("R")
 N = TypeVar("N")
 Item = TypeVar("Item", covariant=True)
 
-Tables: TypeAlias = dict[str, pl.DataFrame]
-# Given a table's name and rows, a UInt64 for each row. It must depend on values only, never on categorical codes.
-Route: TypeAlias = Callable[[str, pl.DataFrame], pl.Series]
-# Makes the route. It may call its argument to get a sample of the rows.
-Plan: TypeAlias = Callable[[Callable[[], Tables]], Route]
+Tables: TypeAlias = dict[Hashable, Hits]
+# Given a table's name and rows, a hash for each row. It must depend on values only, never on codes.
+Route: TypeAlias = Callable[[Hashable, Hits], Codes]
 
 
 class Dataset(Protocol[Item]):
-    """`batches`, `keep` and `shuffle` need items that are `Tables`, and `sort` needs frames."""
-
-    is_single: bool  # it is known to have exactly one item
-
     def __iter__(self) -> Iterator[Item]:
         """Run the steps, and bring the items here in order."""
 
     def map(self, step: Callable[[Item], R]) -> "Dataset[R]":
-        """Each item through a step."""
+        """Each item through a step. Several may be in the works at once."""
 
-    def map_noting(self, step: Callable[[Item], tuple[R, N]], listen: Callable[[N], None]) -> "Dataset[R]":
-        """Like `map`, for a step that also returns a small note. `listen` gets each note here, once and in order."""
+    def stream(self, step: Callable[[Iterator[Item]], Iterable[R]]) -> "Dataset[R]":
+        """Each run of neighbouring items through a step. In one process, all items are one run."""
 
     def numbered(self) -> "Dataset[tuple[int, Item]]":
         """Each item after a number below 2**39. The numbers rise, but may skip."""
 
-    def keep(self) -> "Dataset[Tables]":
-        """Run the steps now, and keep the items so that they can be read many times."""
+    def head(self, size: int) -> "tuple[list[Item], Dataset[Item] | None]":
+        """The first items, of about `size` bytes, and the whole dataset again. That is None if they are all of it."""
 
-    def batches(self) -> "Dataset[Tables]":
-        """The items joined while they fit in memory, with text as categoricals. They can be read once."""
+    def keep(self: "Dataset[tuple[T, N]]") -> "tuple[Dataset[T], list[N]]":
+        """The items, kept so that they can be read many times."""
 
-    def shuffle(self, plan: Plan, shared: Collection[str] = ()) -> "Dataset[Tables]":
-        """Run the steps now, and regroup the rows into partitions that fit in memory and can be read many times.
+    def shuffle(
+        self: "Dataset[tuple[Tables, N]]", route: Route, expected_size: int | None = None
+    ) -> "tuple[Dataset[Tables], list[N]]":
+        """The rows in partitions that each fit a stage, and can be read many times.
 
-        Rows of a table with the same route end in one partition. `plan` is not called if there is only one.
-        Text comes back as categoricals, and the columns in `shared` may keep one mapping in all partitions.
-        If there was any item, there is at least one partition, and each has every table.
+        Rows of a table with the same route end in one partition. There is at least one, and each has every table.
         """
 
-    def sort(self, by: Sequence[str], descending: Sequence[bool], *, unique: bool = False) -> "Dataset[pl.DataFrame]":
-        """The rows of all frames in one order, nulls last. With `unique`, one of those that are equal in `by`."""
+    def sort(self: "Dataset[tuple[pl.DataFrame, N]]", order: Order) -> "tuple[Dataset[pl.DataFrame], list[N]]":
+        """The rows of all frames in one order. They can be read many times."""
 
-    def consume(self, write: Callable[[int, Iterator[Item]], None]) -> int:
-        """Run the steps, and call `write` where the items are, for each numbered run of them. Returns how many."""
+    def consume(self, write: Callable[[int, Iterator[Item]], R]) -> list[R]:
+        """Run the steps, and call `write` where the items are, for each numbered run of them."""
 
 
 class Engine(Protocol):
     @property
     def is_local(self) -> bool: ...
 
+    @property
+    def stage_size(self) -> int:
+        """The bytes of rows that one stage may hold."""
+
     def items(self, items: Iterable[T]) -> Dataset[T]:
         """A dataset of these items, which stay in this process."""
 
-    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> Dataset[R]:
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, together: int = 1) -> Dataset[R]:
         """A dataset of what each task produces, such as the blocks of a file. One task's items come from one place.
 
-        A `heavy` task is worth scheduling on its own.
+        It is worth scheduling about `together` tasks as one.
         """
 
 
-def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
-    """A route by the values of these columns."""
-    # The hash of a categorical is that of its value, whatever the mapping.
-    return frame.select(columns).hash_rows() if columns else pl.zeros(len(frame), pl.UInt64, eager=True)
+def in_turn(step: Callable[[T], R]) -> Callable[[Iterator[T]], Iterator[R]]:
+    """A step for `stream`, for items so large that the memory holds only one."""
+    return lambda items: map(step, items)

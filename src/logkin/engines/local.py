@@ -1,32 +1,34 @@
 """The engine for one process: steps run in threads, and what does not fit in memory waits on disk."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial, reduce
+from itertools import chain
 from typing import Any, TypeVar
 
 import polars as pl
 
-from logkin.engines.compact import Batcher
-from logkin.engines.dataset import Dataset, Plan, Tables
-from logkin.engines.partitions import Partitions
+from logkin.engines.dataset import Dataset, Route, Tables
+from logkin.engines.memory import size_of
+from logkin.engines.notes import with_notes
+from logkin.engines.partitions import drained, partition, take_up_to
 from logkin.engines.scratch import Scratch
-from logkin.engines.sorting import Order, sorted_frames
-from logkin.engines.steps import Step, run_steps
+from logkin.engines.sorting import Order, sort_frames
 
 T = TypeVar("T")
 R = TypeVar("R")
 N = TypeVar("N")
 
 # Each thread holds a block and what it makes of it, so their number bounds the memory.
-THREADS = max(2, min(pl.thread_pool_size(), 6))
+THREADS = max(2, min(pl.thread_pool_size(), 8))
 
 
 @dataclass(frozen=True)
 class LocalEngine:
+    stage_size: int
     scratch: Scratch
     cleanup: ExitStack
     is_local: bool = True
@@ -34,43 +36,31 @@ class LocalEngine:
     def items(self, items: Iterable[T]) -> Dataset[T]:
         return LocalDataset(self, lambda: items)
 
-    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> Dataset[R]:
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, together: int = 1) -> Dataset[R]:
         return LocalDataset(self, lambda: (item for task in tasks for item in produce(task)))
 
 
 @contextmanager
-def local_engine() -> Iterator[LocalEngine]:
+def local_engine(stage_size: int) -> Iterator[LocalEngine]:
     with closing(Scratch()) as scratch, ExitStack() as cleanup:
-        yield LocalEngine(scratch, cleanup)
+        yield LocalEngine(stage_size, scratch, cleanup)
 
 
 @dataclass(frozen=True)
 class LocalDataset(Dataset[T]):
     engine: LocalEngine
     source: Callable[[], Iterable[Any]]
-    steps: tuple[Step, ...] = ()
-    large: bool = False  # items are whole partitions, of which the memory holds one
-    is_single: bool = False
+    steps: tuple[Callable[[Any], Any], ...] = ()
 
     def __iter__(self) -> Iterator[T]:
-        threaded = self.steps and not self.large
-        for item, notes in self._in_threads() if threaded else map(self._run, self.source()):
-            for position, note in notes:
-                listen = self.steps[position][1]
-                assert listen
-                listen(note)
-            yield item
-            del item  # or it would live while the next one is made
+        return self._in_threads() if self.steps else iter(self.source())
 
-    def _run(self, item: Any) -> tuple[T, list[tuple[int, Any]]]:
-        return run_steps(self.steps, item)
-
-    def _in_threads(self) -> Iterator[Any]:
+    def _in_threads(self) -> Iterator[T]:
         pool = ThreadPoolExecutor(THREADS)
         self.engine.cleanup.callback(pool.shutdown, cancel_futures=True)
         running: deque[Future[Any]] = deque()
         for item in self.source():
-            running.append(pool.submit(self._run, item))
+            running.append(pool.submit(reduce, lambda value, step: step(value), self.steps, item))
             if len(running) > THREADS:
                 yield running.popleft().result()
         while running:
@@ -78,44 +68,46 @@ class LocalDataset(Dataset[T]):
         pool.shutdown()
 
     def map(self, step: Callable[[T], R]) -> Dataset[R]:
-        return LocalDataset(self.engine, self.source, (*self.steps, (step, None)), self.large, self.is_single)
+        return LocalDataset(self.engine, self.source, (*self.steps, step))
 
-    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> Dataset[R]:
-        return LocalDataset(self.engine, self.source, (*self.steps, (step, listen)), self.large, self.is_single)
+    def stream(self, step: Callable[[Iterator[T]], Iterable[R]]) -> Dataset[R]:
+        return LocalDataset(self.engine, lambda: step(iter(self)))
 
     def numbered(self) -> Dataset[tuple[int, T]]:
-        return LocalDataset(self.engine, lambda: enumerate(self), large=self.large)
+        return self.stream(enumerate)
 
-    def keep(self) -> Dataset[Tables]:
-        items: Iterable[Any] = self
-        kept = [tables.copy for tables in items] if self.is_single else self.engine.scratch.keep(items)
-        return LocalDataset(self.engine, lambda: (load() for load in kept), (), self.large, self.is_single)
+    def head(self, size: int) -> tuple[list[T], Dataset[T] | None]:
+        held, is_full = take_up_to(size, items := iter(self))
+        return held, self.engine.items(chain(drained(held), items)) if is_full else None
 
-    def batches(self) -> Dataset[Tables]:
-        items: Dataset[Any] = self
-        if self.is_single:
-            return items
-        batcher = Batcher(self.engine.scratch.lexicon)
-        batches = batcher.batches(items if self.large else items.map(batcher.compact))
-        first = list(islice(batches, 1))
+    def keep(self: "LocalDataset[tuple[R, N]]") -> tuple[Dataset[R], list[N]]:
+        kept, notes = with_notes(self._kept, self)
+        return LocalDataset(self.engine, lambda: (load() for load in kept)), notes
 
-        def source() -> Iterator[Tables]:
-            while first:
-                yield first.pop()
-            yield from batches
+    def _kept(self, items: Iterator[R]) -> list[Callable[[], R]]:
+        """For each item a function that returns it: from memory while there is room, then from disk."""
+        kept: list[Callable[[], R]] = []
+        size = 0
+        for item in items:
+            size += size_of(item)
+            kept.append(partial(_same, item) if size <= self.engine.stage_size else self.engine.scratch.put(item))
+            del item  # or it would live while the next one is made
+        return kept
 
-        return LocalDataset(self.engine, source, large=True, is_single=not batcher.has_overflowed)
+    def shuffle(
+        self: "LocalDataset[tuple[Tables, N]]", route: Route, expected_size: int | None = None
+    ) -> tuple[Dataset[Tables], list[N]]:
+        disk, stage_size = self.engine.scratch, self.engine.stage_size
+        partitions, notes = with_notes(lambda items: partition(items, route, disk, stage_size, expected_size), self)
+        return self.engine.items(partitions), notes
 
-    def shuffle(self, plan: Plan, shared: Collection[str] = ()) -> Dataset[Tables]:
-        partitions, batches = Partitions(self.engine.scratch, plan), self.batches()
-        partitions.fill(batches, lambda: not batches.is_single, shared)
-        return LocalDataset(self.engine, partitions.read, large=True, is_single=partitions.is_single)
+    def sort(self: "LocalDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
+        rows, notes = with_notes(partial(sort_frames, order, self.engine.scratch, self.engine.stage_size), self)
+        return self.engine.items(rows), notes
 
-    def sort(self, by: Sequence[str], descending: Sequence[bool], *, unique: bool = False) -> Dataset[pl.DataFrame]:
-        frames: Iterable[Any] = self
-        order = Order(by, descending, unique)
-        return LocalDataset(self.engine, lambda: sorted_frames(frames, order, self.engine.scratch))
+    def consume(self, write: Callable[[int, Iterator[T]], R]) -> list[R]:
+        return [write(0, iter(self))]
 
-    def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
-        write(0, iter(self))
-        return 1
+
+def _same(item: T) -> T:
+    return item

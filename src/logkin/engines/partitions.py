@@ -1,115 +1,132 @@
-"""The local shuffle: one partition while the rows fit in memory, and buckets on disk when they do not."""
+"""The shuffle within a process: one partition while the rows fit a stage, and buckets on disk when they do not."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import TypeVar
 
-import polars as pl
+import numpy as np
 
-from logkin.engines import scratch
-from logkin.engines.compact import Batcher, Dictionaries, joined
-from logkin.engines.dataset import Plan, Route, Tables
-from logkin.engines.lexicon import ENTRY_OVERHEAD
-from logkin.engines.packing import Packed
-from logkin.engines.scratch import Scratch, size_of
+from logkin.engines.dataset import Route, Tables
+from logkin.engines.memory import size_of
+from logkin.engines.scratch import Scratch
+from logkin.hits import concat
+from logkin.hits.arrays import order_by, tally
+from logkin.kernels.declare import Codes
 from logkin.threads import ahead, side_by_side
 
-BUCKETS = 16
-DEEPEST = 4  # each level splits an overfull bucket by the next digits of the route
-ROW_WORK = 32  # bytes that grouping takes for each row, however narrow
+T = TypeVar("T")
+R = TypeVar("R")
 
-Piece = Mapping[str, Packed]
+USUAL_BUCKETS, MOST_BUCKETS = 16, 64
+DEEPEST = 4  # each level splits an overfull bucket anew
+
+
+def take_up_to(size: int, items: Iterator[T]) -> tuple[list[T], bool]:
+    """The next items, until they pass `size` bytes, and whether they did."""
+    held, total = [], 0
+    for item in items:
+        held.append(item)
+        if (total := total + size_of(item)) > size:
+            return held, True
+    return held, False
+
+
+def drained(items: list[T]) -> Iterator[T]:
+    """The items, each taken out of the list, so that it is freed once it has been used."""
+    while items:
+        yield items.pop(0)
+
+
+def batches(size: int, join: Callable[[list[T]], R], items: Iterator[T]) -> Iterator[R]:
+    """Neighbouring items, joined until they pass `size` bytes."""
+    while held := take_up_to(size, items)[0]:
+        yield join(held)
+
+
+def joined(items: list[Tables]) -> Tables:
+    """The items as one. They give their columns up."""
+    return {name: concat([tables[name] for tables in items]) for name in items[0]}
+
+
+def split(tables: Tables, route: Route, level: int, count: int, take: Callable[[Tables], R]) -> list[R]:
+    """What `take` makes of each of `count` parts of the rows. Each level parts them in a way of its own."""
+
+    def rows_of_parts(name: Hashable) -> list[Codes]:
+        mixed = route(name, tables[name]) * np.uint32(pow(0x9E3779B1, level + 1, 2**32))
+        numbers = (mixed >> np.uint32(16)) * np.uint32(count) >> np.uint32(16)
+        return np.split(order_by(numbers, count), tally(numbers, count).cumsum()[:-1])
+
+    def part(number: int) -> R:
+        return take({name: hits.take(rows[name][number]).trimmed() for name, hits in tables.items()})
+
+    total = sum(map(len, tables.values()))
+    rows = dict(zip(tables, side_by_side(rows_of_parts, tables, total), strict=True))
+    return side_by_side(part, range(count), total)
 
 
 @dataclass
-class Bucket:
-    pieces: list[Callable[[], Piece]] = field(default_factory=list)
+class _Bucket:
+    pieces: list[Callable[[], Tables]] = field(default_factory=list)
     rows: int = 0
     size: int = 0
 
 
-def split(tables: Tables, number: Route, count: int, take: Callable[[int, Tables], None]) -> None:
-    """Hand over each number with its rows. Only the first can have none."""
-    total = sum(map(len, tables.values()))
-
-    def rows_by_number(name: str) -> dict[int, pl.Series]:
-        numbers = number(name, tables[name]).cast(pl.UInt32).to_frame("number").with_row_index()
-        groups = numbers.group_by("number").agg("index")
-        return dict(zip(groups["number"], groups["index"], strict=True))
-
-    places = dict(zip(tables, side_by_side(rows_by_number, tables, total), strict=True))
-
-    def one(wanted: int) -> None:
-        if not wanted or any(wanted in rows for rows in places.values()):
-            take(wanted, {name: tables[name][rows.get(wanted, slice(0))] for name, rows in places.items()})
-
-    side_by_side(one, range(count), total)
-
-
-def _size(frame: pl.DataFrame, packed: Packed) -> int:
-    """The memory that a piece takes once it is read back and worked on."""
-    mappings = packed.entries * ENTRY_OVERHEAD + sum(map(len, packed.values.values()))
-    return size_of(frame) + len(frame) * ROW_WORK + mappings
-
-
+@dataclass(frozen=True)
 class Partitions:
-    def __init__(self, disk: Scratch, plan: Plan, depth: int = 0) -> None:
-        self._disk, self._plan, self._depth = disk, plan, depth
-        self._route: Route | None = None
-        self._only: list[Tables] = []
-        self._buckets: list[Bucket] = []
+    """Rows regrouped by a route. They can be read many times."""
 
-    @property
-    def is_single(self) -> bool:
-        return bool(self._only)
+    only: Tables | None
+    groups: list[list[_Bucket]]
 
-    def fill(self, batches: Iterable[Tables], are_many: Callable[[], bool], shared: Collection[str] = ()) -> None:
-        """Take all rows. `are_many` is asked once the first batch has come."""
-        for tables in batches:
-            if are_many():
-                self._scatter(tables, shared)
-            else:
-                self._only.append(tables)
-            del tables  # or it would live while the next one is made
-        self._buckets = [part for bucket in self._buckets for part in self._divide(bucket)]
+    def __iter__(self) -> Iterator[Tables]:
+        if self.only is not None:
+            return iter([{name: hits.with_columns({}) for name, hits in self.only.items()}])
+        return ahead(map(_load, self.groups))
 
-    def fill_packed(self, pieces: Iterable[Piece]) -> None:
-        batcher = Batcher(self._disk.lexicon)
-        self.fill(batcher.batches(map(batcher.compact, pieces)), lambda: batcher.has_overflowed)
 
-    def read(self) -> Iterator[Tables]:
-        yield from self._only
-        groups: list[list[Bucket]] = []
-        for bucket in self._buckets:
-            if not groups or sum(one.size for one in groups[-1]) + bucket.size > scratch.MEMORY:
-                groups.append([])
-            groups[-1].append(bucket)
-        yield from ahead(map(self._load, groups))
+def _load(buckets: list[_Bucket]) -> Tables:
+    pieces = (piece for bucket in buckets for piece in bucket.pieces)
+    return joined(side_by_side(lambda load: load(), pieces, sum(bucket.rows for bucket in buckets)))
 
-    def _load(self, buckets: list[Bucket]) -> Tables:
-        dictionaries = Dictionaries(self._disk.lexicon)
-        pieces, rows = (piece for bucket in buckets for piece in bucket.pieces), sum(one.rows for one in buckets)
-        return joined(side_by_side(lambda load: dictionaries.compact(load()), pieces, rows))
 
-    def _scatter(self, tables: Tables, shared: Collection[str]) -> None:
-        route = self._route = self._route or self._plan(lambda: tables)
-        self._buckets = self._buckets or [Bucket() for _ in range(BUCKETS)]
-        for name in tables if shared else ():  # in place, which frees the batch's own mappings
-            tables[name] = self._disk.lexicon.adopt(tables[name], shared, int(scratch.LEXICON_SHARE * scratch.MEMORY))
+def partition(
+    items: Iterable[Tables], route: Route, disk: Scratch, stage_size: int, expected_size: int | None = None
+) -> Partitions:
+    held, is_full = take_up_to(stage_size, items := iter(items))
+    if not is_full:
+        return Partitions(joined(held) if held else None, [])
+    count = USUAL_BUCKETS if expected_size is None else _bucket_count(expected_size, stage_size)
+    groups: list[list[_Bucket]] = []
+    for bucket in _buckets(chain(drained(held), items), route, disk, stage_size, count, 1):
+        if not groups or sum(one.size for one in groups[-1]) + bucket.size > stage_size:
+            groups.append([])
+        groups[-1].append(bucket)
+    return Partitions(None, groups)
 
-        def take(number: int, piece: Tables) -> None:
-            bucket, packed = self._buckets[number], {name: self._disk.pack(frame) for name, frame in piece.items()}
-            bucket.pieces.append(self._disk.put(packed))
-            bucket.rows += sum(map(len, piece.values()))
-            bucket.size += sum(map(_size, piece.values(), packed.values()))
 
-        split(tables, lambda name, rows: route(name, rows) // BUCKETS**self._depth % BUCKETS, BUCKETS, take)
+def _bucket_count(size: int, stage_size: int) -> int:
+    return min(size // stage_size + 2, MOST_BUCKETS)
 
-    def _divide(self, bucket: Bucket) -> list[Bucket]:
-        """An overfull bucket as smaller ones."""
-        if bucket.size <= 1.5 * scratch.MEMORY or self._depth + 1 == DEEPEST or len(bucket.pieces) < 2:
-            return [bucket] if bucket.pieces else []
-        route = self._route
-        assert route
-        smaller = Partitions(self._disk, lambda _: route, self._depth + 1)
-        smaller.fill_packed(load() for load in bucket.pieces)
-        return smaller._buckets or [bucket]
+
+def _buckets(
+    items: Iterator[Tables], route: Route, disk: Scratch, stage_size: int, count: int, level: int
+) -> Iterator[_Bucket]:
+    def put(piece: Tables) -> tuple[Callable[[], Tables], int, int]:
+        return disk.put(piece), sum(map(len, piece.values())), size_of(piece)
+
+    buckets = [_Bucket() for _ in range(count)]
+    for tables in batches(stage_size // 4, joined, items):
+        for bucket, (load, rows, size) in zip(buckets, split(tables, route, level, count, put), strict=True):
+            if rows or not bucket.pieces:
+                bucket.pieces.append(load)
+                bucket.rows, bucket.size = bucket.rows + rows, bucket.size + size
+        del tables  # or it would live while the next one is made
+    rows = sum(bucket.rows for bucket in buckets)
+    for bucket in buckets:
+        # Rows that all stayed together have one route, and no level would part them.
+        if bucket.size > 1.5 * stage_size and level < DEEPEST and (bucket.rows < rows or level == 1):
+            pieces = (load() for load in bucket.pieces)
+            yield from _buckets(pieces, route, disk, stage_size, _bucket_count(bucket.size, stage_size), level + 1)
+        elif bucket.rows or not rows:
+            yield bucket

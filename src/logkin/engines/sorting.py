@@ -8,8 +8,8 @@ from operator import methodcaller
 
 import polars as pl
 
-from logkin.engines import scratch
-from logkin.engines.scratch import Scratch, size_of
+from logkin.engines.memory import size_of
+from logkin.engines.scratch import Scratch
 
 SLICE_ROWS = 100_000
 CHUNKS_PER_RUN = 64
@@ -18,6 +18,8 @@ RUN = "\0run"
 
 @dataclass(frozen=True)
 class Order:
+    """Nulls come last. With `unique`, one stays of the rows that are equal in `by`."""
+
     by: Sequence[str]
     descending: Sequence[bool]
     unique: bool = False
@@ -28,9 +30,39 @@ class Order:
         return plan.collect(engine="in-memory" if in_runs else "streaming")
 
 
-def sorted_frames(frames: Iterable[pl.DataFrame], order: Order, disk: Scratch) -> Iterator[pl.DataFrame]:
-    ordered = _sorted(frames, order, disk)
-    return _without_repeats(ordered, order.by) if order.unique else ordered
+@dataclass(frozen=True)
+class SortedRows:
+    """Rows in order: all in memory, or as sorted runs on disk, which are merged each time they are read."""
+
+    order: Order
+    held: list[pl.DataFrame]
+    runs: list[list[Callable[[], pl.DataFrame]]]
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        frames = _merge([*map(deque, self.runs)], self.order) if self.runs else iter(self.held)
+        return _without_repeats(frames, self.order.by) if self.order.unique else frames
+
+
+def sort_frames(order: Order, disk: Scratch, stage_size: int, frames: Iterable[pl.DataFrame]) -> SortedRows:
+    runs: list[list[Callable[[], pl.DataFrame]]] = []
+    held: list[pl.DataFrame] = []
+    size = 0
+
+    def spill() -> None:
+        run = order.sort(pl.concat(held))
+        held.clear()
+        runs.append([*map(disk.put, run.iter_slices(len(run) // CHUNKS_PER_RUN + 1))])
+
+    # A frame can be a whole partition, and sorting takes several times the size of the rows.
+    for frame in chain.from_iterable(map(methodcaller("iter_slices", SLICE_ROWS), frames)):
+        if size > stage_size // 2:
+            spill()
+            size = 0
+        held.append(frame)
+        size += size_of(frame)
+    if runs and held:
+        spill()
+    return SortedRows(order, list(order.sort(pl.concat(held)).iter_slices(SLICE_ROWS)) if held else [], runs)
 
 
 def _without_repeats(frames: Iterator[pl.DataFrame], by: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -40,31 +72,6 @@ def _without_repeats(frames: Iterator[pl.DataFrame], by: Sequence[str]) -> Itera
         rows = pl.concat([*last, frame])
         yield rows.filter(is_new | (pl.int_range(pl.len()) == 0)).slice(len(last))
         last = [frame.tail(1)]
-
-
-def _sorted(frames: Iterable[pl.DataFrame], order: Order, disk: Scratch) -> Iterator[pl.DataFrame]:
-    runs: list[deque[Callable[[], pl.DataFrame]]] = []
-    held: list[pl.DataFrame] = []
-    size = 0
-
-    def spill() -> None:
-        run = order.sort(pl.concat(held))
-        held.clear()
-        runs.append(deque(map(disk.save, run.iter_slices(len(run) // CHUNKS_PER_RUN + 1))))
-
-    # A frame can be a whole partition, and sorting takes several times the size of the rows.
-    for frame in chain.from_iterable(map(methodcaller("iter_slices", SLICE_ROWS), frames)):
-        if size > scratch.MEMORY // 2:
-            spill()
-            size = 0
-        held.append(frame)
-        size += size_of(frame)
-    if runs:
-        if held:
-            spill()
-        yield from _merge(runs, order)
-    elif held:
-        yield from order.sort(pl.concat(held)).iter_slices(SLICE_ROWS)
 
 
 def _merge(runs: list[deque[Callable[[], pl.DataFrame]]], order: Order) -> Iterator[pl.DataFrame]:

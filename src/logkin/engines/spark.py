@@ -1,32 +1,34 @@
 """The engine for a cluster: Spark schedules, shuffles and retries, and the same steps run in its Python workers."""
 
+import math
 import os
 import re
 import socket
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
 import polars as pl
 
 from logkin.engines import workers
-from logkin.engines.dataset import Dataset, Plan, Tables
-from logkin.engines.local import LocalEngine, local_engine
+from logkin.engines.dataset import Dataset, Route, Tables
+from logkin.engines.local import LocalEngine
+from logkin.engines.notes import without_note
 from logkin.engines.sorting import Order
-from logkin.engines.steps import Step
 from logkin.errors import LogkinError, UsageError
 
 T = TypeVar("T")
 R = TypeVar("R")
 N = TypeVar("N")
 
-TASKS_AT_ONCE = 16  # in one Spark task, unless that would leave cores idle
 MAPS_PER_PARTITION = 4
+MOST_PARTITIONS = 1 << 15  # a route is split by 16 of its bits
+ITEMS_PER_PARTITION = 1 << 20
 PART_SIZE = 128 << 20
 SMALL = 16 << 20  # a result of this size is finished on the driver, sooner than Spark could start another stage
 CONNECT_SECONDS = 10
@@ -39,115 +41,114 @@ class SparkEngine:
     cleanup: ExitStack
     is_local: bool = False
 
+    @property
+    def stage_size(self) -> int:
+        return self.local.stage_size
+
     def items(self, items: Iterable[T]) -> Dataset[T]:
         return self.local.items(items)
 
-    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, heavy: bool = False) -> Dataset[R]:
+    def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, together: int = 1) -> Dataset[R]:
         cores = self.context.defaultParallelism
-        wanted = len(tasks) if heavy else -(-len(tasks) // (TASKS_AT_ONCE * cores)) * cores
+        wanted = math.ceil(len(tasks) / (together * cores)) * cores
         source = self.context.parallelize(tasks, max(min(wanted, len(tasks)), 1))
-        return SparkDataset(self, source, partial(workers.expand, produce))
+        return SparkDataset(self, source, (lambda _, some: chain.from_iterable(map(produce, some)),))
 
 
 @dataclass(frozen=True)
 class SparkDataset(Dataset[T]):
     engine: SparkEngine
     source: Any  # an RDD
-    load: Callable[[Iterator[Any]], Iterable[Any]]  # a partition of it as items
-    steps: tuple[Step, ...] = ()
+    steps: tuple[workers.Step, ...]  # the first makes items of its rows
     count: int | None = None  # how many of its partitions hold items, if not all
-    is_single: bool = False
 
-    def map(self, step: Callable[[T], R]) -> Dataset[R]:
-        return self._then(step)
+    def _then(self, step: workers.Step) -> "SparkDataset[Any]":
+        return replace(self, steps=(*self.steps, step))
 
-    def map_noting(self, step: Callable[[T], tuple[R, N]], listen: Callable[[N], None]) -> Dataset[R]:
-        return self._then(step, listen)
+    def _rdd(self) -> Any:
+        return self.source.mapPartitionsWithIndex(partial(workers.run_steps, self.steps, self.count))
+
+    def map(self, step: Callable[[T], R]) -> "SparkDataset[R]":
+        return self._then(lambda _, items: map(step, items))
+
+    def stream(self, step: Callable[[Iterator[T]], Iterable[R]]) -> Dataset[R]:
+        return self._then(lambda _, items: step(items))
 
     def numbered(self) -> Dataset[tuple[int, T]]:
-        return self._then(workers.NUMBER)
+        return self._then(lambda index, items: enumerate(items, index * ITEMS_PER_PARTITION))
 
-    def batches(self) -> Dataset[Tables]:
-        return self._then(workers.BATCH)
+    def head(self, size: int) -> tuple[list[T], Dataset[T] | None]:
+        """Only the first item, since the work on it is done again."""
+        return self.engine.context.runJob(self._rdd(), lambda items: list(islice(items, 1)), [0]), self
 
-    def _then(self, step: Callable[[Any], Any], listen: Callable[[Any], None] | None = None) -> Dataset[Any]:
-        return replace(self, steps=(*self.steps, (step, listen)))
-
-    def _stage(self, finish: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Any:
-        """An RDD of what `finish` makes of each partition's items, under keys from 0, and of notes under -1."""
-        steps = [(step, listen is not None) for step, listen in self.steps]  # the listeners stay here
-        return self.source.mapPartitionsWithIndex(partial(workers.run_stage, self.load, steps, finish, self.count))
-
-    def _tell(self, rows: Iterable[tuple[int, Any]]) -> None:
-        """Hand the notes to their listeners. Spark keeps one attempt of each task, so each note comes once."""
-        for _, notes in sorted((value for key, value in rows if key == workers.NOTES), key=itemgetter(0)):
-            for position, note in notes:
-                listen = self.steps[position][1]
-                assert listen
-                listen(note)
-
-    def _store(self, sample: Callable[[Any], Any] | None = None) -> tuple[Any, int, list[Any]]:
-        """Run the steps and keep the items on the workers' disks. Also returns their size, and samples of them."""
+    def _store(self, sample: Callable[[Any], Any] | None = None) -> "_Stored":
+        """Run the steps, and keep the items on the workers' disks."""
         from pyspark import StorageLevel
 
-        stored = self._stage(partial(workers.store, sample)).persist(StorageLevel.DISK_ONLY)
-        self.engine.cleanup.callback(stored.unpersist)
-        rows = stored.filter(workers.is_about).collect()
-        self._tell(rows)
+        rdd = self._then(partial(workers.store, sample))._rdd().persist(StorageLevel.DISK_ONLY)
+        self.engine.cleanup.callback(rdd.unpersist)
+        rows = rdd.filter(workers.is_about).collect()
         sizes = [value for key, value in rows if key == workers.SIZE]
-        return stored, sum(size for size, _ in sizes), sizes
+        return _Stored(rdd, sum(size for size, _ in sizes), [sample for _, sample in sizes], _notes(rows))
 
     def __iter__(self) -> Iterator[T]:
-        stored, size, _ = self._store()
-        yield from workers.load_stored(stored.collect() if size <= SMALL else stored.toLocalIterator(True))
-        stored.unpersist()
+        stored = self.map(without_note)._store()
+        yield from stored.items()
+        stored.rdd.unpersist()
 
-    def keep(self) -> Dataset[Tables]:
-        stored, size, _ = self._store()
-        if size <= SMALL // 16 or (size <= SMALL and self.count is not None):
-            return self.engine.items(list(workers.load_stored(stored.collect())))
-        return SparkDataset(self.engine, stored, workers.load_stored)
+    def keep(self: "SparkDataset[tuple[R, N]]") -> tuple[Dataset[R], list[N]]:
+        stored = self._store()
+        if stored.size <= SMALL // 16 or (stored.size <= SMALL and self.count is not None):
+            return self.engine.items(list(stored.items())), stored.notes
+        return SparkDataset(self.engine, stored.rdd, (workers.load_stored,)), stored.notes
 
-    def shuffle(self, plan: Plan, shared: Collection[str] = ()) -> Dataset[Tables]:
-        route = plan(self._first)
+    def shuffle(
+        self: "SparkDataset[tuple[Tables, N]]", route: Route, expected_size: int | None = None
+    ) -> tuple[Dataset[Tables], list[N]]:
         maps = self.count or self.source.getNumPartitions()
-        cores = self.engine.context.defaultParallelism
-        count = -(-maps // (MAPS_PER_PARTITION * cores)) * cores
+        cores, stage_size = self.engine.context.defaultParallelism, self.engine.stage_size
+        count = min(math.ceil(maps / (MAPS_PER_PARTITION * cores)) * cores, MOST_PARTITIONS)
+        scattered = self._then(partial(workers.scatter, route, count, stage_size))._rdd()
         # The notes go to one more partition. Fetching it runs the map stage, whose files later jobs reuse.
-        shuffled = self._stage(partial(workers.scatter, route, count)).partitionBy(count + 1, lambda key: key)
-        self._tell(self.engine.context.runJob(shuffled, list, [count]))
-        return SparkDataset(self.engine, shuffled, partial(workers.gather, route), count=count)
+        shuffled = scattered.partitionBy(count + 1, lambda key: key)
+        notes = _notes(self.engine.context.runJob(shuffled, list, [count]))
+        return SparkDataset(self.engine, shuffled, (partial(workers.gather, route, stage_size),), count), notes
 
-    def _first(self) -> Any:
-        """What the steps make of the first item of the first partition that has one."""
-        sampled = replace(self, load=partial(workers.load_first, self.load))._stage(partial(workers.store, None))
-        for partition in range(self.source.getNumPartitions()):
-            for item in workers.load_stored(self.engine.context.runJob(sampled, list, [partition])):
-                return item
-        raise AssertionError("a dataset has at least one item")
-
-    def sort(self, by: Sequence[str], descending: Sequence[bool], *, unique: bool = False) -> Dataset[pl.DataFrame]:
-        order = Order(by, descending, unique)
-        stored, size, samples = self._store(partial(workers.sample_keys, by))
-        if size <= SMALL:
-            return self.engine.items(workers.load_stored(stored.collect())).sort(by, descending, unique=unique)
-        count = max(size // PART_SIZE + 1, self.engine.context.defaultParallelism)
-        keys = order.sort(pl.concat(sample for _, sample in samples))
+    def sort(self: "SparkDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
+        stored = self._store(partial(workers.sample_keys, order.by))
+        if stored.size <= SMALL:
+            return self.engine.items(map(without_note, stored.items())).sort(order)[0], stored.notes
+        count = max(stored.size // PART_SIZE + 1, self.engine.context.defaultParallelism)
+        keys = order.sort(pl.concat(stored.samples))
         weights = keys[workers.WEIGHT].cum_sum()
-        bounds = keys.select(by)[weights.search_sorted(pl.int_range(1, count, eager=True) * weights[-1] // count)]
-        ranged = stored.mapPartitions(partial(workers.scatter_ranges, bounds, order)).partitionBy(
-            count, lambda key: key
-        )
-        return SparkDataset(self.engine, ranged, partial(workers.sort, order))
+        bounds = keys.select(order.by)[weights.search_sorted(pl.int_range(1, count, eager=True) * weights[-1] // count)]
+        ranges = stored.rdd.mapPartitionsWithIndex(partial(workers.scatter_ranges, bounds, order))
+        load = partial(workers.sort, order, self.engine.stage_size)
+        return SparkDataset(self.engine, ranges.partitionBy(count, lambda key: key), (load,)), stored.notes
 
-    def consume(self, write: Callable[[int, Iterator[T]], None]) -> int:
-        self._tell(self._stage(partial(workers.consume, write)).collect())
-        count: int = self.count or self.source.getNumPartitions()
-        return count
+    def consume(self, write: Callable[[int, Iterator[T]], R]) -> list[R]:
+        written: list[R] = self._then(lambda index, items: [write(index, items)])._rdd().collect()
+        return written
+
+
+@dataclass(frozen=True)
+class _Stored:
+    rdd: Any
+    size: int
+    samples: list[Any]
+    notes: list[Any]
+
+    def items(self) -> Iterator[Any]:
+        return workers.load_stored(0, self.rdd.collect() if self.size <= SMALL else self.rdd.toLocalIterator(True))
+
+
+def _notes(rows: Iterable[workers.Row]) -> list[Any]:
+    """Spark keeps one attempt of each task, so each note comes once."""
+    return [note for _, note in sorted((value for key, value in rows if key == workers.NOTE), key=itemgetter(0))]
 
 
 @contextmanager
-def spark_engine(spark: Any) -> Iterator[SparkEngine]:
+def spark_engine(spark: Any, local: LocalEngine) -> Iterator[SparkEngine]:
     """An engine on a session, or on a master. A session that we start is stopped at the end."""
     try:
         from py4j.protocol import Py4JError
@@ -157,7 +158,7 @@ def spark_engine(spark: Any) -> Iterator[SparkEngine]:
     with ExitStack() as cleanup:
         try:
             context = _start(spark, cleanup) if isinstance(spark, str) else _context_of(spark)
-            yield SparkEngine(context, cleanup.enter_context(local_engine()), cleanup)
+            yield SparkEngine(context, local, cleanup)
         except (Py4JError, PySparkException) as error:
             raise _cause(error) from error
 

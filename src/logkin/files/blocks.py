@@ -30,6 +30,10 @@ class Stream:
     is_plain: bool  # the bytes are the file's own, so it can be read as ranges
 
 
+class Shrunk(Exception):
+    """A file ended before its size."""
+
+
 class _Counted(io.RawIOBase):
     """A file that knows its position even if it is a pipe, and whose first bytes have been looked at."""
 
@@ -57,6 +61,8 @@ def reading(source: Source) -> Iterator[None]:
     """Turn a failure to read into an error that names the source."""
     try:
         yield
+    except Shrunk:
+        raise LogkinError(f"{source.name} shrank while it was being read. Run the command again.") from None
     except UnicodeError as error:
         raise LogkinError(f"{source.name} is not in the encoding given ({error}). Check --encoding.") from error
     except Exception as error:
@@ -114,6 +120,11 @@ def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None, most
     """
     size = min(FIRST_BLOCK_SIZE, BLOCK_SIZE)
     data = stream.read(max(size, len(codecs.BOM_UTF8))).removeprefix(codecs.BOM_UTF8) or stream.read(size)
+    yield from _whole_blocks(stream, data, line_limit, refuse_long, min(most or BLOCK_SIZE, BLOCK_SIZE))
+
+
+def _whole_blocks(stream: Stream, data: bytes, line_limit: int, refuse_long: str | None, most: int) -> Iterator[bytes]:
+    size = FIRST_BLOCK_SIZE
     partial: list[bytes] = []
     while data:
         if end := data.rfind(b"\n") + 1:
@@ -125,7 +136,7 @@ def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None, most
                 raise LogkinError(f"{refuse_long} has a line longer than the limit of {line_limit >> 20} MiB.")
         else:
             partial = _extend(partial, data, line_limit)
-        size = min(size * 16, most or BLOCK_SIZE, BLOCK_SIZE)
+        size = min(size * 16, most)
         data = stream.read(size)
     if any(partial):
         yield b"".join(partial)
@@ -141,31 +152,33 @@ def _extend(partial: list[bytes], more: bytes, line_limit: int) -> list[bytes]:
     return [b"\0" + line.lstrip(b"\0") if line.startswith(b"\0") else line]
 
 
-def read_range(source: Source, start: int, end: int, line_limit: int) -> bytes:
-    """The whole lines of a plain file that begin at or after `start` and before `end`."""
-    assert source.size is not None
-    with reading(source), source.open() as file:
-        if start:
-            file.seek(start - 1)
-            start += len(file.readline(end - start + 1)) - 1
-        if start >= end:
-            return b""
-        # Finding the end first lets one read return the block, with no copy to trim it.
-        file.seek(end - 1)
-        last = file.readline(min(line_limit, source.size - end + 1))
-        file.seek(start)
-        data = file.read(end - 1 + len(last) - start)
-        if len(data) < end - start:
-            raise LogkinError(f"{source.name} shrank while it was being read. Run the command again.")
-        if not data.endswith(b"\n"):
-            cut = data.rfind(b"\n") + 1
-            partial = _extend([], data[cut:], line_limit)
-            while len(partial[0]) <= line_limit + 1 and not partial[0].endswith(b"\n"):
-                if not (more := file.readline(min(line_limit, source.size - file.tell()))):
-                    break
-                partial = _extend(partial, more, line_limit)
-            data = data[:cut] + partial[0]
-    return data if start else data.removeprefix(codecs.BOM_UTF8)
+def after_line(file: BinaryIO, at: int, end: int) -> int:
+    """The place after the first newline from `at` on, or `end`."""
+    file.seek(at)
+    while at < end and (some := file.readline(min(end - at, 1 << 20))):
+        at += len(some)
+        if some.endswith(b"\n"):
+            return at
+    return end
+
+
+def whole_lines(file: BinaryIO, start: int, end: int, size: int) -> tuple[int, int]:
+    """Where the lines start and end that begin in a range of a plain file, leaving out a byte-order mark."""
+    if start:
+        start = after_line(file, start - 1, end)
+        return start, start if start == end else after_line(file, end - 1, size)
+    file.seek(0)
+    return len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0, after_line(file, end - 1, size)
+
+
+def read_lines(file: BinaryIO, start: int, end: int, line_limit: int) -> bytes:
+    """The lines between two places. One that passes `line_limit` is cut somewhere after it."""
+    file.seek(start)
+    stream = Stream(lambda size: file.read(min(size, end - file.tell())), file.tell, is_plain=True)
+    data = b"".join(_whole_blocks(stream, stream.read(line_limit), line_limit, None, line_limit))
+    if file.tell() < end:
+        raise Shrunk
+    return data
 
 
 def read_text(path: str) -> str:

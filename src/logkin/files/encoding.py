@@ -16,9 +16,14 @@ from logkin.engines.scratch import Scratch
 from logkin.files.aligned import aligned
 from logkin.files.cells import each_text, flat, with_text_times, without_controls, without_formulas, without_tabs
 from logkin.files.workbook import write_workbook
+from logkin.hits import Hits
 from logkin.zones import Zone
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "table")
+
+
+def as_frame(rows: pl.DataFrame | Hits) -> pl.DataFrame:
+    return rows.frame() if isinstance(rows, Hits) else rows
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,9 @@ class Encoding:
         """Whether a list stays a list. Elsewhere it is joined with commas."""
         return self.format in ("json", "jsonl", "parquet")
 
-    def encode(self, frame: pl.DataFrame) -> bytes | pl.DataFrame:
-        """A frame's rows as text, or as a frame for the formats that cannot be written in pieces."""
+    def encode(self, rows: pl.DataFrame | Hits) -> bytes | pl.DataFrame:
+        """Rows as text, or as a frame for the formats that cannot be written in pieces."""
+        frame = as_frame(rows)
         if self.format == "parquet":
             return frame
         frame = with_text_times(frame, self.zone, self.time_format)
@@ -71,7 +77,7 @@ class Encoding:
         else:
             # Polars cannot append to Parquet, and pulls rows from a thread of its own. So they wait on disk first.
             with closing(Scratch()) as disk:
-                saved = [disk.save(frame) for frame in frames]
+                saved = [disk.put(frame) for frame in frames]
                 rows = register_io_source(lambda *_: (load() for load in saved), schema=saved[0]().schema)
                 try:
                     rows.sink_parquet(file)

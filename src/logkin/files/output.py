@@ -6,32 +6,50 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO, Generic, TypeVar
 
 import polars as pl
 
+from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset
-from logkin.engines.local import local_engine
+from logkin.engines.notes import beside_note, with_notes, without_note
 from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.disks import base_name, disk_of, is_hidden
-from logkin.files.encoding import FORMATS, Encoding
+from logkin.files.encoding import FORMATS, Encoding, as_frame
 from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_folder
+from logkin.hits import Hits
 from logkin.options import check_options, pick
-from logkin.zones import Zone
+from logkin.zones import UTC_ZONE, Zone
 
-UTC_ZONE = Zone()
 EXTENSIONS = {"ndjson": "jsonl", "pq": "parquet", "txt": "tsv", "htm": "html"}
 
 
-@dataclass(frozen=True)
-class Rows:
-    """A table whose frames may still have to be computed."""
+N = TypeVar("N")
 
-    frames: Dataset[pl.DataFrame]
+
+@dataclass(frozen=True)
+class Rows(Generic[N]):
+    """A table whose pieces may still have to be computed. Each comes with a note."""
+
+    pieces: Dataset[tuple[pl.DataFrame | Hits, N]]
     schema: pl.Schema
 
-    def collect(self) -> pl.DataFrame:
-        return pl.concat([self.schema.to_frame(), *self.frames])
+    @staticmethod
+    def of(frames: Dataset[pl.DataFrame], schema: pl.Schema) -> "Rows[None]":
+        return Rows(frames.map(without_note), schema)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        return (as_frame(piece) for piece, _ in self.pieces)
+
+    def collect(self) -> tuple[pl.DataFrame, list[N]]:
+        frames, notes = with_notes(list, self.pieces.map(beside_note(as_frame)))
+        return pl.concat([self.schema.to_frame(), *frames]), notes
+
+    def encoded(self, encoding: Encoding) -> Dataset[tuple[bytes | pl.DataFrame, N]]:
+        return self.pieces.map(beside_note(encoding.encode))
+
+    def write(self, encoding: Encoding, file: BinaryIO) -> list[N]:
+        return with_notes(lambda pieces: encoding.assemble(pieces, self.schema, file), self.encoded(encoding))[1]
 
 
 @dataclass(frozen=True)
@@ -82,44 +100,43 @@ class Output:
         header, null = (False, "-") if self.is_folder else (not self.no_header, "")
         return Encoding(self.kind, zone, self.time_format, header, self.raw, null, self.is_terminal)
 
-    def deliver(self, rows: Rows, zone: Zone = UTC_ZONE) -> pl.DataFrame | None:
-        """Return the rows, or stream them to the output."""
+    def deliver(self, rows: Rows[N], zone: Zone = UTC_ZONE) -> tuple[pl.DataFrame | None, list[N]]:
+        """Return the rows, or stream them to the output. Their notes come back either way."""
         if self.output is None:
             return rows.collect()
         if self.is_folder:
-            self.write_folders({"": rows}, zone)
-        else:
-            encoding = self.encoding(zone)
-            with new_file(self.output) as file:
-                encoding.assemble(rows.frames.map(encoding.encode), rows.schema, file)
-        return None
+            return None, self.write_folders({"": rows}, zone)
+        with new_file(self.output) as file:
+            return None, rows.write(self.encoding(zone), file)
 
-    def write_folders(self, tables: Mapping[str, Rows], zone: Zone) -> None:
+    def write_folders(self, tables: Mapping[str, Rows[N]], zone: Zone) -> list[N]:
         """Write each table as a job folder of that name inside the output folder. The empty name is the folder."""
         assert self.output is not None
-        encoding = self.encoding(zone)
+        encoding, notes = self.encoding(zone), list[N]()
         with new_folder(self.output, overwrite=self.overwrite) as draft:
             disk = disk_of(draft)
             for name, rows in tables.items():
                 folder = f"{draft}/{name}".rstrip("/")
                 disk.make_folder(folder)
-                parts = rows.frames.map(encoding.encode).consume(partial(_write_part, folder, encoding, rows.schema))
+                parts = rows.encoded(encoding).consume(partial(_write_part, folder, encoding, rows.schema))
+                notes += [note for part in parts for note in part]
                 written = disk.children(folder)
                 for entry in written:
                     if is_hidden(entry.path):  # the draft of a task that was killed
                         disk.remove(entry.path)
-                if sum(not is_hidden(entry.path) for entry in written) != parts:
+                if sum(not is_hidden(entry.path) for entry in written) != len(parts):
                     raise LogkinError(
                         f"Spark's workers do not share {self.output}. Write to HDFS, S3 or a shared disk."
                     )
                 disk.create(f"{folder}/_SUCCESS").close()
+        return notes
 
 
 def _write_part(
-    folder: str, encoding: Encoding, schema: pl.Schema, index: int, pieces: Iterator[bytes | pl.DataFrame]
-) -> None:
+    folder: str, encoding: Encoding, schema: pl.Schema, index: int, noted: Iterator[tuple[bytes | pl.DataFrame, N]]
+) -> list[N]:
     with new_file(f"{folder}/part-{index:05}") as file:
-        encoding.assemble(pieces, schema, file)
+        return with_notes(lambda pieces: encoding.assemble(pieces, schema, file), noted)[1]
 
 
 def deliver_frame(
@@ -133,5 +150,5 @@ def deliver_frame(
     check_options(options, Output, *other_options)
     output = pick(Output, options)
     output.check(inputs)
-    with local_engine() as engine:
-        return output.deliver(Rows(engine.items([frame]), frame.schema), zone)
+    with open_engine() as engine:
+        return output.deliver(Rows.of(engine.items([frame]), frame.schema), zone)[0]

@@ -13,30 +13,30 @@ from logkin.zones import Zone
 LONG = pl.Schema({"table": pl.String, "key": pl.String, "value": pl.Int64})
 
 
-def deliver_several(output: Output, tables: Mapping[str, Rows], zone: Zone) -> dict[str, pl.DataFrame] | None:
+def deliver_several(output: Output, tables: Mapping[str, Rows[None]], zone: Zone) -> dict[str, pl.DataFrame] | None:
     """Return the tables, or write a folder, sheet, JSON member or section for each. Other formats get one table."""
     if output.output is None:
-        return {name: rows.collect() for name, rows in tables.items()}
+        return {name: rows.collect()[0] for name, rows in tables.items()}
     if output.is_folder:
         output.write_folders(tables, zone)
         return None
     encoding = output.encoding(zone)
     with new_file(output.output) as file:
         if encoding.format == "xlsx":
-            sheets = {name: chain([rows.schema.to_frame()], rows.frames) for name, rows in tables.items()}
+            sheets = {name: chain([rows.schema.to_frame()], rows.frames()) for name, rows in tables.items()}
             write_workbook(sheets, file, header=encoding.header)
         elif encoding.format in ("json", "table"):
             is_json = encoding.format == "json"
             for index, (name, rows) in enumerate(tables.items()):
                 title = f'{"," if index else "{"}"{name}": ' if is_json else "\n" * bool(index) + f"{name}\n"
                 file.write(title.encode())
-                encoding.assemble(rows.frames.map(encoding.encode), rows.schema, file)
+                rows.write(encoding, file)
             file.write(b"}\n" * is_json)
         else:
             long = (
                 frame.select(table=pl.lit(name), key=pl.nth(0), value=pl.nth(1))
                 for name, rows in tables.items()
-                for frame in rows.frames
+                for frame in rows.frames()
             )
             encoding.assemble(map(encoding.encode, long), LONG, file)
     return None

@@ -10,7 +10,6 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from logkin.categories import new_categorical
 from logkin.errors import LogkinError
 from logkin.friends.layouts import INTEGER
 from logkin.friends.rows import BLANKS
@@ -111,7 +110,7 @@ def from_ids(names: pl.Series, users: Ids, friends: Ids) -> Graph:
 
 def from_links(frames: Sequence[pl.DataFrame], *, undirected: bool) -> tuple[Graph, int]:
     """The graph of frames with `user` and a list of `friends`, and how many self-links were dropped."""
-    codes = new_categorical()
+    codes = pl.Categorical(pl.Categories.random())
     links = pl.concat(
         part.lazy().select(pl.col("user").cast(codes), "friends").explode("friends").cast(codes).collect()
         for frame in frames

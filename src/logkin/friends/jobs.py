@@ -84,7 +84,7 @@ def common(graph: Input, a: object, b: object, **options: Any) -> pl.DataFrame |
     row = naming.pairs(Pairs(np.array([first]), np.array([second]), np.array([len(shared)]), None))
     row = row.with_columns(common=naming.of(shared).implode())
     with open_engine() as engine:
-        return job.output.deliver(Rows(engine.items([row]), row.schema))
+        return job.output.deliver(Rows.of(engine.items([row]), row.schema))[0]
 
 
 def _at_least(least: int, **values: int | None) -> None:
@@ -182,29 +182,25 @@ class _Job:
         end = len(self.graph.names) if user is None else start + 1
         whole = _Share(make(self.graph), Naming(self.graph.names, shape), start, end)
         work = whole.method.work()[start:end]
-        total, done = int(work.sum()), 0
-
-        def advance(more: int) -> None:
-            nonlocal done
-            done += more
-            progress(done, total)
-
+        total = int(work.sum())
         with open_engine(self.spark) as engine:
             shares = [whole]
             if not engine.is_local:
                 size = max(min(TASK_WORK, total // 4 + 1), total // MOST_TASKS)
                 parts = (self.graph.around(*people) for people in cut(work, size, start, end))
                 shares = [_Share(make(part), Naming(part.names, shape), *people) for part, *people in parts]
-            frames = engine.expand(shares, _blocks, heavy=True).map_noting(partial(_rows, name), advance)
-            return self.output.deliver(Rows(frames, name(whole.naming, whole.method.block(0, 0)).schema))
+            frames = engine.expand(shares, partial(_blocks, total)).map(partial(_rows, name))
+            return self.output.deliver(Rows.of(frames, name(whole.naming, whole.method.block(0, 0)).schema))[0]
 
 
-def _blocks(share: _Share) -> Iterator[tuple[_Share, int, int, int]]:
-    work = share.method.work()
+def _blocks(total: int, share: _Share) -> Iterator[tuple[_Share, int, int]]:
+    work, done = share.method.work(), 0
     for start, end in cut(work[share.start : share.end], BLOCK_WORK, share.start, share.end, share.method.most_people):
-        yield share, start, end, int(work[start:end].sum())
+        yield share, start, end
+        done += int(work[start:end].sum())
+        progress(done, total)
 
 
-def _rows(name: Callable[[Naming, Any], pl.DataFrame], block: tuple[_Share, int, int, int]) -> tuple[pl.DataFrame, int]:
-    share, start, end, work = block
-    return name(share.naming, share.method.block(start, end)), work
+def _rows(name: Callable[[Naming, Any], pl.DataFrame], block: tuple[_Share, int, int]) -> pl.DataFrame:
+    share, start, end = block
+    return name(share.naming, share.method.block(start, end))

@@ -2,19 +2,28 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from secrets import randbits
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from logkin.categories import plain
-from logkin.engines.dataset import Dataset, Route, Tables, hash_rows
+from logkin.engines.dataset import Dataset, Tables, in_turn
+from logkin.engines.notes import beside_note
+from logkin.engines.sorting import Order
 from logkin.errors import UsageError
 from logkin.files.output import Rows
+from logkin.hits import Coded, Hits
+from logkin.hits.arrays import fold
+from logkin.hits.grouping import group, hash_rows
+from logkin.jobs.loading import stream
 from logkin.jobs.run import open_run
 from logkin.options import Names, Paths, names
+from logkin.parsing.account import Account, total
+
+Blocks: TypeAlias = Dataset[tuple[Hits, Account]]
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
-PLACE = "\0place"
+PLACE = "_place_in_input"
 
 
 def clean(
@@ -30,32 +39,35 @@ def clean(
     with open_run(logs, options) as run:
         run.check_columns(chosen)
         run.output.check(run.inputs.paths)
-        rows = run.hits(chosen)
-        if sort:
-            rows = rows.sort(chosen, [False] * len(chosen), unique=unique)
-        elif unique:
-            rows = _distinct(rows, chosen)
-        return run.deliver(Rows(rows, run.schema(chosen)))
+        hits, account = stream(run, chosen)
+        if sort or unique:
+            frames, accounts = _sorted(hits, chosen, unique) if sort else _distinct(hits, chosen)
+            result, _ = run.deliver(Rows.of(frames, run.schema(chosen)))
+        else:
+            result, accounts = run.deliver(Rows(hits, run.schema(chosen)))
+    run.conclude(total([account, *accounts]))
+    return result
 
 
-def _distinct(rows: Dataset[pl.DataFrame], fields: Sequence[str]) -> Dataset[pl.DataFrame]:
+def _sorted(hits: Blocks, fields: Sequence[str], unique: bool) -> tuple[Dataset[pl.DataFrame], list[Account]]:
+    return hits.map(beside_note(Hits.frame)).sort(Order(fields, [False] * len(fields), unique))
+
+
+def _distinct(hits: Blocks, fields: Sequence[str]) -> tuple[Dataset[pl.DataFrame], list[Account]]:
     """Equal rows meet in one partition. Their places in the input then restore the order."""
-    partitions = rows.numbered().map(_with_places).shuffle(partial(_by_fields, fields))
-    return partitions.map(partial(_first_of_each, fields)).sort([PLACE], [False]).map(_without_places)
+    secret = randbits(64)
+    partitions, accounts = hits.numbered().map(_with_places).shuffle(lambda _, rows: hash_rows(rows, fields, secret))
+    frames, _ = partitions.stream(in_turn(partial(_first_of_each, fields))).sort(Order([PLACE], [False]))
+    return frames.map(lambda rows: rows.drop(PLACE)), accounts
 
 
-def _with_places(numbered: tuple[int, pl.DataFrame]) -> Tables:
-    number, rows = numbered
-    return {"rows": rows.with_columns((pl.int_range(pl.len(), dtype=pl.Int64) + (number << 24)).alias(PLACE))}
+def _with_places(numbered: tuple[int, tuple[Hits, Account]]) -> tuple[Tables, Account]:
+    number, (rows, account) = numbered
+    return {"rows": rows.with_columns({PLACE: Coded(pl.int_range(len(rows), eager=True) + (number << 24))})}, account
 
 
-def _by_fields(fields: Sequence[str], _: object) -> Route:
-    return lambda _, rows: hash_rows(rows, fields)
-
-
-def _first_of_each(fields: Sequence[str], tables: Tables) -> pl.DataFrame:
-    return plain(tables["rows"].group_by(fields).agg(pl.col(PLACE).min()))
-
-
-def _without_places(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop(PLACE)
+def _first_of_each(fields: Sequence[str], tables: Tables) -> tuple[pl.DataFrame, None]:
+    rows = tables["rows"]
+    groups = group((rows[name] for name in fields), len(rows))
+    places = rows[PLACE].series().to_numpy()
+    return rows.filter(places == fold(groups.keys, groups.size, places, "min")[groups.keys]).frame(), None

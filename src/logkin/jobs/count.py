@@ -1,17 +1,18 @@
 """`count`: one table of metrics."""
 
-from functools import partial
-from operator import itemgetter, methodcaller
 from typing import Any
 
 import polars as pl
 
 from logkin.columns import GROUPS
+from logkin.engines.sorting import Order
 from logkin.errors import UsageError, check_names
 from logkin.files.output import Rows
+from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.run import open_run
-from logkin.metrics import METRICS
-from logkin.metrics.tables import Table, collect, first_rows, measure
+from logkin.metrics import METRICS, needs_of
+from logkin.metrics.measure import PROXIES, Query, measure_all
+from logkin.metrics.ranking import Top
 from logkin.notices import notice
 from logkin.options import Names, Paths, names
 
@@ -44,18 +45,23 @@ def count(
         order = _order(keys, names(sort))
         run.output.check(run.inputs.paths)
         measured = tuple(dict.fromkeys([*figures, *(name for name in order if name not in keys)]))
-        partitions = run.partitions(keys, measured)
+        proxies = {"proxies": PROXIES} if "ip" in needs_of(measured) else {}
+        loaded = load(run, [*keys, *(PROXIES.by if proxies else ())], measured)
         if keys and limit is None:
-            pieces = measure(partitions, {"": Table(tuple(keys), measured)}).map(itemgetter(""))
-            rows = pieces.sort(list(order), list(order.values()))
+            pieces = pieces_of(run, loaded, {"rows": Query(tuple(keys), measured), **proxies})
+            noted = pieces.map(lambda tables: (tables.pop("rows"), list(tables.values())))
+            rows, notes = noted.sort(Order(list(order), list(order.values())))
+            shares = [table for note in notes for table in note]
         else:
-            top = partial(first_rows, order, 1 if limit is None else limit) if keys else None
-            rows = run.engine.items([collect(partitions, {"": Table(tuple(keys), measured, keep=top)})[""]])
+            top = Top(order, limit) if keys and limit is not None else None
+            tables = measure_all(loaded.partitions, {"rows": Query(tuple(keys), measured, top=top), **proxies})
+            rows, shares = run.engine.items([tables.pop("rows")]), list(tables.values())
         schema = pl.Schema({**run.schema(keys), **{name: METRICS[name].dtype for name in figures}})
-        result = run.deliver(Rows(rows.map(methodcaller("select", schema.names())), schema))
-        if set(keys) & set(TIME_COLUMNS):
-            notice(f"Times are in {run.zone.name}.")
-        return result
+        result, _ = run.deliver(Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema))
+    if set(keys) & set(TIME_COLUMNS):
+        notice(f"Times are in {run.zone.name}.")
+    run.conclude(loaded.account, shares)
+    return result
 
 
 def _order(keys: list[str], sort: list[str]) -> dict[str, bool]:
@@ -69,5 +75,5 @@ def _order(keys: list[str], sort: list[str]) -> dict[str, bool]:
     if keys and not sort:
         order = {name: False for name in keys if name in TIME_COLUMNS}
         if len(order) < len(keys):
-            order["requests"] = True
+            order["_requests" if "requests" in keys else "requests"] = True
     return order | {name: False for name in keys if name not in order}

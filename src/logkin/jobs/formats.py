@@ -14,16 +14,19 @@ from logkin.files.cells import with_text_times
 from logkin.files.output import Output, deliver_frame
 from logkin.files.sources import find_sources
 from logkin.files.targets import new_file
+from logkin.hits import concat
+from logkin.hits.arrays import numbered
 from logkin.notices import excerpt, inert, plural
 from logkin.options import Paths, check_options, listed, pick
+from logkin.parsing.account import total
 from logkin.parsing.builtin import ENTRIES
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, framed
-from logkin.parsing.ledger import read_block
 from logkin.parsing.misfit import explain
 from logkin.parsing.parse import MAX_LINE, Parsing
+from logkin.parsing.reader import Request, read_block
 from logkin.parsing.wrappers import WRAPPERS
 from logkin.zones import Zone
 
@@ -71,15 +74,15 @@ def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
         stream = log.opened[0] if log.opened else stack.enter_context(open_stream(log.source, parsing.encoding))
         head = islice(log.opened[1] if log.opened else blocks(stream, MAX_LINE), 3)
         pieces = (Block(reading, (Piece(0, data, 0),)) for reading, data in framed(log, head))
-        frames, tallies = zip(*(read_block(one, parsing, columns, all_rejects=False) for one in pieces), strict=True)
-    hits = pl.concat(frames)
-    sampled = len(hits) + sum(number for tally in tallies for number in tally.reasons.values())
-    first = hide(hits.head(1), columns * anonymize)
+        reads = [read_block(Request(parsing, tuple(columns)), block) for block in pieces]
+    hits, account = concat([hits for hits, _ in reads]), total(account for _, account in reads)
+    sampled = account.kept + account.rejected
+    first = hide(hits.take(numbered(min(len(hits), 1))).trimmed(), columns if anonymize else ()).frame()
     zone = parsing.zone if log.offset is None else Zone(minutes=log.offset)
     values = with_text_times(first, zone, None).cast(pl.String).row(0, named=True) if len(first) else {}
     names = {OWN + name: own_column(name) for name in log.extras}
     values = {names.get(name, name): value for name, value in values.items() if value is not None}
-    others = dict.fromkeys(name for tally in tallies for name in tally.formats if name != log.reading.format.name)
+    others = [name for name in account.formats if name != log.reading.format.name]
     return {
         "file": log.source.name,
         "format": ", ".join([log.reading.name, *others]),

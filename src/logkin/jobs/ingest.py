@@ -10,7 +10,7 @@ import polars as pl
 from logkin.engines import open_engine
 from logkin.errors import UsageError
 from logkin.files.blocks import reading
-from logkin.jobs.inputs import Accounting, open_inputs, total_size
+from logkin.jobs.inputs import Accounting, open_inputs
 from logkin.notices import notice, plural
 from logkin.options import PathLike, Paths, check_options, listed, pick
 from logkin.parsing.parse import Parsing
@@ -21,7 +21,9 @@ from logkin.store.writing import changing
 from logkin.zones import Zone
 
 
-def ingest(store: PathLike, *logs: Paths, tz: str | None = None, **options: Any) -> pl.DataFrame:
+def ingest(
+    store: PathLike, *logs: Paths, tz: str | None = None, memory: str | int | None = None, **options: Any
+) -> pl.DataFrame:
     """Add the lines that the store does not have yet, making it if need be. `tz` sets its default zone.
 
     Returns one row: how many requests were `added`, and the store's `total`.
@@ -49,11 +51,10 @@ def ingest(store: PathLike, *logs: Paths, tz: str | None = None, **options: Any)
         ]
         manifest.zone = zone.name if zone else manifest.zone or (inputs.zone_name if contents else None)
         before = sum(part.rows for part in manifest.parts)
-        note = partial(inputs.note, total_size([log.source.size for log in inputs.logs]))
-        engine = stack.enter_context(open_engine())
-        Adding(
-            change, engine, parsing, list(inputs.fields.values()), inputs.ledger, note, bool(accounting.rejects)
-        ).add(contents)
+        engine = stack.enter_context(open_engine(memory=memory))
+        adding = Adding(change, engine, parsing, list(inputs.fields.values()), partial(inputs.watched, engine))
+        account = adding.add(contents)
+    inputs.conclude(account)
     total = sum(part.rows for part in manifest.parts)
     masking = " Its addresses are masked." * manifest.anonymized
     notice(f"Added {plural(total - before, 'request')}. {path} holds {total:,}.{masking}")

@@ -1,33 +1,38 @@
 """The logs and stores of a run, and the account of their lines."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
-import polars as pl
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
 
 from logkin.columns import own_column
 from logkin.engines.dataset import Dataset, Engine
-from logkin.engines.local import local_engine
 from logkin.errors import LogkinError, UsageError
+from logkin.files import blocks
 from logkin.files.blocks import spooled
 from logkin.files.disks import absolute
-from logkin.files.encoding import FORMATS
-from logkin.files.output import Output, Rows
 from logkin.files.sources import find_sources
+from logkin.hits import Hits
+from logkin.jobs.rejects import RejectsFile, StrictError, rejects_file
+from logkin.kernels.library import load_kernels
 from logkin.notices import inert, notice, plural, progress, warn
+from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN, find_field
 from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
-from logkin.parsing.ledger import REJECTS, Ledger, Tally, read_block
 from logkin.parsing.misfit import explain
 from logkin.parsing.parse import Parsing
+from logkin.parsing.reader import Request, read_block
 from logkin.store.reading import Period, Slice, Snapshot, open_stores
 from logkin.zones import Zone
+
+T = TypeVar("T")
+
+BLOCKS_TOGETHER = 16  # in one task of a cluster
 
 
 @dataclass(frozen=True)
@@ -39,14 +44,24 @@ class Accounting:
     anonymize: bool = False
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inputs:
     logs: list[Log]
     skipped: list[Log]
     stores: list[Snapshot]
     parsing: Parsing
     accounting: Accounting
-    ledger: Ledger
+    rejects: RejectsFile | None = None
+
+    @property
+    def size(self) -> int | None:
+        """In bytes. None if there is a pipe."""
+        sizes = [*(log.source.size for log in self.logs), *(one.bytes for s in self.stores for one in s.manifest.parts)]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    @property
+    def names(self) -> list[str]:
+        return [log.source.name for log in self.logs]
 
     @property
     def paths(self) -> list[str]:
@@ -59,7 +74,7 @@ class Inputs:
         """The own fields that the logs' heads show, by their columns."""
         return {own_column(name): name for log in self.logs for name in log.extras}
 
-    @property
+    @cached_property
     def extras(self) -> list[str]:
         """The columns for the formats' own fields."""
         return list(dict.fromkeys([*self.fields, *(name for store in self.stores for name in store.extras)]))
@@ -73,52 +88,78 @@ class Inputs:
                 zones.add(self.parsing.zone.name if log.offset is None else Zone(minutes=log.offset).name)
         return zones.pop() if len(zones) == 1 else "UTC"
 
-    def read(self, engine: Engine, columns: Sequence[str], period: Period) -> Dataset[pl.DataFrame]:
-        """The hits, in order, in at least one frame. Those outside the period may be left out."""
+    def read(
+        self, engine: Engine, columns: Sequence[str], period: Period, range_size: int
+    ) -> Dataset[tuple[Hits, Account]]:
+        """The hits, in order, in at least one block. Those outside the period may be left out."""
         if not engine.is_local and any(log.opened for log in self.logs):
             raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
-        slices = [one for store in self.stores for one in store.slices(period)]
-        tasks: list[Range | Batch | Slice] = [*slices]
+        tasks: list[Range | Batch | Slice] = [one for store in self.stores for one in store.slices(period)]
         if self.logs or not tasks:
-            tasks += plan_tasks(self.logs, self.parsing.encoding)
-        sizes = [*(log.source.size for log in self.logs), *(one.size for one in slices)]
+            tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields
         asked = {
             name: name if name in PARSED else OWN + fields.get(find_field(name, fields) or "", name) for name in columns
         }
-        step = partial(_read, self.parsing, asked, bool(self.accounting.rejects))
-        return engine.expand(tasks, _blocks).map_noting(step, partial(self.note, total_size(sizes)))
+        request = Request(self.parsing, tuple(dict.fromkeys(asked.values())), bool(self.rejects))
+        together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
+        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, asked))
 
-    def note(self, total: int | None, tally: Tally | int) -> None:
-        """Take the account of a block of a log, or the size of a slice of a store."""
-        if isinstance(tally, Tally):
-            self.ledger.add(tally)
-        else:
-            self.ledger.progress += tally
-        progress(self.ledger.progress, total)
+    def watched(self, engine: Engine, reads: Dataset[tuple[T, Account]]) -> Dataset[tuple[T, Account]]:
+        """The same blocks, with progress shown, rejects saved and --strict enforced. That takes accounts in order."""
+        if engine.is_local:
+            return reads.stream(self._watch)
+        if not (self.rejects or self.accounting.strict):
+            return reads
+        kept, accounts = reads.map(lambda read: ((read[0], read[1].brief()), read[1])).keep()
+        deque(self._watch((None, account) for account in accounts), maxlen=0)
+        return kept
 
+    def _watch(self, reads: Iterable[tuple[T, Account]]) -> Iterator[tuple[T, Account]]:
+        so_far, size = Account(), self.size
+        for item, account in reads:
+            if self.rejects and len(account.rejects):
+                self.rejects.add(so_far.next_rejects(account))
+            so_far = (so_far + account).brief()
+            if self.accounting.strict and so_far.rejected:
+                raise StrictError(
+                    f"--strict stops at {so_far.example(self.names, anonymize=self.accounting.anonymize)}"
+                )
+            progress(so_far.progress, size)
+            yield item, account.brief()
+        if size:  # parts of a store may have been passed over
+            progress(size, size)
 
-def total_size(sizes: Sequence[int | None]) -> int | None:
-    return None if None in sizes else sum(filter(None, sizes))
+    def conclude(self, account: Account) -> None:
+        """Say what was left out."""
+        if skipped := self.skipped:
+            names = ", ".join(inert(log.source.name) for log in skipped[:20]) + (", …" if skipped[20:] else "")
+            warn(f"skipped {plural(len(skipped), 'file')} that no log format fits: {names}. See `logkin formats`.")
+        if account.rejected:
+            first = account.example(self.names, anonymize=self.accounting.anonymize)
+            where = f"All are in {self.accounting.rejects}." if self.rejects else "--rejects FILE saves them all."
+            warn(f"{account.summary()} The first is {first}\n{where}")
+        if account.without_zone and not self.parsing.log_tz:
+            notice(f"{plural(account.without_zone, 'time')} had no zone, so UTC was assumed. --log-tz sets another.")
 
 
 def _blocks(task: Range | Batch | Slice) -> Iterator[Range | Block | Slice]:
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
-def _read(parsing: Parsing, columns: dict[str, str], all_rejects: bool, block: Range | Block | Slice) -> Any:
+def _read(request: Request, columns: dict[str, str], block: Range | Block | Slice) -> tuple[Hits, Account]:
     """`columns` has what the parser calls each column."""
     if isinstance(block, Slice):
-        return block.read(list(columns)), block.size
-    hits, tally = read_block(block, parsing, list(dict.fromkeys(columns.values())), all_rejects=all_rejects)
-    return pl.DataFrame([hits[parsed].alias(name) for name, parsed in columns.items()]), tally
+        return block.read(list(columns)), Account(progress=block.size)
+    hits, account = read_block(request, block)
+    return Hits({name: hits[parsed] for name, parsed in columns.items()}, len(hits)), account
 
 
 @contextmanager
 def open_inputs(
     paths: Sequence[str], parsing: Parsing, accounting: Accounting, store: str | None = None
 ) -> Iterator[Inputs]:
-    """Find out how to read each input. When the job is done, say what was left out.
+    """Find out how to read each input.
 
     For an ingest into `store`, its own files are no inputs, and pipes can be read more than once.
     """
@@ -134,49 +175,9 @@ def open_inputs(
         for log in skipped:
             if log.source.named or accounting.strict or not (logs or stores):
                 raise LogkinError(explain(log, parsing, anonymize=accounting.anonymize))
-        ledger = Ledger([log.source.name for log in logs], anonymize=accounting.anonymize)
-        inputs = Inputs(logs, skipped, stores, parsing, accounting, ledger)
-        with _rejects_file(inputs) as keep:
-            ledger.on_rejects = keep
-            yield inputs
-    if skipped:
-        names = ", ".join(inert(log.source.name) for log in skipped[:20]) + ", …" * (len(skipped) > 20)
-        warn(f"skipped {plural(len(skipped), 'file')} that no log format fits: {names}. See `logkin formats`.")
-    if ledger.rejected:
-        where = f"All are in {accounting.rejects}." if accounting.rejects else "--rejects FILE saves them all."
-        warn(f"{ledger.summary()}\n{where}")
-    if ledger.without_zone and not parsing.log_tz:
-        notice(f"{plural(ledger.without_zone, 'time')} had no zone, so UTC was assumed. --log-tz sets another.")
-
-
-class _Strict(LogkinError):
-    pass
-
-
-@contextmanager
-def _rejects_file(inputs: Inputs) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """A function that takes rejected lines, which are written when the job ends."""
-    accounting = inputs.accounting
-    output = Output(accounting.rejects)
-    if output.kind not in FORMATS:
-        output = Output(accounting.rejects, format="tsv")
-    output.check(inputs.paths)
-    with local_engine() as engine:
-        saved: list[Callable[[], pl.DataFrame]] = []
-
-        def keep(rejects: pl.DataFrame) -> None:
-            if accounting.rejects:
-                saved.append(engine.scratch.save(rejects))
-            if accounting.strict:
-                raise _Strict(f"--strict stops at {inputs.ledger.example}")
-
-        def write() -> None:
-            if accounting.rejects:
-                output.deliver(Rows(engine.items(load() for load in saved), REJECTS))
-
-        try:
-            yield keep
-        except _Strict:
-            write()
-            raise
-        write()
+        load_kernels()  # here, so that a first run compiles them once and can say so
+        inputs = Inputs(logs, skipped, stores, parsing, accounting)
+        if accounting.rejects:
+            saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)
+            inputs = replace(inputs, rejects=stack.enter_context(saving))
+        yield inputs

@@ -1,18 +1,19 @@
 """`kpi`: the five tables of the classic Hadoop KPI jobs."""
 
-from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
+from logkin.columns.filters import Condition
 from logkin.columns.time import HOUR
-from logkin.engines.dataset import Tables
+from logkin.engines.dataset import Dataset
+from logkin.engines.sorting import Order
 from logkin.files.blocks import read_text
 from logkin.files.output import Rows
 from logkin.files.several import deliver_several
+from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.run import open_run
-from logkin.metrics.tables import Table, measure
+from logkin.metrics.measure import PROXIES, Query
 from logkin.notices import notice
 from logkin.options import PathLike, Paths, listed
 
@@ -36,38 +37,35 @@ def kpi(
     with open_run(logs, options) as run:
         run.output.check([*run.inputs.paths, *listed(pages)])
         urls = [*listed(page), *(line.strip() for path in listed(pages) for line in read_text(path).splitlines())]
-        chosen = pl.DataFrame({"url": list(dict.fromkeys(urls))}, {"url": pl.String}).with_row_index("row")
-        tables = {
-            "url": Table(
-                ("url",), ("requests", "ips"), "_succeeded", chosen if page or pages else None, only_rows=True
-            ),
-            **{
-                key: Table((key,), ("requests",), "_succeeded") for key in ("_clock_hour", "browser", "referrer_domain")
-            },
+        succeeded = Condition.of(pl.col("_succeeded"))
+        listed_pages = (Condition.among(pl.Series("url", urls, pl.String)),) if page or pages else ()
+        queries = {
+            "url": Query(("url",), ("requests", "ips"), (*listed_pages, succeeded)),
+            "hour": Query(("_clock_hour",), where=(succeeded,)),
+            "browser": Query(("browser",), where=(succeeded,)),
+            "referrer_domain": Query(("referrer_domain",), where=(succeeded,)),
+            "proxies": PROXIES,
         }
-        pieces = measure(run.partitions([*tables, "_succeeded"], ["requests", "ips"]), tables).map(_named).keep()
+        loaded = load(run, [name for query in queries.values() for name in query.columns], ["requests", "ips"])
+        pieces, proxies = pieces_of(run, loaded, queries).map(_with_hours).keep()
         # Two tables have the URLs, which take long to sort.
-        ordered = {
-            key: pieces.map(itemgetter(key)).sort([key], [False]).map(_as_tables).keep()
-            for key in dict.fromkeys(key for key, _ in COLUMNS.values())
-        }
-        rows = {
-            name: Rows(ordered[key].map(partial(_select, key, value)), pl.Schema({key: pl.String, value: pl.Int64}))
-            for name, (key, value) in COLUMNS.items()
-        }
+        ordered = {key: _sorted(pieces, key) for key in dict.fromkeys(key for key, _ in COLUMNS.values())}
+        rows = {name: _rows(ordered[key], key, value) for name, (key, value) in COLUMNS.items()}
         result = deliver_several(run.output, rows, run.zone)
-        notice(f"Hours are in {run.zone.name}.")
-        return result
+    notice(f"Hours are in {run.zone.name}.")
+    run.conclude(loaded.account, proxies)
+    return result
 
 
-def _named(tables: Tables) -> Tables:
+def _with_hours(tables: dict[str, pl.DataFrame]) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+    """The tables with their hours spelled out, and as a note the proxies' share."""
     hour = (pl.col("_clock_hour").cast(pl.Int64) * HOUR).cast(pl.Datetime("us")).dt.strftime("%Y%m%d%H")
-    return {**tables, "hour": tables["_clock_hour"].with_columns(hour=hour)}
+    return {**tables, "hour": tables["hour"].with_columns(hour=hour)}, tables["proxies"]
 
 
-def _as_tables(rows: pl.DataFrame) -> Tables:
-    return {"rows": rows}
+def _sorted(pieces: Dataset[dict[str, pl.DataFrame]], key: str) -> Dataset[pl.DataFrame]:
+    return pieces.map(lambda tables: (tables[key], None)).sort(Order([key], [False]))[0]
 
 
-def _select(key: str, value: str, tables: Tables) -> pl.DataFrame:
-    return tables["rows"].select(key, value)
+def _rows(frames: Dataset[pl.DataFrame], key: str, value: str) -> Rows[None]:
+    return Rows.of(frames.map(lambda frame: frame.select(key, value)), pl.Schema({key: pl.String, value: pl.Int64}))

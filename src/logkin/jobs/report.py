@@ -4,21 +4,25 @@ import os
 import shutil
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
-from logkin.columns import COLUMNS, lineage
+from logkin.columns import lineage
 from logkin.columns.privacy import without_addresses
-from logkin.dashboard.figures import Plan, compute, subset_columns
+from logkin.dashboard.figures import Plan, compute
 from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
 from logkin.dashboard.summary import About, Summary
 from logkin.errors import UsageError
 from logkin.files.disks import base_name
+from logkin.files.output import Output
 from logkin.files.targets import new_file
-from logkin.jobs.run import MASKED_STORE, Run, open_run
+from logkin.jobs.loading import Loaded, load
+from logkin.jobs.run import Run, open_run
 from logkin.options import Names, Paths, listed, names
+from logkin.parsing.account import Account
 
+FORMS = ("html", "json", "xlsx", "table")
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
 
 
@@ -32,66 +36,70 @@ def report(
     """
     with open_run(logs, options) as run:
         output, columns = run.output, names(panel)
-        form = (
-            "tables"
-            if output.output is None
-            else "table"
-            if output.output == "-" and not output.format
-            else output.kind
-        )
+        form = _form(output)
         if output.is_folder:
             raise UsageError("a report is one file. Name an .html, .json or .xlsx file.")
-        output.check(run.inputs.paths, ("html", "json", "xlsx", "table", *[output.kind] * (form == "table")))
+        replace(output, format=output.format or ("table" if output.output == "-" else None)).check(
+            run.inputs.paths, FORMS
+        )
         run.check_columns(columns)
         if show_ips and run.inputs.accounting.anonymize:
             raise UsageError("--show-ips and --anonymize contradict each other. Leave one out.")
-        summary = _summarise(run, form, [*map(custom_panel, columns)], show_ips, options)
-        if output.output is None:
-            return summary.tables()
-        with new_file(output.output) as file:
-            if form == "table":
-                from logkin.dashboard.terminal import Screen
-
-                width = min(shutil.get_terminal_size().columns, 110) if output.is_terminal else 80
-                file.write(
-                    Screen(width, output.is_terminal and not os.environ.get("NO_COLOR")).report(summary).encode()
-                )
-            elif form == "html":
-                from logkin.dashboard.page import page
-
-                file.write(page(summary).encode())
-            else:
-                (summary.write_json if form == "json" else summary.write_xlsx)(file, output.time_format)
-    return None
+        summary, account, proxies = _summarise(run, form, [*map(custom_panel, columns)], show_ips, options)
+        if output.output is not None:
+            with new_file(output.output) as file:
+                _write(summary, form, output, file)
+    run.conclude(account, [proxies])
+    return summary.tables() if output.output is None else None
 
 
-def _summarise(run: Run, form: str, added: list[Panel], show_ips: bool, options: dict[str, Any]) -> Summary:
+def _form(output: Output) -> str:
+    if output.output is None:
+        return "frames"
+    return "table" if output.output == "-" and not output.format else output.kind
+
+
+def _write(summary: Summary, form: str, output: Output, file: BinaryIO) -> None:
+    if form == "table":
+        from logkin.dashboard.terminal import Screen
+
+        width = min(shutil.get_terminal_size().columns, 110) if output.is_terminal else 80
+        file.write(Screen(width, output.is_terminal and not os.environ.get("NO_COLOR")).report(summary).encode())
+    elif form == "html":
+        from logkin.dashboard.page import page
+
+        file.write(page(summary).encode())
+    else:
+        (summary.write_json if form == "json" else summary.write_xlsx)(file, output.time_format)
+
+
+def _summarise(
+    run: Run, form: str, added: list[Panel], show_ips: bool, options: dict[str, Any]
+) -> tuple[Summary, Account, pl.DataFrame]:
     if form == "table":
         plan = Plan([*(PANELS[name] for name in IN_TERMINAL), *added], TOTALS, ("ips",), 10, in_detail=False)
     else:
         panels = [one for one in PANELS.values() if run.rules.geoip or "_place" not in lineage(one.by)]
         plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
-    keys = list(dict.fromkeys(name for one in plan.panels for name in one.by))
-    choosers = [name for name in subset_columns(plan.panels) if name in COLUMNS]
-    metrics = [*plan.totals, *plan.whole_totals, *(name for one in plan.panels for name in one.metrics)]
     is_shared = form in ("html", "json", "xlsx")
-    hidden = [name for name in keys if not show_ips or name in ("url", "referrer", "query")] * is_shared
-    partitions = run.partitions([*keys, *choosers, "day", "hour"], metrics, hidden)
-    plan = replace(plan, may_have_hosts=run.evidence.has_hosts)
-    figures = compute(partitions, plan)
+    keys = [name for one in plan.panels for name in one.by]
+    hidden = [name for name in keys if is_shared and (not show_ips or name in ("url", "referrer", "query"))]
+    loaded = load(run, plan.columns, plan.metrics, hidden)
+    figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]
-    return Summary(_about(run, options, masks), shown, figures, run.zone, masks)
+    about = _about(run, loaded, run.notices([figures.proxies]), options, masks)
+    return Summary(about, shown, figures, run.zone, masks), loaded.account, figures.proxies
 
 
-def _about(run: Run, options: dict[str, Any], masks: bool) -> About:
-    inputs, ledger = run.inputs, run.inputs.ledger
-    lines = Counter(read=ledger.read, kept=ledger.kept, rejected=ledger.rejected)
+def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any], masks: bool) -> About:
+    inputs, account = run.inputs, loaded.account
+    lines = Counter(read=account.read, kept=account.kept, rejected=account.rejected)
     for store in inputs.stores:
         lines.update(store.lines)
     wrappers = (one.name for log in inputs.logs if log.reading for one in log.reading.wrappers)
-    formats = [*(name for store in inputs.stores for name in store.formats), *ledger.formats, *wrappers]
-    sites = pl.Series(run.rules.sites, dtype=pl.String)
+    formats = [*(name for store in inputs.stores for name in store.formats), *account.formats, *wrappers]
+    sites = pl.Series(loaded.site.domains, dtype=pl.String)
     # A condition can name the very address or query that the report hides.
     filters = [
         f"--{name} {'…' if masks and name in ('where', 'exclude') else value}"
@@ -111,7 +119,7 @@ def _about(run: Run, options: dict[str, Any], masks: bool) -> About:
         lines_rejected=lines["rejected"],
         lines_ignored=lines["read"] - lines["kept"] - lines["rejected"],
         sites=without_addresses(sites).to_list() if masks else sites.to_list(),
-        sites_from=run.sites_from,
+        sites_from=loaded.site.found_from,
         filters=filters,
-        notices=[message for message in (run.proxy_warning, MASKED_STORE * run.is_masked) if message],
+        notices=notices,
     )

@@ -7,9 +7,13 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from logkin.columns import lineage
+from logkin.engines.notes import beside_note
 from logkin.errors import UsageError
+from logkin.hits import Hits
+from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, in_zone, open_run
 from logkin.options import Paths, listed
+from logkin.parsing.account import Account, total
 
 
 def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
@@ -21,10 +25,15 @@ def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
         if any(log.opened for log in first.inputs.logs):
             raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")
         schema = in_zone(first.zone, first.schema(first.known).to_frame()).schema
+    first.conclude(Account())
 
     def read(names: list[str], _: pl.Expr | None) -> Iterator[pl.DataFrame]:
         with open_run(paths, options) as run:
-            yield from (in_zone(run.zone, hits) for hits in hits_with(run, names))
+            accounts = []
+            for hits, account in hits_with(run, names):
+                accounts.append(account)
+                yield in_zone(run.zone, hits)
+        run.conclude(total(accounts))
 
     return lazy_frame(read, schema)
 
@@ -41,9 +50,11 @@ def lazy_frame(read: Callable[[list[str], pl.Expr | None], Iterator[pl.DataFrame
     return register_io_source(source, schema=schema)
 
 
-def hits_with(run: Run, names: list[str]) -> Iterator[pl.DataFrame]:
-    """The run's hits with any of the known columns. Places are null without a database."""
+def hits_with(run: Run, names: list[str]) -> Iterator[tuple[pl.DataFrame, Account]]:
+    """The run's hits with any of the known columns, and their accounts. Places are null without a database."""
     lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if "_place" in lineage([name])}
     lacking = {} if run.rules.geoip else lacking
-    for hits in run.hits([name for name in names if name not in lacking] or ["time"]):
-        yield hits.with_columns(**lacking).select(names)
+    blocks, before = stream(run, [name for name in names if name not in lacking] or ["time"])
+    for hits, account in blocks.map(beside_note(Hits.frame)):
+        yield hits.with_columns(**lacking)[:, names], before + account
+        before = Account()

@@ -14,6 +14,7 @@ from logkin.files.output import Rows
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.scan import hits_with, lazy_frame
 from logkin.options import Paths
+from logkin.parsing.account import Account, total
 
 
 def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
@@ -28,27 +29,38 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         query = with_clock_literals(query, run.zone)
         schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
         plan = pl.SQLContext(hits=schema.to_frame()).execute(query).explain(optimized=False)
-        result = pl.SQLContext(hits=_hits(run, query, schema, plan)).execute(query)
+        hits, accounts = _hits(run, query, schema, plan)
+        rows = pl.SQLContext(hits=hits).execute(query)
         if "SORT BY" not in plan and re.search(r"AGGREGATE|UNIQUE|JOIN|UNION", plan):  # or the order would vary
-            result = result.sort(pl.all(), nulls_last=True)
-        result = from_sql(result, run.zone)
-        return run.output.deliver(Rows(run.engine.items(result.collect_batches()), result.collect_schema()), run.zone)
+            rows = rows.sort(pl.all(), nulls_last=True)
+        rows = from_sql(rows, run.zone)
+        result, _ = run.output.deliver(
+            Rows.of(run.engine.items(rows.collect_batches()), rows.collect_schema()), run.zone
+        )
+    run.conclude(total(accounts))
+    return result
 
 
-def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> pl.LazyFrame:
-    """The table. A query that reads it once streams it; otherwise it is read once and kept."""
-    kept = None
+def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> tuple[pl.LazyFrame, list[Account]]:
+    """The table, and the accounts of the blocks that Polars has taken of it so far.
+
+    A query that reads it once streams it. Otherwise it is read once and kept.
+    """
     if len(re.findall(r"(?m)^\s*(?:DF |CACHE)\[", plan)) > 1:
         has_star = re.search(r"(?i)(?:select|distinct|[,.])\s*\*|columns", query)
         shared = run.known if has_star else columns_named(query, run.known) or ["time"]
+        kept, accounts = run.engine.items(hits_with(run, shared)).keep()
         schema = pl.Schema({name: schema[name] for name in shared})
-        kept = run.engine.items({"hits": hits} for hits in hits_with(run, shared)).keep()
+        return lazy_frame(lambda names, _: (for_sql(hits[:, names], run.zone) for hits in kept), schema), accounts
+    accounts = []
 
     def read(names: list[str], predicate: pl.Expr | None) -> Iterator[pl.DataFrame]:
-        if kept is None and predicate is not None and not run.filters.where and not run.inputs.accounting.anonymize:
-            where = Condition(predicate, tuple(dict.fromkeys(predicate.meta.root_names())))
-            run.filters = replace(run.filters, where=where)
-        frames = hits_with(run, names) if kept is None else (tables["hits"].select(names) for tables in kept)
-        return (for_sql(hits, run.zone) for hits in frames)
+        filters = run.filters
+        if predicate is not None and not filters.where and not run.inputs.accounting.anonymize:
+            where = Condition(predicate, tuple(dict.fromkeys(predicate.meta.root_names())), run.zone)
+            filters = replace(filters, where=where)
+        for hits, account in hits_with(replace(run, filters=filters), names):
+            accounts.append(account)
+            yield for_sql(hits, run.zone)
 
-    return lazy_frame(read, schema)
+    return lazy_frame(read, schema), accounts

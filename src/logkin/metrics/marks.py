@@ -1,65 +1,60 @@
-"""Partitions by client address, and the marks on their hits that metrics count."""
+"""The order of a partition's hits, and the marks on them that metrics count.
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+The hits of an address are adjacent, and within them those of a visitor. Any choice of rows keeps that, so an exact
+distinct count is always one pass.
+"""
+
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from logkin.categories import as_categorical, per_value
-from logkin.columns import derive
-from logkin.columns.column import Rules
-from logkin.engines.dataset import Route, Tables, hash_rows
-from logkin.metrics.latency import BUCKET
-from logkin.metrics.visits import mark_confirmed, mark_visitors, mark_visits
-from logkin.threads import side_by_side
-
-BUSY_SHARE = 50  # an address with over a fiftieth of the sample is busy, so there are fewer than an Int64 has bits
+from logkin.hits import Coded, Hits
+from logkin.hits.arrays import gather, order_by
+from logkin.hits.grouping import Groups, group
+from logkin.metrics import VISITOR
+from logkin.metrics.visits import confirmed, in_visit_order, numbered_visitors, visit_marks
 
 
-@dataclass
-class ByAddress:
-    """Routes all hits of an address to one partition, so that distinct counts add up.
+def mark(hits: Hits, needs: Collection[str], busy: Sequence[str], tie_breaks: Sequence[str]) -> Hits:
+    """The hits in order, with the marks that are in `needs`. Marks outlast masking, so that counts come first.
 
-    Behind a load balancer one address has all the traffic, so a busy address is routed a day at a time.
+    `hits` gives its columns up.
     """
-
-    rules: Rules
-    busy: tuple[str, ...] = ()
-
-    def plan(self, sample: Callable[[], Tables]) -> Route:
-        addresses = sample()["hits"]["ip"]
-        busy = addresses.drop_nulls().value_counts().filter(pl.col("count") > len(addresses) / BUSY_SHARE)["ip"]
-        self.busy = tuple(busy.cast(pl.String))
-        return self.route
-
-    def route(self, _: str, hits: pl.DataFrame) -> pl.Series:
-        route = hash_rows(hits, ["ip"])
-        if (is_busy := hits["ip"].is_in(self.busy).fill_null(True)).any():
-            days = derive(hits.select("time"), ["day"], self.rules)["day"]
-            route = (route ^ days.hash()).zip_with(is_busy, route)
-        return route
-
-
-def mark(hits: pl.DataFrame, needs: Collection[str], busy: tuple[str, ...]) -> pl.DataFrame:
-    """The hits with the marks that are in `needs`. Marks outlast masking, so that counts come first."""
-    if "_address" in needs:
-        address = as_categorical(hits["ip"])
-        bits = {one: 1 << place for place, one in enumerate(busy)}
-        hits = hits.with_columns(_address=address.to_physical(), _has_address=address.is_not_null())
-        if bits:
-            bit = partial(pl.Series.replace_strict, old=bits, default=0, return_dtype=pl.Int64)
-            hits = hits.with_columns(_busy_bit=per_value(address, bit))
-            hits = hits.with_columns(_usual_address=pl.col("_has_address") & (pl.col("_busy_bit") == 0))
-        else:
-            hits = hits.with_columns(_usual_address="_has_address")
-    if "_minute" in needs:
-        hits = hits.with_columns(_minute=(pl.col("time").to_physical() // 60_000_000).cast(pl.Int32))
-    if "_bucket" in needs:
-        bucket = BUCKET if hits["duration_ms"].count() else pl.lit(None, pl.Float64)
-        hits = hits.with_columns(_timed=pl.col("duration_ms").is_not_null(), _bucket=bucket)
+    if "ip" not in needs:
+        return hits
+    addresses = group([hits["ip"].distinct()], len(hits))
     if "_visitor" in needs:
-        hits = mark_visitors(hits)
-    steps = [step for name, step in (("_confirmed", mark_confirmed), ("_visit", mark_visits)) if name in needs]
-    marked = side_by_side(lambda step: step(hits), steps, len(hits))
-    return hits.with_columns(column for one in marked for column in one if column.name not in hits)
+        # Two stable sorts: by the rest of what makes a visitor, and then by address.
+        others = group((hits[name] for name in reversed(VISITOR) if name != "ip"), len(hits))
+        order = order_by(others.keys, others.size)
+        order = gather(order, order_by(gather(addresses.keys, order), addresses.size))
+        visitors = numbered_visitors(gather(addresses.keys, order), gather(others.keys, order))
+        del others
+        if "_visit" in needs:
+            order = in_visit_order(hits, order, visitors.keys, tie_breaks)
+    else:
+        order = order_by(addresses.keys, addresses.size)
+    del addresses
+    hits = hits.move(order)
+    marks = _address_marks(hits["ip"].distinct(), busy) if "_address" in needs else {}
+    if "_visitor" in needs:
+        marks["_visitor"] = visitors.column()
+    if "_confirmed" in needs:
+        marks["_confirmed"] = confirmed(hits, visitors)
+    if "_visit" in needs:
+        marks |= visit_marks(hits, visitors)
+    return hits.with_columns(marks)
+
+
+def _address_marks(ip: Coded, busy: Sequence[str]) -> dict[str, Coded]:
+    has_address = ip.map(pl.Series.is_not_null)
+    marks = {
+        "_address": Groups(ip.places, len(ip.values)).column(),
+        "_has_address": has_address,
+        "_usual_address": has_address,
+    }
+    if busy:
+        bits = {address: 1 << place for place, address in enumerate(busy)}
+        marks["_busy_bit"] = ip.map(lambda addresses: addresses.replace_strict(bits, default=0, return_dtype=pl.Int64))
+        marks["_usual_address"] = ip.map(lambda addresses: ~addresses.is_in(busy))
+    return marks

@@ -1,16 +1,23 @@
 """The site's own domains, which tell links within the site from links to it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 
-from logkin.categories import plain
+from logkin.columns.filters import Condition
 from logkin.columns.origin import host_of, known_source, registrable
-from logkin.engines.dataset import Tables
+from logkin.hits import Hits
+from logkin.metrics.measure import Query, measure_all
 
 FEW_ASSETS = 20
 SITE_COLUMNS = ("_host_site", "_succeeded", "_referrer_site", "kind")
+QUERIES = {
+    "hosts": Query(
+        ("_host_site",), where=(Condition.of(pl.col("_host_site").is_not_null()), Condition.of(pl.col("_succeeded")))
+    ),
+    "referrers": Query(("_referrer_site", "kind")),
+}
 
 
 def given_sites(options: Iterable[str]) -> tuple[str, ...]:
@@ -19,40 +26,41 @@ def given_sites(options: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(registrable(host_of(names).fill_null(names))))) if len(names) else ()
 
 
-@dataclass
+@dataclass(frozen=True)
+class Site:
+    domains: tuple[str, ...]
+    found_from: str
+    has_hosts: bool  # the log names the host of some request
+
+
+@dataclass(frozen=True)
 class Evidence:
-    """What hits say about the site."""
+    """What hits say about the site. That of several batches adds up."""
 
-    has_hosts: bool = False
-    tables: Tables = field(default_factory=dict)  # the requests that each domain served, and those that it referred
+    has_hosts: bool
+    tables: dict[str, pl.DataFrame]  # the answers to `QUERIES`
 
-    @staticmethod
-    def of(hits: pl.DataFrame, in_full: bool) -> "Evidence":
-        evidence = Evidence("host" in hits and hits["host"].count() > 0)
-        if in_full:
-            served = hits.lazy().drop_nulls("_host_site").filter("_succeeded").group_by("_host_site")
-            referred = hits.lazy().drop_nulls("_referrer_site").group_by("_referrer_site", "kind")
-            for name, groups in {"hosts": served, "referrers": referred}.items():
-                evidence.tables[name] = plain(groups.agg(requests=pl.len().cast(pl.Int64)).collect())
-        return evidence
+    def __add__(self, other: "Evidence") -> "Evidence":
+        both = {name: pl.concat([table, other.tables[name]]) for name, table in self.tables.items()}
+        tables = {name: table.group_by(pl.exclude("requests")).sum() for name, table in both.items()}
+        return Evidence(self.has_hosts or other.has_hosts, tables)
 
-    def add(self, other: "Evidence") -> None:
-        self.has_hosts |= other.has_hosts
-        for name, table in other.tables.items():
-            both = pl.concat([self.tables.get(name, table.clear()), table])
-            self.tables[name] = both.group_by(pl.exclude("requests")).sum()
-
-    def infer(self) -> tuple[tuple[str, ...], str]:
-        """The domains, and how they were found."""
+    def site(self) -> Site:
         # Scanners send any Host header, so a stray one does not count.
-        hosts = _with_share(self.tables["hosts"], "_host_site", 100)
+        hosts = _with_share(self.tables["hosts"].drop_nulls(), "_host_site", 100)
         if any("." in host and not host[-1].isdigit() for host in hosts):
-            return hosts, "the log's hosts"
-        referred = self.tables["referrers"]
+            return Site(hosts, "the log's hosts", self.has_hosts)
+        referred = self.tables["referrers"].drop_nulls()
         assets = referred.filter(kind="asset")
         if assets["requests"].sum() >= FEW_ASSETS:
-            return _with_share(assets, "_referrer_site", 10), "the referrers of assets"
-        return _with_share(referred, "_referrer_site", 10), "the referrers"
+            return Site(_with_share(assets, "_referrer_site", 10), "the referrers of assets", self.has_hosts)
+        return Site(_with_share(referred, "_referrer_site", 10), "the referrers", self.has_hosts)
+
+
+def evidence_of(hits: Hits, *, in_full: bool) -> Evidence:
+    """In full, it needs the `SITE_COLUMNS`."""
+    has_hosts = "host" in hits and hits["host"].values.count() > 0
+    return Evidence(has_hosts, measure_all(hits, QUERIES) if in_full else {})
 
 
 def _with_share(table: pl.DataFrame, key: str, parts: int) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import polars as pl
 from logkin.addresses import Networks, is_odd, normalise
 from logkin.parsing.clients import real_clients
 from logkin.parsing.escapes import UNESCAPE, w3c_agents, w3c_text
-from logkin.parsing.format import OWN, Format, Role, find_field
+from logkin.parsing.format import DATE_AND_CLOCK, OWN, Format, Role, find_field
 from logkin.parsing.patterns import ADDRESS
 from logkin.parsing.requests import split_requests
 from logkin.parsing.times import fraction, offset_minutes, read_times, strptime
@@ -38,17 +38,26 @@ PARSED = pl.Schema(
 MAX_BYTES = 10**14  # no response is this large, and sums of smaller ones do not overflow
 YEARS = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 
-# These decide whether a line is kept, so they are read whatever columns a job needs.
-CHECKED_ROLES: tuple[Role, ...] = ("time", "time_part", "fraction", "offset", "status", "bytes", "peer")
+TIME_ROLES: tuple[Role, ...] = ("time", "time_part", "fraction", "offset")
+URL_ROLES: tuple[Role, ...] = ("request", "url", "path", "query")
+# The fields that each column is made from.
 ROLES: dict[str, tuple[Role, ...]] = {
-    **dict.fromkeys(["ip", "peer_ip"], ("client", "forwarded")),
-    **dict.fromkeys(["method", "url", "protocol"], ("request", "method", "url", "path", "query", "protocol")),
-    "host": ("host", "request"),
+    "time": TIME_ROLES,
+    **dict.fromkeys(["ip", "peer_ip"], ("peer", "client", "forwarded")),
     "remote_user": ("remote_user",),
+    "host": ("host",),
+    "method": ("request", "method"),
+    "url": URL_ROLES,
+    "protocol": ("request", "protocol"),
+    "status": ("status",),
+    "bytes": ("bytes",),
     "referrer": ("referrer",),
     "user_agent": ("user_agent",),
     "duration_ms": ("duration", "phase", "end"),
+    "logs_agent": (),
 }
+# These and the time decide whether a line is kept, so they are read whatever columns a job needs.
+CHECKED: dict[Role, str] = {"status": "impossible status", "bytes": "impossible size", "peer": "impossible address"}
 DURATION_UNITS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "ms": 1.0, "s": 1e3}
 
 
@@ -57,20 +66,45 @@ def schema_of(columns: Sequence[str]) -> pl.Schema:
     return pl.Schema({name: PARSED.get(name, pl.String()) for name in columns})
 
 
+def fields_with(format: Format, *roles: Role) -> list[int]:
+    return [index for index, field in enumerate(format.fields) if field.role in roles]
+
+
+def fields_of(format: Format, column: str) -> list[int]:
+    """The positions of the fields that a column is made from."""
+    if column not in PARSED:
+        field = find_field(column.removeprefix(OWN), format.extras)
+        return [] if field is None else [format.extras[field]]
+    if column == "host" and format.absolute_urls:
+        return fields_with(format, *URL_ROLES)
+    if column == "duration_ms" and format.having("end"):
+        return fields_with(format, *ROLES[column], *TIME_ROLES)
+    return fields_with(format, *ROLES[column])
+
+
 def wanted_fields(format: Format, columns: Sequence[str]) -> list[int]:
-    roles = {*CHECKED_ROLES, *(role for name in columns for role in ROLES.get(name, ()))}
-    extras = {_extra(format, name) for name in columns if name not in PARSED}
-    return [index for index, field in enumerate(format.fields) if field.role in roles or index in extras]
+    checked = fields_with(format, *TIME_ROLES, *CHECKED)
+    return sorted({*checked, *(index for column in columns for index in fields_of(format, column))})
 
 
-def _extra(format: Format, name: str) -> int | None:
-    field = find_field(name.removeprefix(OWN), format.extras)
-    return None if field is None else format.extras[field]
+def instants(times: pl.DataFrame, log_zone: Zone) -> pl.Series:
+    """Of each `clock` and `offset`. A clock without an offset is in `log_zone`."""
+    instant = (pl.col("clock").to_physical() - pl.col("offset").cast(pl.Int64) * 60_000_000).cast(INSTANT)
+    if times["offset"].has_nulls():
+        instant = instant.fill_null(log_zone.instant(pl.col("clock")))
+    return times.select(instant).to_series()
+
+
+def is_impossible(time: pl.Series) -> pl.Series:
+    return ~time.is_between(*YEARS).fill_null(False)
 
 
 @dataclass
 class Conversion:
-    """The columns of the lines whose raw fields are `raw`. Each is worked out when first asked for."""
+    """The columns that go with the raw fields in `raw`, where field `i` is `f<i>`. Each is worked out when asked for.
+
+    A row of `raw` is a line, or an entry of a dictionary. It needs only the fields of the columns that are asked for.
+    """
 
     raw: pl.DataFrame
     format: Format
@@ -82,23 +116,24 @@ class Conversion:
         if name in PARSED:
             values: pl.Series | None = getattr(self, name)
         else:
-            index = _extra(self.format, name)
-            values = None if index is None else self._unescape(self._field(index))
+            values = self._unescape(next(map(self.field, fields_of(self.format, name)), None))
         dtype = PARSED.get(name, pl.String())
         return pl.Series(name, [], dtype).clear(len(self.raw)) if values is None else values.cast(dtype).alias(name)
 
     def faults(self) -> dict[str, pl.Series]:
         """For each reason to reject a line, the lines that it applies to."""
-        faults = {"impossible time": ~self.time.is_between(*YEARS).fill_null(False)}
-        if (status := self._role("status")) is not None and self.status is not None:
-            faults["impossible status"] = status.is_not_null() & (status != "-1") & self.status.is_null()
-        if (size := self._role("bytes")) is not None and self.bytes is not None:
-            faults["impossible size"] = size.is_not_null() & self.bytes.is_null()
-        if not self.format.json_signs and self._odd_peers.any():
+        return {"impossible time": is_impossible(self.time), **{why: self.fault(role) for role, why in CHECKED.items()}}
+
+    def fault(self, role: Role) -> pl.Series:
+        """The lines whose value in a checked role cannot be."""
+        text = self._role(role)
+        if text is None or (role == "peer" and self.format.json_signs):
+            return pl.repeat(False, len(self.raw), eager=True)
+        if role == "peer":
             shape = rf'^"?(?:{ADDRESS}|-)(?:[", ]+{ADDRESS})*"?$'
-            odd = self._peer.filter(self._odd_peers)
-            faults["impossible address"] = patch(self._odd_peers, self._odd_peers, lambda _: ~odd.str.contains(shape))
-        return faults
+            return patch(self._odd_peers, self._odd_peers, lambda _: ~text.filter(self._odd_peers).str.contains(shape))
+        is_written = text.is_not_null() & (text != "-1") if role == "status" else text.is_not_null()
+        return is_written & self.column(role).is_null()
 
     @cached_property
     def _roles(self) -> dict[Role, pl.Series | None]:
@@ -107,11 +142,12 @@ class Conversion:
     def _role(self, role: Role) -> pl.Series | None:
         """The best value with this role, still escaped. None if the format has no such field."""
         if role not in self._roles:
-            fields = [self._field(index) for index in self.format.having(role) if f"f{index}" in self.raw]
+            fields = [self.field(index) for index in self.format.having(role) if f"f{index}" in self.raw]
             self._roles[role] = reduce(pl.Series.fill_null, fields) if fields else None
         return self._roles[role]
 
-    def _field(self, index: int) -> pl.Series:
+    def field(self, index: int) -> pl.Series:
+        """A field's values, still escaped, with null for a missing one."""
         values = self.raw[f"f{index}"]
         if self.format.escaping == "w3c":
             values = w3c_text(values)
@@ -136,10 +172,12 @@ class Conversion:
             has_offset = self.format.json_signs or self.format.fields[wholes[0]].name == "time_local"
         else:
             parts = self.format.having("time_part")
-            spelling = " ".join(self.format.fields[index].spelling for index in parts)
-            text = pl.select(pl.concat_str(map(self._field, parts), separator=" ")).to_series()
-            usual = spelling == "%Y-%m-%d %H:%M:%S%.f"
-            times = read_times(text) if usual else strptime(text, spelling).to_frame("clock")
+            if self.format.time_spelling == DATE_AND_CLOCK:
+                date, clock = map(self.field, parts)
+                times = read_times(on_distinct(date, _with_all_digits) + " " + clock)
+            else:
+                text = pl.select(pl.concat_str(map(self.field, parts), separator=" ")).to_series()
+                times = strptime(text, self.format.time_spelling).to_frame("clock")
             times, has_offset = times.with_columns(offset=pl.lit(None, pl.Int32)), True
         if (digits := self._role("fraction")) is not None:
             times = times.with_columns(pl.col("clock").dt.truncate("1s") + fraction(digits))
@@ -150,13 +188,7 @@ class Conversion:
 
     @cached_property
     def time(self) -> pl.Series:
-        return self._instants(self.clock)
-
-    def _instants(self, times: pl.DataFrame) -> pl.Series:
-        instant = (pl.col("clock").to_physical() - pl.col("offset").cast(pl.Int64) * 60_000_000).cast(INSTANT)
-        if times["offset"].has_nulls():
-            instant = instant.fill_null(self.log_zone.instant(pl.col("clock")))
-        return times.select(instant).to_series()
+        return instants(self.clock, self.log_zone)
 
     @cached_property
     def status(self) -> pl.Series | None:
@@ -180,8 +212,7 @@ class Conversion:
 
     @cached_property
     def _odd_peers(self) -> pl.Series:
-        distinct = self._peer.unique()
-        return self._peer.is_in(distinct.filter(is_odd(distinct)).implode()).fill_null(False)
+        return is_odd(self._peer)
 
     @cached_property
     def _clients(self) -> tuple[pl.Series, pl.Series]:
@@ -263,7 +294,8 @@ class Conversion:
 
     @property
     def logs_agent(self) -> pl.Series:
-        return pl.repeat(self.logs_agents and bool(self.format.having("user_agent")), len(self.raw), eager=True)
+        is_on = self.logs_agents or not self.format.agents_optional
+        return pl.repeat(is_on and bool(self.format.having("user_agent")), len(self.raw), eager=True)
 
     @property
     def duration_ms(self) -> pl.Series | None:
@@ -273,19 +305,23 @@ class Conversion:
         elif phases:
             duration = reduce(pl.Series.__add__, phases)
         elif (end := self._role("end")) is not None:
-            duration = (self._instants(read_times(end)) - self.time).dt.total_microseconds() / 1000
+            duration = (instants(read_times(end), self.log_zone) - self.time).dt.total_microseconds() / 1000
         else:
             return None
         return pl.select(pl.when(duration.is_between(0, 1e15)).then(duration.round(6))).to_series()
 
     def _milliseconds(self, index: int) -> pl.Series:
-        text = self._field(index)
+        text = self.field(index)
         duration = text.cast(pl.Float64, strict=False) * self.format.fields[index].milliseconds
         if duration.null_count() > text.null_count():  # a unit is written, as in 1.5ms
             number, unit = text.str.extract_groups("^([0-9.]+)(ns|us|µs|ms|s)$").struct.unnest()
             scale = unit.replace_strict(DURATION_UNITS, default=None, return_dtype=pl.Float64)
             duration = duration.fill_null(number.cast(pl.Float64, strict=False) * scale)
         return duration.set((duration < 0).fill_null(False), None)  # -1 is "not measured"
+
+
+def _with_all_digits(dates: pl.Series) -> pl.Series:
+    return strptime(dates, "%Y-%m-%d").dt.strftime("%Y-%m-%d")
 
 
 def _host_names(hosts: pl.Series) -> pl.Series:

@@ -11,9 +11,10 @@ from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
 from logkin.parsing import patterns
 from logkin.parsing.json_lines import other_keys
-from logkin.parsing.parse import MAX_LINE, Parsing, Reading, decode_lines, guess, parse, tidy
+from logkin.parsing.parse import MAX_LINE, Parsing, Reading, guess, parse, tidy
 from logkin.parsing.w3c import DIRECTIVE, Header
 from logkin.parsing.wrappers import WRAPPERS, unwrap
+from logkin.text import decode_lines
 
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there

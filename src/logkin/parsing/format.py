@@ -31,6 +31,7 @@ Role: TypeAlias = Literal[
     "phase",  # a part of the duration; the parts add up
 ]
 Escaping: TypeAlias = Literal["backslash", "json", "haproxy", "w3c", "cloudfront", "none"]
+DATE_AND_CLOCK = "%Y-%m-%d %H:%M:%S%.f"  # how W3C logs spell a time
 OWN = "own "  # before the name of a format's own field, when it is asked for as a column
 
 
@@ -74,6 +75,11 @@ class Format:
             for index, field in reversed(list(enumerate(self.fields)))
             if field.name and (field.role in (None, "forwarded", "phase") or self._is_spare(index))
         }
+
+    @property
+    def time_spelling(self) -> str:
+        """Of a time that is written in parts, for strptime."""
+        return " ".join(self.fields[index].spelling for index in self.having("time_part"))
 
     @property
     def json_keys(self) -> set[str]:

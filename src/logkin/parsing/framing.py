@@ -1,16 +1,23 @@
 """Logs as tasks, and tasks as blocks that can be parsed on their own."""
 
+import io
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import BinaryIO
 
 from logkin.files import blocks as files
+from logkin.files.disks import is_url
 from logkin.files.sources import Source
 from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.detect import Log
 from logkin.parsing.parse import MAX_LINE, Reading
 from logkin.parsing.w3c import DIRECTIVE, Header
 from logkin.parsing.wrappers import open_fragments
+
+REMOTE_RANGE = 64 << 20  # a range of a URL is fetched whole
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,16 @@ class Piece:
     data: bytes
     progress: int  # how many of the source's own bytes it stands for
     is_tail: bool = False  # its last record may be unfinished
+    skipped: int = 0  # lines of the log that come right before it, and are not read
+
+
+@dataclass(frozen=True)
+class Text:
+    """Whole lines, between two places of an open file."""
+
+    file: BinaryIO
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -30,13 +47,25 @@ class Block:
     reading: Reading
     pieces: tuple[Piece, ...]
 
-    def load(self) -> "Block":
-        return self
+    @contextmanager
+    def open(self) -> Iterator[Text]:
+        data = b"".join(map(_with_newline, self.pieces))
+        yield Text(io.BytesIO(data), 0, len(data))
+
+
+def _with_newline(piece: Piece) -> bytes:
+    return piece.data if piece.data[-1:] in (b"", b"\n") else piece.data + b"\n"
+
+
+def line_counts(pieces: Sequence[Piece], total: int) -> list[int]:
+    """How many of a block's lines each piece has."""
+    counts = [_with_newline(piece).count(b"\n") for piece in pieces[:-1]]
+    return [*counts, total - sum(counts)] if pieces else []
 
 
 @dataclass(frozen=True)
 class Range:
-    """A block of a plain file, which the worker that parses it reads."""
+    """A block of a plain file, which the worker that parses it reads: the lines that begin between two places."""
 
     reading: Reading
     log: int
@@ -44,9 +73,20 @@ class Range:
     start: int
     end: int
 
-    def load(self) -> Block:
-        data = files.read_range(self.source, self.start, self.end, MAX_LINE)
-        return Block(self.reading, (Piece(self.log, data, self.end - self.start),))
+    @property
+    def pieces(self) -> tuple[Piece, ...]:
+        return (Piece(self.log, b"", self.end - self.start),)
+
+    @contextmanager
+    def open(self) -> Iterator[Text]:
+        assert self.source.size is not None
+        with files.reading(self.source), self.source.open() as file:
+            start, end = files.whole_lines(file, self.start, self.end, self.source.size)
+            if is_url(self.source.location):
+                data = files.read_lines(file, start, end, max(self.end - self.start, MAX_LINE))
+                yield Text(io.BytesIO(data), 0, len(data))
+            else:
+                yield Text(file, start, end)
 
 
 @dataclass(frozen=True)
@@ -57,7 +97,7 @@ class Batch:
     encoding: str
 
 
-def plan_tasks(logs: Sequence[Log], encoding: str) -> list[Range | Batch]:
+def plan_tasks(logs: Sequence[Log], encoding: str, range_size: int) -> list[Range | Batch]:
     tasks: list[Range | Batch] = []
     batch: list[tuple[int, Log]] = []
     batch_size = 0
@@ -69,8 +109,9 @@ def plan_tasks(logs: Sequence[Log], encoding: str) -> list[Range | Batch]:
             tasks.append(Batch(tuple(batch), encoding))
             batch, batch_size = [], 0
         if log.reading and in_ranges:
-            starts = range(0, size, files.BLOCK_SIZE)
-            tasks += [Range(log.reading, number, log.source, at, min(at + files.BLOCK_SIZE, size)) for at in starts]
+            count = math.ceil(size / (min(range_size, REMOTE_RANGE) if is_url(log.source.location) else range_size))
+            edges = (size * part // count for part in range(count + 1))
+            tasks += [Range(log.reading, number, log.source, start, end) for start, end in pairwise(edges)]
         else:
             batch.append((number, log))
             batch_size += size

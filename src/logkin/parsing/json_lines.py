@@ -11,6 +11,7 @@ from logkin.text import decode_backslashes, patch
 
 MAX_BRACKETS = 1000  # objects and arrays in one record: the parser recurses, and deep nesting would crash it
 CHUNK_LINES = 512
+HEADERS = "headers"  # an object whose values are lists
 STRING = r'"(?:[^"\\]|\\.)*"'
 INSIDE = reduce(lambda inner, _: rf'(?:{STRING}|[^"\[\]{{}}]|[\[{{]{inner}[\]}}])*', range(5), "")
 OBJECT = rf"\{{{INSIDE}\}}"
@@ -65,7 +66,7 @@ def too_deep(lines: pl.Series) -> pl.Series:
 
 def _schema(tree: dict[str, Any], *, in_headers: bool) -> dict[str, Any]:
     leaf = pl.List(pl.String) if in_headers else pl.String
-    return {key: pl.Struct(_schema(more, in_headers=key == "headers")) if more else leaf for key, more in tree.items()}
+    return {key: pl.Struct(_schema(more, in_headers=key == HEADERS)) if more else leaf for key, more in tree.items()}
 
 
 def _blank(lines: pl.Series) -> pl.Series:
@@ -104,3 +105,14 @@ def json_strings(escaped: pl.Series) -> pl.Series:
         return json_values('{"v":"' + some + '"}', {"v": ("v",)})["v"].fill_null(some)
 
     return patch(escaped, escaped.str.contains("\\", literal=True), decode)
+
+
+def scanned_values(values: pl.Series, inside: tuple[str, ...]) -> pl.Series:
+    """Values as the scanner found them, as text. One that starts with a quote is still JSON, as in `":1.5`."""
+    path = (*inside[-1:], "v")
+    opening = "".join(f'{{"{key}":' for key in path).removesuffix('":')
+
+    def read(members: pl.Series) -> pl.Series:
+        return json_values(opening + members + "}" * len(path), {"v": path})["v"]
+
+    return patch(values, values.str.starts_with('"'), read)

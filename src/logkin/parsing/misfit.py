@@ -9,7 +9,8 @@ from logkin.notices import excerpt
 from logkin.parsing import patterns
 from logkin.parsing.detect import Log
 from logkin.parsing.format import Field, Format
-from logkin.parsing.parse import MAX_LINE, Parsing, decode_lines, tidy
+from logkin.parsing.parse import MAX_LINE, Parsing, tidy
+from logkin.text import decode_lines
 
 OTHER_FILES = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "is in UTF-32. Pass --encoding utf-32.",

@@ -1,4 +1,4 @@
-"""Lines to hits. Every line ends up kept, rejected with a reason, or ignored.
+"""Lines to hits, by the patterns. Every line ends up kept, rejected with a reason, or ignored.
 
 The format of the file's head reads nearly all lines. The rest are tidied, unwrapped, tried against the other
 formats and then read tolerantly. What happens to a line never depends on its neighbours in the block.
@@ -18,13 +18,11 @@ from logkin.parsing.convert import PARSED, Conversion, schema_of, wanted_fields
 from logkin.parsing.custom import user_formats
 from logkin.parsing.format import OWN, Field, Format, find_field
 from logkin.parsing.json_lines import json_values, other_keys, too_deep
-from logkin.parsing.splitter import splitter
 from logkin.parsing.wrappers import COLOUR, WRAPPERS, Wrapper, unwrap
-from logkin.text import patch, split_lines
+from logkin.text import patch
 from logkin.zones import Zone
 
 MAX_LINE = 1 << 20
-MAX_UNASKED = 250  # fields that one block may add to those that were asked for
 LITTER = " \t\r\0\ufeff\x1a\xa0"
 UNKNOWN = "fits no format"
 REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
@@ -78,13 +76,6 @@ class Parsed:
     formats: tuple[str, ...]
 
 
-def decode_lines(data: bytes) -> pl.Series:
-    try:
-        return split_lines(data)
-    except UnicodeDecodeError:
-        return split_lines(data.decode(errors="replace").encode())
-
-
 def tidy(lines: pl.Series, *, wrapped: bool = False) -> pl.Series:
     """Without what editors, terminals and rotation leave around a record. A fragment's last space is its own."""
     coloured = lines.str.contains("\x1b", literal=True)
@@ -114,14 +105,12 @@ def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
     return found
 
 
-def parse(
-    lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], *, all_fields: bool = False
-) -> Parsed:
+def parse(lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], *, unasked: int = 0) -> Parsed:
     """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named.
 
-    With `all_fields`, any other field that a line has is a column too, up to `MAX_UNASKED` of them.
+    Up to `unasked` other fields that the lines have are columns too.
     """
-    reader = _Reader(lines, reading, parsing, columns, all_fields)
+    reader = _Reader(lines, reading, parsing, columns, unasked)
     reader.read_usual()
     if len(reader.left):
         reader.read_others()
@@ -132,10 +121,10 @@ def parse(
 
 class _Reader:
     def __init__(
-        self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], all_fields: bool
+        self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], unasked: int
     ) -> None:
         self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, list(columns)
-        self.room = MAX_UNASKED * all_fields  # for fields that were not asked for
+        self.room = unasked  # for fields that were not asked for
         self.hits = [pl.DataFrame(schema={"_row": pl.UInt32, "_offset": pl.Int32, **schema_of(columns)})]
         self.rejects = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
         self.formats: dict[str, None] = {}
@@ -183,12 +172,11 @@ class _Reader:
             self.left = self.left.filter(~which)
 
     def _add_fields(self, format: Format, lines: pl.Series) -> None:
-        known = [name.removeprefix(OWN) for name in self.columns if name not in PARSED]
         if format.json_signs:
-            found = other_keys(lines, {*format.json_keys, *known})["key"].unique(maintain_order=True)
+            found = other_keys(lines, known_keys(format, self.columns))["key"].unique(maintain_order=True)
             names = found.head(self.room).to_list()
         else:
-            names = [name for name in format.extras if not find_field(name, known)][: self.room]
+            names = unasked_fields(format, self.columns)[: self.room]
         self.columns += [OWN + name for name in names]
         self.room -= len(names)
 
@@ -199,12 +187,11 @@ class _Reader:
             return
         if self.room:
             self._add_fields(format, tried["line"])
-        format = _with_json_keys(format, self.columns)
+        format = with_json_keys(format, self.columns)
         raw = _raw_fields(tried, format, wanted_fields(format, self.columns), pattern)
         if raw.is_empty():
             return
-        logs_agents = self.reading.logs_agents or not format.agents_optional
-        hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, logs_agents)
+        hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, self.reading.logs_agents)
         place = [raw["row"].alias("_row"), hit.clock["offset"].cast(pl.Int32).alias("_offset")]
         hits = pl.DataFrame([*place, *map(hit.column, self.columns)])
         if faults := {reason: lines for reason, lines in hit.faults().items() if lines.any()}:
@@ -235,12 +222,25 @@ def _anything(formats: tuple[Format, ...], last_resorts: tuple[Format, ...] | No
     return re.sub(r"\(\?P<f\d+>", "(?:", "|".join(choices))
 
 
-def _with_json_keys(format: Format, columns: Sequence[str]) -> Format:
+def _own_fields(columns: Sequence[str]) -> list[str]:
+    return [name.removeprefix(OWN) for name in columns if name not in PARSED]
+
+
+def known_keys(format: Format, columns: Sequence[str]) -> set[str]:
+    """The JSON keys that one of these columns stands for."""
+    return {*format.json_keys, *_own_fields(columns)}
+
+
+def unasked_fields(format: Format, columns: Sequence[str]) -> list[str]:
+    """A text format's own fields that none of these columns stands for."""
+    return [] if format.json_signs else [name for name in format.extras if not find_field(name, _own_fields(columns))]
+
+
+def with_json_keys(format: Format, columns: Sequence[str]) -> Format:
     """A JSON format with a field for each other key that is asked for."""
     if not format.json_signs:
         return format
-    keys = [name.removeprefix(OWN) for name in columns if name not in PARSED]
-    return replace(format, layout=(*format.layout, *map(Field, keys)))
+    return replace(format, layout=(*format.layout, *map(Field, _own_fields(columns))))
 
 
 def _raw_fields(lines: pl.DataFrame, format: Format, wanted: list[int], pattern: str | None) -> pl.DataFrame:
@@ -253,15 +253,6 @@ def _raw_fields(lines: pl.DataFrame, format: Format, wanted: list[int], pattern:
         return values.with_columns(lines["row"]).filter(pl.any_horizontal(pl.col(*paths).is_not_null()))
     text, escaped = patterns.respell(lines["line"], format.escaping)
     kept = lines.select("row") if escaped is None else lines.select("row", escaped=escaped)
-    parts = []
-    if not pattern and (fast := splitter(format)):
-        split = fast.split(text, wanted)
-        fits = split["fits"]
-        if fits.all():
-            return split.drop("fits").hstack(kept)
-        parts.append(split.drop("fits").hstack(kept).filter(fits))
-        text, kept = text.filter(~fits), kept.filter(~fits)
     groups = text.str.extract_groups(pattern or patterns.exact(format)).struct.unnest()
     matched = groups.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    parts.append(groups.select(f"f{index}" for index in wanted).hstack(kept).filter(matched))
-    return pl.concat(parts, rechunk=True)
+    return groups.select(f"f{index}" for index in wanted).hstack(kept).filter(matched)

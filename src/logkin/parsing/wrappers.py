@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -21,10 +22,18 @@ class Wrapper:
     # For wrappers that cut long lines into fragments: what any fragment of a stream holds, and what the last holds.
     fragment: str = ""
     last_fragment: str = ""
+    whole_prefix: str = ""  # the prefix of a line that need not be a fragment, if that is narrower
 
 
 DOCKER = Wrapper("docker", "Docker's json-file driver", r'\{"log":"', '","stream":"{}"', r'\n","stream":"{}"')
-CRI = Wrapper("cri", "containerd and CRI-O", rf"{RFC3339} std(?:out|err) [PF](?: |$)", " {} P ", " {} F")
+CRI = Wrapper(
+    "cri",
+    "containerd and CRI-O",
+    rf"{RFC3339} std(?:out|err) [PF](?: |$)",
+    " {} P ",
+    " {} F",
+    rf"{RFC3339} std(?:out|err) F ",
+)
 WRAPPERS = (
     DOCKER,
     CRI,
@@ -32,7 +41,7 @@ WRAPPERS = (
     Wrapper(
         "syslog",
         "RFC 3164 and RFC 5424",
-        rf"<[0-9]+>1 (?:[^ ]+ ){{5}}(?:-|(?:\[(?:[^\]\\]|\\.)*\])+) \x{{feff}}?"
+        rf"<[0-9]+>1 (?:[^ ]+ ){{5}}(?:-|(?:\[(?:[^\]\\]|\\.)*\])+) \uFEFF?"
         rf"|(?:<[0-9]+>)?(?:[A-Z][a-z]{{2}} [ 0-9]?[0-9] [0-9:.]{{8,}}|{RFC3339}) (?:[^ ]+ )?[^ :]+: +",
     ),
 )
@@ -43,25 +52,36 @@ def unwrap(lines: pl.Series, wrappers: Iterable[Wrapper]) -> pl.Series:
     for wrapper in wrappers:
         prefix = f"^(?:{wrapper.prefix})"
         if wrapper.fragment:
-            lines = patch(lines, lines.str.contains(prefix), _docker if wrapper == DOCKER else _cri)
+            lines = patch(lines, lines.str.contains(prefix), partial(_joined, wrapper))
         else:
             lines = lines.str.replace(prefix, "")
     return lines
 
 
-def _docker(lines: pl.Series) -> pl.Series:
+def has_fragments(lines: pl.Series, wrappers: Iterable[Wrapper]) -> bool:
+    """Whether any line is a fragment that a later one must close."""
+    for wrapper in wrappers:
+        if (
+            wrapper.fragment
+            and not _fragments(lines.filter(lines.str.contains(f"^(?:{wrapper.prefix})")), wrapper)[2].all()
+        ):
+            return True
+    return False
+
+
+def _fragments(lines: pl.Series, wrapper: Wrapper) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """Each line's text, its stream, and whether it closes a record."""
+    if wrapper == CRI:
+        _, stream, tag, text = lines.str.splitn(" ", 4).struct.unnest()
+        return text.fill_null(""), stream, tag == "F"
     parts = lines.str.strip_prefix('{"log":"').str.splitn('","stream":"', 2).struct.rename_fields(["text", "rest"])
     text, rest = parts.struct.unnest()
     text = json_strings(text)
-    return _join(text.str.strip_suffix("\n"), rest.str.head(6), text.str.ends_with("\n") | rest.is_null())
+    return text.str.strip_suffix("\n"), rest.str.head(6), text.str.ends_with("\n") | rest.is_null()
 
 
-def _cri(lines: pl.Series) -> pl.Series:
-    _, stream, tag, text = lines.str.splitn(" ", 4).struct.unnest()
-    return _join(text.fill_null(""), stream, tag == "F")
-
-
-def _join(text: pl.Series, stream: pl.Series, closes: pl.Series) -> pl.Series:
+def _joined(wrapper: Wrapper, lines: pl.Series) -> pl.Series:
+    text, stream, closes = _fragments(lines, wrapper)
     if closes.all():
         return text
     frame = pl.DataFrame({"text": text, "stream": stream, "closes": closes}).with_row_index()

@@ -8,36 +8,35 @@ from typing import Any
 
 import polars as pl
 
-from logkin.categories import plain
 from logkin.columns import own_column
 from logkin.columns.privacy import hide
-from logkin.engines.dataset import Engine
+from logkin.engines.dataset import Dataset, Engine, in_turn
+from logkin.engines.notes import with_notes
 from logkin.files.disks import base_name
 from logkin.notices import notice, warn
 from logkin.options import pick
+from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import recognise_again
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece, gather
-from logkin.parsing.ledger import ROW, Ledger, Tally, read_block
-from logkin.parsing.parse import MAX_UNASKED, Parsing, Reading
+from logkin.parsing.framing import Block, Piece, gather, line_counts
+from logkin.parsing.parse import Parsing, Reading
+from logkin.parsing.reader import LINE, MAX_UNASKED, Request, read_block
 from logkin.store.fingerprints import digest
-from logkin.store.manifest import Input
+from logkin.store.manifest import Input, Part
 from logkin.store.matching import Content, Continuation, Segment, follow, same_rows
 from logkin.store.writing import Change
 
 
 @dataclass
 class Adding:
-    """One ingest. `logs` are numbered as the ledger numbers them."""
+    """One ingest. `logs` are numbered as in the accounts."""
 
     change: Change
     engine: Engine
     parsing: Parsing
     fields: Sequence[str]  # the formats' own that the logs' heads show
-    ledger: Ledger
-    note: Callable[[Tally], None]
-    all_rejects: bool
+    watched: Callable[[Dataset[tuple[Any, Account]]], Dataset[tuple[Any, Account]]]
     _targets: dict[int, Input] = field(default_factory=dict)  # for each log of this round, its input
     _outdated: dict[int, int] = field(default_factory=dict)  # for each input, the line after which its rows go
     _has_too_many: bool = False  # own fields
@@ -48,15 +47,15 @@ class Adding:
             name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self.parsing).items()
         }
 
-    def add(self, logs: list[tuple[int, Content]]) -> None:
+    def add(self, logs: list[tuple[int, Content]]) -> Account:
         """Add the logs in rounds: one that may be a copy of another waits until that one's rows are written."""
+        accounts: list[Account] = []
         while logs:
             waiting: list[tuple[int, Content]] = []
             self._targets, self._outdated = {}, {}
-            step = partial(self._parse, self.parsing)
-            parsed = self.engine.items(gather(self._pieces(logs, waiting))).map(step)
-            frames = self.change.cut(self._placed(*one) for one in parsed)
-            parts = list(self.engine.items(frames).map(self.change.write))
+            parsed = self.engine.items(gather(self._pieces(logs, waiting))).map(partial(self._parse, self.parsing))
+            parts, more = with_notes(self._written, self.watched(parsed.stream(in_turn(self._placed))))
+            accounts += more
             if outdated := self._outdated:
                 after = pl.col("_input").replace_strict(outdated, default=None, return_dtype=pl.Int64)
                 self.change.remove(
@@ -70,6 +69,10 @@ class Adding:
             warn(
                 f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block."
             )
+        return total(accounts)
+
+    def _written(self, frames: Iterator[pl.DataFrame]) -> list[Part]:
+        return list(self.engine.items(self.change.cut(frames)).map(self.change.write))
 
     def _pieces(
         self, logs: list[tuple[int, Content]], waiting: list[tuple[int, Content]]
@@ -129,55 +132,60 @@ class Adding:
         assert content.log.reading
         known.formats = list(dict.fromkeys([*known.formats, content.log.reading.name]))
         self._targets[number] = known
-        self.ledger.earlier_lines[number] = known.lines
 
     def _new_pieces(
         self, number: int, content: Content, known: Input, rest: Continuation
     ) -> Iterator[tuple[Reading, Piece]]:
         tail: list[Segment] = []
+        skipped = known.lines
         for segment in rest.segments:
             if segment.is_tail:
                 tail.append(segment)
             else:
                 rest.digests.add(segment.known_as)
-                yield segment.reading, Piece(number, content.decode(segment.data), segment.progress)
+                yield segment.reading, Piece(number, content.decode(segment.data), segment.progress, skipped=skipped)
+                skipped = 0
         known.size, known.digests = rest.digests.size, rest.digests.all()
         known_as = b"".join(one.known_as for one in tail)
         known.tail_size, known.tail_digest = len(known_as), digest(known_as)
         if tail:
-            yield tail[0].reading, Piece(number, content.decode(b"".join(one.data for one in tail)), 0, is_tail=True)
+            data = content.decode(b"".join(one.data for one in tail))
+            yield tail[0].reading, Piece(number, data, 0, is_tail=True, skipped=skipped)
 
-    def _parse(self, parsing: Parsing, block: Block) -> tuple[Block, pl.DataFrame, Tally]:
+    def _parse(self, parsing: Parsing, block: Block) -> tuple[list[tuple[Piece, int]], pl.DataFrame, Account]:
+        """Each piece, without its text, with its number of lines; the hits; and their account."""
         is_masked = self.change.manifest.anonymized
-        columns = [ROW, *PARSED, *(OWN + name for name in self.fields if not is_masked)]
-        hits, tally = read_block(block, parsing, columns, all_rejects=True, all_fields=not is_masked)
-        if hits.width - len(columns) == MAX_UNASKED:
+        columns = (LINE, *PARSED, *(OWN + name for name in self.fields if not is_masked))
+        hits, account = read_block(Request(parsing, columns, all_rejects=True, all_fields=not is_masked), block)
+        if len(hits.columns) - len(columns) >= MAX_UNASKED:
             self._has_too_many = True
-        own = {own_column(name.removeprefix(OWN)): name for name in hits.columns if name.startswith(OWN)}
-        hits = pl.DataFrame([*hits.select(ROW, *PARSED), *(hits[field].alias(name) for name, field in own.items())])
-        hits = plain(hide(hits, PARSED)) if is_masked else hits
-        return replace(block, pieces=tuple(replace(piece, data=b"") for piece in block.pieces)), hits, tally
+        own = {own_column(name.removeprefix(OWN)): hits[name] for name in hits.columns if name.startswith(OWN)}
+        hits = hide(hits.select([LINE, *PARSED]), PARSED if is_masked else ()).with_columns(own)
+        counts = line_counts(block.pieces, account.read)
+        pieces = [(replace(piece, data=b""), count) for piece, count in zip(block.pieces, counts, strict=True)]
+        return pieces, hits.frame(), account
 
-    def _placed(self, block: Block, hits: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    def _placed(self, parsed: tuple[list[tuple[Piece, int]], pl.DataFrame, Account]) -> tuple[pl.DataFrame, Account]:
         """The hits with their input and line, less those that were pruned. The inputs get their counts."""
-        self.note(tally if self.all_rejects else replace(tally, rejects=tally.rejects.head(1)))
-        places, row = [], 0
-        for piece, (_, lines) in zip(block.pieces, tally.lines, strict=True):
+        pieces, hits, account = parsed
+        places, row, line, log = [], 0, 0, None
+        for piece, lines in pieces:
             known = self._targets[piece.log]
-            kept, rejected = (
-                rows.search_sorted(row + lines) - rows.search_sorted(row) for rows in (hits[ROW], tally.rejects["row"])
-            )
+            line, log = piece.skipped + (line if piece.log == log else 0), piece.log
+            kept = hits[LINE].search_sorted(row + lines) - hits[LINE].search_sorted(row)
+            is_own = (pl.col("log") == log) & pl.col("line").is_between(line + 1, line + lines)
+            rejected = len(account.rejects.filter(is_own)) if account.rejected else 0
             places.append((row, known.id, known.lines + 1 - row, known.pruned_before))
             if piece.is_tail:
                 known.tail_rejected, known.tail_ignored = rejected, lines - kept - rejected
             else:
                 known.lines, known.rejected = known.lines + lines, known.rejected + rejected
                 known.ignored += lines - kept - rejected
-            row += lines
-        schema = {ROW: pl.UInt32, "_input": pl.Int32, "_line": pl.Int64, "_pruned": pl.Int64}
-        placed = hits.select(ROW).join_asof(pl.DataFrame(places, schema, orient="row"), on=ROW)
-        hits = hits.drop(ROW).with_columns(placed["_input"], placed["_line"] + placed[ROW])
-        return hits.filter((hits["time"].to_physical() >= placed["_pruned"]).fill_null(True))
+            row, line = row + lines, line + lines
+        schema = {LINE: pl.Int64, "_input": pl.Int32, "_first": pl.Int64, "_pruned": pl.Int64}
+        placed = hits.select(LINE).join_asof(pl.DataFrame(places, schema, orient="row"), on=LINE)
+        hits = hits.with_columns(placed["_input"], placed[LINE] + placed["_first"])
+        return hits.filter((hits["time"].to_physical() >= placed["_pruned"]).fill_null(True)), account
 
     def _holds(self, content: Content, known: Input, segments: list[Segment], line: int) -> bool:
         """Digests cover only whole chunks, so the end of a shorter log is compared with the stored rows."""
@@ -189,13 +197,15 @@ class Adding:
             segments = [one if log.has_header else replace(one, reading=log.reading) for one in segments]
         frames, whole = [], (*PARSED, *map(own_column, self.fields))
         for segment in segments:
-            _, hits, tally = self._parse(parsing, Block(segment.reading, (Piece(0, content.decode(segment.data), 0),)))
+            _, hits, account = self._parse(
+                parsing, Block(segment.reading, (Piece(0, content.decode(segment.data), 0),))
+            )
             # An unfinished line is only the start of the stored one.
             frames.append(
-                hits.select(pl.selectors.by_name(ROW, ("time", "ip") if segment.is_tail else whole, require_all=False))
+                hits.select(pl.selectors.by_name(LINE, ("time", "ip") if segment.is_tail else whole, require_all=False))
             )
-            frames[-1] = frames[-1].with_columns(_line=pl.col(ROW).cast(pl.Int64) + line + 1).drop(ROW)
-            line += tally.lines[0][1]
+            frames[-1] = frames[-1].with_columns(pl.col(LINE) + line + 1)
+            line += account.read
         if not sum(map(len, frames)):
             return False
         times = pl.concat(frame["time"] for frame in frames).to_physical()

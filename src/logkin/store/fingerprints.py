@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from logkin.columns.privacy import without_addresses
-from logkin.parsing.parse import decode_lines
+from logkin.text import decode_lines
 
 CHUNK = 4 << 20  # part of the store's format
 

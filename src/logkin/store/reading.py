@@ -9,6 +9,7 @@ import polars as pl
 
 from logkin.errors import LogkinError
 from logkin.files.disks import absolute, base_name, disk_of
+from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.format import find_field
 from logkin.store.manifest import MANIFEST, RETIRED, Manifest, Part, read_manifest
@@ -23,7 +24,7 @@ class Period:
 
     since: datetime | None = None
     until: datetime | None = None
-    by_day: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # keeps the rows whose `time` is on a wanted day
+    by_day: Callable[[Hits], Hits] | None = None  # keeps the rows whose `time` is on a wanted day
 
     def overlaps(self, part: Part) -> bool:
         if self.since and part.last < microseconds(self.since):
@@ -33,7 +34,7 @@ class Period:
         if not self.by_day:
             return True
         times = pl.int_range(part.first, part.last, 6 * HOUR, eager=True).extend_constant(part.last, 1)
-        return not self.by_day(times.cast(INSTANT).to_frame("time")).is_empty()
+        return len(self.by_day(Hits.of(times.cast(INSTANT).to_frame("time")))) > 0
 
 
 def read_part(store: str, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
@@ -60,11 +61,12 @@ class Slice:
     def size(self) -> int:
         return self.part.bytes
 
-    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+    def read(self, columns: Sequence[str]) -> Hits:
         stored = {name: name if name in PARSED else find_field(name, self.part.extras) for name in columns}
-        hits = read_part(self.store, self.part, list(dict.fromkeys(filter(None, ["time", *stored.values()]))))
-        values = {name: pl.col(source) if source else pl.lit(None, pl.String) for name, source in stored.items()}
-        return hits.with_columns(**values).select(columns).cast(schema_of(columns))
+        names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
+        hits = Hits.of(read_part(self.store, self.part, names).cast(schema_of(names)))
+        absent = Coded.constant(pl.Series([None], dtype=pl.String), len(hits))
+        return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,36 @@
+"""How much a process holds before it turns to the disk."""
+
+import re
+from collections.abc import Mapping
+
+import polars as pl
+
+from logkin.errors import UsageError
+from logkin.hits import Hits
+from logkin.hits.coded import VIEW_SIZE
+
+DEFAULT = "2GB"
+LIBRARIES = 200_000_000  # what Python, Polars and the blocks in progress take, whatever the job
+STAGES = 5  # rows are held, joined and worked on while the next ones are read
+
+
+def stage_size(memory: str | int | None) -> int:
+    """The bytes of rows that one stage of a job may hold, if the process is to stay within `memory`."""
+    text = str(DEFAULT if memory is None else memory).strip()
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.lower())
+    if not size or not float(size[1]):
+        raise UsageError(f"--memory cannot read '{text}'. Use a size such as 500MB or 8GB.")
+    base = 1024 if size[3] else 1000
+    total = float(size[1]) * base ** " kmgt".index(size[2] or " ")
+    return int(max(total - LIBRARIES, total / 4) / STAGES) + 1
+
+
+def size_of(item: object) -> int:
+    """The bytes that an item's rows take."""
+    if isinstance(item, Hits):
+        return item.size
+    if isinstance(item, pl.DataFrame):
+        return int(item.estimated_size()) + VIEW_SIZE * len(item) * item.dtypes.count(pl.String())
+    if isinstance(item, Mapping | tuple):
+        return sum(map(size_of, item.values() if isinstance(item, Mapping) else item))
+    return 0

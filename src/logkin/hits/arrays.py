@@ -1,0 +1,125 @@
+"""The counting kernels as functions that make their own results. All keys must be less than `size`."""
+
+import mmap
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from logkin.kernels import counting
+from logkin.kernels.declare import Codes, Numbers
+
+Flags: TypeAlias = NDArray[np.bool_]
+
+MOST_ROWS = 2**32 - 2  # a row's number, plus 1, fits a code
+SMALLEST, LARGEST = -(2**63), 2**63 - 1
+FOLDS = {
+    "sum": (counting.SUM, 0),
+    "min": (counting.MIN, LARGEST),
+    "max": (counting.MAX, SMALLEST),
+    "or": (counting.OR, 0),
+}
+
+
+def zero_codes(rows: int) -> Codes:
+    return np.zeros(rows, np.uint32)
+
+
+def constant_codes(rows: int) -> Codes:
+    """Zeros that are never written to, and so take no memory."""
+    return (
+        zero_codes(rows)
+        if rows < 1 << 16
+        else np.frombuffer(mmap.mmap(-1, 4 * rows, access=mmap.ACCESS_COPY), np.uint32)
+    )
+
+
+def numbered(rows: int) -> Codes:
+    return np.arange(rows, dtype=np.uint32)
+
+
+def rows_where(flags: Flags) -> Codes:
+    return pl.Series(flags).arg_true().to_numpy()
+
+
+def gather(source: Codes, places: Codes, out: Codes | None = None) -> Codes:
+    """`source[places]`, without NumPy's copy of the places as 64-bit numbers."""
+    out = np.empty(len(places), np.uint32) if out is None else out
+    assert len(out) == len(places)
+    counting.gather(source, places, len(places), out)
+    return out
+
+
+def gather_flags(source: Flags, places: Codes) -> Flags:
+    out = np.empty(len(places), np.uint8)
+    counting.gather_flags(source.view(np.uint8), places, len(places), out)
+    return out.view(np.bool_)
+
+
+def append_digit(keys: Codes, base: int, digits: Codes, codes: Codes) -> Codes:
+    """`keys * base + digits[codes]`."""
+    assert len(keys) == len(codes)
+    out = np.empty(len(keys), np.uint32)
+    counting.append_digit(keys, base, digits, codes, len(keys), out)
+    return out
+
+
+def used_keys(keys: Codes, size: int) -> tuple[Codes, Codes]:
+    """The keys that occur, in order, and a row of each."""
+    rows = zero_codes(size)
+    counting.note_rows(keys, len(keys), rows)
+    used = rows_where(rows != 0)
+    return used, gather(rows, used) - np.uint32(1)
+
+
+def places_among(used: Codes, size: int) -> Codes:
+    """For each key its place among those that are used."""
+    places = zero_codes(size)
+    places[used] = numbered(len(used))
+    return places
+
+
+def tally(keys: Codes, size: int, flags: Flags | None = None) -> Numbers:
+    """How many rows each key has, or how many that are flagged."""
+    out = np.zeros(size, np.int64)
+    if size == 1:
+        out[0] = len(keys) if flags is None else np.count_nonzero(flags)
+    elif flags is None:
+        counting.tally(keys, len(keys), out)
+    else:
+        assert len(flags) == len(keys)
+        counting.tally_flags(keys, flags.view(np.uint8), len(keys), out)
+    return out
+
+
+def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
+    """Each key's values as one: their `sum`, `min`, `max` or bitwise `or`."""
+    assert len(values) == len(keys)
+    operation, start = FOLDS[how]
+    out = np.full(size, start, np.int64)
+    counting.fold(keys, values, len(keys), operation, out)
+    return out
+
+
+def count_runs(keys: Codes, size: int, runs: Codes, flags: Flags) -> Numbers:
+    """For each key, the distinct numbers in `runs` among its flagged rows. Rows of one number must be adjacent."""
+    assert len(keys) == len(runs) == len(flags)
+    out = np.zeros(size, np.int64)
+    counting.count_runs(keys, runs, flags.view(np.uint8), len(keys), zero_codes(size), out)
+    return out
+
+
+def order_by(keys: Codes, size: int) -> Codes:
+    """The rows by key. Those of one key keep their order."""
+    counts, order = tally(keys, size), np.empty(len(keys), np.uint32)
+    counting.place(keys, len(keys), counts.cumsum() - counts, order)
+    return order
+
+
+def nth_largest(keys: Codes, size: int, values: Numbers, n: int) -> Numbers:
+    """Each key's nth largest value, or `SMALLEST` if it has fewer."""
+    assert len(values) == len(keys) and n > 0
+    out = np.full((size, n), SMALLEST, np.int64)
+    counting.keep_largest(keys, values, len(keys), n, out)
+    return out[:, 0]

@@ -1,0 +1,104 @@
+"""One column of hits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from logkin.hits.arrays import Flags, constant_codes, gather, gather_flags, numbered
+from logkin.hits.dictionary import encode
+from logkin.kernels.declare import Codes
+
+VIEW_SIZE = 16  # bytes that Polars spends on each string beside its text
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A dictionary of values, and for each row its value's place in it.
+
+    A column that is made from another shares that one's codes, so its dictionary may repeat a value. It may also hold
+    values that no row has. Times, sizes and flags need no dictionary: they have no codes, and a value for each row.
+    """
+
+    values: pl.Series
+    codes: Codes | None = None
+    is_distinct: bool = False  # no value is repeated, so that equal codes mean equal values and the reverse
+
+    @staticmethod
+    def constant(value: pl.Series, rows: int) -> "Coded":
+        return Coded(value, constant_codes(rows), is_distinct=True)
+
+    def __len__(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.codes is not None and len(self.values) == 1
+
+    @property
+    def places(self) -> Codes:
+        """Each row's place in `values`."""
+        return numbered(len(self)) if self.codes is None else self.codes
+
+    @property
+    def dictionary_size(self) -> int:
+        """In bytes."""
+        views = VIEW_SIZE * len(self.values) if self.values.dtype == pl.String else 0
+        return int(self.values.estimated_size()) + views
+
+    def series(self) -> pl.Series:
+        """A value for each row."""
+        if self.is_constant:
+            return self.values.new_from_index(0, len(self))
+        return self.values if self.codes is None else self.values.gather(self.codes)
+
+    def flags(self) -> Flags:
+        """Where a column of truth values is true."""
+        flags = self.values.fill_null(False).to_numpy()
+        return flags if self.codes is None else gather_flags(flags, self.codes)
+
+    def map(self, rule: Callable[[pl.Series], pl.Series]) -> "Coded":
+        """`rule` applied to each value of the dictionary. No row is touched."""
+        values = rule(self.values)
+        return self if values is self.values else Coded(values, self.codes)
+
+    def take(self, rows: Codes) -> "Coded":
+        if self.codes is None:
+            return Coded(self.values.gather(rows))
+        return replace(self, codes=constant_codes(len(rows)) if self.is_constant else gather(self.codes, rows))
+
+    def distinct(self) -> "Coded":
+        """The same column with codes, and with each value once."""
+        if self.is_distinct:
+            return self
+        if self.codes is None and self.values.dtype == pl.Boolean:
+            return Coded(pl.Series([False, True, None]), self.values.cast(pl.UInt32).fill_null(2).to_numpy(), True)
+        values, places = encode(self.values)
+        if self.codes is not None and len(values) == len(self.values):
+            return replace(self, is_distinct=True)
+        if len(values) == 1:
+            return Coded.constant(values, len(self))
+        return Coded(values, places if self.codes is None else gather(places, self.codes), is_distinct=True)
+
+    def patched(self, rows: Codes, other: "Coded") -> "Coded":
+        """The column with the other one's values in these rows."""
+        if self.codes is None:
+            return Coded(self.values.clone().scatter(rows, other.series()))
+        codes = self.codes.copy()
+        codes[rows] = other.places + np.uint32(len(self.values))
+        return Coded(pl.concat([self.values, other.values], rechunk=True), codes)
+
+
+def concat_columns(pieces: Sequence[Coded]) -> Coded:
+    """The pieces' rows, one after another, with one dictionary of distinct values."""
+    if any(piece.codes is None for piece in pieces):
+        return Coded(pl.concat([piece.series() for piece in pieces], rechunk=True))
+    values, places = encode(pl.concat([piece.values for piece in pieces], rechunk=True))
+    if len(values) == 1:
+        return Coded.constant(values, sum(map(len, pieces)))
+    codes, row, place = np.empty(sum(map(len, pieces)), np.uint32), 0, 0
+    for piece in pieces:
+        gather(places[place : place + len(piece.values)], piece.places, codes[row : row + len(piece)])
+        row, place = row + len(piece), place + len(piece.values)
+    return Coded(values, codes, is_distinct=True)

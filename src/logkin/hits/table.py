@@ -1,0 +1,139 @@
+"""The one type that holds hits."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from logkin.hits.arrays import MOST_ROWS, Flags, constant_codes, gather, places_among, rows_where, used_keys
+from logkin.hits.coded import Coded, concat_columns
+from logkin.kernels.declare import Codes
+from logkin.threads import side_by_side
+
+
+@dataclass(frozen=True, eq=False)
+class Hits:
+    """Named columns. Codes mean nothing outside their table, so no order, tie or route may depend on them."""
+
+    columns: dict[str, Coded]
+    length: int
+
+    def __post_init__(self) -> None:
+        assert self.length <= MOST_ROWS and all(len(column) == self.length for column in self.columns.values())
+
+    @staticmethod
+    def of(frame: pl.DataFrame) -> "Hits":
+        """A frame's rows. All but times and 64-bit integers get a dictionary."""
+
+        def coded(values: pl.Series) -> Coded:
+            if len(values) and not values.count():
+                return Coded.constant(values.head(1), len(values))
+            return Coded(values) if values.dtype in (pl.Datetime, pl.Int64) else Coded(values).distinct()
+
+        return Hits({values.name: coded(values) for values in frame}, len(frame))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a disk or a network: only the values in use, and codes in the fewest bytes."""
+        hits, shared = self.trimmed(), []
+        for names in hits.sharing():
+            first = hits[names[0]]
+            codes = None if first.codes is None else first.codes.astype(np.min_scalar_type(len(first.values)))
+            dictionaries = {name: (hits[name].values, hits[name].is_distinct) for name in names}
+            shared.append((None if first.is_constant else codes, first.is_constant, dictionaries))
+        return _unpickled, (list(self.columns), shared, self.length)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> Coded:
+        return self.columns[name]
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        arrays = sum(not self[names[0]].is_constant and self[names[0]].codes is not None for names in self.sharing())
+        return 4 * self.length * arrays + sum(column.dictionary_size for column in self.columns.values())
+
+    def sharing(self) -> list[list[str]]:
+        """The columns' names. Those that share their codes stand together."""
+        found = defaultdict[object, list[str]](list)
+        for name, column in self.columns.items():
+            found[name if column.codes is None else id(column.codes)].append(name)
+        return list(found.values())
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame([column.series().alias(name) for name, column in self.columns.items()])
+
+    def select(self, names: Iterable[str]) -> "Hits":
+        return Hits({name: self[name] for name in names}, self.length)
+
+    def with_columns(self, columns: Mapping[str, Coded]) -> "Hits":
+        return Hits({**self.columns, **columns}, self.length)
+
+    def filter(self, flags: Flags) -> "Hits":
+        return self if flags.all() else self.take(rows_where(flags))
+
+    def take(self, rows: Codes) -> "Hits":
+        return self.with_columns({}).move(rows)
+
+    def move(self, rows: Codes) -> "Hits":
+        """Like `take`, but this table gives each column up as it goes, so that the hits are never in memory twice."""
+
+        def moved(names: list[str]) -> dict[str, Coded]:
+            first, *others = (self.columns.pop(name) for name in names)
+            taken = first.take(rows)
+            return dict(zip(names, [taken, *(replace(other, codes=taken.codes) for other in others)], strict=True))
+
+        names = list(self.columns)
+        columns = {name: one for some in side_by_side(moved, self.sharing(), len(rows)) for name, one in some.items()}
+        return Hits({name: columns[name] for name in names}, len(rows))
+
+    def hand_over(self) -> "Hits":
+        """The same hits, of which this table lets go. Then the caller decides when each column is freed."""
+        hits = self.with_columns({})
+        self.columns.clear()
+        return hits
+
+    def distinct(self, names: Iterable[str]) -> "Hits":
+        """The same hits, with each value of these columns once in its dictionary."""
+        names = list(dict.fromkeys(names))
+        found = side_by_side(lambda name: self[name].distinct(), names, self.length)
+        return self.with_columns(dict(zip(names, found, strict=True)))
+
+    def trimmed(self) -> "Hits":
+        """The same hits, without the values that no row has."""
+        columns = {}
+        for names in self.sharing():
+            first = self[names[0]]
+            if first.codes is not None and not first.is_constant:
+                used, _ = used_keys(first.codes, len(first.values))
+                if len(used) < len(first.values):
+                    codes = gather(places_among(used, len(first.values)), first.codes)
+                    for name in names:
+                        columns[name] = replace(self[name], values=self[name].values.gather(used), codes=codes)
+        return self.with_columns(columns)
+
+
+def _unpickled(names: list[str], shared: list[tuple[Any, bool, dict[str, Any]]], length: int) -> Hits:
+    columns = {}
+    for narrow, is_constant, dictionaries in shared:
+        codes = constant_codes(length) if is_constant else None if narrow is None else narrow.astype(np.uint32)
+        columns |= {name: Coded(values, codes, is_distinct) for name, (values, is_distinct) in dictionaries.items()}
+    return Hits(columns, length).select(names)
+
+
+def concat(pieces: list[Hits]) -> Hits:
+    """The pieces' rows, one after another. The pieces give their columns up, so that each is freed once it is copied."""
+    if len(pieces) == 1:
+        return pieces[0].hand_over()
+    length = sum(map(len, pieces))
+    names = list(pieces[0].columns)
+    slowest_first = sorted(names, key=lambda name: pieces[0][name].dictionary_size, reverse=True)
+    joined = side_by_side(lambda name: concat_columns([one.columns.pop(name) for one in pieces]), slowest_first, length)
+    return Hits(dict(zip(slowest_first, joined, strict=True)), length).select(names)

@@ -1,0 +1,96 @@
+"""Moving codes, and adding up by key. Each key is a place in `out`."""
+
+from logkin.kernels.declare import Bytes, Codes, Numbers, kernel
+
+SUM, MIN, MAX, OR = 0, 1, 2, 3
+
+
+@kernel
+def gather(source: Codes, places: Codes, rows: int, out: Codes) -> int:
+    for row in range(rows):
+        out[row] = source[places[row]]
+    return 0
+
+
+@kernel
+def gather_flags(source: Bytes, places: Codes, rows: int, out: Bytes) -> int:
+    for row in range(rows):
+        out[row] = source[places[row]]
+    return 0
+
+
+@kernel
+def append_digit(keys: Codes, base: int, digits: Codes, codes: Codes, rows: int, out: Codes) -> int:
+    """Keys that also tell the digits of these codes apart."""
+    for row in range(rows):
+        out[row] = keys[row] * base + digits[codes[row]]
+    return 0
+
+
+@kernel
+def note_rows(keys: Codes, rows: int, out: Codes) -> int:
+    """For each key one of its rows, plus 1."""
+    for row in range(rows):
+        out[keys[row]] = row + 1
+    return 0
+
+
+@kernel
+def tally(keys: Codes, rows: int, out: Numbers) -> int:
+    for row in range(rows):
+        out[keys[row]] += 1
+    return 0
+
+
+@kernel
+def tally_flags(keys: Codes, flags: Bytes, rows: int, out: Numbers) -> int:
+    for row in range(rows):
+        out[keys[row]] += flags[row]
+    return 0
+
+
+@kernel
+def fold(keys: Codes, values: Numbers, rows: int, how: int, out: Numbers) -> int:
+    for row in range(rows):
+        old, new = out[keys[row]], values[row]
+        if how == SUM:
+            out[keys[row]] = old + new
+        else:
+            out[keys[row]] = min(old, new) if how == MIN else max(old, new) if how == MAX else old | new
+    return 0
+
+
+@kernel
+def count_runs(keys: Codes, runs: Codes, flags: Bytes, rows: int, seen_in: Codes, out: Numbers) -> int:
+    """In how many runs a key has a flagged row. Rows with one number in `runs` must be adjacent.
+
+    This is an exact distinct count without hashing. `seen_in` holds each key's last run, plus 1.
+    """
+    for row in range(rows):
+        key, last = keys[row], seen_in[keys[row]]
+        run = runs[row] + 1 if flags[row] else last
+        out[key] += run != last
+        seen_in[key] = run
+    return 0
+
+
+@kernel
+def place(keys: Codes, rows: int, nexts: Numbers, order: Codes) -> int:
+    """The second half of a stable counting sort. `nexts` starts with where each key's rows begin."""
+    for row in range(rows):
+        order[nexts[keys[row]]] = row
+        nexts[keys[row]] += 1
+    return 0
+
+
+@kernel
+def keep_largest(keys: Codes, values: Numbers, rows: int, count: int, out: Numbers) -> int:
+    """Each key has `count` places, which end up with its largest values, the smallest of them first."""
+    for row in range(rows):
+        at, last = keys[row] * count, keys[row] * count + count - 1
+        if values[row] > out[at]:
+            while at < last and out[at + 1] < values[row]:
+                out[at] = out[at + 1]
+                at += 1
+            out[at] = values[row]
+    return 0

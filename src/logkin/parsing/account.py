@@ -1,0 +1,71 @@
+"""The account of every line: read = kept + rejected + ignored."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from logkin.notices import excerpt, plural
+
+# `log` is a position among the logs, and `line` counts from that log's first line in the account.
+REJECTS = pl.Schema({"log": pl.Int64, "line": pl.Int64, "reason": pl.String, "text": pl.String})
+NO_REJECTS = REJECTS.to_frame()
+
+
+@dataclass(frozen=True)
+class Account:
+    """Of a block, or of all blocks so far: accounts are added up in the order of their lines."""
+
+    read: int = 0
+    kept: int = 0
+    without_zone: int = 0
+    progress: int = 0  # how many of the inputs' own bytes it stands for
+    reasons: Counter[str] = field(default_factory=Counter)
+    formats: tuple[str, ...] = ()
+    rejects: pl.DataFrame = field(default_factory=lambda: NO_REJECTS)
+    last_log: int | None = None
+    last_line: int = 0
+
+    @property
+    def rejected(self) -> int:
+        return self.reasons.total()
+
+    def __add__(self, later: "Account") -> "Account":
+        goes_on = later.last_log in (None, self.last_log)
+        return Account(
+            self.read + later.read,
+            self.kept + later.kept,
+            self.without_zone + later.without_zone,
+            self.progress + later.progress,
+            self.reasons + later.reasons,
+            tuple(dict.fromkeys([*self.formats, *later.formats])),
+            pl.concat([self.rejects, self.next_rejects(later)]) if len(later.rejects) else self.rejects,
+            self.last_log if goes_on else later.last_log,
+            self.last_line + later.last_line if goes_on else later.last_line,
+        )
+
+    def next_rejects(self, later: "Account") -> pl.DataFrame:
+        """The rejects of the lines that come next, with their numbers counted on from these."""
+        earlier = pl.when(pl.col("log") == pl.lit(self.last_log, pl.Int64)).then(self.last_line).otherwise(0)
+        return later.rejects.with_columns(pl.col("line") + earlier)
+
+    def brief(self) -> "Account":
+        """With only the first reject, as an example."""
+        return replace(self, rejects=self.rejects.head(1)) if len(self.rejects) > 1 else self
+
+    def example(self, names: Sequence[str], *, anonymize: bool) -> str:
+        """The first rejected line."""
+        log, line, reason, text = self.rejects.row(0)
+        return f"{names[log]} line {line} ({reason})" + (f":\n  {excerpt(text)}" if text and not anonymize else ".")
+
+    def summary(self) -> str:
+        reasons = "; ".join(f"{reason}: {number:,}" for reason, number in self.reasons.most_common())
+        return f"rejected {self.rejected:,} of {plural(self.read, 'line')} ({reasons})."
+
+
+def total(accounts: Iterable[Account]) -> Account:
+    whole = Account()
+    for account in accounts:
+        whole = (whole + account).brief()
+    return whole

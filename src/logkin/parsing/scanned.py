@@ -1,0 +1,144 @@
+"""The scanner's raw fields to hits. The rules of `Conversion` run on the dictionaries."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from logkin.hits import Coded, Hits
+from logkin.hits.arrays import Flags, rows_where
+from logkin.hits.grouping import per_value
+from logkin.kernels.declare import Numbers
+from logkin.parsing.convert import CHECKED, PARSED, Conversion, fields_of, fields_with, instants, is_impossible
+from logkin.parsing.format import DATE_AND_CLOCK, Field, Format
+from logkin.parsing.json_lines import scanned_values
+from logkin.parsing.parse import Parsing
+from logkin.parsing.patterns import respell
+from logkin.parsing.programs import Program
+from logkin.parsing.scanner import Cut, Scanned
+
+NULL = pl.Series([None], dtype=pl.String)
+
+
+def _clock_fields(format: Format) -> list[int]:
+    """The fields that may hold the time of day, best first."""
+    if format.having("fraction") or format.having("end"):  # their rules need the whole time
+        return []
+    return format.having("time") or (format.having("time_part")[1:] if format.time_spelling == DATE_AND_CLOCK else [])
+
+
+def cuts_for(format: Format, program: Program, columns: Sequence[str]) -> dict[int, Cut]:
+    """What to cut out of each slot. A field that is also asked for under its own name stays whole."""
+    cuts: dict[int, Cut] = dict.fromkeys(_clock_fields(format), "clock")
+    cuts.update(dict.fromkeys(format.having("bytes"), "number"))
+    cuts.update(dict.fromkeys(format.having("request")[:1], "target"))
+    whole = {program.slots[index] for name in columns if name not in PARSED for index in fields_of(format, name)}
+    return {slot: cuts[index] for index, slot in program.slots.items() if index in cuts and slot not in whole}
+
+
+@dataclass(frozen=True)
+class ScannedLines:
+    """The columns of some scanned lines. Each is worked out when asked for."""
+
+    scanned: Scanned
+    slots: dict[int, int]
+    format: Format
+    parsing: Parsing
+    logs_agents: bool
+
+    def hits(self, columns: Sequence[str]) -> Hits:
+        """A row for each line. It means nothing where the line is not read."""
+        return Hits({name: self._column(name) for name in columns}, self.scanned.lines)
+
+    def is_read(self) -> Flags:
+        """Which lines were accepted, and have no value that cannot be."""
+        is_faulty = is_impossible(self._time).to_numpy()
+        for role in CHECKED:
+            faults = self._converted(self._raw(fields_with(self.format, role)), lambda hit, role=role: hit.fault(role))  # type: ignore[misc]
+            if faults.values.any():
+                is_faulty = is_faulty | faults.flags()
+        return ~is_faulty
+
+    def lacks_zone(self) -> Flags:
+        return self._clock["offset"].map(pl.Series.is_null).flags()
+
+    @cached_property
+    def _texts(self) -> dict[int, Coded]:
+        """Each field as the patterns would have found it."""
+        texts = {}
+        for index, slot in self.slots.items():
+            if raw := self.scanned.fields.get(slot):
+                texts[index] = self._as_matched(raw.text, self.format.fields[index])
+        return texts
+
+    def _as_matched(self, text: Coded, field: Field) -> Coded:
+        if self.format.json_signs:
+            return text.map(lambda values: scanned_values(values, field.inside))
+        return text.map(lambda values: respell(values, self.format.escaping)[0])
+
+    def _raw(self, fields: Sequence[int]) -> Hits:
+        absent = Coded.constant(NULL, self.scanned.lines)
+        return Hits({"line": absent, **{f"f{index}": self._texts.get(index, absent) for index in fields}}, len(absent))
+
+    def _conversion(self, raw: pl.DataFrame) -> Conversion:
+        return Conversion(raw, self.format, self.parsing.zone, self.parsing.proxies, self.logs_agents)
+
+    def _converted(self, raw: Hits, rule: Callable[[Conversion], pl.Series]) -> Coded:
+        return per_value(raw, lambda values: rule(self._conversion(values)).to_frame("value"))["value"]
+
+    def _column(self, name: str) -> Coded:
+        if name == "time":
+            return Coded(self._time)
+        fields = fields_of(self.format, name)
+        if name == "url" or (name == "host" and self.format.absolute_urls):
+            return self._from_targets(name, fields)
+        column = self._converted(self._raw(fields), lambda hit: hit.column(name))
+        if name == "bytes" and not column.is_constant:
+            return Coded(column.series() + pl.Series(self._amounts(self.format.having("bytes"))))
+        return column
+
+    def _from_targets(self, name: str, fields: Sequence[int]) -> Coded:
+        """A column that is made from the URL: the one that was cut out, or else the one that the fields give."""
+        requests = (
+            self.scanned.fields[self.slots[index]] for index in self.format.having("request") if index in self._texts
+        )
+        targets = next((raw.targets for raw in requests), None)
+        if targets is None:
+            return self._converted(self._raw(fields), lambda hit: hit.column(name))
+        url = Field("", "url")
+        only_urls = replace(self, format=replace(self.format, layout=(url,)))
+        raw = Hits({"f0": self._as_matched(targets, url)}, len(targets))
+        column = only_urls._converted(raw, lambda hit: hit.column(name))
+        uncut = rows_where(targets.places == 0)
+        if not len(uncut):
+            return column
+        return column.patched(uncut, self._converted(self._raw(fields).take(uncut), lambda hit: hit.column(name)))
+
+    def _amounts(self, fields: Sequence[int]) -> Numbers:
+        """What was cut out of the first of these fields that has a value."""
+        amounts = None
+        for index in reversed([index for index in fields if index in self._texts]):
+            own = self.scanned.fields[self.slots[index]].amounts
+            own = np.zeros(self.scanned.lines, np.int64) if own is None else own
+            if amounts is not None:
+                has_value = self._converted(self._raw([index]), lambda hit, index=index: hit.field(index).is_not_null())  # type: ignore[misc]
+                own = np.where(has_value.flags(), own, amounts)
+            amounts = own
+        return np.zeros(self.scanned.lines, np.int64) if amounts is None else amounts
+
+    @cached_property
+    def _clock(self) -> dict[str, Coded]:
+        """`clock` and `offset`, without the time of day that was cut out."""
+        return per_value(self._raw(fields_of(self.format, "time")), lambda values: self._conversion(values).clock)
+
+    @cached_property
+    def _time(self) -> pl.Series:
+        since_midnight = pl.Series(self._amounts(_clock_fields(self.format))).cast(pl.Duration("us"))
+        clock, offset = self._clock["clock"], self._clock["offset"]
+        zone = self.parsing.zone
+        if zone.iana:  # its clocks may change during the day
+            return instants(pl.DataFrame({"clock": clock.series() + since_midnight, "offset": offset.series()}), zone)
+        midnights = instants(pl.DataFrame({"clock": clock.values, "offset": offset.values}), zone)
+        return Coded(midnights, clock.codes).series() + since_midnight
