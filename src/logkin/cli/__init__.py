@@ -1,5 +1,6 @@
 """The `logkin` command: options, progress and messages. It loads no job until one runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -31,6 +32,8 @@ def main() -> NoReturn:
     # With few arenas, Polars' allocator reuses what other threads have freed. That takes a fifth off the peak.
     arenas = (os.cpu_count() or 1) // 4 + 1
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,muzzy_decay_ms:0")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that spin, and that no job uses
+    gc.set_threshold(100_000)  # loading the libraries makes that many objects, and none of them is garbage
     status = 0
     try:
         cli.main(prog_name="logkin", windows_expand_args=False)

@@ -88,12 +88,6 @@ class Condition:
         return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), UTC_ZONE, may_fail=False)
 
     @staticmethod
-    def among(values: pl.Series) -> "Condition":
-        """That the column of this name has one of these values."""
-        seen = for_sql(values.to_frame(), UTC_ZONE).to_series()
-        return Condition(pl.first().is_in(seen.implode(), nulls_equal=True), (values.name,), UTC_ZONE, may_fail=False)
-
-    @staticmethod
     def parse(text: str, known: Collection[str], zone: Zone) -> "Condition":
         columns = columns_named(text, known)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)

@@ -1,12 +1,13 @@
 """Where a request came from: its referrer and its campaign tags."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
 from logkin.addresses import is_address
 from logkin.columns.column import Column, Derive, Rules, first_match
+from logkin.files.packages import package_text
 from logkin.text import decode_hex, on_distinct, only_where
 
 CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "campaign", "referral", "internal"])
@@ -83,21 +84,26 @@ NAMES = {name: rf"(?:^|\.)(?:{pattern})$" for sources in SOURCES.values() for na
 CHANNELS = {name: channel for channel, sources in SOURCES.items() for name in sources}
 
 
-@cache
-def _public_suffixes() -> Any:
+@lru_cache(maxsize=16)
+def _public_suffixes(endings: frozenset[str]) -> Any:
+    """The list, with the rules for these top-level domains only. Reading all takes a tenth of a small report's time."""
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList()
+    rules = pl.Series(package_text("publicsuffixlist", "public_suffix_list.dat").split("\n"))
+    if all(ending.isascii() and not ending.startswith("xn--") for ending in endings):  # others have two spellings
+        rules = rules.filter(rules.str.extract("[^.]*$", 0).is_in(list(endings)))
+    return PublicSuffixList(rules)
 
 
 def registrable(hosts: pl.Series) -> pl.Series:
     """The domain that someone registered: example.co.uk for www.example.co.uk. An address stays as it is."""
 
     def domains(names: pl.Series) -> pl.Series:
-        found = pl.Series(map(_public_suffixes().privatesuffix, names), dtype=pl.String)
+        suffixes = _public_suffixes(frozenset(names.str.to_lowercase().str.extract(r"([^.]*)\.?$").unique()))
+        found = pl.Series(map(suffixes.privatesuffix, names), dtype=pl.String)
         return names.zip_with(is_address(names) | found.is_null(), found)
 
-    return on_distinct(hosts, domains)
+    return on_distinct(hosts, domains) if hosts.count() else hosts
 
 
 def host_of(urls: pl.Series) -> pl.Series:

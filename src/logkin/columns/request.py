@@ -6,7 +6,7 @@ import polars as pl
 
 from logkin.columns.column import Column, Rules
 from logkin.errors import UsageError, check_names
-from logkin.text import glob_pattern, patch
+from logkin.text import glob_pattern, only_where, patch
 
 KIND = pl.Enum(["page", "asset", "download", "feed", "api", "admin", "meta", "probe"])
 STATUS_CLASS = pl.Enum([f"{digit}xx" for digit in range(10)])
@@ -78,19 +78,21 @@ def _path(hits: pl.DataFrame, _: Rules) -> pl.Series:
     return patch(path, absolute, lambda some: some.str.replace("^(?i)https?://[^/]*/?", "/"))
 
 
-def _kind(_: pl.DataFrame, rules: Rules) -> pl.Expr:
+def _kind(hits: pl.DataFrame, rules: Rules) -> pl.Expr:
     tests = [(kind, pl.col("path").str.contains(one) | pl.col("url").str.contains(one)) for kind, one in rules.kinds]
     tests.append(("probe", pl.col("url").is_null()))
+    # Few paths match any pattern, and one search for them all spares the others a search for each.
+    paths = hits["_lower_path"]
+    is_special = paths.str.contains("|".join(pattern for _, name, pattern in KINDS if name == "path"))
+    special = pl.lit(only_where(paths, is_special, lambda some: some))
     for kind, name, pattern in KINDS:
-        text = pl.col("_lower_path" if name == "path" else name)
+        text = special if name == "path" else pl.col(name)
         tests.append((kind, text.is_in(pattern.split()) if name == "extension" else text.str.contains(pattern)))
     return pl.coalesce(*(pl.when(test).then(pl.lit(kind, KIND)) for kind, test in tests), pl.lit("page", KIND))
 
 
 def _extension(*_: object) -> pl.Expr:
-    ending = pl.col("_lower_path").str.tail(9).str.split(".")
-    last = ending.list.last()
-    return pl.when((ending.list.len() > 1) & last.str.contains("^(?:[a-z][a-z0-9]*|7z|3gp)$")).then(last)
+    return pl.col("_lower_path").str.extract(r"\.(?:[a-z][a-z0-9]{0,7}|7z|3gp)$", 0).str.slice(1)
 
 
 def _route(hits: pl.DataFrame, _: Rules) -> pl.Series:

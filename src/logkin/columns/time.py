@@ -1,8 +1,9 @@
 """Buckets of time, in the run's zone."""
 
+import numpy as np
 import polars as pl
 
-from logkin.columns.column import Column, Derive
+from logkin.columns.column import Column, Derive, Rules
 from logkin.text import on_distinct
 from logkin.zones import INSTANT
 
@@ -19,8 +20,13 @@ def _start(length: int) -> Derive:
     return lambda *_: (start.to_physical() - clock % length).cast(INSTANT)
 
 
+def _minute_number(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    minutes = np.empty(len(hits), np.int32)  # NumPy divides by a constant several times as fast as Polars
+    return pl.Series(np.floor_divide(hits["time"].to_physical().to_numpy(), MINUTE, out=minutes, casting="unsafe"))
+
+
 COLUMNS = (
-    Column(MINUTE_NUMBER, pl.Int32, "", ("time",), lambda *_: pl.col("time").to_physical() // MINUTE),
+    Column(MINUTE_NUMBER, pl.Int32, "", ("time",), _minute_number),
     Column("_clock", pl.Datetime, "", (MINUTE_NUMBER,), lambda _, rules: rules.zone.clock(start)),
     Column("minute", INSTANT, "The start of the request's minute.", (MINUTE_NUMBER, "_clock"), _start(MINUTE)),
     Column("hour", INSTANT, "The start of its hour.", (MINUTE_NUMBER, "_clock"), _start(HOUR)),

@@ -1,16 +1,15 @@
 """The report's figures, all exact.
 
-A first pass over the partitions ranks each panel's keys by one metric. A second measures every metric for the
-chosen rows only, and for the rest as one row, "other". That keeps both the work and the file small.
+One pass over the partitions gives each panel's top rows. The page needs them by day and host as well, so for it that
+pass only ranks. A second measures the chosen rows, and the rest as one row, "other". That keeps the file small.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
-from logkin.columns.filters import Condition
 from logkin.dashboard.panels import Panel
 from logkin.engines.dataset import in_turn
 from logkin.hits import Hits
@@ -71,23 +70,10 @@ def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
         ("", "proxies"): PROXIES,
         **({("", "hosts"): Query(by_host, plan.whole_totals)} if hosts else {}),
     }
-    for panel in plan.panels:
-        queries |= {(panel.name, per): query for per, query in _rankings(panel, plan.top, slices).items()}
-    first = measure_all(partitions, queries)
-
-    chosen = {}
-    for panel in plan.panels:
-        ranked = [first[panel.name, per] for per in _rankings(panel, plan.top, slices)]
-        rows = pl.concat(table[:, list(panel.by)] for table in ranked).unique(maintain_order=True)
-        is_unknown = panel.skips_null and rows[panel.by[0]].is_null().all()
-        if (ranked[0][panel.metrics[0]] > 0).any() and not is_unknown:
-            chosen[panel] = rows
-    queries = {
-        (panel.name, kind): query
-        for panel, rows in chosen.items()
-        for kind, query in _measures(panel, rows, slices).items()
-    }
-    second = measure_all(partitions, queries) if queries else {}
+    rankings = {panel: _rankings(panel, plan.top, slices) for panel in plan.panels}
+    first = measure_all(
+        partitions, queries | {(panel.name, per): one for panel in rankings for per, one in rankings[panel].items()}
+    )
 
     days = first["", "days"].sort(pl.all())
     sums = days.select(pl.col(plan.totals).sum(), pl.col("first_seen").min(), pl.col("last_seen").max())
@@ -95,14 +81,33 @@ def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
     figures = Figures(totals, days, hours, first["", "proxies"], hosts, {}, {}, {})
     if hosts:
         figures.by_host[""] = first["", "hosts"].sort(HOST)
+    chosen = {}
+    for panel in plan.panels:
+        top = first[panel.name, ""]
+        rows = pl.concat(first[panel.name, per][:, list(panel.by)] for per in rankings[panel]).unique(
+            maintain_order=True
+        )
+        is_unknown = panel.skips_null and rows[panel.by[0]].is_null().all()
+        if (top[panel.metrics[0]] > 0).any() and not is_unknown:
+            chosen[panel] = rows
+            figures.panels[panel.name] = top.drop("_reliable", strict=False).with_row_index(ROW)
+    return _with_detail(partitions, figures, chosen, slices) if plan.in_detail and chosen else figures
+
+
+def _with_detail(
+    partitions: Partitions, figures: Figures, chosen: Mapping[Panel, pl.DataFrame], slices: tuple[str, ...]
+) -> Figures:
+    """The second pass."""
+    queries = {panel: _measures(panel, rows, slices) for panel, rows in chosen.items()}
+    second = measure_all(partitions, {(panel, kind): one for panel in queries for kind, one in queries[panel].items()})
+    panels, detail, by_host = {}, {}, dict(figures.by_host)
     for panel, rows in chosen.items():
-        tables = {kind: table for (name, kind), table in second.items() if name == panel.name}
-        whole, renumber = _in_order(panel, rows, tables)
-        figures.panels[panel.name] = whole
-        figures.detail[panel.name] = tables["detail"].with_columns(renumber).sort(ROW, *slices, nulls_last=True)
+        tables = {kind: second[panel, kind] for kind in queries[panel]}
+        panels[panel.name], renumber = _in_order(panel, rows, tables)
+        detail[panel.name] = tables["detail"].with_columns(renumber).sort(ROW, *slices, nulls_last=True)
         if "hosts" in tables:
-            figures.by_host[panel.name] = tables["hosts"].with_columns(renumber).sort(ROW, HOST)
-    return figures
+            by_host[panel.name] = tables["hosts"].with_columns(renumber).sort(ROW, HOST)
+    return replace(figures, panels=panels, detail=detail, by_host=by_host)
 
 
 def _busiest_hosts(partitions: Partitions) -> list[str]:
@@ -125,9 +130,12 @@ def _order(panel: Panel) -> dict[str, bool]:
 def _rankings(panel: Panel, top: int, slices: tuple[str, ...]) -> dict[str, Query]:
     """The queries for a panel's top rows: of the whole period, and then of each day and of each host."""
     rank = panel.metrics[0]
+    metrics = (rank,) if slices else panel.metrics  # without detail, there is no second pass
     if not METRICS[rank].adds_up:
-        return {"": Query(panel.by, (rank, "_reliable"), panel.where, Top({"_reliable": True, **_order(panel)}, top))}
-    rankings = {"": Query(panel.by, (rank,), panel.where, Top(_order(panel), top))}
+        return {
+            "": Query(panel.by, (*metrics, "_reliable"), panel.where, Top({"_reliable": True, **_order(panel)}, top))
+        }
+    rankings = {"": Query(panel.by, metrics, panel.where, Top(_order(panel), top))}
     for per in slices:
         by = tuple(dict.fromkeys([*panel.by, per]))
         rankings[per] = Query(by, (rank,), panel.where, Top(_order(panel), top // SHARES[per], per))
@@ -135,11 +143,8 @@ def _rankings(panel: Panel, top: int, slices: tuple[str, ...]) -> dict[str, Quer
 
 
 def _measures(panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...]) -> dict[str, Query]:
-    """The queries for the figures of a panel's chosen rows. Only a report in detail has the row "other"."""
+    """The queries for the figures of a panel's chosen rows."""
     where = panel.where
-    if not slices:
-        rarest = max(rows, key=pl.Series.n_unique)
-        where = (Condition.among(rarest), *where)
     adding = tuple(name for name in panel.metrics if METRICS[name].adds_up)
     queries = {"detail": Query((ROW, *slices), adding, where, rows=rows)}
     if others := tuple(name for name in panel.metrics if name not in adding):
@@ -160,7 +165,7 @@ def _in_order(panel: Panel, rows: pl.DataFrame, tables: Mapping[str, pl.DataFram
     if METRICS[panel.metrics[0]].adds_up:  # then the top rows of days and hosts take their places among the others
         listed = Top(_order(panel), len(listed)).of(listed)
     renumber = pl.col(ROW).replace_strict(listed[ROW], pl.int_range(len(listed), dtype=pl.UInt32, eager=True))
-    other = whole.filter(pl.col(ROW).is_null()) if "day" in detail else whole.clear()
+    other = whole.filter(pl.col(ROW).is_null())
     return pl.concat([listed.with_columns(renumber), other], how="diagonal")[
         :, [ROW, *panel.by, *panel.metrics]
     ], renumber

@@ -40,7 +40,10 @@ def numbered(rows: int) -> Codes:
 
 
 def rows_where(flags: Flags) -> Codes:
-    return pl.Series(flags).arg_true().to_numpy()
+    rows = np.empty(np.count_nonzero(flags) + 1, np.uint32)
+    if len(rows) > 1:
+        counting.list_flagged(flags.view(np.uint8), len(flags), rows)
+    return rows[:-1]
 
 
 def gather(source: Codes, places: Codes, out: Codes | None = None) -> Codes:
@@ -49,6 +52,18 @@ def gather(source: Codes, places: Codes, out: Codes | None = None) -> Codes:
     assert len(out) == len(places)
     counting.gather(source, places, len(places), out)
     return out
+
+
+def gather_values(values: pl.Series, places: Codes) -> pl.Series:
+    """`values.gather(places)`, which kernels do several times as fast for numbers and flags without nulls."""
+    if len(places) > 1000 and not values.has_nulls():
+        if values.dtype == pl.Boolean:
+            return pl.Series(gather_flags(values.to_numpy(), places))
+        if values.dtype in (pl.Int64, pl.Datetime):
+            out = np.empty(len(places), np.int64)
+            counting.gather_numbers(values.to_physical().to_numpy(), places, len(places), out)
+            return pl.Series(out).cast(values.dtype)
+    return values.gather(pl.Series(places))
 
 
 def gather_flags(source: Flags, places: Codes) -> Flags:
@@ -102,18 +117,22 @@ def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
     return out
 
 
-def count_runs(keys: Codes, size: int, runs: Codes, flags: Flags) -> Numbers:
-    """For each key, the distinct numbers in `runs` among its flagged rows. Rows of one number must be adjacent."""
-    assert len(keys) == len(runs) == len(flags)
-    out = np.zeros(size, np.int64)
-    counting.count_runs(keys, runs, flags.view(np.uint8), len(keys), zero_codes(size), out)
+def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> Numbers:
+    """How many different values each key has, exactly. With a value's rows adjacent, that needs no hashing."""
+    assert len(keys) == len(values)
+    counts = tally(values, value_count)
+    if size == 1:
+        return np.array([np.count_nonzero(counts)], np.int64)
+    ends, by_value, out = counts.cumsum() - counts, np.empty(len(keys), np.uint32), np.zeros(size, np.int64)
+    counting.place(values, keys, len(keys), ends, by_value)
+    counting.count_in_runs(by_value, ends, value_count, zero_codes(size), out)
     return out
 
 
 def order_by(keys: Codes, size: int) -> Codes:
     """The rows by key. Those of one key keep their order."""
     counts, order = tally(keys, size), np.empty(len(keys), np.uint32)
-    counting.place(keys, len(keys), counts.cumsum() - counts, order)
+    counting.place(keys, numbered(len(keys)), len(keys), counts.cumsum() - counts, order)
     return order
 
 

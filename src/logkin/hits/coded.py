@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from logkin.hits.arrays import Flags, constant_codes, gather, gather_flags, numbered
+from logkin.hits.arrays import Flags, constant_codes, gather, gather_flags, gather_values, numbered
 from logkin.hits.dictionary import encode
 from logkin.kernels.declare import Codes
 
@@ -51,11 +51,13 @@ class Coded:
         """A value for each row."""
         if self.is_constant:
             return self.values.new_from_index(0, len(self))
-        return self.values if self.codes is None else self.values.gather(self.codes)
+        return self.values if self.codes is None else gather_values(self.values, self.codes)
 
     def flags(self) -> Flags:
         """Where a column of truth values is true."""
         flags = self.values.fill_null(False).to_numpy()
+        if self.codes is not None and (flags.all() or not flags.any()):
+            return np.full(len(self), flags.any())
         return flags if self.codes is None else gather_flags(flags, self.codes)
 
     def map(self, rule: Callable[[pl.Series], pl.Series]) -> "Coded":
@@ -65,7 +67,7 @@ class Coded:
 
     def take(self, rows: Codes) -> "Coded":
         if self.codes is None:
-            return Coded(self.values.gather(rows))
+            return Coded(gather_values(self.values, rows))
         return replace(self, codes=constant_codes(len(rows)) if self.is_constant else gather(self.codes, rows))
 
     def distinct(self) -> "Coded":
@@ -74,6 +76,13 @@ class Coded:
             return self
         if self.codes is None and self.values.dtype == pl.Boolean:
             return Coded(pl.Series([False, True, None]), self.values.cast(pl.UInt32).fill_null(2).to_numpy(), True)
+        if self.codes is None and self.values.dtype.is_integer() and self.values.count() == len(self) > 0:
+            numbers = self.values.to_numpy()
+            low, high = int(numbers.min()), int(numbers.max())
+            if high - low < len(self) // 8:  # so few that the dictionary can list them all
+                codes = numbers.astype(np.uint32)
+                codes -= np.uint32(low % 2**32)
+                return Coded(pl.int_range(low, high + 1, eager=True).cast(self.values.dtype), codes, is_distinct=True)
         values, places = encode(self.values)
         if self.codes is not None and len(values) == len(self.values):
             return replace(self, is_distinct=True)

@@ -3,9 +3,11 @@
 import io
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from logkin.hits.arrays import MOST_ROWS, used_keys
 from logkin.kernels import interning
@@ -42,28 +44,36 @@ class _Table:
 
 
 class Dictionary(_Table):
-    """Texts, each with a code from 1 on. Code 0 is null."""
+    """The texts of some columns. In each column a text has a code from 1 on, and code 0 is null."""
 
-    def __init__(self) -> None:
+    def __init__(self, columns: int) -> None:
         super().__init__()
-        self.heap = np.empty(0, np.uint8)
+        self.filled = np.zeros(interning.COLUMNS + columns, np.int64)
+        self.heap, self.owners = np.empty(0, np.uint8), np.empty(0, np.uint32)
 
-    def add(self, text: Bytes, starts: Spans, ends: Spans, codes: Codes, most_bytes: int) -> None:
-        """Write each span's code. The spans have at most `most_bytes` together, and `PADDING` follows the last."""
-        rows, used = len(codes), self.filled[interning.HEAP_SIZE]
-        assert len(starts) == len(ends) == rows
-        self.make_room(rows)
-        if (needed := used + most_bytes + len(b"\r\n") * rows + PADDING) > len(self.heap):
-            old, self.heap = self.heap, np.empty(2 * needed, np.uint8)
-            self.heap[:used] = old[:used]
-        interning.intern_texts(
-            text, rows, starts, ends, self.secret, self.slots, self.mask, self.heap, self.filled, codes
-        )
+    def with_room(self, entries: int, size: int) -> interning.Dictionary:
+        """The kernels' arguments, with room for this many more texts, which have `size` bytes together."""
+        self.make_room(entries)
+        used = self.filled[interning.HEAP_SIZE]
+        self.heap = _with_room(self.heap, used, size + len(b"\r\n") * entries + PADDING)
+        self.owners = _with_room(self.owners, self.count, entries)
+        return self.secret, self.slots, self.mask, self.heap, self.owners, self.filled
 
-    def values(self) -> pl.Series:
-        """The texts by code, if none holds a newline. Bytes that are no UTF-8 are replaced."""
-        texts = decode_lines(self.heap[: self.filled[interning.HEAP_SIZE]].tobytes())
-        return pl.concat([texts.clear(1), texts], rechunk=True)
+    def values(self) -> dict[int, pl.Series]:
+        """Each column's texts by code, if none holds a newline. Bytes that are no UTF-8 are replaced."""
+        texts, owners = decode_lines(self.heap[: self.filled[interning.HEAP_SIZE]].tobytes()), self.owners[: self.count]
+        columns = np.flatnonzero(self.filled[interning.COLUMNS :]).tolist()
+        return {
+            one: pl.concat([texts.clear(1), texts.filter(pl.Series(owners == one))], rechunk=True) for one in columns
+        }
+
+
+def _with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
+    if used + more <= len(array):
+        return array
+    larger = np.empty(2 * (used + more), array.dtype)
+    larger[:used] = array[:used]
+    return larger
 
 
 def encode_numbers(numbers: Numbers | Codes) -> tuple[Codes, int]:
@@ -77,8 +87,8 @@ def encode_numbers(numbers: Numbers | Codes) -> tuple[Codes, int]:
     return codes, table.count
 
 
-def text_blocks(texts: pl.Series) -> Iterator[tuple[Bytes, Spans, Spans]]:
-    """Texts as blocks of padded bytes, each with its texts' starts and ends. A null ends at -1."""
+def text_blocks(texts: pl.Series) -> Iterator[tuple[Bytes, Spans]]:
+    """Texts as blocks of padded bytes, each with its texts' starts and ends. A null ends before it starts."""
     sizes = texts.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy()
     assert sizes.max(initial=0) <= interning.LONGEST
     edges, first = np.concatenate([[0], np.cumsum(np.maximum(sizes, 0) + 1)]), 0
@@ -90,15 +100,20 @@ def text_blocks(texts: pl.Series) -> Iterator[tuple[Bytes, Spans, Spans]]:
         assert block.tell() == edges[last] - edges[first]
         block.write(bytes(PADDING))
         starts = (edges[first:last] - edges[first]).astype(np.int32)
-        yield np.frombuffer(block.getbuffer(), np.uint8), starts, starts + sizes[first:last].astype(np.int32)
+        yield (
+            np.frombuffer(block.getbuffer(), np.uint8),
+            np.stack([starts, starts + sizes[first:last].astype(np.int32)]),
+        )
         first = last
 
 
 def _encode_texts(texts: pl.Series) -> tuple[Codes, int]:
-    dictionary, codes, done = Dictionary(), np.empty(len(texts), np.uint32), 0
-    for text, starts, ends in text_blocks(texts):
-        dictionary.add(text, starts, ends, codes[done : done + len(starts)], len(text))
-        done += len(starts)
+    dictionary, codes, done = Dictionary(1), np.empty(len(texts), np.uint32), 0
+    dictionary.with_room(len(texts), 0)
+    for text, spans in text_blocks(texts):
+        rows = spans.shape[1]
+        interning.intern_texts(text, spans, rows, *dictionary.with_room(rows, len(text)), codes[done : done + rows])
+        done += rows
     return codes, dictionary.count
 
 

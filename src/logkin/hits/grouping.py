@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from logkin.hits.arrays import append_digit, constant_codes, numbered, places_among, used_keys, zero_codes
+from logkin.hits.arrays import append_digit, constant_codes, numbered, places_among, tally, used_keys, zero_codes
 from logkin.hits.coded import Coded
 from logkin.hits.dictionary import encode, encode_numbers
 from logkin.hits.table import Hits
@@ -38,6 +38,11 @@ class Groups:
     def examples(self) -> Codes:
         """A row of each used key."""
         return self._used[1]
+
+    @cached_property
+    def counts(self) -> Numbers:
+        """How many rows each key has."""
+        return tally(self.keys, self.size)
 
     def column(self) -> Coded:
         return Coded(pl.Series(numbered(self.size)), self.keys, is_distinct=True)

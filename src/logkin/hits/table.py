@@ -79,20 +79,17 @@ class Hits:
     def filter(self, flags: Flags) -> "Hits":
         return self if flags.all() else self.take(rows_where(flags))
 
+    def where(self, column: Coded) -> "Hits":
+        """The hits for which a column of truth values is true."""
+        return self if column.values.all(ignore_nulls=False) else self.filter(column.flags())
+
     def take(self, rows: Codes) -> "Hits":
-        return self.with_columns({}).move(rows)
+        def taken(names: list[str]) -> dict[str, Coded]:
+            first = self[names[0]].take(rows)
+            return {names[0]: first, **{name: replace(self[name], codes=first.codes) for name in names[1:]}}
 
-    def move(self, rows: Codes) -> "Hits":
-        """Like `take`, but this table gives each column up as it goes, so that the hits are never in memory twice."""
-
-        def moved(names: list[str]) -> dict[str, Coded]:
-            first, *others = (self.columns.pop(name) for name in names)
-            taken = first.take(rows)
-            return dict(zip(names, [taken, *(replace(other, codes=taken.codes) for other in others)], strict=True))
-
-        names = list(self.columns)
-        columns = {name: one for some in side_by_side(moved, self.sharing(), len(rows)) for name, one in some.items()}
-        return Hits({name: columns[name] for name in names}, len(rows))
+        columns = {name: one for some in side_by_side(taken, self.sharing(), len(rows)) for name, one in some.items()}
+        return Hits({name: columns[name] for name in self.columns}, len(rows))
 
     def hand_over(self) -> "Hits":
         """The same hits, of which this table lets go. Then the caller decides when each column is freed."""

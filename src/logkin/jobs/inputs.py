@@ -89,7 +89,7 @@ class Inputs:
         return zones.pop() if len(zones) == 1 else "UTC"
 
     def read(
-        self, engine: Engine, columns: Sequence[str], period: Period, range_size: int
+        self, engine: Engine, columns: Sequence[str], period: Period, range_size: int, *, whole_referrers: bool
     ) -> Dataset[tuple[Hits, Account]]:
         """The hits, in order, in at least one block. Those outside the period may be left out."""
         if not engine.is_local and any(log.opened for log in self.logs):
@@ -101,7 +101,9 @@ class Inputs:
         asked = {
             name: name if name in PARSED else OWN + fields.get(find_field(name, fields) or "", name) for name in columns
         }
-        request = Request(self.parsing, tuple(dict.fromkeys(asked.values())), bool(self.rejects))
+        request = Request(
+            self.parsing, tuple(dict.fromkeys(asked.values())), bool(self.rejects), whole_referrers=whole_referrers
+        )
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
         return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, asked))
 

@@ -38,7 +38,7 @@ def kpi(
         run.output.check([*run.inputs.paths, *listed(pages)])
         urls = [*listed(page), *(line.strip() for path in listed(pages) for line in read_text(path).splitlines())]
         succeeded = Condition.of(pl.col("_succeeded"))
-        listed_pages = (Condition.among(pl.Series("url", urls, pl.String)),) if page or pages else ()
+        listed_pages = (Condition.of(pl.col("url").is_in(urls)),) if page or pages else ()
         queries = {
             "url": Query(("url",), ("requests", "ips"), (*listed_pages, succeeded)),
             "hour": Query(("_clock_hour",), where=(succeeded,)),

@@ -162,7 +162,10 @@ def _read(run: Run, needs: _Needs, range_size: int) -> Dataset[tuple[Hits, Accou
     early, rules, kept = needs.early, run.rules, parsed_needs([*needs.finished, *needs.evidence])
     is_daily = early.where and set(early.where.columns) <= {"day", "week", "month", "weekday"}
     period = Period(early.since, early.until, partial(early.choose, rules=rules) if is_daily else None)
-    reads = run.inputs.read(run.engine, parsed_needs([*kept, *early.columns]), period, range_size)
+    whole_referrers = "referrer" in lineage([*needs.finished, *early.columns], given=["referrer_domain"])
+    reads = run.inputs.read(
+        run.engine, parsed_needs([*kept, *early.columns]), period, range_size, whole_referrers=whole_referrers
+    )
     chosen = reads.map(beside_note(lambda hits: early.choose(early.bound(hits, rules), rules).select(kept)))
     return run.inputs.watched(run.engine, chosen)
 
@@ -208,7 +211,7 @@ def _site(run: Run, needs: _Needs, evidence: Evidence) -> Site:
 def _finish(needs: _Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hits:
     """`hits` gives its columns up."""
     hits = derive(needs.late.bound(hits.hand_over(), rules), needs.finished, rules)
-    hits = _compact(hits.select(needs.finished))
+    hits = _compact(hits.select(needs.finished))  # which frees what they were made from
     hits = needs.late.choose(mark(hits, needs_of(needs.metrics), busy, needs.tie_breaks), rules)
     hits = hits.select(name for name in (*needs.columns, *measured_columns(needs.metrics)) if name in hits)
     return _compact(hide(hits, needs.hidden, keep_extras=needs.keeps_extras))

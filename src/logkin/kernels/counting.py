@@ -13,6 +13,23 @@ def gather(source: Codes, places: Codes, rows: int, out: Codes) -> int:
 
 
 @kernel
+def gather_numbers(source: Numbers, places: Codes, rows: int, out: Numbers) -> int:
+    for row in range(rows):
+        out[row] = source[places[row]]
+    return 0
+
+
+@kernel
+def list_flagged(flags: Bytes, rows: int, out: Codes) -> int:
+    """The rows that are flagged. `out` needs one place more than there are."""
+    count = 0
+    for row in range(rows):
+        out[count] = row
+        count += flags[row] != 0
+    return count
+
+
+@kernel
 def gather_flags(source: Bytes, places: Codes, rows: int, out: Bytes) -> int:
     for row in range(rows):
         out[row] = source[places[row]]
@@ -61,25 +78,23 @@ def fold(keys: Codes, values: Numbers, rows: int, how: int, out: Numbers) -> int
 
 
 @kernel
-def count_runs(keys: Codes, runs: Codes, flags: Bytes, rows: int, seen_in: Codes, out: Numbers) -> int:
-    """In how many runs a key has a flagged row. Rows with one number in `runs` must be adjacent.
-
-    This is an exact distinct count without hashing. `seen_in` holds each key's last run, plus 1.
-    """
+def place(keys: Codes, items: Codes, rows: int, nexts: Numbers, out: Codes) -> int:
+    """The second half of a stable counting sort. `nexts` starts with where each key's items begin, and ends after."""
     for row in range(rows):
-        key, last = keys[row], seen_in[keys[row]]
-        run = runs[row] + 1 if flags[row] else last
-        out[key] += run != last
-        seen_in[key] = run
+        out[nexts[keys[row]]] = items[row]
+        nexts[keys[row]] += 1
     return 0
 
 
 @kernel
-def place(keys: Codes, rows: int, nexts: Numbers, order: Codes) -> int:
-    """The second half of a stable counting sort. `nexts` starts with where each key's rows begin."""
-    for row in range(rows):
-        order[nexts[keys[row]]] = row
-        nexts[keys[row]] += 1
+def count_in_runs(keys: Codes, ends: Numbers, runs: int, seen_in: Codes, out: Numbers) -> int:
+    """In how many runs of rows each key occurs. `seen_in` holds each key's last run, plus 1."""
+    start = 0
+    for run in range(runs):
+        for row in range(start, ends[run]):
+            out[keys[row]] += seen_in[keys[row]] != run + 1
+            seen_in[keys[row]] = run + 1
+        start = ends[run]
     return 0
 
 

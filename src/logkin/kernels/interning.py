@@ -5,15 +5,23 @@ The second is the value itself, or where its text is in the heap. Strangers writ
 secret, and equal hashes prove nothing.
 """
 
+from typing import TypeAlias
+
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, helper, kernel
 from logkin.kernels.primitives import copy_bytes, first_bytes, mix, prefetch, put_word, same_bytes, word
 
 LOW = 0xFFFFFFFF
 SIZE_BITS = 24  # of a text's size, which shares a number with its place in the heap
 LONGEST = (1 << SIZE_BITS) - 1
-COUNT, HEAP_SIZE = 0, 1  # the numbers in `filled`
+COUNT, HEAP_SIZE, COLUMNS = 0, 1, 2  # places in `filled`. From the last on come the columns' own counts
 CRLF = 0x0A0D
-AHEAD = 16  # rows. A lookup misses the cache twice, so its slot is fetched this far ahead, and its text half as far
+SPREAD = 0x9E3779B1
+FEW_VALUES = 400
+ROWS_AT_ONCE = 128
+AHEAD = 16  # rows, for which a number's slot is fetched early
+
+# The secret, the slots, one less than their number, the heap, each text's column, and `filled`.
+Dictionary: TypeAlias = tuple[Numbers, Numbers, int, Bytes, Codes, Numbers]
 
 
 @helper
@@ -33,47 +41,87 @@ def _hash_text(text: Bytes, at: int, size: int, secret: Numbers) -> int:
     return mix(low, secret[1]) >> 32 & LOW
 
 
+@helper
+def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary: Dictionary) -> int:
+    """A new text goes into the heap, followed by CRLF."""
+    _, slots, mask, heap, owners, filled = dictionary
+    slot = hashed & mask
+    while slots[2 * slot] != 0:
+        place = slots[2 * slot + 1]
+        is_alike = slots[2 * slot] >> 32 & LOW == hashed and place & LONGEST == size
+        if is_alike and same_bytes(heap, place >> SIZE_BITS, text, at, size):
+            return slots[2 * slot] & LOW
+        slot = (slot + 1) & mask
+    heap_size, code = filled[HEAP_SIZE], filled[COLUMNS + column] + 1
+    slots[2 * slot], slots[2 * slot + 1] = hashed << 32 | code, heap_size << SIZE_BITS | size
+    copy_bytes(text, at, heap, heap_size, size)
+    put_word(heap, heap_size + size, CRLF)
+    owners[filled[COUNT]] = column
+    filled[COUNT], filled[HEAP_SIZE], filled[COLUMNS + column] = filled[COUNT] + 1, heap_size + size + 2, code
+    return code
+
+
+@helper
+def intern_spans(
+    text: Bytes,
+    spans: Spans,
+    starts: int,
+    ends: int,
+    rows: int,
+    column: int,
+    dictionary: Dictionary,
+    codes: Codes,
+    out: int,
+) -> None:
+    """Each span's code in a column, or 0 if it is absent. `starts`, `ends` and `out` are places in their arrays.
+
+    One text has another hash in each column, so that the columns can share a table.
+    """
+    secret, slots, mask, heap, _, filled = dictionary
+    if filled[COLUMNS + column] <= FEW_VALUES:  # then a value is often the one before
+        last_at, last_size, code = 0, -1, 0
+        for row in range(rows):
+            at, size = spans[starts + row], max(spans[ends + row] - spans[starts + row], -1)
+            if size != last_size or not same_bytes(text, last_at, text, at, size):
+                hashed = (_hash_text(text, at, size, secret) + column * SPREAD) & LOW
+                last_at, last_size, code = (
+                    at,
+                    size,
+                    _code(text, at, size, hashed, column, dictionary) if size >= 0 else 0,
+                )
+            codes[out + row] = code
+        return
+    # A lookup misses the cache twice, so all rows' slots are fetched first, and then their texts.
+    for row in range(rows):
+        at = spans[starts + row]
+        codes[out + row] = _hash_text(text, at, spans[ends + row] - at, secret) + column * SPREAD
+        prefetch(slots, 2 * (codes[out + row] & mask))
+    for row in range(rows):
+        place = slots[2 * (codes[out + row] & mask) + 1]
+        prefetch(heap, place >> SIZE_BITS)
+        prefetch(heap, (place >> SIZE_BITS) + (place & LONGEST))
+    for row in range(rows):
+        at, size = spans[starts + row], spans[ends + row] - spans[starts + row]
+        codes[out + row] = _code(text, at, size, codes[out + row] & LOW, column, dictionary) if size >= 0 else 0
+
+
 @kernel
 def intern_texts(
     text: Bytes,
+    spans: Spans,
     rows: int,
-    starts: Spans,
-    ends: Spans,
     secret: Numbers,
     slots: Numbers,
     mask: int,
     heap: Bytes,
+    owners: Codes,
     filled: Numbers,
     codes: Codes,
 ) -> int:
-    """Each span's code, or 0 if it is absent. A new text goes into the heap, followed by CRLF."""
-    for row in range(rows):  # until its row is looked up, `codes` holds the hash
-        codes[row] = _hash_text(text, starts[row], ends[row] - starts[row], secret)
-    count, heap_size = filled[COUNT], filled[HEAP_SIZE]
-    fetching = rows - AHEAD if count > 2000 else 0  # fewer values are in the cache anyway
-    for row in range(rows):
-        if row < fetching:
-            prefetch(slots, 2 * (codes[row + AHEAD] & mask))
-            prefetch(heap, slots[2 * (codes[row + AHEAD // 2] & mask) + 1] >> SIZE_BITS)
-        at, size, hashed = starts[row], ends[row] - starts[row], codes[row] & LOW
-        if size < 0:
-            codes[row] = 0
-            continue
-        slot = hashed & mask
-        while slots[2 * slot] != 0:
-            place = slots[2 * slot + 1]
-            is_alike = slots[2 * slot] >> 32 & LOW == hashed and place & LONGEST == size
-            if is_alike and same_bytes(heap, place >> SIZE_BITS, text, at, size):
-                break
-            slot = (slot + 1) & mask
-        if slots[2 * slot] == 0:
-            count += 1
-            slots[2 * slot], slots[2 * slot + 1] = hashed << 32 | count, heap_size << SIZE_BITS | size
-            copy_bytes(text, at, heap, heap_size, size)
-            put_word(heap, heap_size + size, CRLF)
-            heap_size += size + 2
-        codes[row] = slots[2 * slot] & LOW
-    filled[COUNT], filled[HEAP_SIZE] = count, heap_size
+    """The codes of one column. `spans` has all starts, and then all ends."""
+    dictionary = (secret, slots, mask, heap, owners, filled)
+    for first in range(0, rows, ROWS_AT_ONCE):
+        intern_spans(text, spans, first, rows + first, min(ROWS_AT_ONCE, rows - first), 0, dictionary, codes, first)
     return 0
 
 

@@ -6,7 +6,7 @@ closes its key, as in `":1.5`. No plain string can start so, and a JSON reader c
 A line ends in a control character, at which every loop here stops.
 """
 
-from logkin.kernels.declare import Bytes, Numbers, Spans, helper, kernel
+from logkin.kernels.declare import Bytes, Numbers, Spans, helper
 from logkin.kernels.letters import (
     BACKSLASH,
     COLON,
@@ -27,7 +27,7 @@ from logkin.kernels.letters import (
     ZERO,
 )
 from logkin.kernels.primitives import first_bytes, first_stop, is_digit, same_bytes
-from logkin.kernels.splitting import STRING_STOPS, escaped_code
+from logkin.kernels.splitting import LINES, STRING_STOPS, escaped_code
 
 # A known key is a row of numbers. Key 0 stands for all others. The keys are in order of size.
 NAME, PARENT, SLOT, OPENS, SIGNS = 0, 1, 2, 3, 4  # OPENS is the byte that its value must start with, or 0
@@ -108,7 +108,7 @@ def _find_key(text: Bytes, at: int, size: int, parent: int, keys: Numbers, by_si
 
 
 @helper
-def _read_record(
+def read_record(
     text: Bytes,
     at: int,
     end: int,
@@ -119,10 +119,13 @@ def _read_record(
     seen_in: Numbers,
     opened: Numbers,
     spans: Spans,
-    room: int,
     line: int,
+    number: int,
 ) -> int:
-    """The signs that the record shows, or -1. `opened` has the key and the bracket of each open object and array."""
+    """The signs that the record shows, or -1. `opened` has the key and the bracket of each open object and array.
+
+    `line` is its place in the spans. `seen_in` has for each key the `number` of the last record that had it.
+    """
     if text[at] != OPEN_OBJECT:
         return -1
     depth = signs = 0
@@ -143,21 +146,21 @@ def _read_record(
             kind = OBJECT_VALUE if text[at] == OPEN_OBJECT else DIGIT_VALUE if is_digit(text[at]) else OTHER_VALUE
             signs |= keys[KEY_WIDTH * key + SIGNS + 3 * spaced + kind]
             opens = keys[KEY_WIDTH * key + OPENS]
-            if (key and seen_in[key] == line) or (opens and text[at] != opens):
+            if (key and seen_in[key] == number) or (opens and text[at] != opens):
                 return -1
             if refuses_others and not key and not depth and kind != OBJECT_VALUE:
                 return -1
-            seen_in[key] = line
+            seen_in[key] = number
 
-        slot, first, after = 2 * room * keys[KEY_WIDTH * key + SLOT] + line, text[at], at
+        slot, first, after = 2 * LINES * keys[KEY_WIDTH * key + SLOT] + line, text[at], at
         if first == QUOTE:
             after = _plain_end(text, at + 1)
             if text[after] == QUOTE:
-                spans[slot], spans[slot + room] = at + 1, after
+                spans[slot], spans[slot + LINES] = at + 1, after
                 after += 1
             else:
                 after = _after_escapes(text, after)
-                spans[slot], spans[slot + room] = start, after
+                spans[slot], spans[slot + LINES] = start, after
         elif first == OPEN_OBJECT or first == OPEN_ARRAY:  # noqa: SIM109
             depth += 1
             if depth == DEEPEST:
@@ -171,7 +174,7 @@ def _read_record(
         else:
             is_true, is_false = first_bytes(text, at, 4) == TRUE, first_bytes(text, at, 5) == FALSE
             after = at + 4 if is_true else at + 5 if is_false else _after_number(text, at)
-            spans[slot], spans[slot + room] = at if _after_digits(text, at) == after else start, after
+            spans[slot], spans[slot + LINES] = at if _after_digits(text, at) == after else start, after
         if after < 0:
             return -1
 
@@ -179,37 +182,9 @@ def _read_record(
         while text[at] == opened[2 * depth + 1] + 2:
             if depth == 0:
                 return signs if at + 1 == end else -1
-            spans[2 * room * keys[KEY_WIDTH * opened[2 * depth] + SLOT] + room + line] = at + 1
+            spans[2 * LINES * keys[KEY_WIDTH * opened[2 * depth] + SLOT] + LINES + line] = at + 1
             depth -= 1
             at = _after_spaces(text, at + 1)
         if text[at] != COMMA:
             return -1
         at += 1
-
-
-@kernel
-def read_records(
-    text: Bytes,
-    lines: int,
-    starts: Spans,
-    ends: Spans,
-    keys: Numbers,
-    by_size: Numbers,
-    names: Bytes,
-    all_signs: int,
-    refuses_others: int,
-    seen_in: Numbers,
-    opened: Numbers,
-    spans: Spans,
-    room: int,
-    fits: Bytes,
-) -> int:
-    """Note the spans of known keys' values, and in `seen_in` each key's last line. Clear `fits` for other lines."""
-    for line in range(lines):
-        if fits[line]:
-            at, end = starts[line], ends[line]
-            signs = _read_record(
-                text, at, end, keys, by_size, names, refuses_others, seen_in, opened, spans, room, line
-            )
-            fits[line] = signs == all_signs
-    return 0

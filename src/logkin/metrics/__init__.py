@@ -19,7 +19,7 @@ class Part:
     """A figure that is measured in each partition, and then merged. It looks at the hits for which `over` is true.
 
     - `count` counts them, and `sum`, `min`, `max` and `or` fold their values in the column `of`.
-    - `distinct` counts the values of `of`, whose equal rows must be adjacent.
+    - `distinct` counts the values of `of`.
     - `peak` is the most hits that have one value of each column in `per`, and `histogram` lists those numbers.
     """
 

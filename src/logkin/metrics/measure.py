@@ -3,7 +3,7 @@
 A query's parts are measured first. For hits in several partitions, those of each partition are then merged by key.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from secrets import randbits
@@ -16,7 +16,17 @@ from logkin.columns.filters import Condition
 from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.notes import without_note
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import FOLDS, count_runs, fold, gather, rows_where, tally
+from logkin.hits.arrays import (
+    FOLDS,
+    count_distinct,
+    fold,
+    gather,
+    gather_flags,
+    gather_values,
+    rows_where,
+    tally,
+    zero_codes,
+)
 from logkin.hits.grouping import Groups, group, hash_rows, places_in
 from logkin.kernels.declare import Codes, Numbers
 from logkin.metrics import ALL_METRICS, Part, measured_columns, parts_of
@@ -28,7 +38,8 @@ K = TypeVar("K", bound=Hashable)
 # All hits of an address's day are in one partition. In memory there is just the one.
 Partitions: TypeAlias = Hits | Dataset[Hits]
 
-ROW = "_row"
+ROW, KEY = "_row", "_key"
+MANY_KEYS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +62,16 @@ PROXIES = Query(("is_proxy",))  # a job that counts addresses asks this as well
 
 def measure(hits: Hits, query: Query) -> pl.DataFrame:
     """The query's keys and metrics. Without keys there is one row, even if there are no hits."""
-    return _finished(_parts(hits, query), query)
+    hits = _chosen(hits, query)
+    groups = group((hits[name] for name in query.by), len(hits))
+    if query.top and not query.top.per and query.top.lead in query.metrics and groups.size > MANY_KEYS:
+        # Most keys are ruled out by the metric that ranks them, and need no other.
+        parts = {part.name: _part(part, hits, groups, groups.used) for part in parts_of([query.top.lead])}
+        is_contender = np.zeros(groups.size, np.bool_)
+        is_contender[groups.used] = query.top.may_place(_figures(query.top.lead, parts))
+        hits = hits.filter(gather_flags(is_contender, groups.keys))
+        groups = group((hits[name] for name in query.by), len(hits))
+    return _finished(_measured(hits, groups, query.by, query.metrics), query)
 
 
 def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, pl.DataFrame]:
@@ -101,44 +121,53 @@ def _chosen(hits: Hits, query: Query) -> Hits:
 def _parts(hits: Hits, query: Query) -> Hits:
     """A row for each key, with its parts."""
     hits = _chosen(hits, query)
-    groups = group((hits[name] for name in query.by), len(hits))
-    return _table(hits, query, groups, {part: _measured(part, hits, groups, query) for part in parts_of(query.metrics)})
+    return _measured(hits, group((hits[name] for name in query.by), len(hits)), query.by, query.metrics)
 
 
-def _used(groups: Groups, query: Query) -> Codes:
-    return groups.used if query.by else np.zeros(1, np.uint32)
+def _measured(hits: Hits, groups: Groups, by: Sequence[str], metrics: Sequence[str]) -> Hits:
+    used = _used(groups, by)
+    return _table(hits.select(by), groups, {part: _part(part, hits, groups, used) for part in parts_of(metrics)})
 
 
-def _table(hits: Hits, query: Query, groups: Groups, parts: Mapping[Part, Numbers | pl.Series]) -> Hits:
-    """The keys that have hits, with their parts. Numbers come by key, and histograms for the used keys only."""
-    used = _used(groups, query)
-    keys = hits.select(query.by).take(groups.examples) if query.by else Hits({}, 1)
-    values = {
-        part.name: one if isinstance(one, pl.Series) else pl.Series(one).gather(used) for part, one in parts.items()
-    }
-    return keys.with_columns({name: Coded(one) for name, one in values.items()})
+def _used(groups: Groups, by: Sequence[str]) -> Codes:
+    return groups.used if by else zero_codes(1)
+
+
+def _table(keys: Hits, groups: Groups, parts: Mapping[Part, pl.Series]) -> Hits:
+    table = keys.take(groups.examples) if keys.columns else Hits({}, 1)
+    return table.with_columns({part.name: Coded(values) for part, values in parts.items()})
 
 
 def _numbers(column: Coded) -> Numbers:
-    return column.series().to_physical().fill_null(0).to_numpy()
+    return column.map(lambda values: values.to_physical().fill_null(0)).series().to_numpy()
 
 
-def _measured(part: Part, hits: Hits, groups: Groups, query: Query) -> Numbers | pl.Series:
-    keys, size = groups.keys, groups.size
+def _part(part: Part, hits: Hits, groups: Groups, used: Codes) -> pl.Series:
+    """The part's figure for each used key."""
     if part.how == "count":
-        return tally(keys, size, hits[part.over].flags() if part.over else None)
-    if part.how == "distinct":
-        return count_runs(keys, size, hits[part.of].places, hits[part.over].flags())
-    if part.how in FOLDS:
+        by_key = tally(groups.keys, groups.size, hits[part.over].flags()) if part.over else groups.counts
+    elif part.how in FOLDS:
         is_given = part.of in hits  # no address has a bit of its own while all hits are in memory
-        return fold(keys, size, _numbers(hits[part.of]), part.how) if is_given else np.zeros(size, np.int64)
-    counted = hits.select(part.per).with_columns({"_key": groups.column()}).filter(hits[part.over].flags())
-    cells = group(counted.columns.values(), len(counted))
-    counts, examples = tally(cells.keys, cells.size)[cells.used], counted.take(cells.examples)
-    if part.how == "peak":
-        return np.maximum(fold(examples["_key"].places, size, counts, "max"), 0)
-    bars = pl.DataFrame({"key": examples["_key"].places, "bucket": examples["_bucket"].series(), "hits": counts})
-    return histograms(bars, _used(groups, query))
+        by_key = (
+            fold(groups.keys, groups.size, _numbers(hits[part.of]), part.how)
+            if is_given
+            else np.zeros(groups.size, np.int64)
+        )
+    else:
+        counted = hits.select([part.of] if part.of else part.per).with_columns({KEY: groups.column()})
+        counted = counted.where(hits[part.over])
+        if part.how == "distinct":
+            by_key = count_distinct(
+                counted[KEY].places, groups.size, counted[part.of].places, len(counted[part.of].values)
+            )
+        else:
+            cells = group(counted.columns.values(), len(counted))
+            counts, examples = cells.counts[cells.used], counted.take(cells.examples)
+            if part.how == "histogram":
+                bars = {"key": examples[KEY].places, "bucket": examples["_bucket"].series(), "hits": counts}
+                return histograms(pl.DataFrame(bars), used)
+            by_key = np.maximum(fold(examples[KEY].places, groups.size, counts, "max"), 0)
+    return gather_values(pl.Series(by_key), used)
 
 
 def _merged(parts: Hits, query: Query) -> Hits:
@@ -147,25 +176,31 @@ def _merged(parts: Hits, query: Query) -> Hits:
         return parts
     groups = group((parts[name] for name in query.by), len(parts))
 
-    def merged(part: Part) -> Numbers | pl.Series:
-        if part.how == "histogram":
-            return histograms(bars_of(parts[part.name].series(), groups.keys), _used(groups, query))
-        return fold(groups.keys, groups.size, _numbers(parts[part.name]), part.merge)
+    used = _used(groups, query.by)
 
-    return _table(parts, query, groups, {part: merged(part) for part in parts_of(query.metrics)})
+    def merged(part: Part) -> pl.Series:
+        if part.how == "histogram":
+            return histograms(bars_of(parts[part.name].series(), groups.keys), used)
+        return gather_values(pl.Series(fold(groups.keys, groups.size, _numbers(parts[part.name]), part.merge)), used)
+
+    return _table(parts.select(query.by), groups, {part: merged(part) for part in parts_of(query.metrics)})
+
+
+def _figures(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
+    metric = ALL_METRICS[name]
+    first = metric.parts[0]
+    figures = metric.finish(parts) if metric.finish else parts[first.name]
+    if first.how in ("min", "max"):  # of no hits, there is none
+        figures = figures.replace(FOLDS[first.how][1], None)
+    return figures.cast(metric.dtype)
 
 
 def _finished(parts: Hits, query: Query) -> pl.DataFrame:
     values = {part.name: parts[part.name].series() for part in parts_of(query.metrics)}
-
-    def figures(name: str) -> Coded:
-        metric = ALL_METRICS[name]
-        if metric.finish:
-            return Coded(metric.finish(values).cast(metric.dtype))
-        part = metric.parts[0]
-        if part.how in ("min", "max"):  # of no hits, there is none
-            return Coded(values[part.name].replace(FOLDS[part.how][1], None).cast(metric.dtype))
-        return Coded(values[part.name])
-
-    table = parts.select(query.by).with_columns({name: figures(name) for name in query.metrics})
-    return query.top.of(query.top.contenders(table).frame()) if query.top else table.frame()
+    table = parts.select(query.by).with_columns({name: Coded(_figures(name, values)) for name in query.metrics})
+    if not query.top:
+        return table.frame()
+    if query.top.lead in query.metrics:  # so that the other rows' keys need not be spelled
+        slices = table[query.top.per] if query.top.per else None
+        table = table.filter(query.top.may_place(table[query.top.lead].values, slices))
+    return query.top.of(table.frame())

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from logkin.hits import Hits
-from logkin.hits.arrays import nth_largest
+from logkin.hits import Coded
+from logkin.hits.arrays import Flags, gather_values, nth_largest
 from logkin.hits.grouping import group
 
+FEW_PLACES = 100  # a longer top is found by sorting
 MANY_TIES = 2000  # for the last place of a slice, above which it pays to take the slices one by one
 
 
@@ -20,18 +21,20 @@ class Top:
     limit: int
     per: str | None = None  # the limit is for each value of this column
 
-    def contenders(self, table: Hits) -> Hits:
-        """Without the rows that the first figure of the order alone rules out. No key has to be spelled for that."""
-        name, descending = next(iter(self.order.items()))
-        figures = table[name].values
-        is_figure = table[name].codes is None and figures.dtype == pl.Int64 and not figures.has_nulls()
-        if not is_figure or not 0 < self.limit < len(table):
-            return table
-        numbers = figures.to_numpy() if descending else -figures.to_numpy()
-        if self.per is None:
-            return table.filter(numbers >= np.sort(numbers)[-self.limit])
-        slices = group([table[self.per]], len(table))
-        return table.filter(numbers >= nth_largest(slices.keys, slices.size, numbers, self.limit)[slices.keys])
+    @property
+    def lead(self) -> str:
+        return next(iter(self.order))
+
+    def may_place(self, lead: pl.Series, slices: Coded | None = None) -> Flags:
+        """Which rows are not ruled out by their figures in the order's first column alone."""
+        if lead.dtype != pl.Int64 or not 0 < self.limit < len(lead):
+            return np.ones(len(lead), np.bool_)
+        numbers = lead.to_numpy() if self.order[self.lead] else -lead.to_numpy()
+        groups = group([] if slices is None else [slices], len(lead))
+        if self.limit > FEW_PLACES and slices is None:
+            return numbers >= np.sort(numbers)[-self.limit]
+        floors = pl.Series(np.ascontiguousarray(nth_largest(groups.keys, groups.size, numbers, self.limit)))
+        return numbers >= (floors[0] if groups.size == 1 else gather_values(floors, groups.keys).to_numpy())
 
     def of(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.per is None or table.is_empty():

@@ -1,15 +1,16 @@
 """Visitors and visits, in a partition that holds all hits of its addresses' days."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from logkin.columns import lineage
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags, gather, gather_flags, rows_where, tally, zero_codes
-from logkin.hits.grouping import Groups
+from logkin.hits.arrays import Flags, gather, gather_flags, order_by, rows_where, tally, zero_codes
+from logkin.hits.grouping import Groups, group
 from logkin.kernels.declare import Codes, Numbers
+from logkin.metrics import VISITOR
 from logkin.parsing.format import find_field
 
 VISIT_GAP = 30 * 60_000_000  # microseconds
@@ -27,27 +28,54 @@ def tie_breaks(used: Iterable[str], own_fields: Sequence[str]) -> list[str]:
     return [*TIE_BREAKS, *later[: max((later.index(name) + 1 for name in needed if name), default=0)]]
 
 
-def numbered_visitors(addresses: Codes, others: Codes) -> Groups:
-    """A number for each run of rows that are equal in both."""
-    numbers = zero_codes(len(addresses))
-    np.cumsum((addresses[1:] != addresses[:-1]) | (others[1:] != others[:-1]), dtype=np.uint32, out=numbers[1:])
-    return Groups(numbers, int(numbers[-1]) + 1 if len(numbers) else 0)
+def visitor_marks(hits: Hits, needs: Collection[str], tie_breaks: Sequence[str]) -> dict[str, Coded]:
+    """Each page view's `_visitor`, and those of the marks `_confirmed` and `_visit` that are needed."""
+    is_view = hits["is_page_view"].flags()
+    is_asset = hits["kind"].map(lambda kinds: kinds == "asset").flags() if "_confirmed" in needs else None
+    rows = rows_where(is_view if is_asset is None else is_view | is_asset)
+    visitors = group(hits.select(VISITOR).take(rows).columns.values(), len(rows))
+    marks = {"_visitor": _numbers_on(rows, visitors, len(hits))}
+    if is_asset is not None:
+        has_asset = tally(visitors.keys, visitors.size, gather_flags(is_asset, rows)) > 0
+        marks["_confirmed"] = Coded(pl.Series(gather_flags(has_asset, marks["_visitor"].places) & is_view))
+    if "_visit" in needs:
+        views = rows_where(is_view)
+        marks |= _visit_marks(hits, views, Groups(gather(marks["_visitor"].places, views), visitors.size), tie_breaks)
+    return marks
 
 
-def _microseconds(hits: Hits, rows: Codes) -> Numbers:
-    return hits["time"].take(rows).series().to_physical().to_numpy()
+def _numbers_on(rows: Codes, numbers: Groups, length: int) -> Coded:
+    """A column that means nothing in the other rows."""
+    keys = zero_codes(length)
+    keys[rows] = numbers.keys
+    return Groups(keys, numbers.size).column()
 
 
-def _both_of(pairs: Flags) -> Flags:
-    """From a flag for each two neighbours, whether each row is in a flagged pair."""
-    return np.append(pairs, False) | np.insert(pairs, 0, False)
+def _visit_marks(hits: Hits, views: Codes, visitors: Groups, tie_breaks: Sequence[str]) -> dict[str, Coded]:
+    """Each page view's `_visit`, and whether it is the visit's `_entry`, `_exit`, or both: a `_bounce`."""
+    order = order_by(visitors.keys, visitors.size)
+    viewers = gather(visitors.keys, order)
+    views, waits = _in_time_order(hits, gather(views, order), viewers, tie_breaks)
+    starts = np.ones(len(views), np.bool_)
+    starts[1:] = (viewers[1:] != viewers[:-1]) | (waits > VISIT_GAP)
+    ends = np.roll(starts, -1)
+
+    def on_views(flags: Flags) -> Coded:
+        marked = np.zeros(len(hits), np.bool_)
+        marked[views[flags]] = True
+        return Coded(pl.Series(marked))
+
+    visits = Groups(np.cumsum(starts, dtype=np.uint32), int(np.count_nonzero(starts)) + 1)
+    flags = {"_entry": starts, "_exit": ends, "_bounce": starts & ends}
+    return {"_visit": _numbers_on(views, visits, len(hits)), **{name: on_views(one) for name, one in flags.items()}}
 
 
-def in_visit_order(hits: Hits, order: Codes, visitors: Codes, tie_breaks: Sequence[str]) -> Codes:
-    """An order by visitor, changed so that each one's page views are in the order of time."""
-    places = rows_where(gather_flags(hits["is_page_view"].flags(), order))
-    views, viewers = gather(order, places), gather(visitors, places)
+def _in_time_order(hits: Hits, views: Codes, viewers: Codes, tie_breaks: Sequence[str]) -> tuple[Codes, Numbers]:
+    """Page views that are in order of visitor, also in each one's order of time, and the waits between them."""
     is_same = viewers[1:] == viewers[:-1]
+
+    def waits_between() -> Numbers:
+        return np.diff(hits["time"].take(views).series().to_physical().to_numpy())
 
     def sort(chosen: Codes, names: Sequence[str]) -> None:
         rows = hits.select(names).take(views[chosen]).frame()
@@ -55,41 +83,11 @@ def in_visit_order(hits: Hits, order: Codes, visitors: Codes, tie_breaks: Sequen
         views[chosen] = rows.sort("_visitor", *names, nulls_last=True)["_row"].to_numpy()
 
     # A log is nearly in the order of time, so only the few visitors who need it are sorted.
-    waits = np.diff(_microseconds(hits, views))
+    waits = waits_between()
     if (goes_back := is_same & (waits < 0)).any():
         is_unsorted = tally(viewers[1:], int(viewers[-1]) + 1, goes_back) > 0
         sort(rows_where(gather_flags(is_unsorted, viewers)), ["time"])
-        waits = np.diff(_microseconds(hits, views))
+        waits = waits_between()
     if (is_tie := is_same & (waits == 0)).any():
-        sort(rows_where(_both_of(is_tie)), ["time", *tie_breaks])
-    order[places] = views
-    return order
-
-
-def confirmed(hits: Hits, visitors: Groups) -> Coded:
-    """True on the page views of visitors who also fetched an asset."""
-    is_asset = hits["kind"].map(lambda kinds: kinds == "asset").flags()
-    has_asset = tally(visitors.keys, visitors.size, is_asset) > 0
-    return Coded(pl.Series(gather_flags(has_asset, visitors.keys) & hits["is_page_view"].flags()))
-
-
-def visit_marks(hits: Hits, visitors: Groups) -> dict[str, Coded]:
-    """Each page view's `_visit`, and whether it is the visit's `_entry`, `_exit`, or both: a `_bounce`."""
-    views = rows_where(hits["is_page_view"].flags())
-    viewers, starts = gather(visitors.keys, views), np.ones(len(views), np.bool_)
-    starts[1:] = (viewers[1:] != viewers[:-1]) | (np.diff(_microseconds(hits, views)) > VISIT_GAP)
-    ends = np.roll(starts, -1)
-    visits = zero_codes(len(hits))
-    visits[views] = np.cumsum(starts, dtype=np.uint32)
-
-    def on_views(flags: Flags) -> Coded:
-        marked = np.zeros(len(hits), np.bool_)
-        marked[views] = flags
-        return Coded(pl.Series(marked))
-
-    return {
-        "_visit": Groups(visits, int(np.count_nonzero(starts)) + 1).column(),
-        "_entry": on_views(starts),
-        "_exit": on_views(ends),
-        "_bounce": on_views(starts & ends),
-    }
+        sort(rows_where(np.append(is_tie, False) | np.insert(is_tie, 0, False)), ["time", *tie_breaks])
+    return views, waits

@@ -1,4 +1,4 @@
-"""A way of reading lines, as the tables that the splitting kernels run on.
+"""A way of reading lines, as the tables that the scanning kernel runs on.
 
 A step takes the match that its piece of the pattern prefers, and never goes back. So a line that a program accepts has
 exactly the fields that the pattern gives it.
@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from logkin.kernels import records, splitting
+from logkin.kernels import records, scanning
 from logkin.kernels.declare import Bytes, Numbers
 from logkin.kernels.primitives import PADDING
 from logkin.parsing.automata import Unsupported, automaton, stop_bytes
@@ -20,7 +21,9 @@ from logkin.parsing.json_lines import HEADERS
 from logkin.parsing.patterns import RESPELLED, exact_values
 from logkin.parsing.wrappers import DOCKER, Wrapper
 
-UNUSED = 0  # the slot for values that nobody wants
+CUTS = {"clock": scanning.CLOCK, "number": scanning.NUMBER, "target": scanning.TARGET, "host": scanning.HOST}
+Cut: TypeAlias = Literal["clock", "number", "target", "host"]
+FIRST_SLOT = scanning.REST + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,60 +33,82 @@ class Keys:
     table: Numbers
     by_size: Numbers
     names: Bytes
-    all_signs: int
-    refuses_others: bool
+
+
+NO_KEYS = Keys(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.uint8))
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     steps: Numbers
     automata: Bytes
-    slots: dict[int, int]  # where each wanted field's spans go
-    keys: Keys | None  # for JSON, which is read once the steps have unwrapped it
+    keys: Keys
+    slots: dict[int, int]  # where each wanted field's values go
+    cuts: dict[int, Cut]  # by slot
+
+    @property
+    def target_slot(self) -> int:
+        """The last slot, which has the URL that is cut out of a request line."""
+        return max(self.slots.values(), default=scanning.REST) + 1
+
+
+DECLINE_ALL = Program(np.zeros((0, scanning.STEP_WIDTH), np.int64), np.zeros(0, np.uint8), NO_KEYS, {}, {})
 
 
 @dataclass(frozen=True)
 class _Step:
     kind: int
-    argument: bytes | str = b""  # bytes, or a pattern
-    slot: int = UNUSED
+    argument: bytes | str | tuple[int, int] = b""  # bytes, a pattern, or the numbers themselves
+    slot: int = scanning.UNUSED
+    literal: bytes = b""
 
 
 @lru_cache(maxsize=64)
 def program_for(
-    format: Format, wrappers: tuple[Wrapper, ...], wanted: tuple[int, ...], known_keys: frozenset[str] | None
-) -> Program | None:
-    """None if only the patterns can read these lines. With `known_keys`, a JSON record with another is declined."""
+    format: Format,
+    wrappers: tuple[Wrapper, ...],
+    wanted: tuple[tuple[int, Cut | None], ...],
+    known_keys: frozenset[str] | None,
+) -> Program:
+    """`wanted` has fields with what to cut out of each. With `known_keys`, a JSON record with another is declined."""
+    sources = {index: _path(format.fields[index]) if format.json_signs else index for index, _ in wanted}
+    by_source = {source: slot for slot, source in enumerate(dict.fromkeys(sources.values()), FIRST_SLOT)}
+    slots = {index: by_source[source] for index, source in sources.items()}
+    whole = {slots[index] for index, cut in wanted if not cut}
+    cuts = {slots[index]: cut for index, cut in wanted if cut and slots[index] not in whole}
+    target_slot = FIRST_SLOT + len(by_source)
     try:
-        steps = list(_unwrapping(wrappers))
+        steps, keys = list(_unwrapping(wrappers)), NO_KEYS
         if format.json_signs:
-            paths = {index: _path(format.fields[index]) for index in wanted}
-            by_path = {path: slot for slot, path in enumerate(dict.fromkeys(paths.values()), 1)}
-            slots, keys = {index: by_path[path] for index, path in paths.items()}, _keys(format, by_path, known_keys)
+            keys = _keys(format, {_path(format.fields[index]): slot for index, slot in slots.items()}, known_keys)
+            steps.append(_Step(scanning.RECORD, ((1 << len(format.json_signs)) - 1, int(known_keys is not None))))
         else:
-            slots, keys = {index: slot for slot, index in enumerate(wanted, 1)}, None
             steps += _splitting(format, slots)
-        return Program(*_assembled(steps), slots, keys)
+        for slot in range(FIRST_SLOT, target_slot + 1):
+            steps.append(
+                _Step(scanning.KEEP, (CUTS[cuts[slot]] if slot in cuts else scanning.WHOLE, target_slot), slot)
+            )
+        return Program(*_assembled(steps), keys, slots, cuts)
     except Unsupported:
-        return None
+        return DECLINE_ALL
 
 
 def _literal(text: str) -> Iterator[_Step]:
     data = text.encode()
-    return (_Step(splitting.LITERAL, data[at : at + 8]) for at in range(0, len(data), 8))
+    return (_Step(scanning.LITERAL, literal=data[at : at + 8]) for at in range(0, len(data), 8))
 
 
 def _unwrapping(wrappers: Sequence[Wrapper]) -> Iterator[_Step]:
     if any(wrapper.fragment for wrapper in wrappers[1:]):
         raise Unsupported("fragments within another wrapper")
     if wrappers:
-        yield _Step(splitting.WITHOUT, b"\x1b")  # colour codes are tidied away first
+        yield _Step(scanning.WITHOUT, b"\x1b")  # colour codes are tidied away first
     for wrapper in wrappers:
         if wrapper == DOCKER:
             yield from _literal('{"log":"')
-            yield _Step(splitting.UNQUOTE, b',"stream')
+            yield _Step(scanning.UNQUOTE, b',"stream')
         else:
-            yield _Step(splitting.SHAPE, wrapper.whole_prefix or wrapper.prefix)
+            yield _Step(scanning.SHAPE, wrapper.whole_prefix or wrapper.prefix)
 
 
 def _splitting(format: Format, slots: dict[int, int]) -> Iterator[_Step]:
@@ -94,28 +119,38 @@ def _splitting(format: Format, slots: dict[int, int]) -> Iterator[_Step]:
             index, pattern = next(patterns)
             stops = stop_bytes(pattern)
             if stops and len(stops) <= 3:
-                yield _Step(splitting.UNTIL, stops + escape, slots.get(index, UNUSED))
+                yield _Step(scanning.UNTIL, stops + escape, slots.get(index, scanning.UNUSED))
             else:
-                yield _Step(splitting.SHAPE, pattern, slots.get(index, UNUSED))
+                yield _Step(scanning.SHAPE, pattern, slots.get(index, scanning.UNUSED))
         elif "\\" in token or "\ufffd" in token:  # the patterns see such lines changed
             raise Unsupported(token)
         else:
             yield from _literal(token)
-    yield _Step(splitting.PAIRED_QUOTES, b'"' + escape) if format.open_ended else _Step(splitting.END)
+    yield _Step(scanning.PAIRED_QUOTES, b'"' + escape) if format.open_ended else _Step(scanning.END)
 
 
 def _assembled(steps: Sequence[_Step]) -> tuple[Numbers, Bytes]:
-    rows, automata = [], b""
+    rows, automata = list[list[int]](), b""
     for step in steps:
-        if isinstance(step.argument, str):
+        literal = [_as_word(step.literal), len(step.literal)]
+        if step.kind == scanning.LITERAL and rows and rows[-1][0] == scanning.UNTIL and not rows[-1][-1]:
+            rows[-1][-2:] = literal
+            continue
+        if isinstance(step.argument, tuple):
+            arguments = step.argument
+        elif isinstance(step.argument, str):
             shape = automaton(step.argument)
             arguments, automata = (len(automata), shape.accepting), automata + shape.table.tobytes()
-        elif step.kind in (splitting.LITERAL, splitting.UNQUOTE):
-            arguments = int.from_bytes(step.argument, "little", signed=len(step.argument) == 8), len(step.argument)
+        elif step.kind == scanning.UNQUOTE:
+            arguments = _as_word(step.argument), 0
         else:
-            arguments = int.from_bytes((4 * step.argument)[:4], "little"), int(b"\\" in step.argument)
-        rows.append((step.kind, step.slot, *arguments))
+            arguments = _as_word((4 * step.argument)[:4]), int(b"\\" in step.argument)
+        rows.append([step.kind, step.slot, *arguments, *literal])
     return np.array(rows, np.int64), np.frombuffer(automata, np.uint8)
+
+
+def _as_word(data: bytes) -> int:
+    return int.from_bytes(data.ljust(8, b"\0"), "little", signed=True)
 
 
 def _path(field: Field) -> tuple[str, ...]:
@@ -136,14 +171,13 @@ def _keys(format: Format, slots: dict[tuple[str, ...], int], known_keys: frozens
     for row, path in zip(table[1:], paths, strict=True):
         row[records.NAME], names = len(names), names + path[-1].encode()
         row[records.PARENT] = 1 + paths.index(path[:-1]) if path[1:] else records.TOP
-        row[records.SLOT] = slots.get(path, UNUSED)
+        row[records.SLOT] = slots.get(path, scanning.UNUSED)
         row[records.OPENS] = ord("{") if path in objects else ord("[") if path[-2:-1] == (HEADERS,) else 0
         row[records.SIGNS :] = [
             _signs(format, f'"{path[-1]}"{colon}', value) for colon in (":", " :") for value in "{0x"
         ]
     by_size = 1 + np.searchsorted(sizes, range(records.LONGEST_KEY + 2)).astype(np.int64)
-    all_signs = (1 << len(format.json_signs)) - 1
-    return Keys(table, by_size, np.frombuffer(names + bytes(PADDING), np.uint8), all_signs, known_keys is not None)
+    return Keys(table, by_size, np.frombuffer(names + bytes(PADDING), np.uint8))
 
 
 def _signs(format: Format, key: str, value: str) -> int:

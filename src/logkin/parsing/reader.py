@@ -13,12 +13,12 @@ from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, numbered, rows_where
 from logkin.kernels.declare import Codes
 from logkin.parsing.account import REJECTS, Account
-from logkin.parsing.convert import schema_of, wanted_fields
+from logkin.parsing.convert import schema_of
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, Range, Text, line_counts
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, known_keys, parse, tidy, unasked_fields, with_json_keys
-from logkin.parsing.programs import program_for
-from logkin.parsing.scanned import NULL, ScannedLines, cuts_for
+from logkin.parsing.programs import DECLINE_ALL, program_for
+from logkin.parsing.scanned import NULL, ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
 from logkin.parsing.wrappers import has_fragments
 from logkin.text import decode_lines
@@ -36,6 +36,7 @@ class Request:
     columns: tuple[str, ...]
     all_rejects: bool = False  # not only the first
     all_fields: bool = False  # any own field that a line has is a column too
+    whole_referrers: bool = True  # otherwise one may end after its host, so that there are far fewer of them
 
 
 @dataclass(frozen=True)
@@ -73,21 +74,21 @@ def _read_first_lines(
     """A row for each of a text's first lines, which of them are hits, their account, and where they end."""
     format = with_json_keys(reading.format, columns)
     keys = frozenset(known_keys(format, columns)) if request.all_fields else None
-    program = program_for(format, reading.wrappers, tuple(wanted_fields(format, columns)), keys)
-    may_have_fragments = any(wrapper.fragment for wrapper in reading.wrappers)  # which must be read together
-    size = text.end - text.start
-    most_lines = size if may_have_fragments else min(size // SHORT_LINE + 1, LINES_AT_ONCE)
-    scanned = scan(text, program, cuts_for(format, program, columns) if program else {}, most_lines)
-    lines = ScannedLines(scanned, program.slots if program else {}, format, request.parsing, reading.logs_agents)
-    hits, is_kept = lines.hits(columns), lines.is_read()
-
+    wanted = wanted_cuts(format, columns, whole_referrers=request.whole_referrers)
+    program = program_for(format, reading.wrappers, wanted, keys)
+    scanned = scan(text, program, min((text.end - text.start) // SHORT_LINE + 1, LINES_AT_ONCE))
+    lines = ScannedLines(scanned, program, format, request.parsing, reading.logs_agents)
+    is_kept = lines.is_read()
     left: Iterable[_Lines] = _lines_at(text, scanned.windows, rows_where(~is_kept))
-    if may_have_fragments:
+    if any(wrapper.fragment for wrapper in reading.wrappers):
         left = list(left)
-        if any(has_fragments(tidy(some.text, wrapped=True), reading.wrappers) for some in left):
-            is_kept[:] = False
-            left = list(_lines_at(text, scanned.windows, numbered(len(hits))))
-        left = [_joined(left)] if left else []
+        has_more = scanned.windows[-1].end < text.end
+        if has_more or any(has_fragments(tidy(some.text, wrapped=True), reading.wrappers) for some in left):
+            # A record's fragments must be read together, so the patterns get the whole block.
+            scanned = scan(text, DECLINE_ALL, text.end - text.start)
+            lines = replace(lines, scanned=scanned, program=DECLINE_ALL)
+            is_kept, left = lines.is_read(), [_joined(list(_lines_at(text, scanned.windows, numbered(scanned.lines))))]
+    hits = lines.hits(columns)
     kept, without_zone = (int(np.count_nonzero(flags)) for flags in (is_kept, is_kept & lines.lacks_zone()))
     account = Account(kept=kept, without_zone=without_zone, formats=(format.name,) if kept else ())
 

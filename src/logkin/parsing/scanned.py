@@ -8,16 +8,25 @@ import numpy as np
 import polars as pl
 
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags, rows_where
+from logkin.hits.arrays import Flags, rows_where, zero_codes
 from logkin.hits.grouping import per_value
 from logkin.kernels.declare import Numbers
-from logkin.parsing.convert import CHECKED, PARSED, Conversion, fields_of, fields_with, instants, is_impossible
+from logkin.parsing.convert import (
+    CHECKED,
+    PARSED,
+    Conversion,
+    fields_of,
+    fields_with,
+    instants,
+    is_impossible,
+    wanted_fields,
+)
 from logkin.parsing.format import DATE_AND_CLOCK, Field, Format
 from logkin.parsing.json_lines import scanned_values
 from logkin.parsing.parse import Parsing
 from logkin.parsing.patterns import respell
-from logkin.parsing.programs import Program
-from logkin.parsing.scanner import Cut, Scanned
+from logkin.parsing.programs import Cut, Program
+from logkin.parsing.scanner import Scanned
 
 NULL = pl.Series([None], dtype=pl.String)
 
@@ -29,13 +38,27 @@ def _clock_fields(format: Format) -> list[int]:
     return format.having("time") or (format.having("time_part")[1:] if format.time_spelling == DATE_AND_CLOCK else [])
 
 
-def cuts_for(format: Format, program: Program, columns: Sequence[str]) -> dict[int, Cut]:
-    """What to cut out of each slot. A field that is also asked for under its own name stays whole."""
+def _plus(stubs: Coded, amounts: Numbers) -> Coded:
+    """Each line's stub with what was cut out of it added again."""
+    numbers = stubs.values.to_physical()
+    sums = pl.Series(
+        amounts + Coded(numbers.fill_null(0), stubs.codes).series().to_numpy()
+        if numbers.fill_null(0).abs().max()
+        else amounts
+    )
+    if numbers.has_nulls() and (is_null := stubs.map(pl.Series.is_null).flags()).any():
+        sums = sums.set(pl.Series(is_null), None)
+    return Coded(sums.cast(stubs.values.dtype))
+
+
+def wanted_cuts(format: Format, columns: Sequence[str], *, whole_referrers: bool) -> tuple[tuple[int, Cut | None], ...]:
+    """The fields to scan, each with what to cut out of it. One that is also asked for under its own name stays whole."""
     cuts: dict[int, Cut] = dict.fromkeys(_clock_fields(format), "clock")
     cuts.update(dict.fromkeys(format.having("bytes"), "number"))
     cuts.update(dict.fromkeys(format.having("request")[:1], "target"))
-    whole = {program.slots[index] for name in columns if name not in PARSED for index in fields_of(format, name)}
-    return {slot: cuts[index] for index, slot in program.slots.items() if index in cuts and slot not in whole}
+    cuts.update(dict.fromkeys(() if whole_referrers else format.having("referrer"), "host"))
+    whole = {index for name in columns if name not in PARSED for index in fields_of(format, name)}
+    return tuple((index, None if index in whole else cuts.get(index)) for index in wanted_fields(format, columns))
 
 
 @dataclass(frozen=True)
@@ -43,7 +66,7 @@ class ScannedLines:
     """The columns of some scanned lines. Each is worked out when asked for."""
 
     scanned: Scanned
-    slots: dict[int, int]
+    program: Program
     format: Format
     parsing: Parsing
     logs_agents: bool
@@ -68,9 +91,9 @@ class ScannedLines:
     def _texts(self) -> dict[int, Coded]:
         """Each field as the patterns would have found it."""
         texts = {}
-        for index, slot in self.slots.items():
-            if raw := self.scanned.fields.get(slot):
-                texts[index] = self._as_matched(raw.text, self.format.fields[index])
+        for index, slot in self.program.slots.items():
+            if slot in self.scanned.texts:
+                texts[index] = self._as_matched(self.scanned.texts[slot], self.format.fields[index])
         return texts
 
     def _as_matched(self, text: Coded, field: Field) -> Coded:
@@ -95,23 +118,20 @@ class ScannedLines:
         if name == "url" or (name == "host" and self.format.absolute_urls):
             return self._from_targets(name, fields)
         column = self._converted(self._raw(fields), lambda hit: hit.column(name))
-        if name == "bytes" and not column.is_constant:
-            return Coded(column.series() + pl.Series(self._amounts(self.format.having("bytes"))))
+        if name == "bytes" and column.values.count():
+            return _plus(column, self._amounts(self.format.having("bytes")))
         return column
 
     def _from_targets(self, name: str, fields: Sequence[int]) -> Coded:
         """A column that is made from the URL: the one that was cut out, or else the one that the fields give."""
-        requests = (
-            self.scanned.fields[self.slots[index]] for index in self.format.having("request") if index in self._texts
-        )
-        targets = next((raw.targets for raw in requests), None)
+        targets = self.scanned.texts.get(self.program.target_slot)
         if targets is None:
             return self._converted(self._raw(fields), lambda hit: hit.column(name))
         url = Field("", "url")
         only_urls = replace(self, format=replace(self.format, layout=(url,)))
         raw = Hits({"f0": self._as_matched(targets, url)}, len(targets))
         column = only_urls._converted(raw, lambda hit: hit.column(name))
-        uncut = rows_where(targets.places == 0)
+        uncut = rows_where(targets.places == 0) if not targets.is_constant else zero_codes(0)
         if not len(uncut):
             return column
         return column.patched(uncut, self._converted(self._raw(fields).take(uncut), lambda hit: hit.column(name)))
@@ -120,7 +140,7 @@ class ScannedLines:
         """What was cut out of the first of these fields that has a value."""
         amounts = None
         for index in reversed([index for index in fields if index in self._texts]):
-            own = self.scanned.fields[self.slots[index]].amounts
+            own = self.scanned.amounts.get(self.program.slots[index])
             own = np.zeros(self.scanned.lines, np.int64) if own is None else own
             if amounts is not None:
                 has_value = self._converted(self._raw([index]), lambda hit, index=index: hit.field(index).is_not_null())  # type: ignore[misc]
@@ -135,10 +155,12 @@ class ScannedLines:
 
     @cached_property
     def _time(self) -> pl.Series:
-        since_midnight = pl.Series(self._amounts(_clock_fields(self.format))).cast(pl.Duration("us"))
+        since_midnight = self._amounts(_clock_fields(self.format))
         clock, offset = self._clock["clock"], self._clock["offset"]
         zone = self.parsing.zone
         if zone.iana:  # its clocks may change during the day
-            return instants(pl.DataFrame({"clock": clock.series() + since_midnight, "offset": offset.series()}), zone)
+            return instants(
+                pl.DataFrame({"clock": _plus(clock, since_midnight).values, "offset": offset.series()}), zone
+            )
         midnights = instants(pl.DataFrame({"clock": clock.values, "offset": offset.values}), zone)
-        return Coded(midnights, clock.codes).series() + since_midnight
+        return _plus(Coded(midnights, clock.codes), since_midnight).values
