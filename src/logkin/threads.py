@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from threading import local
 from typing import TypeVar
 
 import polars as pl
@@ -13,15 +12,12 @@ R = TypeVar("R")
 WORTH_THREADS = 200_000  # rows. A block of a stream has fewer, and the engine works on several of those at once
 MOST_THREADS = 8
 
-_helping = local()
-
 
 def side_by_side(step: Callable[[T], R], items: Iterable[T], rows: int) -> list[R]:
-    """`step` of each item. Within such a step, further ones run in turn: the cores are busy already."""
     threads = min(pl.thread_pool_size(), MOST_THREADS, len(items := list(items)))
-    if rows < WORTH_THREADS or threads <= 1 or getattr(_helping, "is_helper", False):
+    if rows < WORTH_THREADS or threads <= 1:
         return [*map(step, items)]
-    with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_helping, "is_helper", True)) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(step, items))
 
 

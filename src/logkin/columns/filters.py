@@ -102,6 +102,8 @@ class Condition:
         """Which hits meet it."""
         if not len(hits):
             return np.zeros(0, np.bool_)
+        if isinstance(self.test, pl.Expr) and self.test.meta.is_column():
+            return hits[self.columns[0]].flags()
         inputs = hits.select(self.columns)
         inputs = inputs.trimmed() if self.may_fail else inputs
         if not self.columns:

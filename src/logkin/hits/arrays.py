@@ -14,11 +14,12 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 MOST_ROWS = 2**32 - 2  # a row's number, plus 1, fits a code
 SMALLEST, LARGEST = -(2**63), 2**63 - 1
-FOLDS = {
-    "sum": (counting.SUM, 0),
-    "min": (counting.MIN, LARGEST),
-    "max": (counting.MAX, SMALLEST),
-    "or": (counting.OR, 0),
+# For each way to fold: its number in the kernel, its result for no values, and its function in NumPy.
+FOLDS: dict[str, tuple[int, int, np.ufunc]] = {
+    "sum": (counting.SUM, 0, np.add),
+    "min": (counting.MIN, LARGEST, np.minimum),
+    "max": (counting.MAX, SMALLEST, np.maximum),
+    "or": (counting.OR, 0, np.bitwise_or),
 }
 
 
@@ -72,10 +73,11 @@ def gather_flags(source: Flags, places: Codes) -> Flags:
     return out.view(np.bool_)
 
 
-def append_digit(keys: Codes, base: int, digits: Codes, codes: Codes) -> Codes:
-    """`keys * base + digits[codes]`."""
+def append_digit(keys: Codes, base: int, digits: Codes, codes: Codes, out: Codes | None = None) -> Codes:
+    """`keys * base + digits[codes]`. `out` may be `keys`."""
     assert len(keys) == len(codes)
-    out = np.empty(len(keys), np.uint32)
+    out = np.empty(len(keys), np.uint32) if out is None else out
+    assert len(out) == len(keys)
     counting.append_digit(keys, base, digits, codes, len(keys), out)
     return out
 
@@ -95,26 +97,32 @@ def places_among(used: Codes, size: int) -> Codes:
     return places
 
 
+def _lane_bits(size: int) -> int:
+    """Few keys get several places each, which are then joined."""
+    return 3 if size <= 4096 else 0
+
+
 def tally(keys: Codes, size: int, flags: Flags | None = None) -> Numbers:
     """How many rows each key has, or how many that are flagged."""
-    out = np.zeros(size, np.int64)
     if size == 1:
-        out[0] = len(keys) if flags is None else np.count_nonzero(flags)
-    elif flags is None:
-        counting.tally(keys, len(keys), out)
+        return np.array([len(keys) if flags is None else np.count_nonzero(flags)], np.int64)
+    bits = _lane_bits(size)
+    out = np.zeros((size, 1 << bits), np.int64)
+    if flags is None:
+        counting.tally(keys, len(keys), bits, out)
     else:
         assert len(flags) == len(keys)
-        counting.tally_flags(keys, flags.view(np.uint8), len(keys), out)
-    return out
+        counting.tally_flags(keys, flags.view(np.uint8), len(keys), bits, out)
+    return out.sum(axis=1) if bits else out.ravel()
 
 
 def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
     """Each key's values as one: their `sum`, `min`, `max` or bitwise `or`."""
     assert len(values) == len(keys)
-    operation, start = FOLDS[how]
-    out = np.full(size, start, np.int64)
-    counting.fold(keys, values, len(keys), operation, out)
-    return out
+    (operation, start, join), bits = FOLDS[how], _lane_bits(size)
+    out = np.full((size, 1 << bits), start, np.int64)
+    counting.fold(keys, values, len(keys), operation, bits, out)
+    return join.reduce(out, axis=1) if bits else out.ravel()
 
 
 def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> Numbers:

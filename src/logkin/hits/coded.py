@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -55,10 +56,16 @@ class Coded:
 
     def flags(self) -> Flags:
         """Where a column of truth values is true."""
-        flags = self.values.fill_null(False).to_numpy()
+        flags = self._true_values
         if self.codes is not None and (flags.all() or not flags.any()):
             return np.full(len(self), flags.any())
         return flags if self.codes is None else gather_flags(flags, self.codes)
+
+    @cached_property
+    def _true_values(self) -> Flags:
+        flags = self.values.fill_null(False).to_numpy()
+        flags.flags.writeable = False
+        return flags
 
     def map(self, rule: Callable[[pl.Series], pl.Series]) -> "Coded":
         """`rule` applied to each value of the dictionary. No row is touched."""
@@ -66,6 +73,8 @@ class Coded:
         return self if values is self.values else Coded(values, self.codes)
 
     def take(self, rows: Codes) -> "Coded":
+        if self.codes is None and self.values.dtype == pl.Boolean and not self.values.has_nulls():
+            return Coded(pl.Series(gather_flags(self.flags(), rows)))
         if self.codes is None:
             return Coded(gather_values(self.values, rows))
         return replace(self, codes=constant_codes(len(rows)) if self.is_constant else gather(self.codes, rows))

@@ -7,7 +7,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from logkin.hits.arrays import append_digit, constant_codes, numbered, places_among, tally, used_keys, zero_codes
+from logkin.hits.arrays import (
+    append_digit,
+    constant_codes,
+    gather,
+    numbered,
+    places_among,
+    tally,
+    used_keys,
+    zero_codes,
+)
 from logkin.hits.coded import Coded
 from logkin.hits.dictionary import encode, encode_numbers
 from logkin.hits.table import Hits
@@ -62,8 +71,12 @@ def group(columns: Iterable[Coded], rows: int) -> Groups:
                 groups = Groups(codes, len(column.values))
                 continue
         values, digits = (column.values, numbered(len(column.values))) if column.is_distinct else encode(column.values)
-        if groups.size * len(values) < 2**32:
-            groups = Groups(append_digit(groups.keys, len(values), digits, codes), groups.size * len(values))
+        if groups.size == 1:
+            groups = Groups(gather(digits, codes), len(values))
+        elif groups.size * len(values) < 2**32:
+            is_a_columns = any(groups.keys is other for other in settled)
+            keys = append_digit(groups.keys, len(values), digits, codes, None if is_a_columns else groups.keys)
+            groups = Groups(keys, groups.size * len(values))
         else:
             groups = _numbered_anew(groups.keys.astype(np.int64) << 32 | digits[codes])
     is_sparse = groups.size > max(FEW_KEYS, rows)
@@ -125,5 +138,5 @@ def hash_rows(hits: Hits, names: Iterable[str], secret: int) -> Codes:
     for name in names:
         column = hits[name]
         digits = column.values.hash(secret).to_numpy().astype(np.uint32)
-        hashes = append_digit(hashes, 0x9E3779B1, digits, column.places)
+        append_digit(hashes, 0x9E3779B1, digits, column.places, hashes)
     return hashes

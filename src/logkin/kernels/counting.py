@@ -1,6 +1,6 @@
 """Moving codes, and adding up by key. Each key is a place in `out`."""
 
-from logkin.kernels.declare import Bytes, Codes, Numbers, kernel
+from logkin.kernels.declare import Bytes, Codes, Numbers, helper, kernel
 
 SUM, MIN, MAX, OR = 0, 1, 2, 3
 
@@ -52,28 +52,34 @@ def note_rows(keys: Codes, rows: int, out: Codes) -> int:
     return 0
 
 
+@helper
+def _lane(key: int, row: int, bits: int) -> int:
+    """A key has `2**bits` places, which rows take in turn. With one, each of a run of equal keys waits for the last."""
+    return (key << bits) + (row & ((1 << bits) - 1))
+
+
 @kernel
-def tally(keys: Codes, rows: int, out: Numbers) -> int:
+def tally(keys: Codes, rows: int, bits: int, out: Numbers) -> int:
     for row in range(rows):
-        out[keys[row]] += 1
+        out[_lane(keys[row], row, bits)] += 1
     return 0
 
 
 @kernel
-def tally_flags(keys: Codes, flags: Bytes, rows: int, out: Numbers) -> int:
+def tally_flags(keys: Codes, flags: Bytes, rows: int, bits: int, out: Numbers) -> int:
     for row in range(rows):
-        out[keys[row]] += flags[row]
+        out[_lane(keys[row], row, bits)] += flags[row]
     return 0
 
 
 @kernel
-def fold(keys: Codes, values: Numbers, rows: int, how: int, out: Numbers) -> int:
+def fold(keys: Codes, values: Numbers, rows: int, how: int, bits: int, out: Numbers) -> int:
     for row in range(rows):
-        old, new = out[keys[row]], values[row]
+        at, new = _lane(keys[row], row, bits), values[row]
         if how == SUM:
-            out[keys[row]] = old + new
+            out[at] += new
         else:
-            out[keys[row]] = min(old, new) if how == MIN else max(old, new) if how == MAX else old | new
+            out[at] = min(out[at], new) if how == MIN else max(out[at], new) if how == MAX else out[at] | new
     return 0
 
 

@@ -3,9 +3,8 @@
 A query's parts are measured first. For hits in several partitions, those of each partition are then merged by key.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from secrets import randbits
 from typing import TypeAlias, TypeVar
 
@@ -34,6 +33,7 @@ from logkin.metrics.latency import bars_of, histograms
 from logkin.metrics.ranking import Top
 from logkin.threads import side_by_side
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 # All hits of an address's day are in one partition. In memory there is just the one.
 Partitions: TypeAlias = Hits | Dataset[Hits]
@@ -77,8 +77,7 @@ def measure(hits: Hits, query: Query) -> pl.DataFrame:
 def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, pl.DataFrame]:
     """Several queries' whole tables, from one pass over the partitions."""
     if isinstance(partitions, Hits):
-        tables = side_by_side(partial(measure, partitions), queries.values(), len(partitions))
-        return dict(zip(queries, tables, strict=True))
+        return _each(measure, partitions, queries)
     pieces = list(measure_in_pieces(partitions, queries))
     whole = {name: pl.concat(piece[name] for piece in pieces) for name in queries}
     return {name: query.top.of(whole[name]) if query.top else whole[name] for name, query in queries.items()}
@@ -87,9 +86,6 @@ def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, p
 def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> Dataset[dict[K, pl.DataFrame]]:
     """The tables in pieces that each fit in memory, and have no key in common. There is at least one piece."""
     secret = randbits(64)
-
-    def all_parts(hits: Hits) -> Tables:
-        return dict(zip(queries, side_by_side(partial(_parts, hits), queries.values(), len(hits)), strict=True))
 
     def by_key(name: Hashable, parts: Hits) -> Codes:
         return hash_rows(parts, queries[name].by, secret)  # type: ignore[index]
@@ -100,8 +96,15 @@ def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> 
 
         return dict(zip(queries, side_by_side(merged, queries, sum(map(len, tables.values()))), strict=True))
 
-    regrouped, _ = partitions.stream(in_turn(lambda hits: without_note(all_parts(hits)))).shuffle(by_key)
+    regrouped, _ = partitions.stream(in_turn(lambda hits: without_note(_each(_parts, hits, queries)))).shuffle(by_key)
     return regrouped.stream(in_turn(all_merged))
+
+
+def _each(answer: Callable[[Hits, Query], T], hits: Hits, queries: Mapping[K, Query]) -> dict[K, T]:
+    """Queries side by side. Those with the most keys start first, so that none is left running alone."""
+    names = sorted(queries, key=lambda name: (bool(queries[name].where), -len(queries[name].by)))
+    answers = dict(zip(names, side_by_side(lambda name: answer(hits, queries[name]), names, len(hits)), strict=True))
+    return {name: answers[name] for name in queries}
 
 
 def _chosen(hits: Hits, query: Query) -> Hits:

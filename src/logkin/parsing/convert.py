@@ -153,8 +153,9 @@ class Conversion:
             values = w3c_text(values)
         if self.format.fields[index].has_port:
             values = values.str.replace(":[0-9]+$", "")
-        missing = (values == "-") | (values == "")
-        return values.set(missing.fill_null(False), None) if missing.any() else values
+        short = (values.str.len_bytes() <= 1).arg_true()
+        missing = short.filter(values.gather(short).is_in(["-", ""]))
+        return values.clone().scatter(missing, None) if len(missing) else values
 
     def _unescape(self, values: pl.Series | None) -> pl.Series | None:
         if values is None:

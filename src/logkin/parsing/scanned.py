@@ -40,13 +40,11 @@ def _clock_fields(format: Format) -> list[int]:
 
 def _plus(stubs: Coded, amounts: Numbers) -> Coded:
     """Each line's stub with what was cut out of it added again."""
-    numbers = stubs.values.to_physical()
-    sums = pl.Series(
-        amounts + Coded(numbers.fill_null(0), stubs.codes).series().to_numpy()
-        if numbers.fill_null(0).abs().max()
-        else amounts
-    )
-    if numbers.has_nulls() and (is_null := stubs.map(pl.Series.is_null).flags()).any():
+    numbers = stubs.map(lambda values: values.to_physical().fill_null(0))
+    if numbers.values.abs().max():
+        amounts = np.add(numbers.series().to_numpy(), amounts)
+    sums = pl.Series(amounts)
+    if stubs.values.has_nulls() and (is_null := stubs.map(pl.Series.is_null).flags()).any():
         sums = sums.set(pl.Series(is_null), None)
     return Coded(sums.cast(stubs.values.dtype))
 
