@@ -3,12 +3,12 @@ from random import Random
 
 import polars as pl
 import pytest
-
 from logkin.categories import new_categorical, plain
+from logkin.engines.packing import pack, unpack
+
 from logkin.engines import scratch
 from logkin.engines.dataset import hash_rows
 from logkin.engines.local import local_engine
-from logkin.engines.packing import pack, unpack
 
 
 def test_a_route_depends_on_values_and_not_on_codes():

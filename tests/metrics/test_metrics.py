@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from logkin.categories import new_categorical
+from logkin.metrics.tables import first_rows
 
 import logkin
-from logkin.categories import new_categorical
 from logkin.engines import scratch
 from logkin.files import blocks
 from logkin.metrics import METRICS
-from logkin.metrics.tables import first_rows
 from tests.logs import IPHONE, TIMED, hit, traffic
 from tests.metrics import reference
 

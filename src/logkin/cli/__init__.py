@@ -1,6 +1,5 @@
 """The `logkin` command: options, progress and messages. It loads no job until one runs."""
 
-import gc
 import os
 import signal
 import sys
@@ -9,6 +8,7 @@ from typing import NoReturn
 import click
 
 from logkin.cli import friends, logs, store
+from logkin.cli.tuning import tune_process
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -29,11 +29,7 @@ for command in (*logs.COMMANDS, *store.COMMANDS, friends.friends):
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    # With few arenas, Polars' allocator reuses what other threads have freed. That takes a fifth off the peak.
-    arenas = (os.cpu_count() or 1) // 4 + 1
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,muzzy_decay_ms:0")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that spin, and that no job uses
-    gc.set_threshold(100_000)  # loading the libraries makes that many objects, and none of them is garbage
+    tune_process()
     status = 0
     try:
         cli.main(prog_name="logkin", windows_expand_args=False)

@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -15,11 +15,16 @@ from polars.io.plugins import register_io_source
 from logkin.engines.scratch import Scratch
 from logkin.files.aligned import aligned
 from logkin.files.cells import each_text, flat, with_text_times, without_controls, without_formulas, without_tabs
+from logkin.files.joining import joined_lines
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
+from logkin.kernels.declare import Bytes
 from logkin.zones import Zone
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "table")
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+
+Piece: TypeAlias = bytes | Bytes | pl.DataFrame
 
 
 def as_frame(rows: pl.DataFrame | Hits) -> pl.DataFrame:
@@ -41,16 +46,22 @@ class Encoding:
         """Whether a list stays a list. Elsewhere it is joined with commas."""
         return self.format in ("json", "jsonl", "parquet")
 
-    def encode(self, rows: pl.DataFrame | Hits) -> bytes | pl.DataFrame:
+    def encode(self, rows: pl.DataFrame | Hits) -> Piece:
         """Rows as text, or as a frame for the formats that cannot be written in pieces."""
-        frame = as_frame(rows)
         if self.format == "parquet":
-            return frame
+            return as_frame(rows)
+        if self.format in ("xlsx", "table"):
+            return flat(with_text_times(as_frame(rows), self.zone, self.time_format))
+        if self.format in SEPARATORS and isinstance(rows, Hits) and len(rows):
+            lines = joined_lines(rows, self._lines, SEPARATORS[self.format], has_iso_times=not self.time_format)
+            if lines is not None:
+                return lines
+        return self._lines(as_frame(rows))
+
+    def _lines(self, frame: pl.DataFrame) -> bytes:
         frame = with_text_times(frame, self.zone, self.time_format)
         if not self.has_lists:
             frame = flat(frame)
-        if self.format in ("xlsx", "table"):
-            return frame
         if self.terminal:
             frame = each_text(frame, without_controls)
         text = io.BytesIO()
@@ -64,10 +75,12 @@ class Encoding:
             frame.write_ndjson(text)
         return text.getvalue()
 
-    def assemble(self, pieces: Iterable[bytes | pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
+    def assemble(self, pieces: Iterable[Piece], schema: pl.Schema, file: BinaryIO) -> None:
         """Write encoded pieces, in order, as one file."""
         if self.format in ("csv", "tsv", "json", "jsonl"):
-            self._assemble_text((piece for piece in pieces if isinstance(piece, bytes) and piece), schema, file)
+            self._assemble_text(
+                (piece for piece in pieces if not isinstance(piece, pl.DataFrame) and len(piece)), schema, file
+            )
             return
         frames = self._frames(pieces, schema)
         if self.format == "table":
@@ -84,7 +97,7 @@ class Encoding:
                 except pl.exceptions.ComputeError as error:
                     raise OSError(str(error)) from error
 
-    def _frames(self, pieces: Iterable[bytes | pl.DataFrame], schema: pl.Schema) -> Iterable[pl.DataFrame]:
+    def _frames(self, pieces: Iterable[Piece], schema: pl.Schema) -> Iterable[pl.DataFrame]:
         """The frames that have rows, or one without, which still names the columns."""
         empty = True
         for piece in pieces:
@@ -94,7 +107,7 @@ class Encoding:
         if empty and isinstance(blank := self.encode(schema.to_frame()), pl.DataFrame):
             yield blank
 
-    def _assemble_text(self, pieces: Iterable[bytes], schema: pl.Schema, file: BinaryIO) -> None:
+    def _assemble_text(self, pieces: Iterable[Any], schema: pl.Schema, file: BinaryIO) -> None:
         pieces = iter(pieces)
         first = next(pieces, b"")  # a run that fails at once writes nothing, not even a header
         if self.format == "json":
@@ -103,8 +116,6 @@ class Encoding:
             file.write(b"\n]\n")
             return
         if self.header and self.format != "jsonl":
-            titles = self.encode(pl.DataFrame({name: [name] for name in schema}))
-            assert isinstance(titles, bytes)
-            file.write(titles)
+            file.write(self._lines(pl.DataFrame({name: [name] for name in schema})))
         file.write(first)
         file.writelines(pieces)

@@ -15,7 +15,7 @@ from logkin.engines.dataset import Dataset
 from logkin.engines.notes import beside_note, with_notes, without_note
 from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.disks import base_name, disk_of, is_hidden
-from logkin.files.encoding import FORMATS, Encoding, as_frame
+from logkin.files.encoding import FORMATS, Encoding, Piece, as_frame
 from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_folder
 from logkin.hits import Hits
 from logkin.options import check_options, pick
@@ -45,7 +45,7 @@ class Rows(Generic[N]):
         frames, notes = with_notes(list, self.pieces.map(beside_note(as_frame)))
         return pl.concat([self.schema.to_frame(), *frames]), notes
 
-    def encoded(self, encoding: Encoding) -> Dataset[tuple[bytes | pl.DataFrame, N]]:
+    def encoded(self, encoding: Encoding) -> Dataset[tuple[Piece, N]]:
         return self.pieces.map(beside_note(encoding.encode))
 
     def write(self, encoding: Encoding, file: BinaryIO) -> list[N]:
@@ -133,7 +133,7 @@ class Output:
 
 
 def _write_part(
-    folder: str, encoding: Encoding, schema: pl.Schema, index: int, noted: Iterator[tuple[bytes | pl.DataFrame, N]]
+    folder: str, encoding: Encoding, schema: pl.Schema, index: int, noted: Iterator[tuple[Piece, N]]
 ) -> list[N]:
     with new_file(f"{folder}/part-{index:05}") as file:
         return with_notes(lambda pieces: encoding.assemble(pieces, schema, file), noted)[1]

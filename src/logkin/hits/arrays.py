@@ -125,23 +125,37 @@ def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
     return join.reduce(out, axis=1) if bits else out.ravel()
 
 
-def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> Numbers:
-    """How many different values each key has, exactly. With a value's rows adjacent, that needs no hashing."""
-    assert len(keys) == len(values)
-    counts = tally(values, value_count)
-    if size == 1:
-        return np.array([np.count_nonzero(counts)], np.int64)
-    ends, by_value, out = counts.cumsum() - counts, np.empty(len(keys), np.uint32), np.zeros(size, np.int64)
-    counting.place(values, keys, len(keys), ends, by_value)
-    counting.count_in_runs(by_value, ends, value_count, zero_codes(size), out)
-    return out
+def _sorted_by(keys: Codes, size: int, items: Codes) -> tuple[Codes, Numbers]:
+    """The items by key, and where each key's end. Those of one key keep their order."""
+    assert len(keys) == len(items)
+    counts = tally(keys, size)
+    ends, out = counts.cumsum() - counts, np.empty(len(keys), np.uint32)
+    counting.place(keys, items, len(keys), ends, out)
+    return out, ends
 
 
 def order_by(keys: Codes, size: int) -> Codes:
     """The rows by key. Those of one key keep their order."""
-    counts, order = tally(keys, size), np.empty(len(keys), np.uint32)
-    counting.place(keys, numbered(len(keys)), len(keys), counts.cumsum() - counts, order)
-    return order
+    return _sorted_by(keys, size, numbered(len(keys)))[0]
+
+
+def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> Numbers:
+    """How many different values each key has, exactly. With a value's rows adjacent, that needs no hashing."""
+    if size == 1:
+        return np.array([np.count_nonzero(tally(values, value_count))], np.int64)
+    by_value, ends = _sorted_by(values, value_count, keys)
+    out = np.zeros(size, np.int64)
+    counting.count_in_runs(by_value, ends, value_count, zero_codes(size), out)
+    return out
+
+
+def number_pairs(keys: Codes, size: int, others: Codes, other_count: int) -> tuple[Codes, Codes]:
+    """A number for each pair of a key and another, from 0 on, and a row of each. It is quickest with few others."""
+    assert len(keys) == len(others)
+    order, ends = _sorted_by(others, other_count, numbered(len(keys)))
+    numbers, examples = np.empty(len(keys), np.uint32), np.empty(len(keys) + 1, np.uint32)
+    count = counting.number_pairs(keys, order, ends, other_count, zero_codes(size), numbers, examples)
+    return numbers, examples[:count]
 
 
 def nth_largest(keys: Codes, size: int, values: Numbers, n: int) -> Numbers:

@@ -83,17 +83,8 @@ class Coded:
         """The same column with codes, and with each value once."""
         if self.is_distinct:
             return self
-        if self.codes is None and self.values.dtype == pl.Boolean:
-            return Coded(pl.Series([False, True, None]), self.values.cast(pl.UInt32).fill_null(2).to_numpy(), True)
-        if self.codes is None and self.values.dtype.is_integer() and self.values.count() == len(self) > 0:
-            numbers = self.values.to_numpy()
-            low, high = int(numbers.min()), int(numbers.max())
-            if high - low < len(self) // 8:  # so few that the dictionary can list them all
-                codes = numbers.astype(np.uint32)
-                codes -= np.uint32(low % 2**32)
-                return Coded(pl.int_range(low, high + 1, eager=True).cast(self.values.dtype), codes, is_distinct=True)
         values, places = encode(self.values)
-        if self.codes is not None and len(values) == len(self.values):
+        if self.codes is not None and values is self.values:
             return replace(self, is_distinct=True)
         if len(values) == 1:
             return Coded.constant(values, len(self))

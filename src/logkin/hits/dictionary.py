@@ -1,29 +1,26 @@
 """Codes for values. The sizes that the interning kernels rely on are all here."""
 
-import io
-import os
-from collections.abc import Iterator
-from typing import Any
+import secrets
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from logkin.hits.arrays import MOST_ROWS, used_keys
+from logkin.hits.arrays import MOST_ROWS, gather_values, used_keys, zero_codes
 from logkin.kernels import interning
-from logkin.kernels.declare import Bytes, Codes, Numbers, Spans
+from logkin.kernels.declare import Codes, Numbers
 from logkin.kernels.primitives import PADDING
 from logkin.text import decode_lines
 
-ROWS_AT_ONCE = 1 << 16
-BYTES_AT_ONCE = 1 << 24
+ROWS_AT_ONCE = 1 << 14
 
 
 class _Table:
     """A hash table with a secret of its own. It is never more than two thirds full."""
 
     def __init__(self) -> None:
-        self.secret = np.frombuffer(os.urandom(24), np.int64)
+        self.secret = np.frombuffer(secrets.token_bytes(24), np.int64)
         self.slots = np.zeros((1, 2), np.int64)
         self.filled = np.zeros(2, np.int64)
 
@@ -76,61 +73,44 @@ def _with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
     return larger
 
 
-def encode_numbers(numbers: Numbers | Codes) -> tuple[Codes, int]:
-    """A code for each number, from 1 on, and the largest code."""
+def _encode_numbers(numbers: Numbers) -> tuple[Codes, Codes]:
+    """A code for each number, from 0 on, and a row of each code."""
     table, codes = _Table(), np.empty(len(numbers), np.uint32)
     for start in range(0, len(numbers), ROWS_AT_ONCE):
-        some = numbers[start : start + ROWS_AT_ONCE].astype(np.int64, copy=False)
+        some, out = numbers[start : start + ROWS_AT_ONCE], codes[start : start + ROWS_AT_ONCE]
         table.make_room(len(some))
-        out = codes[start : start + ROWS_AT_ONCE]
         interning.intern_numbers(some, len(some), table.secret, table.slots, table.mask, table.filled, out)
-    return codes, table.count
+    return codes, used_keys(codes, table.count)[1]
 
 
-def text_blocks(texts: pl.Series) -> Iterator[tuple[Bytes, Spans]]:
-    """Texts as blocks of padded bytes, each with its texts' starts and ends. A null ends before it starts."""
-    sizes = texts.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy()
-    assert sizes.max(initial=0) <= interning.LONGEST
-    edges, first = np.concatenate([[0], np.cumsum(np.maximum(sizes, 0) + 1)]), 0
-    while first < len(texts):
-        fitting = int(np.searchsorted(edges, edges[first] + BYTES_AT_ONCE))
-        last = min(max(fitting - 1, first + 1), first + ROWS_AT_ONCE)
-        block = io.BytesIO()
-        texts[first:last].to_frame("text").write_csv(block, include_header=False, quote_style="never")
-        assert block.tell() == edges[last] - edges[first]
-        block.write(bytes(PADDING))
-        starts = (edges[first:last] - edges[first]).astype(np.int32)
-        yield (
-            np.frombuffer(block.getbuffer(), np.uint8),
-            np.stack([starts, starts + sizes[first:last].astype(np.int32)]),
-        )
-        first = last
-
-
-def _encode_texts(texts: pl.Series) -> tuple[Codes, int]:
-    dictionary, codes, done = Dictionary(1), np.empty(len(texts), np.uint32), 0
-    dictionary.with_room(len(texts), 0)
-    for text, spans in text_blocks(texts):
-        rows = spans.shape[1]
-        interning.intern_texts(text, spans, rows, *dictionary.with_room(rows, len(text)), codes[done : done + rows])
-        done += rows
-    return codes, dictionary.count
+def _listed(values: pl.Series) -> tuple[pl.Series, Codes] | None:
+    """Whole numbers that lie close together need no hashing: the dictionary lists their range, and then null."""
+    numbers = values.to_physical()
+    low, high = cast(int, numbers.min()), cast(int, numbers.max())
+    if high - low >= len(values) // 8:
+        return None
+    listed = pl.int_range(low, high + 1, eager=True).cast(numbers.dtype)
+    listed = listed.cat.to(values.dtype) if values.dtype == pl.Enum else listed.cast(values.dtype)
+    if numbers.has_nulls():
+        listed, numbers = listed.extend_constant(None, 1).rechunk(), numbers.cast(pl.Int64).fill_null(high + 1)
+    codes = numbers.to_numpy().astype(np.uint32)
+    codes -= np.uint32(low % 2**32)
+    return listed, codes
 
 
 def encode(values: pl.Series) -> tuple[pl.Series, Codes]:
-    """The distinct values, and each value's place among them."""
-    if values.dtype == pl.String:
-        codes, count = _encode_texts(values)
-    else:
-        physical = values.to_physical()
-        # Adding 0 makes -0.0 and 0.0 one number.
-        numbers = physical.fill_null(0.0) + 0.0 if values.dtype.is_float() else physical.cast(pl.Int64).fill_null(0)
-        codes, count = encode_numbers(numbers.to_numpy().view(np.int64))
-        if values.has_nulls():
-            codes[values.is_null().to_numpy()] = 0
-    used, rows = used_keys(codes, count + 1)
-    if not values.has_nulls():
-        codes -= np.uint32(1)
-    elif len(used) <= count:  # the 0 that stood in for null is no value
-        codes = np.searchsorted(used, codes).astype(np.uint32)
-    return values.gather(rows), codes
+    """A dictionary that has each of the values once, and each value's place in it. It may have others too."""
+    if values.null_count() == len(values):
+        return values.head(1), zero_codes(len(values))
+    if values.dtype == pl.Boolean:
+        return pl.Series([False, True, None]), values.cast(pl.UInt32).fill_null(2).to_numpy()
+    if (values.dtype.is_integer() or values.dtype in (pl.Enum, pl.Date)) and (listed := _listed(values)):
+        return listed
+    codes, rows = _encode_numbers(values.hash(secrets.randbits(64)).to_numpy().view(np.int64))
+    if len(rows) == len(values):
+        return values, codes
+    distinct = gather_values(values, rows)
+    if not gather_values(distinct, codes).equals(values):  # two have one hash
+        codes, rows = _encode_numbers(values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy())
+        distinct = gather_values(values, rows)
+    return distinct, codes

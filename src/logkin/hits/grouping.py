@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from logkin.hits.arrays import (
     append_digit,
     constant_codes,
     gather,
+    number_pairs,
     numbered,
     places_among,
     tally,
@@ -18,12 +19,12 @@ from logkin.hits.arrays import (
     zero_codes,
 )
 from logkin.hits.coded import Coded
-from logkin.hits.dictionary import encode, encode_numbers
+from logkin.hits.dictionary import encode
 from logkin.hits.table import Hits
 from logkin.kernels.declare import Codes, Numbers
 from logkin.threads import side_by_side
 
-FEW_KEYS = 1024  # up to this many, and to a key for each row, it is quicker to leave keys unused than to number anew
+FEW_KEYS = 1024  # up to this many, or to a key for every other row, it is quicker to leave some keys unused
 VALUES_AT_ONCE = 1 << 17  # which bounds the memory that a rule's steps take
 
 
@@ -33,9 +34,12 @@ class Groups:
 
     keys: Codes
     size: int
+    a_row_of_each: Codes | None = None  # if it is known, and every key has one
 
     @cached_property
     def _used(self) -> tuple[Codes, Codes]:
+        if self.a_row_of_each is not None:
+            return numbered(self.size), self.a_row_of_each
         return used_keys(self.keys[:1] if self.size == 1 else self.keys, self.size)
 
     @property
@@ -57,35 +61,49 @@ class Groups:
         return Coded(pl.Series(numbered(self.size)), self.keys, is_distinct=True)
 
 
-def group(columns: Iterable[Coded], rows: int) -> Groups:
-    """A key is a number with a digit for each column. Keys are numbered anew only when they get too many."""
-    groups, settled = Groups(constant_codes(rows), 1), list[Codes]()
-    for column in columns:
-        column = column.distinct() if column.codes is None else column
-        codes = column.places
-        if len(column.values) <= 1 or any(codes is other for other in settled):  # it tells no more rows apart
-            continue
-        if column.is_distinct:
-            settled.append(codes)
-            if groups.size == 1:
-                groups = Groups(codes, len(column.values))
-                continue
-        values, digits = (column.values, numbered(len(column.values))) if column.is_distinct else encode(column.values)
+@dataclass(frozen=True)
+class _Digit:
+    """A column as numbers below `base`: `of_code[codes]`, or the codes themselves."""
+
+    base: int
+    codes: Codes
+    of_code: Codes | None
+
+    def groups(self) -> Groups:
+        return Groups(self.codes if self.of_code is None else gather(self.of_code, self.codes), self.base)
+
+    def after(self, groups: Groups) -> Groups:
         if groups.size == 1:
-            groups = Groups(gather(digits, codes), len(values))
-        elif groups.size * len(values) < 2**32:
-            is_a_columns = any(groups.keys is other for other in settled)
-            keys = append_digit(groups.keys, len(values), digits, codes, None if is_a_columns else groups.keys)
-            groups = Groups(keys, groups.size * len(values))
-        else:
-            groups = _numbered_anew(groups.keys.astype(np.int64) << 32 | digits[codes])
-    is_sparse = groups.size > max(FEW_KEYS, rows)
-    return _numbered_anew(groups.keys) if is_sparse else groups
+            return self.groups()
+        of_code = numbered(self.base) if self.of_code is None else self.of_code
+        return Groups(append_digit(groups.keys, self.base, of_code, self.codes), groups.size * self.base)
 
 
-def _numbered_anew(keys: Codes | Numbers) -> Groups:
-    codes, largest = encode_numbers(keys)
-    return Groups(codes, largest + 1)
+def _digits(columns: Iterable[Coded]) -> list[_Digit]:
+    """Those that tell rows apart, the smallest first."""
+    coded = [column.distinct() if column.codes is None else column for column in columns]
+    digits = {id(one.codes): _Digit(len(one.values), one.places, None) for one in coded if one.is_distinct}
+    others = []
+    for column in coded:
+        if id(column.codes) not in digits:
+            values, of_code = encode(column.values)
+            others.append(_Digit(len(values), column.places, of_code))
+    return sorted((digit for digit in (*digits.values(), *others) if digit.base > 1), key=lambda digit: digit.base)
+
+
+def group(columns: Iterable[Coded], rows: int) -> Groups:
+    """A key is a number with a digit for each column. Where most such numbers would be unused, pairs are numbered."""
+    most, nothing = max(FEW_KEYS, rows // 2), Groups(constant_codes(rows), 1)
+    parts = [nothing]
+    for digit in _digits(columns):
+        if parts[-1].size > 1 and parts[-1].size * digit.base > most:
+            parts.append(nothing)
+        parts[-1] = digit.after(parts[-1])
+    groups = parts.pop()
+    for other in reversed(parts or ([nothing] if groups.size > 4 * most else [])):
+        keys, examples = number_pairs(groups.keys, groups.size, other.keys, other.size)
+        groups = Groups(keys, len(examples), examples)
+    return groups
 
 
 def per_value(hits: Hits, rule: Callable[[pl.DataFrame], pl.DataFrame]) -> dict[str, Coded]:
@@ -122,13 +140,17 @@ def places_in(rows: pl.DataFrame, hits: Hits) -> Coded:
         places = table.with_row_index("_place")
         return values.join(places, on=table.columns, how="left", nulls_equal=True, maintain_order="left")["_place"]
 
+    def places_of_few(known: pl.Series, values: pl.Series) -> pl.Series:
+        rows = values.is_in(known.implode(), nulls_equal=True).arg_true()
+        found = places(known.to_frame("value"), values.gather(rows).to_frame("value"))
+        return found.clear(len(values)).scatter(rows, found)
+
     # Each column's values are first narrowed to those that the rows have, so that few combinations are left.
-    narrow, narrow_rows = {}, {}
-    for values in rows:
-        known = values.unique().to_frame()
-        narrow[values.name] = hits[values.name].map(lambda own: places(known, own.to_frame(values.name)))  # noqa: B023
-        narrow_rows[values.name] = places(known, values.to_frame())
-    table = pl.DataFrame(narrow_rows)
+    known = {values.name: values.unique(maintain_order=True) for values in rows}
+    narrow = {name: hits[name].map(partial(places_of_few, values)) for name, values in known.items()}
+    if rows.width == 1:
+        return narrow[rows.columns[0]]
+    table = pl.DataFrame({values.name: places_of_few(known[values.name], values) for values in rows})
     return per_value(Hits(narrow, len(hits)), lambda values: places(table, values).to_frame())["_place"]
 
 

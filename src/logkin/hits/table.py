@@ -126,7 +126,7 @@ def _unpickled(names: list[str], shared: list[tuple[Any, bool, dict[str, Any]]],
 
 
 def concat(pieces: list[Hits]) -> Hits:
-    """The pieces' rows, one after another. The pieces give their columns up, so that each is freed once it is copied."""
+    """The pieces' rows, one after another. They give their columns up, so that each is freed once it is copied."""
     if len(pieces) == 1:
         return pieces[0].hand_over()
     length = sum(map(len, pieces))

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add
+from operator import add, call
 
 import polars as pl
 
@@ -36,8 +36,10 @@ from logkin.metrics.sites import SITE_COLUMNS, Evidence, Site, evidence_of
 from logkin.metrics.visits import tie_breaks
 from logkin.parsing.account import Account, total
 from logkin.store.reading import Period
+from logkin.threads import side_by_side
 
 FEW_VALUES = 10_000  # a larger dictionary loses its repeats once, and not in every query
+STREAMED_BLOCKS = 4  # that one task reads of a plain file, if rows are written as they come
 ROWS_AT_ONCE = 200_000  # that are written
 
 
@@ -127,7 +129,9 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[tuple[Hits, Accoun
     def finished(hits: Hits) -> Hits:
         return hide(derive(hits, needs.columns, rules), needs.hidden).select(needs.columns)
 
-    return _read(run, needs, blocks.BLOCK_SIZE).map(beside_note(finished)), Account()
+    return _read(run, needs, min(_range_size(run), STREAMED_BLOCKS * blocks.BLOCK_SIZE)).map(
+        beside_note(finished)
+    ), Account()
 
 
 def _needs(run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Sequence[str]) -> _Needs:
@@ -212,9 +216,12 @@ def _finish(needs: _Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hit
     """`hits` gives its columns up."""
     hits = derive(needs.late.bound(hits.hand_over(), rules), needs.finished, rules)
     hits = _compact(hits.select(needs.finished))  # which frees what they were made from
-    hits = needs.late.choose(mark(hits, needs_of(needs.metrics), busy, needs.tie_breaks), rules)
-    hits = hits.select(name for name in (*needs.columns, *measured_columns(needs.metrics)) if name in hits)
-    return _compact(hide(hits, needs.hidden, keep_extras=needs.keeps_extras))
+    marking = partial(mark, hits, needs_of(needs.metrics), busy, needs.tie_breaks)
+    masking = partial(hide, hits.select(needs.hidden), needs.hidden, keep_extras=needs.keeps_extras)
+    marked, masked = side_by_side(call, [marking, lambda: _compact(masking())], len(hits))
+    names = (name for name in (*needs.columns, *measured_columns(needs.metrics)) if name in marked)
+    finished = marked.with_columns(masked.columns).select(names)
+    return finished.filter(needs.late.where.flags(hits)).trimmed() if needs.late.where else finished
 
 
 def _compact(hits: Hits) -> Hits:

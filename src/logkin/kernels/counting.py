@@ -105,6 +105,28 @@ def count_in_runs(keys: Codes, ends: Numbers, runs: int, seen_in: Codes, out: Nu
 
 
 @kernel
+def number_pairs(
+    keys: Codes, order: Codes, ends: Numbers, runs: int, latest: Codes, out: Codes, examples: Codes
+) -> int:
+    """A number for each pair of a key and a run of `order`, and a row that has it. Returns how many there are.
+
+    `latest` holds each key's last number, plus 1. It is of this run if it is larger than all that came before the run.
+    """
+    start = count = 0
+    for run in range(runs):
+        before = count
+        for at in range(start, ends[run]):
+            row = order[at]
+            known = latest[keys[row]]
+            examples[count] = row
+            count += known <= before
+            number = count if known <= before else known
+            latest[keys[row]], out[row] = number, number - 1
+        start = ends[run]
+    return count
+
+
+@kernel
 def keep_largest(keys: Codes, values: Numbers, rows: int, count: int, out: Numbers) -> int:
     """Each key has `count` places, which end up with its largest values, the smallest of them first."""
     for row in range(rows):

@@ -17,7 +17,6 @@ COUNT, HEAP_SIZE, COLUMNS = 0, 1, 2  # places in `filled`. From the last on come
 CRLF = 0x0A0D
 SPREAD = 0x9E3779B1
 FEW_VALUES = 400
-ROWS_AT_ONCE = 128
 AHEAD = 16  # rows, for which a number's slot is fetched early
 
 # The secret, the slots, one less than their number, the heap, each text's column, and `filled`.
@@ -106,30 +105,10 @@ def intern_spans(
 
 
 @kernel
-def intern_texts(
-    text: Bytes,
-    spans: Spans,
-    rows: int,
-    secret: Numbers,
-    slots: Numbers,
-    mask: int,
-    heap: Bytes,
-    owners: Codes,
-    filled: Numbers,
-    codes: Codes,
-) -> int:
-    """The codes of one column. `spans` has all starts, and then all ends."""
-    dictionary = (secret, slots, mask, heap, owners, filled)
-    for first in range(0, rows, ROWS_AT_ONCE):
-        intern_spans(text, spans, first, rows + first, min(ROWS_AT_ONCE, rows - first), 0, dictionary, codes, first)
-    return 0
-
-
-@kernel
 def intern_numbers(
     numbers: Numbers, rows: int, secret: Numbers, slots: Numbers, mask: int, filled: Numbers, codes: Codes
 ) -> int:
-    """Each number's code."""
+    """Each number's code, less 1."""
     for row in range(rows):
         codes[row] = mix(mix(numbers[row] ^ secret[0], secret[2]), secret[1]) >> 32
     count = filled[COUNT]
@@ -142,7 +121,7 @@ def intern_numbers(
         if slots[2 * slot] == 0:
             count += 1
             slots[2 * slot], slots[2 * slot + 1] = (codes[row] & LOW) << 32 | count, numbers[row]
-        codes[row] = slots[2 * slot] & LOW
+        codes[row] = (slots[2 * slot] & LOW) - 1
     filled[COUNT] = count
     return 0
 

@@ -65,7 +65,7 @@ def _plain_end(text: Bytes, at: int) -> int:
 
 @helper
 def _after_escapes(text: Bytes, at: int) -> int:
-    """The place after the string that goes on here, or -1. Surrogates come in pairs, which we leave to a JSON reader."""
+    """The place after the string that goes on here, or -1. Surrogates are left to a JSON reader."""
     while text[at] == BACKSLASH:
         letter = text[at + 1]
         if letter == SMALL_U:

@@ -22,6 +22,8 @@ from logkin.hits.arrays import (
     gather,
     gather_flags,
     gather_values,
+    numbered,
+    places_among,
     rows_where,
     tally,
     zero_codes,
@@ -64,13 +66,8 @@ def measure(hits: Hits, query: Query) -> pl.DataFrame:
     """The query's keys and metrics. Without keys there is one row, even if there are no hits."""
     hits = _chosen(hits, query)
     groups = group((hits[name] for name in query.by), len(hits))
-    if query.top and not query.top.per and query.top.lead in query.metrics and groups.size > MANY_KEYS:
-        # Most keys are ruled out by the metric that ranks them, and need no other.
-        parts = {part.name: _part(part, hits, groups, groups.used) for part in parts_of([query.top.lead])}
-        is_contender = np.zeros(groups.size, np.bool_)
-        is_contender[groups.used] = query.top.may_place(_figures(query.top.lead, parts))
-        hits = hits.filter(gather_flags(is_contender, groups.keys))
-        groups = group((hits[name] for name in query.by), len(hits))
+    if query.top and query.top.lead in query.metrics and groups.size > MANY_KEYS:
+        return _finished(_contenders(hits, groups, query, query.top), query)
     return _finished(_measured(hits, groups, query.by, query.metrics), query)
 
 
@@ -130,6 +127,26 @@ def _parts(hits: Hits, query: Query) -> Hits:
 def _measured(hits: Hits, groups: Groups, by: Sequence[str], metrics: Sequence[str]) -> Hits:
     used = _used(groups, by)
     return _table(hits.select(by), groups, {part: _part(part, hits, groups, used) for part in parts_of(metrics)})
+
+
+def _contenders(hits: Hits, groups: Groups, query: Query, top: Top) -> Hits:
+    """Like `_measured`, without the keys that the ranking metric rules out. They need no other metric."""
+    parts = {part.name: _part(part, hits, groups, groups.used) for part in parts_of([top.lead])}
+    slices = hits[top.per].take(groups.examples) if top.per else None
+    places = rows_where(top.may_place(_figures(top.lead, parts), slices))
+    table = hits.select(query.by).take(gather(groups.examples, places))
+    table = table.with_columns({name: Coded(values).take(places) for name, values in parts.items()})
+    if others := [part for part in parts_of(query.metrics) if part.name not in parts]:
+        keys = gather(groups.used, places)
+        is_contender = np.zeros(groups.size, np.bool_)
+        is_contender[keys] = True
+        rows = rows_where(gather_flags(is_contender, groups.keys))
+        hits = hits.select(name for part in others for name in part.inputs if name in hits).take(rows)
+        groups = Groups(gather(places_among(keys, groups.size), gather(groups.keys, rows)), len(keys))
+        table = table.with_columns(
+            {part.name: Coded(_part(part, hits, groups, numbered(len(keys)))) for part in others}
+        )
+    return table
 
 
 def _used(groups: Groups, by: Sequence[str]) -> Codes:
