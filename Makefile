@@ -1,9 +1,10 @@
 PYTHON ?= python3
 EXTRAS ?= test
+SECONDS ?= 600
 BIN := .venv/bin
 comma := ,
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint fuzz bench
 
 demo: .venv/has-base
 	$(BIN)/python -m bench.weblog build/demo/access.log 100000
@@ -21,7 +22,10 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/has-test$(comma)spark$(comma)hdfs
+fuzz: .venv/has-test
+	$(BIN)/python -m tests.parsing.fuzz $(SECONDS)
+
+bench: .venv/has-test$(comma)spark$(comma)hdfs$(comma)peers
 	$(BIN)/python -m bench $(SECTIONS)
 
 $(BIN)/python:

@@ -5,10 +5,16 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, settings
 
-from logkin import categories
-from logkin.engines import scratch
+from logkin import threads
+from logkin.engines import memory
 from logkin.files import blocks
 from logkin.friends import jobs as friend_jobs
+from logkin.hits import dictionary, grouping
+from logkin.jobs import loading
+from logkin.kernels.declare import Kernel
+from logkin.metrics import measure
+from logkin.parsing import reader, scanner
+from tests.kernels import guards
 from tests.logs import ROOT
 
 settings.register_profile(
@@ -16,6 +22,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+if guards.ARE_POSSIBLE:
+    Kernel.__call__ = guards.guarded_call
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,12 +58,24 @@ def write(tmp_path):
 
 
 @pytest.fixture
+def threaded(monkeypatch):
+    """Small inputs take the roads that large ones do in memory."""
+    monkeypatch.setattr(threads, "WORTH_THREADS", 100)
+    monkeypatch.setattr(scanner, "WINDOW", 5_000)
+    monkeypatch.setattr(reader, "LINES_AT_ONCE", 700)
+    monkeypatch.setattr(dictionary, "ROWS_AT_ONCE", 500)
+    monkeypatch.setattr(grouping, "FEW_KEYS", 4)
+    monkeypatch.setattr(grouping, "VALUES_AT_ONCE", 64)
+    monkeypatch.setattr(loading, "FEW_VALUES", 10)
+    monkeypatch.setattr(loading, "ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(measure, "MANY_KEYS", 3)
+
+
+@pytest.fixture
 def tiny(monkeypatch):
-    """Small blocks and little memory, so that small inputs take the roads that large ones do."""
+    """Small blocks and little memory, so that small inputs go through the disk."""
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
-    monkeypatch.setattr(scratch, "MEMORY", 30_000)
-    monkeypatch.setattr(categories, "FEW_VALUES", 10)
-    monkeypatch.setattr(categories, "VALUES_AT_ONCE", 64)
+    monkeypatch.setattr(memory, "DEFAULT", "800kB")
     monkeypatch.setattr(friend_jobs, "BLOCK_WORK", 20)
 
 
@@ -79,9 +99,9 @@ def session(pyspark):
         yield session
 
 
-@pytest.fixture(params=["whole", "tiny", "spark"])
+@pytest.fixture(params=["whole", "threaded", "tiny", "spark"])
 def engine(request):
     """The options that choose an engine."""
     if request.param != "whole":
-        request.getfixturevalue("tiny")
+        request.getfixturevalue("threaded" if request.param == "threaded" else "tiny")
     return {"spark": request.getfixturevalue("session")} if request.param == "spark" else {}

@@ -52,13 +52,10 @@ def test_an_interrupt_ends_quietly_and_leaves_nothing(tmp_path, number, command)
 
 def test_a_full_temporary_disk_is_a_clear_error(write):
     script = (
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))\n"
-        "from logkin.engines import scratch; from logkin.files import blocks; from logkin.cli import main\n"
-        "scratch.MEMORY = blocks.BLOCK_SIZE = 50000; main()"
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))\nfrom logkin.cli import main; main()"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", script, "clean", "--sort", write(MANY)], capture_output=True, text=True
-    )
+    command = [sys.executable, "-c", script, "clean", "--sort", "--memory", "1MB", write(MANY), write(MANY)]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: cannot write temporary files")
     assert "TMPDIR" in done.stderr

@@ -12,6 +12,7 @@ import logkin
 from logkin import addresses
 from logkin.columns import derive
 from logkin.columns.column import Rules
+from logkin.hits import Hits
 from logkin.zones import Zone
 from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, hit
 
@@ -95,7 +96,7 @@ def test_a_log_without_agents_has_no_bots(write):
 def test_families_match_uap_core(data, name, column):
     cases = yaml.safe_load((data / "uap-core" / name).read_text("utf-8"))["test_cases"]
     agents = pl.DataFrame({"user_agent": [case["user_agent_string"] for case in cases]})
-    found = derive(agents, [column], Rules(Zone()))[column].cast(pl.String)
+    found = derive(Hits.of(agents), [column], Rules(Zone()))[column].series()
     # The cases come from one commit of the rules, and the installed rules from another.
     assert (found == pl.Series(case["family"] for case in cases)).mean() > 0.99
 

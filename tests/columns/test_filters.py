@@ -59,6 +59,10 @@ def test_a_span_counts_back_from_now(write):
         (["--where", "status = 200 oops"], "cannot run --where"),
         (["--where", "status"], "true or false"),
         (["--where", "bytes > AVG(bytes)"], "logkin sql"),
+        (["--where", "MEDIAN(bytes) > 50"], "logkin sql"),
+        (["--where", "ROW_NUMBER() OVER (ORDER BY time) < 3"], "logkin sql"),
+        (["--where", "ip IN (SELECT ip FROM self)"], "logkin sql"),
+        (["--memory", "lots"], "500MB"),
         (["--since", "yesterday"], "2026-03-31"),
         (["--tz", "europe/pariss"], "Europe/Paris"),
         (["--exclude", "ip=10.0.0.0/99"], "192.0.2.0/24"),
@@ -70,3 +74,8 @@ def test_a_span_counts_back_from_now(write):
 )
 def test_wrong_usage_is_exit_2_with_a_remedy(log, options, message):
     assert message in run("count", log, *options, status=2).stderr
+
+
+def test_a_condition_sees_no_value_that_another_filter_took_out(write):
+    log = write(hit(url="/1", user="7"), hit(url="/2", user="ana"))
+    assert len(logkin.clean(log, exclude="path=/2", where="CAST(remote_user AS INT) = 7")) == 1

@@ -3,50 +3,52 @@ from random import Random
 
 import polars as pl
 import pytest
-from logkin.categories import new_categorical, plain
-from logkin.engines.packing import pack, unpack
 
-from logkin.engines import scratch
-from logkin.engines.dataset import hash_rows
+from logkin import UsageError
 from logkin.engines.local import local_engine
+from logkin.engines.memory import stage_size
+from logkin.engines.sorting import Order
+from logkin.hits import Hits
+from logkin.hits.grouping import hash_rows
+
+SCHEMA = dict.fromkeys(["key", "path"], pl.String)
 
 
-def test_a_route_depends_on_values_and_not_on_codes():
-    one, other = (pl.DataFrame({"a": list(text)}).cast(new_categorical()) for text in ("xyz", "zyx"))
-    assert hash_rows(one, ["a"]).to_list() == hash_rows(other, ["a"]).reverse().to_list()
+def frames(seed):
+    random = Random(seed)
+    rows = [(f"k{random.randrange(90)}", random.choice([None, f"/{random.randrange(n + 1)}"])) for n in range(3000)]
+    return rows, list(pl.DataFrame(rows, SCHEMA, orient="row").iter_slices(100))
 
 
-@pytest.mark.parametrize("length", [0, 1, 4])
-def test_packing_keeps_values_and_types(length):
-    frame = pl.DataFrame(
-        {
-            "small": [1, None, -128, 127],
-            "large": [2**62, 0, -(2**62), None],
-            "empty": pl.Series([None] * 4, dtype=pl.Float64),
-            "text": ["a", None, "", "é"],
-            "coded": pl.Series([None, "b", "a", "b"], dtype=new_categorical()),
-            "list": [[1], [], None, [2, 3]],
-        }
-    ).head(length)
-    again = plain(unpack(pack(frame)))
-    assert (again.schema, again.rows()) == (plain(frame).schema, frame.rows())
-
-
-@pytest.mark.parametrize("memory", [4_000, 20_000, 60_000, 10**7])
-def test_a_shuffle_keeps_every_row_whether_or_not_the_lasting_mappings_fill_up(monkeypatch, memory):
-    monkeypatch.setattr(scratch, "MEMORY", memory)
-    random = Random(memory)
-    # `grows` starts with one value, and `path` never stops gaining them.
-    rows = [
-        (f"k{random.randrange(90)}", random.choice([None, f"/{random.randrange(n + 1)}"]), str(n * (n > 1500)), "GET")
-        for n in range(3000)
-    ]
-    frames = pl.DataFrame(rows, dict.fromkeys(["key", "path", "grows", "few"], pl.String), orient="row").iter_slices(50)
-    with local_engine() as engine:
-        items = engine.items([{"rows": frame} for frame in frames])
-        partitions = items.shuffle(lambda _: lambda _, some: hash_rows(some, ["key"]), ["path", "grows"])
+@pytest.mark.parametrize("stage", [4_000, 60_000, 10**7])
+def test_a_shuffle_keeps_every_row_and_returns_the_notes(stage):
+    rows, pieces = frames(stage)
+    with local_engine(stage) as engine:
+        items = engine.items([({"rows": Hits.of(frame)}, number) for number, frame in enumerate(pieces)])
+        partitions, notes = items.shuffle(lambda _, some: hash_rows(some, ["key"], 1))
         for _ in range(2):
-            found = [tables["rows"] for tables in partitions]
+            found = [tables["rows"].frame() for tables in partitions]
             assert Counter(row for frame in found for row in frame.rows()) == Counter(rows)
             assert sum(frame["key"].n_unique() for frame in found) == 90
-        assert (len(found) > 1) == (memory < 10**7)
+    assert notes == list(range(30))
+    assert (len(found) > 1) == (stage < 10**7)
+
+
+@pytest.mark.parametrize("stage", [4_000, 10**7])
+def test_kept_and_sorted_rows_can_be_read_twice(stage):
+    rows, pieces = frames(stage)
+    with local_engine(stage) as engine:
+        kept, _ = engine.items((frame, None) for frame in pieces).keep()
+        ordered, sizes = kept.map(lambda frame: (frame.drop_nulls(), len(frame))).sort(Order(list(SCHEMA), [False] * 2))
+        for _ in range(2):
+            assert pl.concat(kept).rows() == rows
+            assert pl.concat(ordered).rows() == sorted(row for row in rows if row[1])
+    assert sizes == [100] * 30
+
+
+def test_memory_is_written_as_people_write_it():
+    assert stage_size("2GB") == stage_size("2 g") == stage_size("2000mb") == stage_size(2 * 10**9) == stage_size(None)
+    assert stage_size("1GiB") == stage_size(2**30) > stage_size("1GB") > stage_size("0.5GB") > stage_size("1MB") > 0
+    for wrong in ("0", "-1GB", "2 gigs", ""):
+        with pytest.raises(UsageError, match="500MB"):
+            stage_size(wrong)

@@ -64,7 +64,9 @@ def test_a_missing_input_is_named(tmp_path, name, message):
 def test_ranges_and_blocks_cover_each_line_once(write, monkeypatch, lines, ends_line, size):
     text = ("\n".join(lines) + "\n" * ends_line).encode()
     (source,) = find_sources([str(write(text))])
-    ranges = [blocks.read_range(source, at, min(at + size, len(text)), 40) for at in range(0, len(text), size)]
+    with source.open() as file:
+        edges = [blocks.whole_lines(file, at, min(at + size, len(text)), len(text)) for at in range(0, len(text), size)]
+        ranges = [blocks.read_lines(file, start, end, 40) for start, end in edges]
     monkeypatch.setattr(blocks, "BLOCK_SIZE", size)
     with blocks.open_stream(source) as stream:
         for parts in (list(filter(None, ranges)), list(blocks.blocks(stream, 40))):

@@ -4,13 +4,11 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from logkin.categories import new_categorical
-from logkin.metrics.tables import first_rows
 
 import logkin
-from logkin.engines import scratch
 from logkin.files import blocks
 from logkin.metrics import METRICS
+from logkin.metrics.ranking import first_rows
 from tests.logs import IPHONE, TIMED, hit, traffic
 from tests.metrics import reference
 
@@ -67,13 +65,13 @@ def test_what_is_a_page_view(write):
     assert logkin.clean(write(*views, *others), fields="is_page_view").to_series().to_list() == [True] * 3 + [False] * 5
 
 
-@given(st.integers(0, 999), st.integers(500, 30_000), st.integers(2_000, 100_000))
+@given(st.integers(0, 999), st.integers(500, 30_000), st.integers(100_000, 2_000_000))
 @settings(max_examples=8)
 def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch, seed, block_size, memory):
     log = write(*traffic(300, seed))
 
-    def results():
-        options = {"log_format": TIMED}
+    def results(**options):
+        options["log_format"] = TIMED
         return [
             logkin.count(log, by="route,channel", metrics=list(METRICS), **options).rows(),
             logkin.clean(log, fields="ip,path", unique=True, **options).rows(),
@@ -84,8 +82,7 @@ def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch
     whole = results()
     with monkeypatch.context() as patch:
         patch.setattr(blocks, "BLOCK_SIZE", block_size)
-        patch.setattr(scratch, "MEMORY", memory)
-        assert results() == whole
+        assert results(memory=memory) == whole
 
 
 def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):
@@ -99,6 +96,26 @@ def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):
     assert sorted(one["entries"]) == [0, 1]
 
 
+@given(st.integers(0, 999))
+@settings(max_examples=10)
+def test_a_tie_goes_to_the_same_page_view_whatever_the_query(write, seed):
+    random = Random(seed)
+    layout = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %{ms}T %{cache}o'
+    lines = [
+        f"{hit(ip=f'192.0.2.{number // 4}', user=random.choice('abc'), referrer=f'http://a.test/{random.randrange(3)}')}"
+        f" {random.randrange(3)} {random.choice(['HIT', 'MISS'])}"
+        for number in range(80)
+    ]
+    log, columns = write(*lines), ["remote_user", "cache", "referrer", "duration_ms", "path"]
+    entries = logkin.count(log, by=["ip", *columns], metrics="entries", log_format=layout).filter(entries=1)
+    assert len(entries) == 20
+    for by in ([name] for name in columns):
+        found = logkin.count(log, by=["ip", *by], metrics="entries", log_format=layout).filter(entries=1)
+        assert sorted(found.rows()) == sorted(entries.select("ip", *by, "entries").rows())
+    chosen = logkin.count(log, by="ip", where="remote_user = 'a'", metrics="entries", log_format=layout)
+    assert sorted(chosen.filter(entries=1)["ip"]) == sorted(entries.filter(remote_user="a")["ip"])
+
+
 @given(
     st.lists(st.tuples(st.sampled_from([None, 1, 2, 3]), st.sampled_from([None, *"abcdefgh"]), st.integers(0, 40))),
     st.integers(0, 5),
@@ -106,5 +123,5 @@ def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):
 )
 def test_the_first_rows_are_those_of_a_full_sort(rows, limit, descending):
     table = pl.DataFrame(rows * 9, {"a": pl.Int64, "b": pl.String, "c": pl.Int64}, orient="row")
-    found = first_rows(dict(zip("abc", descending, strict=True)), limit, table.cast({"b": new_categorical()}))
+    found = first_rows(dict(zip("abc", descending, strict=True)), limit, table)
     assert found.rows() == table.sort("a", "b", "c", descending=descending, nulls_last=True).head(limit).rows()

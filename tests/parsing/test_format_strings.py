@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import logkin
-from logkin.parsing import parse
-from logkin.parsing.builtin import BUILTIN, ENTRIES
+from logkin.parsing.builtin import ENTRIES
 from logkin.parsing.convert import PARSED
 from tests.logs import START, hit
 
@@ -119,20 +118,6 @@ def mutated(draw, text):
         at = draw(st.integers(0, len(text)))
         text = text[:at] + draw(st.text('"\\ []-+/:,9x{}%$\t\0é', max_size=2)) + text[at + draw(st.integers(0, 3)) :]
     return text
-
-
-@pytest.mark.parametrize("name", [name for name, format in BUILTIN.items() if not format.json_signs])
-@given(st.data())
-@settings(max_examples=6)
-def test_the_fast_path_and_the_patterns_agree(monkeypatch, name, data):
-    lines = pl.Series(data.draw(st.lists(mutated(ENTRIES[name]["sample"]["line"]), min_size=60, max_size=60)))
-    arguments = (lines, parse.Reading(BUILTIN[name]), parse.Parsing(), [*PARSED, *BUILTIN[name].extras])
-    fast = parse.parse(*arguments)
-    with monkeypatch.context() as patch:
-        patch.setattr(parse, "splitter", lambda _: None)
-        slow = parse.parse(*arguments)
-    assert fast.hits.rows() == slow.hits.rows()
-    assert fast.rejects["row"].to_list() == slow.rejects["row"].to_list()
 
 
 @given(

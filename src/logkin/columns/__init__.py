@@ -29,8 +29,9 @@ def column(name: str) -> Column:
 
 
 def own_column(field: str) -> str:
-    """The column for a format's own field. One that is called like a column of ours gets a prefix."""
-    return f"log_{field}" if field in COLUMNS or field.startswith("_") else field
+    """The column for a format's own field. A prefix keeps it apart from our columns, and from Polars' patterns."""
+    is_pattern = field == "*" or (field.startswith("^") and field.endswith("$"))
+    return f"log_{field}" if field in COLUMNS or field.startswith("_") or is_pattern else field
 
 
 def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:

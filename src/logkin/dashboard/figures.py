@@ -99,10 +99,12 @@ def _with_detail(
 ) -> Figures:
     """The second pass."""
     queries = {panel: _measures(panel, rows, slices) for panel, rows in chosen.items()}
-    second = measure_all(partitions, {(panel, kind): one for panel in queries for kind, one in queries[panel].items()})
+    second = measure_all(
+        partitions, {(panel.name, kind): one for panel in queries for kind, one in queries[panel].items()}
+    )
     panels, detail, by_host = {}, {}, dict(figures.by_host)
     for panel, rows in chosen.items():
-        tables = {kind: second[panel, kind] for kind in queries[panel]}
+        tables = {kind: second[panel.name, kind] for kind in queries[panel]}
         panels[panel.name], renumber = _in_order(panel, rows, tables)
         detail[panel.name] = tables["detail"].with_columns(renumber).sort(ROW, *slices, nulls_last=True)
         if "hosts" in tables:

@@ -125,18 +125,21 @@ def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
     return join.reduce(out, axis=1) if bits else out.ravel()
 
 
-def _sorted_by(keys: Codes, size: int, items: Codes) -> tuple[Codes, Numbers]:
-    """The items by key, and where each key's end. Those of one key keep their order."""
-    assert len(keys) == len(items)
+def _sorted_by(keys: Codes, size: int, items: Codes | None = None) -> tuple[Codes, Numbers]:
+    """The items, or else the rows, by key, and where each key's end. Those of one key keep their order."""
     counts = tally(keys, size)
     ends, out = counts.cumsum() - counts, np.empty(len(keys), np.uint32)
-    counting.place(keys, items, len(keys), ends, out)
+    if items is None:
+        counting.place_rows(keys, len(keys), ends, out)
+    else:
+        assert len(keys) == len(items)
+        counting.place(keys, items, len(keys), ends, out)
     return out, ends
 
 
 def order_by(keys: Codes, size: int) -> Codes:
     """The rows by key. Those of one key keep their order."""
-    return _sorted_by(keys, size, numbered(len(keys)))[0]
+    return _sorted_by(keys, size)[0]
 
 
 def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> Numbers:
@@ -152,7 +155,7 @@ def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> N
 def number_pairs(keys: Codes, size: int, others: Codes, other_count: int) -> tuple[Codes, Codes]:
     """A number for each pair of a key and another, from 0 on, and a row of each. It is quickest with few others."""
     assert len(keys) == len(others)
-    order, ends = _sorted_by(others, other_count, numbered(len(keys)))
+    order, ends = _sorted_by(others, other_count)
     numbers, examples = np.empty(len(keys), np.uint32), np.empty(len(keys) + 1, np.uint32)
     count = counting.number_pairs(keys, order, ends, other_count, zero_codes(size), numbers, examples)
     return numbers, examples[:count]

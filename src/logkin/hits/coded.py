@@ -79,11 +79,15 @@ class Coded:
             return Coded(gather_values(self.values, rows))
         return replace(self, codes=constant_codes(len(rows)) if self.is_constant else gather(self.codes, rows))
 
+    def coded(self) -> "Coded":
+        """The same column, with codes."""
+        return self.distinct() if self.codes is None else self
+
     def distinct(self) -> "Coded":
         """The same column with codes, and with each value once."""
         if self.is_distinct:
             return self
-        values, places = encode(self.values)
+        values, places = encode(self.values, 0 if self.codes is None else len(self.values) // 2)
         if self.codes is not None and values is self.values:
             return replace(self, is_distinct=True)
         if len(values) == 1:
@@ -103,7 +107,8 @@ def concat_columns(pieces: Sequence[Coded]) -> Coded:
     """The pieces' rows, one after another, with one dictionary of distinct values."""
     if any(piece.codes is None for piece in pieces):
         return Coded(pl.concat([piece.series() for piece in pieces], rechunk=True))
-    values, places = encode(pl.concat([piece.values for piece in pieces], rechunk=True))
+    stacked = pl.concat([piece.values for piece in pieces], rechunk=True)
+    values, places = encode(stacked, len(stacked) // 2)
     if len(values) == 1:
         return Coded.constant(values, sum(map(len, pieces)))
     codes, row, place = np.empty(sum(map(len, pieces)), np.uint32), 0, 0

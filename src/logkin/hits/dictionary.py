@@ -73,9 +73,10 @@ def _with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
     return larger
 
 
-def _encode_numbers(numbers: Numbers) -> tuple[Codes, Codes]:
+def _encode_numbers(numbers: Numbers, expected: int) -> tuple[Codes, Codes]:
     """A code for each number, from 0 on, and a row of each code."""
     table, codes = _Table(), np.empty(len(numbers), np.uint32)
+    table.make_room(expected)
     for start in range(0, len(numbers), ROWS_AT_ONCE):
         some, out = numbers[start : start + ROWS_AT_ONCE], codes[start : start + ROWS_AT_ONCE]
         table.make_room(len(some))
@@ -98,19 +99,22 @@ def _listed(values: pl.Series) -> tuple[pl.Series, Codes] | None:
     return listed, codes
 
 
-def encode(values: pl.Series) -> tuple[pl.Series, Codes]:
-    """A dictionary that has each of the values once, and each value's place in it. It may have others too."""
+def encode(values: pl.Series, expected: int = 0) -> tuple[pl.Series, Codes]:
+    """A dictionary that has each of the values once, and each value's place in it. It may have others too.
+
+    If about `expected` values differ, saying so saves time.
+    """
     if values.null_count() == len(values):
         return values.head(1), zero_codes(len(values))
     if values.dtype == pl.Boolean:
         return pl.Series([False, True, None]), values.cast(pl.UInt32).fill_null(2).to_numpy()
     if (values.dtype.is_integer() or values.dtype in (pl.Enum, pl.Date)) and (listed := _listed(values)):
         return listed
-    codes, rows = _encode_numbers(values.hash(secrets.randbits(64)).to_numpy().view(np.int64))
+    codes, rows = _encode_numbers(values.hash(secrets.randbits(64)).to_numpy().view(np.int64), expected)
     if len(rows) == len(values):
         return values, codes
     distinct = gather_values(values, rows)
     if not gather_values(distinct, codes).equals(values):  # two have one hash
-        codes, rows = _encode_numbers(values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy())
+        codes, rows = _encode_numbers(values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy(), expected)
         distinct = gather_values(values, rows)
     return distinct, codes

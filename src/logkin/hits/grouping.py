@@ -81,7 +81,7 @@ class _Digit:
 
 def _digits(columns: Iterable[Coded]) -> list[_Digit]:
     """Those that tell rows apart, the smallest first."""
-    coded = [column.distinct() if column.codes is None else column for column in columns]
+    coded = [column.coded() for column in columns]
     digits = {id(one.codes): _Digit(len(one.values), one.places, None) for one in coded if one.is_distinct}
     others = []
     for column in coded:
@@ -147,7 +147,7 @@ def places_in(rows: pl.DataFrame, hits: Hits) -> Coded:
 
     # Each column's values are first narrowed to those that the rows have, so that few combinations are left.
     known = {values.name: values.unique(maintain_order=True) for values in rows}
-    narrow = {name: hits[name].map(partial(places_of_few, values)) for name, values in known.items()}
+    narrow = {name: hits[name].coded().map(partial(places_of_few, values)) for name, values in known.items()}
     if rows.width == 1:
         return narrow[rows.columns[0]]
     table = pl.DataFrame({values.name: places_of_few(known[values.name], values) for values in rows})

@@ -218,18 +218,21 @@ def _finish(needs: _Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hit
     hits = _compact(hits.select(needs.finished))  # which frees what they were made from
     marking = partial(mark, hits, needs_of(needs.metrics), busy, needs.tie_breaks)
     masking = partial(hide, hits.select(needs.hidden), needs.hidden, keep_extras=needs.keeps_extras)
-    marked, masked = side_by_side(call, [marking, lambda: _compact(masking())], len(hits))
+    marked, masked = side_by_side(call, [marking, lambda: _without_repeats(masking())], len(hits))
     names = (name for name in (*needs.columns, *measured_columns(needs.metrics)) if name in marked)
     finished = marked.with_columns(masked.columns).select(names)
     return finished.filter(needs.late.where.flags(hits)).trimmed() if needs.late.where else finished
 
 
+def _without_repeats(hits: Hits) -> Hits:
+    """The same hits, with each text once in the large dictionaries."""
+    texts = (name for name, column in hits.columns.items() if column.values.dtype == pl.String)
+    return hits.distinct(name for name in texts if hits[name].values.count() > FEW_VALUES)
+
+
 def _compact(hits: Hits) -> Hits:
-    """The same hits, with large texts once in their dictionaries, and with flags as bits where that frees codes."""
-    large = [
-        name for name, one in hits.columns.items() if one.values.dtype == pl.String and len(one.values) > FEW_VALUES
-    ]
-    hits = hits.distinct(large)
+    """The same hits, without repeats, and with flags as bits where that frees their codes."""
+    hits = _without_repeats(hits)
     for names in hits.sharing():
         if all(hits[name].values.dtype == pl.Boolean and not hits[name].is_constant for name in names):
             hits = hits.with_columns({name: Coded(hits[name].series()) for name in names})

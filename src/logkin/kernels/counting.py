@@ -93,6 +93,15 @@ def place(keys: Codes, items: Codes, rows: int, nexts: Numbers, out: Codes) -> i
 
 
 @kernel
+def place_rows(keys: Codes, rows: int, nexts: Numbers, out: Codes) -> int:
+    """Like `place`, for the rows' own numbers."""
+    for row in range(rows):
+        out[nexts[keys[row]]] = row
+        nexts[keys[row]] += 1
+    return 0
+
+
+@kernel
 def count_in_runs(keys: Codes, ends: Numbers, runs: int, seen_in: Codes, out: Numbers) -> int:
     """In how many runs of rows each key occurs. `seen_in` holds each key's last run, plus 1."""
     start = 0

@@ -13,14 +13,15 @@ from logkin.kernels.primitives import first_bytes, word
 from logkin.kernels.records import read_record
 from logkin.kernels.splitting import LINES, has_paired_quotes, line_end, next_stop, shape_end, unquote
 
-# A step is a row of numbers: its kind, the slot of its value, two arguments, and a literal of up to eight bytes with
-# its size. Only the first two kinds have a literal, which must come next in the line.
-STEP_WIDTH = 6
+# A step is a row of numbers: its kind, the slot of its value, two arguments, a literal of up to eight bytes with its
+# size, and how many of that literal's bytes come before the stop. Only the first two kinds have a literal, which must
+# come next in the line.
+STEP_WIDTH = 7
 LITERAL = 0
 UNTIL = 1  # a value that ends before one of four bytes. A backslash among them escapes, if the second argument is 1
 SHAPE = 2  # a value that an automaton reads: where its table starts, and its first accepting state
 WITHOUT = 3  # none of these four bytes is in the rest of the line
-UNQUOTE = 4  # a JSON string that ends in a newline, and then these eight bytes. Later steps read the string's text
+UNQUOTE = 4  # a JSON string that ends in a newline, and then these eleven bytes. Later steps read its text
 PAIRED_QUOTES = 5  # the rest of the line, if it starts with a blank and closes each quote. Arguments as for UNTIL
 END = 6
 RECORD = 7  # a JSON record with all these signs. If the second argument is 1, it must have no unknown key
@@ -39,12 +40,12 @@ def _split(
 ) -> None:
     """Take a step along the lines. Unquoted text goes `copy_at` bytes further on."""
     kind, starts, one, other = program[step], 2 * LINES * program[step + 1], program[step + 2], program[step + 3]
-    literal, size = program[step + 4], program[step + 5]
+    literal, size, before_stop = program[step + 4], program[step + 5], program[step + 6]
     mask = ~(-1 << 4 * size << 4 * size)
     if kind == UNTIL:
         for line in range(lines):
             at, end = spans[REST_STARTS + line], spans[REST_ENDS + line]
-            stop = next_stop(text, at, end, one, other)
+            stop = max(next_stop(text, at, end, one, other) - before_stop, at)
             spans[starts + line], spans[starts + LINES + line] = at, stop
             spans[REST_STARTS + line] = min(stop + size, end)
             if word(text, stop) & mask != literal or stop + size > end:
@@ -64,7 +65,7 @@ def _split(
         elif kind == PAIRED_QUOTES:
             at = at if has_paired_quotes(text, at, end, one, other) else -1
         else:
-            copy_end = unquote(text, at, one, at + copy_at)
+            copy_end = unquote(text, at, one, other, at + copy_at)
             at, spans[REST_ENDS + line] = (at + copy_at, copy_end) if copy_end >= 0 else (-1, end)
         if at < 0:
             fits[line] = False
@@ -135,8 +136,8 @@ def scan_lines(
 ) -> int:
     """Scan a text that ends in a newline, while `room` lasts and the dictionary has at most `most_entries`.
 
-    `codes` and `amounts` have `room` places for each slot, and `values` counts each slot's. The buffer of `text` goes on
-    with its unquoted copy at `copy_at`, and with the stubs at twice that. Returns the number of lines.
+    `codes` and `amounts` have `room` places for each slot, and `values` counts each slot's. The buffer of `text` goes
+    on with its unquoted copy at `copy_at`, and with the stubs at twice that. Returns the number of lines.
     """
     dictionary: Dictionary = (secret, slots, mask, heap, owners, filled)
     at = done = 0

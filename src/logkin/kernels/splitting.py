@@ -16,7 +16,7 @@ from logkin.kernels.letters import (
     TO_SMALL,
     ZERO,
 )
-from logkin.kernels.primitives import copy_bytes, first_newline, first_stop, is_digit, word
+from logkin.kernels.primitives import copy_bytes, first_bytes, first_newline, first_stop, is_digit, word
 
 LINES = 128  # that are worked on together. Their spans have a row of starts and a row of ends for each slot
 DEAD, UNSURE, START = 0, 1, 2  # the first states of an automaton
@@ -80,7 +80,7 @@ def escaped_code(text: Bytes, at: int) -> int:
 
 
 @helper
-def unquote(text: Bytes, at: int, closing: int, target: int) -> int:
+def unquote(text: Bytes, at: int, closing: int, more: int, target: int) -> int:
     """Copy a JSON string's text to `target`. Returns the place of its last newline, or -1 if it is unusual."""
     while True:
         step = first_stop(text, at, STRING_STOPS, SPACE)
@@ -99,7 +99,10 @@ def unquote(text: Bytes, at: int, closing: int, target: int) -> int:
             text[target], at = escaped_code(text, at), at + 6
         else:
             text[target] = NEWLINE
-            return target if letter == SMALL_N and text[at + 2] == QUOTE and word(text, at + 3) == closing else -1
+            is_closed = (
+                text[at + 2] == QUOTE and word(text, at + 3) == closing and first_bytes(text, at + 11, 3) == more
+            )
+            return target if letter == SMALL_N and is_closed else -1
         target += 1
 
 

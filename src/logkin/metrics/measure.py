@@ -114,7 +114,9 @@ def _chosen(hits: Hits, query: Query) -> Hits:
             rows = rows_where(flags) if rows is None else gather(rows, rows_where(flags))
     keys = [*query.by, *(() if query.rows is None else query.rows.columns)]
     hits = hits.select(name for name in (*keys, *measured_columns(query.metrics)) if name in hits)
-    hits = hits if rows is None else hits.take(rows)
+    if rows is not None:
+        are_few = len(rows) < len(hits) // 8  # then most values are of no use
+        hits = hits.take(rows).trimmed() if are_few else hits.take(rows)
     return hits if query.rows is None else hits.with_columns({ROW: places_in(query.rows, hits)})
 
 

@@ -14,7 +14,7 @@ def real_clients(
     Each proxy appends the address that it saw to X-Forwarded-For, and a client can write anything before those.
     So the client is the rightmost address that is no proxy.
     """
-    if odd.any() and peer.filter(odd).str.contains("[ ,]").any():
+    if odd.any() and peer.filter(odd).str.contains('[ ,"]').any():
         # A server can be set to write the header and the peer in one place.
         listed = peer.str.contains("[ ,]").fill_null(False)
         chain = peer.str.replace_all('"', "", literal=True)

@@ -27,6 +27,7 @@ def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.Da
             branch = branch.setdefault(key, {})
     schema = _schema(tree, in_headers=False)
     lines = patch(lines, ~(lines.str.starts_with("{") & lines.str.ends_with("}")) | too_deep(lines), _blank)
+    lines = patch(lines, lines.str.contains(r"\\u[dD]"), _without_lone_surrogates)
     try:
         records = _read(lines, schema)
     except pl.exceptions.PolarsError:
@@ -73,6 +74,15 @@ def _blank(lines: pl.Series) -> pl.Series:
     return pl.repeat("{}", len(lines), eager=True)
 
 
+def _without_lone_surrogates(lines: pl.Series) -> pl.Series:
+    r"""With U+FFFD for each half of a pair that lacks the other. Polars' two JSON readers disagree on those.
+
+    Each is first marked as `\u\u\u`, which no valid record has.
+    """
+    pairs_or_lone = r"(\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\[^u])|(\\u)[dD][89a-fA-F][0-9a-fA-F]{2}"
+    return lines.str.replace_all(pairs_or_lone, "${1}${2}${2}${2}").str.replace_all(r"\u\u\u", r"\ufffd", literal=True)
+
+
 def _read(lines: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
     if lines.is_empty():
         return pl.DataFrame(schema=schema)
@@ -90,7 +100,17 @@ def _read_mended(lines: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         for mend in (_from_nginx_escapes, _blank):
             lines = patch(lines, lines.str.json_path_match("$").is_null(), mend)
+        return _read_by_halves(lines, schema)
+
+
+def _read_by_halves(lines: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
+    """A few lines pass for JSON and still cannot be read, such as one with a newline in it."""
+    try:
         return _read(lines, schema)
+    except pl.exceptions.PolarsError:
+        if len(lines) == 1:
+            return _read(_blank(lines), schema)
+        return pl.concat(_read_by_halves(half, schema) for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]))
 
 
 def _from_nginx_escapes(lines: pl.Series) -> pl.Series:

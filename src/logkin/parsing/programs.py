@@ -1,7 +1,7 @@
 """A way of reading lines, as the tables that the scanning kernel runs on.
 
-A step takes the match that its piece of the pattern prefers, and never goes back. So a line that a program accepts has
-exactly the fields that the pattern gives it.
+A step takes the first match that its piece of the pattern could have, and never goes back. So a line that a program
+accepts has exactly the fields that the pattern gives it.
 """
 
 import re
@@ -61,6 +61,7 @@ class _Step:
     argument: bytes | str | tuple[int, int] = b""  # bytes, a pattern, or the numbers themselves
     slot: int = scanning.UNUSED
     literal: bytes = b""
+    before_stop: int = 0
 
 
 @lru_cache(maxsize=64)
@@ -93,8 +94,7 @@ def program_for(
         return DECLINE_ALL
 
 
-def _literal(text: str) -> Iterator[_Step]:
-    data = text.encode()
+def _literal(data: bytes) -> Iterator[_Step]:
     return (_Step(scanning.LITERAL, literal=data[at : at + 8]) for at in range(0, len(data), 8))
 
 
@@ -105,47 +105,49 @@ def _unwrapping(wrappers: Sequence[Wrapper]) -> Iterator[_Step]:
         yield _Step(scanning.WITHOUT, b"\x1b")  # colour codes are tidied away first
     for wrapper in wrappers:
         if wrapper == DOCKER:
-            yield from _literal('{"log":"')
-            yield _Step(scanning.UNQUOTE, b',"stream')
+            yield from _literal(b'{"log":"')
+            yield _Step(scanning.UNQUOTE, b',"stream":"')
         else:
             yield _Step(scanning.SHAPE, wrapper.whole_prefix or wrapper.prefix)
 
 
 def _splitting(format: Format, slots: dict[int, int]) -> Iterator[_Step]:
     escape = b"\\" if format.escaping in RESPELLED else b""
-    patterns = iter(enumerate(exact_values(format)))
+    literals = [b""]  # before the first field, and after each
     for token in format.layout:
         if isinstance(token, Field):
-            index, pattern = next(patterns)
-            stops = stop_bytes(pattern)
-            if stops and len(stops) <= 3:
-                yield _Step(scanning.UNTIL, stops + escape, slots.get(index, scanning.UNUSED))
-            else:
-                yield _Step(scanning.SHAPE, pattern, slots.get(index, scanning.UNUSED))
+            literals.append(b"")
         elif "\\" in token or "\ufffd" in token:  # the patterns see such lines changed
             raise Unsupported(token)
         else:
-            yield from _literal(token)
+            literals[-1] += token.encode()
+    yield from _literal(literals[0])
+    for index, (pattern, literal) in enumerate(zip(exact_values(format), literals[1:], strict=True)):
+        slot, stops = slots.get(index, scanning.UNUSED), stop_bytes(pattern)
+        if stops and len(stops) <= 3:
+            # In `37ms`, the value takes all it can and then gives `ms` back.
+            before_stop = min((literal.index(stop) for stop in stops if stop in literal), default=len(literal))
+            yield _Step(scanning.UNTIL, stops + escape, slot, literal[:8], before_stop)
+            yield from _literal(literal[8:])
+        else:
+            yield _Step(scanning.SHAPE, pattern, slot)
+            yield from _literal(literal)
     yield _Step(scanning.PAIRED_QUOTES, b'"' + escape) if format.open_ended else _Step(scanning.END)
 
 
 def _assembled(steps: Sequence[_Step]) -> tuple[Numbers, Bytes]:
     rows, automata = list[list[int]](), b""
     for step in steps:
-        literal = [_as_word(step.literal), len(step.literal)]
-        if step.kind == scanning.LITERAL and rows and rows[-1][0] == scanning.UNTIL and not rows[-1][-1]:
-            rows[-1][-2:] = literal
-            continue
         if isinstance(step.argument, tuple):
             arguments = step.argument
         elif isinstance(step.argument, str):
             shape = automaton(step.argument)
             arguments, automata = (len(automata), shape.accepting), automata + shape.table.tobytes()
         elif step.kind == scanning.UNQUOTE:
-            arguments = _as_word(step.argument), 0
+            arguments = _as_word(step.argument[:8]), _as_word(step.argument[8:])
         else:
             arguments = _as_word((4 * step.argument)[:4]), int(b"\\" in step.argument)
-        rows.append([step.kind, step.slot, *arguments, *literal])
+        rows.append([step.kind, step.slot, *arguments, _as_word(step.literal), len(step.literal), step.before_stop])
     return np.array(rows, np.int64), np.frombuffer(automata, np.uint8)
 
 

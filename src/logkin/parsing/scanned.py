@@ -50,7 +50,7 @@ def _plus(stubs: Coded, amounts: Numbers) -> Coded:
 
 
 def wanted_cuts(format: Format, columns: Sequence[str], *, whole_referrers: bool) -> tuple[tuple[int, Cut | None], ...]:
-    """The fields to scan, each with what to cut out of it. One that is also asked for under its own name stays whole."""
+    """The fields to scan, each with what to cut out of it. One that is also asked for by name stays whole."""
     cuts: dict[int, Cut] = dict.fromkeys(_clock_fields(format), "clock")
     cuts.update(dict.fromkeys(format.having("bytes"), "number"))
     cuts.update(dict.fromkeys(format.having("request")[:1], "target"))

@@ -1,0 +1,102 @@
+"""The cache of compiled kernels. Each first run compiles for some seconds, so these tests share theirs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import logkin
+from logkin.kernels import counting, library
+from tests.kernels import guards
+from tests.logs import COMMAND, ROOT, hit
+
+posix = pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX")
+SCRIPT = "import logkin, sys; print(logkin.count(sys.argv[1])['requests'].item(), 'numba' in sys.modules)"
+
+
+def start(log, **places):
+    """A process that prints the log's requests, and whether it had to compile."""
+    env = {**os.environ, **{name: str(path) for name, path in places.items()}}
+    return subprocess.Popen([sys.executable, "-c", SCRIPT, log], env=env, stdout=subprocess.PIPE, text=True)
+
+
+def compiles(log, **places):
+    return {"1 True\n": True, "1 False\n": False}[start(log, **places).communicate()[0]]
+
+
+@posix
+def test_two_first_runs_leave_one_private_cache_and_a_damaged_one_is_replaced(write, tmp_path):
+    log, folder = write(hit()), tmp_path / "cache/logkin"
+    both = [start(log, XDG_CACHE_HOME=folder.parent) for _ in range(2)]
+    assert [process.communicate()[0] for process in both] == ["1 True\n"] * 2
+    (file,) = folder.iterdir()
+    assert (folder.stat().st_mode & 0o777, file.stat().st_mode & 0o777) == (0o700, 0o600)
+    assert not compiles(log, XDG_CACHE_HOME=folder.parent)
+
+    code = file.read_bytes()
+    file.write_bytes(code[:2000] + bytes(100) + code[2100:])
+    assert compiles(log, XDG_CACHE_HOME=folder.parent)
+    assert not compiles(log, XDG_CACHE_HOME=folder.parent)
+
+
+@posix
+def test_without_a_home_the_cache_is_among_the_temporary_files_and_a_terminal_is_told_once(write, tmp_path):
+    import pty
+
+    log = write(hit())
+    env = {**os.environ, "XDG_CACHE_HOME": str(log / "below a file"), "TMPDIR": str(tmp_path)}
+    said = []
+    for _ in range(2):
+        terminal, its_end = pty.openpty()
+        subprocess.run([*COMMAND, "count", log], env=env, stdout=its_end, stderr=its_end, check=True)
+        said.append(os.read(terminal, 10_000).decode())
+        os.close(its_end)
+        os.close(terminal)
+    assert ["Compiling" in text for text in said] == [True, False]
+    assert len(list(tmp_path.glob(f"logkin-{os.getuid()}/kernels-*"))) == 1
+
+
+@posix
+def test_a_cache_that_others_could_write_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing/file"))
+    (tmp_path / "missing").touch()
+    library._write_cache("name", b"code")
+    assert library._read_cache("name") == b"code"
+    for path in (tmp_path / "logkin", tmp_path / "logkin/name"):
+        mode = path.stat().st_mode
+        path.chmod(mode | 0o020)
+        assert library._read_cache("name") is None
+        path.chmod(mode)
+    monkeypatch.setattr(os, "getuid", lambda: 12345)
+    assert library._read_cache("name") is None
+
+
+def test_the_caches_name_follows_the_source_the_versions_and_the_processor(tmp_path, monkeypatch):
+    shutil.copytree(Path(logkin.__file__).parent / "kernels", tmp_path / "kernels")
+    monkeypatch.setattr(library, "__file__", str(tmp_path / "kernels/library.py"))
+    names = [library._cache_name("one"), library._cache_name("another")]
+    assert library._cache_name("one") == names[0]
+    (tmp_path / "kernels/counting.py").write_text("changed")
+    names.append(library._cache_name("one"))
+    monkeypatch.setattr(sys, "version", "4.0")
+    assert len({*names, library._cache_name("one")}) == 4
+
+
+def test_a_kernel_refuses_an_array_of_another_kind():
+    for keys in (np.zeros(4, np.int64), np.zeros(8, np.uint32)[::2]):
+        with pytest.raises(TypeError):
+            guards.unguarded_call(counting.tally, keys, 4, 0, np.zeros(1, np.int64))
+
+
+@posix
+def test_the_guards_catch_a_step_outside_an_array():
+    script = (
+        "import numpy as np; from logkin.kernels import counting; from tests.kernels.guards import guarded_call;"
+        "guarded_call(counting.tally, np.array([4], np.uint32), 1, 0, np.zeros(4, np.int64))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True).returncode < 0
