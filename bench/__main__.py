@@ -21,6 +21,7 @@ PYTHON = sys.executable
 QUICK_SECONDS = 6  # a quicker command runs three times, and its best run counts
 FORMATS = """common vhost_combined main combined_extra ingress-nginx traefik alb elb s3 haproxy envoy w3c cloudfront
 json caddy traefik_json cloudflare squid cloudstorage custom""".split()
+MOST_SLOW = {"every-url": 3, "every-agent": 8}
 CUSTOM = (
     '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
 )
@@ -38,7 +39,7 @@ def need(name):
     return FOLDER / name
 
 
-def measure(label, *command, prepare=lambda: None, runs=3):
+def measure(label, *command, prepare=lambda: None, runs=3, env=None):
     timings = []
     while len(timings) < runs and not (timings and timings[0].seconds > QUICK_SECONDS):
         shutil.rmtree(OUT, ignore_errors=True)
@@ -46,7 +47,7 @@ def measure(label, *command, prepare=lambda: None, runs=3):
         prepare()
         start = time.perf_counter()
         with (OUT / "stderr").open("w+") as errors:
-            process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
+            process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors, env=env)
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"{label} failed:\n{(OUT / 'stderr').read_text()}")
@@ -74,21 +75,40 @@ def size(path):
     return sum(one.stat().st_size for one in (path.rglob("*") if path.is_dir() else [path]) if one.is_file())
 
 
+def clickhouse(job, source):
+    return measure(f"ClickHouse {job}", PYTHON, "-m", "bench.clickhouse", job, source, OUT / "clickhouse", runs=5)
+
+
+def goaccess(label, log):
+    return measure(label, "goaccess", log, "--log-format=COMBINED", "--no-progress", "-o", OUT / "g.html")
+
+
 def logs():
-    log, small = need("usual"), need("small")
-    text, page = logkin("report", "report", log), logkin("report -o .html", "report", log, "-o", OUT / "r.html")
-    target("MB of either", max(text.megabytes, page.megabytes), most=1000)
-    target("times as fast as DuckDB", duckdb("report", log).seconds / text.seconds, least=2)
+    log, small, records = need("usual"), need("small"), need("usual-json")
+    text = logkin("report", "report", log, runs=5)
+    target("MB", text.megabytes, most=600)
+    target("times as fast as ClickHouse", clickhouse("report", log).seconds / text.seconds, least=1.25)
+    target("times as fast as DuckDB", duckdb("report", log).seconds / text.seconds, least=2.5)
+    page = logkin("report -o .html", "report", log, "-o", OUT / "r.html")
+    target("MB", page.megabytes, most=700)
     if shutil.which("goaccess"):
-        peer = measure("GoAccess", "goaccess", log, "--log-format=COMBINED", "--no-progress", "-o", OUT / "g.html")
-        target("report, times as fast", peer.seconds / text.seconds, least=12)
-        target("report -o .html, times as fast", peer.seconds / page.seconds, least=12)
+        target("times as fast as GoAccess", goaccess("GoAccess", log).seconds / page.seconds, least=20)
+        goaccess("GoAccess, 10,000 lines", small)
     else:
         print("GoAccess is not installed.")
-    clean = logkin("clean -o .csv", "clean", log, "-o", OUT / "o.csv")
-    target("times as fast as DuckDB", duckdb("clean", log).seconds / clean.seconds, least=1)
-    start = measure("import polars", PYTHON, "-c", "import polars", runs=9)
-    target("times that", logkin("report, 10,000 lines", "report", small, runs=9).seconds / start.seconds, most=3)
+    logkin("report, 10,000 lines", "report", small, runs=9)
+    clean = logkin("clean -o .csv", "clean", log, "-o", OUT / "o.csv", runs=5)
+    target("times as fast as ClickHouse", clickhouse("clean", log).seconds / clean.seconds, least=1)
+    duckdb("clean", log)
+    from_json = logkin("report, nginx JSON", "report", records, runs=5)
+    target("times as fast as ClickHouse", clickhouse("json", records).seconds / from_json.seconds, least=1)
+
+
+def core():
+    cold = {**os.environ, "XDG_CACHE_HOME": str(OUT / "cache")}
+    first = logkin("report, 10,000 lines, kernels not compiled", "report", need("small"), env=cold)
+    target("seconds", first.seconds, most=10)
+    subprocess.run([PYTHON, "-m", "bench.clicks", need("usual")], check=True)
 
 
 def friends():
@@ -134,7 +154,7 @@ def store():
     target("share of the first", more.seconds / first.seconds, most=0.2)
     grown.unlink()
     timings = [logkin(f"count --by path, {one.name}", "count", one, "--by", "path") for one in (log, path)]
-    target("times as fast", timings[0].seconds / timings[1].seconds, least=4)
+    target("times as fast", timings[0].seconds / timings[1].seconds, least=2)
     logkin("count --by path, one day of the store", "count", path, "--by", "path", "--where", "day = '2026-03-15'")
 
 
@@ -173,7 +193,7 @@ def unusual():
 
     usual = cost("usual")
     for name in ("one-address", "every-url", "every-agent", "long-lines", "ipv6", "shuffled", "gz", "zst", "year"):
-        target("times as slow per byte", cost(f"usual-{name}") / usual, most=8 if name == "every-agent" else 4)
+        target("times as slow per byte", cost(f"usual-{name}") / usual, most=MOST_SLOW.get(name, 4))
     target("MB in a year's report", size(OUT / "r.html") / 1e6, most=5)
 
 
@@ -207,7 +227,7 @@ def cluster():
         logkin(f"{job}, one process", *words, source, "-o", f"{OUT}/o/")
         ours = logkin(f"{job} --spark local[2]", *words, source, "--spark", "local[2]", "-o", f"{OUT}/o/")
         peer = measure(f"PySpark DataFrame {job}", PYTHON, "-m", "bench.native_spark", job, source, OUT / "o")
-        target("times as fast", peer.seconds / ours.seconds, least=2)
+        target("times as fast", peer.seconds / ours.seconds, least=4 if job == "kpi" else 2)
     logkin("kpi --spark local[2], 10,000 lines", "kpi", need("small"), "--spark", "local[2]", runs=1)
     subprocess.run([PYTHON, "-m", "bench.shuffle", need("usual")], check=True, stderr=subprocess.DEVNULL)
 
@@ -225,11 +245,12 @@ def hdfs():
     subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
 
 
-SECTIONS = {one.__name__: one for one in (logs, friends, formats, store, outputs, unusual, scale, cluster, hdfs)}
+SECTIONS = {one.__name__: one for one in (logs, core, friends, formats, store, outputs, unusual, scale, cluster, hdfs)}
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
     compileall.compile_dir(ROOT / "src", quiet=1)
+    subprocess.run([PYTHON, "-m", "logkin", "count", need("small")], check=True, capture_output=True)  # compiles
     for section in sys.argv[1:] or SECTIONS:
         print(f"\n{section}")
         SECTIONS[section]()

@@ -93,6 +93,9 @@ def make(folder, name, path):
             file.write(f"#Fields: {HEADERS[variant]}\n".encode() if variant in HEADERS else b"")
             hits = weblog.hits(QUARTER, seed=2).filter(~pl.col("url").str.contains(r"[\\ ]"))
             weblog.write(hits, line(LAYOUTS[variant]), file)
+    elif variant == "json":
+        hits = weblog.hits(USUAL * 7 // 10).filter(~pl.col("url").str.contains(r"[\\ ]"))  # which make 1 GB too
+        weblog.write(hits, line(LAYOUTS["json"]), path)
     elif kind in ("x4", "x10"):
         # Each month has its own clients and pages, so these grow with the log too.
         with path.open("wb") as file:

@@ -16,8 +16,9 @@ from logkin.text import on_distinct, only_where, patch
 Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
 
 IPV4 = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}"
-_GROUP = "[1-9a-f][0-9a-f]{0,3}"
-# Spellings that are plainly the normal one: eight groups, or at most six around `::`, and none of them zero.
+_GROUP = "(?:[1-9a-f][0-9a-f]{0,3}|0)"
+# Spellings that are plainly the normal one: eight groups, or at most six around `::`, unless zeros could be left out.
+SPARE_ZEROS = r"^0:|:0:(?:0(?::|$)|:)|::0(?::|$)"
 NORMAL = (
     rf"^(?:{IPV4}|(?:{_GROUP}:){{7}}{_GROUP}|"
     + "|".join(rf"(?:{_GROUP}:){{{left}}}(?::{_GROUP}){{1,{6 - left}}}" for left in range(1, 6))
@@ -49,7 +50,7 @@ def proxy_networks(trust_proxy: tuple[str, ...]) -> Networks:
 
 def is_odd(addresses: pl.Series) -> pl.Series:
     """False where `normalise` would plainly change nothing."""
-    return ~addresses.str.contains(NORMAL).fill_null(True)
+    return (~addresses.str.contains(NORMAL) | addresses.str.contains(SPARE_ZEROS)).fill_null(False)
 
 
 def normalise(addresses: pl.Series) -> pl.Series:

@@ -53,7 +53,7 @@ def _root(name: str, hits: Hits) -> str | None:
 def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
     """The hits with these columns added. Each is worked out once for each distinct value of what it needs."""
     wanted = list(dict.fromkeys([*hits.columns, *names]))
-    by_root, others = defaultdict[str, list[str]](list), []
+    by_root, others = defaultdict[str, list[str]](list), list[str]()
     for name in _missing(wanted, hits):
         root = _root(name, hits)
         (by_root[root] if root else others).append(name)

@@ -31,11 +31,16 @@ def _extractor(which: int) -> Any:
 
 def _extract(which: int) -> Derive:
     def derive(hits: pl.DataFrame, _: object) -> pl.Series:
-        agents = hits["user_agent"].str.head(LONGEST).fill_null("")
-        found = list(map(_extractor(which).extract, agents.to_list()))
-        family = pl.Series([one.family if one else "Other" for one in found], dtype=pl.String)
-        major = pl.Series([one and one.major for one in found], dtype=pl.String)
-        return pl.select(pl.struct(family=pl.when(agents != "").then(family), major=major)).to_series()
+        rows = (hits["user_agent"] != "").arg_true()
+        found = list(map(_extractor(which).extract, hits["user_agent"].gather(rows).str.head(LONGEST).to_list()))
+        parts = {
+            "family": [one.family if one else "Other" for one in found],
+            "major": [one and one.major for one in found],
+        }
+        blank = hits["user_agent"].clear(len(hits))
+        return pl.DataFrame(
+            {name: blank.clone().scatter(rows, pl.Series(one, dtype=pl.String)) for name, one in parts.items()}
+        ).to_struct()
 
     return derive
 

@@ -36,6 +36,13 @@ class Plan:
         return list(dict.fromkeys([*of_panels, "day", "hour", *PROXIES.by]))
 
     @property
+    def columns_of_views(self) -> list[str]:
+        """Those that only panels of page views use."""
+        others = (panel for panel in self.panels if not panel.covers_only_views)
+        used = {name for panel in others for name in Query(panel.by, where=panel.where).columns}
+        return [name for panel in self.panels if panel.covers_only_views for name in panel.by if name not in used]
+
+    @property
     def metrics(self) -> list[str]:
         of_panels = (name for panel in self.panels for name in panel.metrics)
         return list(dict.fromkeys([*self.totals, *self.whole_totals, *of_panels, "first_seen", "last_seen"]))

@@ -19,12 +19,17 @@ class Panel:
     note: str = ""
     skips_null: bool = False  # a row without its first key says nothing
 
+    @property
+    def covers_only_views(self) -> bool:
+        return self.where == PAGE_VIEWS
+
 
 def _where(*tests: str | pl.Expr) -> tuple[Condition, ...]:
     """A name stands for a column of truth values. The test that rules out most hits should come first."""
     return tuple(Condition.of(pl.col(test) if isinstance(test, str) else test) for test in tests)
 
 
+PAGE_VIEWS = _where("is_page_view")
 status, kind = pl.col("status"), pl.col("kind")
 is_internal = pl.col("_is_internal")
 VIEWS = ("visitors", "page_views")
@@ -32,13 +37,13 @@ SEEN = ("requests", "first_seen", "last_seen")
 
 
 def _audience(name: str, title: str, *by: str) -> Panel:
-    return Panel(name, title, "audience", by, VIEWS, _where("is_page_view"), skips_null=True)
+    return Panel(name, title, "audience", by, VIEWS, PAGE_VIEWS, skips_null=True)
 
 
 PANELS = {
     panel.name: panel
     for panel in (
-        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), _where("is_page_view")),
+        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), PAGE_VIEWS),
         Panel(
             "sources",
             "Sources",

@@ -5,8 +5,8 @@ the account of a block's lines, travels beside its item as a small note. `keep`,
 run the steps, and return the notes: each once, and in order.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -19,9 +19,9 @@ R = TypeVar("R")
 N = TypeVar("N")
 Item = TypeVar("Item", covariant=True)
 
-Tables: TypeAlias = dict[Hashable, Hits]
+Tables: TypeAlias = dict[Any, Hits]
 # Given a table's name and rows, a hash for each row. It must depend on values only, never on codes.
-Route: TypeAlias = Callable[[Hashable, Hits], Codes]
+Route: TypeAlias = Callable[[Any, Hits], Codes]
 
 
 class Dataset(Protocol[Item]):
@@ -37,7 +37,7 @@ class Dataset(Protocol[Item]):
     def numbered(self) -> "Dataset[tuple[int, Item]]":
         """Each item after a number below 2**39. The numbers rise, but may skip."""
 
-    def head(self, size: int) -> "tuple[list[Item], Dataset[Item] | None]":
+    def head(self, size: int) -> "tuple[Sequence[Item], Dataset[Item] | None]":
         """The first items, of about `size` bytes, and the whole dataset again. That is None if they are all of it."""
 
     def keep(self: "Dataset[tuple[T, N]]") -> "tuple[Dataset[T], list[N]]":

@@ -118,7 +118,7 @@ class Hits:
 
 
 def _unpickled(names: list[str], shared: list[tuple[Any, bool, dict[str, Any]]], length: int) -> Hits:
-    columns = {}
+    columns: dict[str, Coded] = {}
     for narrow, is_constant, dictionaries in shared:
         codes = constant_codes(length) if is_constant else None if narrow is None else narrow.astype(np.uint32)
         columns |= {name: Coded(values, codes, is_distinct) for name, (values, is_distinct) in dictionaries.items()}

@@ -8,10 +8,10 @@ needs the site's domains or an address's other hits. Hits that fit in memory go 
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add, call
+from operator import add
 
 import polars as pl
 
@@ -26,7 +26,7 @@ from logkin.engines.notes import beside_note
 from logkin.engines.partitions import batches
 from logkin.files import blocks
 from logkin.hits import Coded, Hits, concat
-from logkin.hits.arrays import numbered
+from logkin.hits.arrays import numbered, tally
 from logkin.jobs.run import Run
 from logkin.metrics import measured_columns, needs_of
 from logkin.metrics.marks import mark
@@ -38,6 +38,7 @@ from logkin.parsing.account import Account, total
 from logkin.store.reading import Period
 from logkin.threads import side_by_side
 
+IN_MEMORY = 1.6  # stages. Hits of up to this size never see the disk
 FEW_VALUES = 10_000  # a larger dictionary loses its repeats once, and not in every query
 STREAMED_BLOCKS = 4  # that one task reads of a plain file, if rows are written as they come
 ROWS_AT_ONCE = 200_000  # that are written
@@ -60,6 +61,7 @@ class _Needs:
     late: Filters  # that have to wait
     tie_breaks: tuple[str, ...]
     infers_site: bool
+    of_views: tuple[str, ...]  # the columns that matter only for page views
     hidden: tuple[str, ...]
     keeps_extras: bool  # a hidden field of the format's own is masked, not emptied
 
@@ -78,13 +80,16 @@ class _Needs:
         return SITE_COLUMNS if self.infers_site else ()
 
 
-def load(run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Sequence[str] = ()) -> Loaded:
+def load(
+    run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Sequence[str] = (), of_views: Sequence[str] = ()
+) -> Loaded:
     """The chosen hits, with these columns and the marks for these metrics.
 
-    The columns in `hidden` are masked, as all are with --anonymize.
+    The columns in `hidden` are masked, as all are with --anonymize. Those in `of_views` may be wrong for
+    hits that are no page views.
     """
-    needs, rules, stage_size = _needs(run, columns, metrics, hidden), run.rules, run.engine.stage_size
-    first, reads = _read(run, needs, _range_size(run)).head(2 * stage_size)
+    needs, rules, stage_size = _needs(run, columns, metrics, hidden, of_views), run.rules, run.engine.stage_size
+    first, reads = _read(run, needs, _range_size(run)).head(int(IN_MEMORY * stage_size))
     if reads is None:
         hits, account = _joined(first)
         hits, evidence = _describe(needs, rules, hits)
@@ -96,9 +101,9 @@ def load(run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Seque
         hits, evidence = _describe(needs, rules, hits)
         return {"hits": hits}, (account, evidence)
 
-    tables, busy = reads.stream(partial(batches, stage_size, described)), ()
+    tables = reads.stream(partial(batches, stage_size, described))
+    busy = busy_addresses(max((hits for hits, _ in first), key=len)) if needs.by_address else ()
     if needs.by_address:
-        busy = busy_addresses(max((hits for hits, _ in first), key=len))
         kept, notes = tables.shuffle(ByAddress(rules, busy), _expected_size(first, run.inputs.size))
     else:
         kept, notes = tables.keep()
@@ -120,7 +125,7 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[tuple[Hits, Accoun
 
     Each block comes with the account of any further lines.
     """
-    needs, rules = _needs(run, columns, (), ()), run.rules
+    needs, rules = _needs(run, columns, (), (), ()), run.rules
     if needs.infers_site:
         loaded = load(run, columns, ())
         whole = run.engine.items([loaded.partitions]) if isinstance(loaded.partitions, Hits) else loaded.partitions
@@ -134,7 +139,9 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[tuple[Hits, Accoun
     ), Account()
 
 
-def _needs(run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Sequence[str]) -> _Needs:
+def _needs(
+    run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Sequence[str], of_views: Sequence[str]
+) -> _Needs:
     filters, marks, anonymize = run.filters, needs_of(metrics), run.inputs.accounting.anonymize
     run.check_columns(filters.columns)
     infers_site = _needs_site([*columns, *filters.columns]) and not run.has_given_sites
@@ -147,9 +154,19 @@ def _needs(run: Run, columns: Sequence[str], metrics: Sequence[str], hidden: Seq
         early, late = filters, Filters()
     used = [*columns, *(filters.where.columns if filters.where else ())]
     ties = tie_breaks(used, run.inputs.extras) if "_visit" in marks else []
+    only_ordering = ["url"] if ties and "url" not in columns else []
+    of_views = tuple(name for name in (*of_views, *only_ordering) if name not in filters.columns)
     masked = tuple(name for name in (columns if anonymize else hidden) if not name.startswith("_"))
     return _Needs(
-        tuple(dict.fromkeys(columns)), tuple(metrics), early, late, tuple(ties), infers_site, masked, not anonymize
+        tuple(dict.fromkeys(columns)),
+        tuple(metrics),
+        early,
+        late,
+        tuple(ties),
+        infers_site,
+        of_views,
+        masked,
+        not anonymize,
     )
 
 
@@ -174,11 +191,11 @@ def _read(run: Run, needs: _Needs, range_size: int) -> Dataset[tuple[Hits, Accou
     return run.inputs.watched(run.engine, chosen)
 
 
-def _joined(reads: list[tuple[Hits, Account]]) -> tuple[Hits, Account]:
+def _joined(reads: Sequence[tuple[Hits, Account]]) -> tuple[Hits, Account]:
     return concat([hits for hits, _ in reads]), total(account for _, account in reads)
 
 
-def _expected_size(first: list[tuple[Hits, Account]], input_size: int | None) -> int | None:
+def _expected_size(first: Sequence[tuple[Hits, Account]], input_size: int | None) -> int | None:
     read = sum(account.progress for _, account in first)
     return sum(map(size_of, first)) * input_size // read if input_size and read else None
 
@@ -202,8 +219,25 @@ def _describe(needs: _Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
     """`hits` gives its columns up."""
     kept = _not_waiting(needs.finished)
     names = list(dict.fromkeys([*kept, *_not_waiting(needs.evidence)]))
-    hits = _compact(derive(hits.hand_over(), names, rules).select(names))
+    costly = [name for name in needs.of_views if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES]
+    hits = derive(hits.hand_over(), (name for name in names if name not in costly), rules)
+    if costly:
+        hits = hits.with_columns(
+            derive(_as_page_views_have(hits, parsed_needs(costly)), costly, rules).select(costly).columns
+        )
+    hits = _compact(hits.select(names))
     return hits.select(kept), evidence_of(derive(hits, needs.evidence, rules), in_full=needs.infers_site)
+
+
+def _as_page_views_have(hits: Hits, names: Sequence[str]) -> Hits:
+    """These columns, with null for each value that no page view has. No rule then spends time on it."""
+    is_view = hits["is_page_view"].flags()
+
+    def narrowed(column: Coded) -> Coded:
+        is_used = pl.Series(tally(column.places, len(column.values), is_view) > 0)
+        return column.map(lambda values: values.zip_with(is_used, values.clear(len(values))))
+
+    return Hits({name: narrowed(hits[name]) for name in names}, len(hits))
 
 
 def _site(run: Run, needs: _Needs, evidence: Evidence) -> Site:
@@ -216,9 +250,11 @@ def _finish(needs: _Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hit
     """`hits` gives its columns up."""
     hits = derive(needs.late.bound(hits.hand_over(), rules), needs.finished, rules)
     hits = _compact(hits.select(needs.finished))  # which frees what they were made from
-    marking = partial(mark, hits, needs_of(needs.metrics), busy, needs.tie_breaks)
-    masking = partial(hide, hits.select(needs.hidden), needs.hidden, keep_extras=needs.keeps_extras)
-    marked, masked = side_by_side(call, [marking, lambda: _without_repeats(masking())], len(hits))
+    steps: list[Callable[[], Hits]] = [
+        lambda: mark(hits, needs_of(needs.metrics), busy, needs.tie_breaks),
+        lambda: _without_repeats(hide(hits.select(needs.hidden), needs.hidden, keep_extras=needs.keeps_extras)),
+    ]
+    marked, masked = side_by_side(lambda step: step(), steps, len(hits))
     names = (name for name in (*needs.columns, *measured_columns(needs.metrics)) if name in marked)
     finished = marked.with_columns(masked.columns).select(names)
     return finished.filter(needs.late.where.flags(hits)).trimmed() if needs.late.where else finished

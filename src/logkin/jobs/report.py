@@ -84,7 +84,7 @@ def _summarise(
     is_shared = form in ("html", "json", "xlsx")
     keys = [name for one in plan.panels for name in one.by]
     hidden = [name for name in keys if is_shared and (not show_ips or name in ("url", "referrer", "query"))]
-    loaded = load(run, plan.columns, plan.metrics, hidden)
+    loaded = load(run, plan.columns, plan.metrics, hidden, plan.columns_of_views)
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]

@@ -49,7 +49,7 @@ def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary:
         place = slots[2 * slot + 1]
         is_alike = slots[2 * slot] >> 32 & LOW == hashed and place & LONGEST == size
         if is_alike and same_bytes(heap, place >> SIZE_BITS, text, at, size):
-            return slots[2 * slot] & LOW
+            return int(slots[2 * slot] & LOW)
         slot = (slot + 1) & mask
     heap_size, code = filled[HEAP_SIZE], filled[COLUMNS + column] + 1
     slots[2 * slot], slots[2 * slot + 1] = hashed << 32 | code, heap_size << SIZE_BITS | size
@@ -57,7 +57,7 @@ def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary:
     put_word(heap, heap_size + size, CRLF)
     owners[filled[COUNT]] = column
     filled[COUNT], filled[HEAP_SIZE], filled[COLUMNS + column] = filled[COUNT] + 1, heap_size + size + 2, code
-    return code
+    return int(code)
 
 
 @helper

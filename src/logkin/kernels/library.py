@@ -68,9 +68,9 @@ def _private_folders() -> Iterator[Path]:
     from platformdirs import user_cache_path
 
     user = os.getuid() if hasattr(os, "getuid") else "user"
-    for place in (lambda: user_cache_path("logkin"), lambda: Path(tempfile.gettempdir(), f"logkin-{user}")):
+    for is_home in (True, False):
         try:
-            folder = place()
+            folder = user_cache_path("logkin") if is_home else Path(tempfile.gettempdir(), f"logkin-{user}")
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if _is_private(folder.lstat()):
                 yield folder

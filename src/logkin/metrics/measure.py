@@ -84,8 +84,8 @@ def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> 
     """The tables in pieces that each fit in memory, and have no key in common. There is at least one piece."""
     secret = randbits(64)
 
-    def by_key(name: Hashable, parts: Hits) -> Codes:
-        return hash_rows(parts, queries[name].by, secret)  # type: ignore[index]
+    def by_key(name: K, parts: Hits) -> Codes:
+        return hash_rows(parts, queries[name].by, secret)
 
     def all_merged(tables: Tables) -> dict[K, pl.DataFrame]:
         def merged(name: K) -> pl.DataFrame:

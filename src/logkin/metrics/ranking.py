@@ -10,6 +10,7 @@ import polars as pl
 from logkin.hits import Coded
 from logkin.hits.arrays import Flags, gather_values, nth_largest
 from logkin.hits.grouping import group
+from logkin.kernels.declare import Numbers
 
 FEW_PLACES = 100  # a longer top is found by sorting
 MANY_TIES = 2000  # for the last place of a slice, above which it pays to take the slices one by one
@@ -29,10 +30,10 @@ class Top:
         """Which rows are not ruled out by their figures in the order's first column alone."""
         if lead.dtype != pl.Int64 or not 0 < self.limit < len(lead):
             return np.ones(len(lead), np.bool_)
-        numbers = lead.to_numpy() if self.order[self.lead] else -lead.to_numpy()
+        numbers: Numbers = lead.to_numpy() if self.order[self.lead] else -lead.to_numpy()
         groups = group([] if slices is None else [slices], len(lead))
         if self.limit > FEW_PLACES and slices is None:
-            return numbers >= np.sort(numbers)[-self.limit]
+            return numbers >= int(np.sort(numbers)[-self.limit])
         floors = pl.Series(np.ascontiguousarray(nth_largest(groups.keys, groups.size, numbers, self.limit)))
         return numbers >= (floors[0] if groups.size == 1 else gather_values(floors, groups.keys).to_numpy())
 

@@ -75,17 +75,14 @@ class _Scanner:
         """Scan the window's first lines. Returns their number and their size."""
         steps, keys, stopped_at = self.program.steps, self.program.keys, np.zeros(1, np.int64)
         new_values = min(NEW_VALUES, size // 16)
-        lines = scanning.scan_lines(
-            *(self.text, size, self.copy_at, LONGEST_LINE),
-            *(steps, len(steps), self.program.automata),
-            *(keys.table, keys.by_size, keys.names, np.full(len(keys.table), -1, np.int64), self.opened),
-            *(self.spans, self.fits),
-            *self.dictionary.with_room(
-                new_values + LINES * len(self.values), 2 * size
-            ),  # a stub and its target overlap
-            self.dictionary.count + new_values,
-            *(self.room, self.codes, self.amounts, self.values, stopped_at),
-        )
+        text = (self.text, size, self.copy_at, LONGEST_LINE)
+        program = (steps, len(steps), self.program.automata, keys.table, keys.by_size, keys.names)
+        memory = (np.full(len(keys.table), -1, np.int64), self.opened, self.spans, self.fits)
+        # The last lines may each bring a value for every slot. A stub and its target overlap.
+        dictionary = self.dictionary.with_room(new_values + LINES * len(self.values), 2 * size)
+        results = (self.dictionary.count + new_values, self.room, self.codes, self.amounts, self.values, stopped_at)
+        arguments: tuple[Any, ...] = (*text, *program, *memory, *dictionary, *results)
+        lines = scanning.scan_lines(*arguments)
         return lines, int(stopped_at[0])
 
 
