@@ -10,6 +10,7 @@ from logkin.columns.filters import Condition
 from logkin.dashboard.figures import Plan
 from logkin.dashboard.panels import PANELS, TOTALS, VISIT_TOTALS
 from logkin.jobs.loading import load
+from logkin.jobs.needs import Wants
 from logkin.jobs.run import open_run
 from logkin.metrics.measure import Query, measure_all
 from logkin.metrics.ranking import Top
@@ -30,7 +31,7 @@ for panel in panels:
     queries[panel.name] = Query(panel.by, panel.metrics, panel.where, Top(order, plan.top))
 
 with open_run(sys.argv[1], {}) as run:
-    hits = load(run, plan.columns, plan.metrics).partitions
+    hits = load(run, Wants(plan.columns, plan.metrics)).partitions
 for name, test in CLICKS.items():
     seconds = []
     for _ in range(3):

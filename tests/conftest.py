@@ -9,8 +9,8 @@ from logkin import threads
 from logkin.engines import memory
 from logkin.files import blocks
 from logkin.friends import jobs as friend_jobs
-from logkin.hits import dictionary, grouping
-from logkin.jobs import loading
+from logkin.hits import dictionary, grouping, table
+from logkin.jobs import steps
 from logkin.kernels.declare import Kernel
 from logkin.metrics import measure
 from logkin.parsing import reader, scanner
@@ -66,8 +66,8 @@ def threaded(monkeypatch):
     monkeypatch.setattr(dictionary, "ROWS_AT_ONCE", 500)
     monkeypatch.setattr(grouping, "FEW_KEYS", 4)
     monkeypatch.setattr(grouping, "VALUES_AT_ONCE", 64)
-    monkeypatch.setattr(loading, "FEW_VALUES", 10)
-    monkeypatch.setattr(loading, "ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(steps, "FEW_VALUES", 10)
+    monkeypatch.setattr(table, "SLICE_ROWS", 300)
     monkeypatch.setattr(measure, "MANY_KEYS", 3)
 
 

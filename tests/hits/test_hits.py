@@ -1,4 +1,5 @@
 import pickle
+import sys
 from collections import Counter
 from datetime import UTC, date, datetime
 
@@ -8,10 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from logkin.engines.memory import size_of, stage_size
 from logkin.hits import Coded, Hits, concat
-from logkin.hits.arrays import count_distinct, nth_largest, numbered
+from logkin.hits.arrays import constant_codes, count_distinct, nth_largest, numbered
 from logkin.hits.dictionary import Dictionary, encode
-from logkin.hits.grouping import group, hash_rows, per_value, places_in
+from logkin.hits.grouping import Groups, group, hash_rows, per_value, places_in
+from logkin.jobs.loading import IN_MEMORY
 from logkin.kernels import interning
 from logkin.parsing import reader, scanner
 from logkin.parsing.builtin import BUILTIN
@@ -132,3 +135,17 @@ def test_a_dictionary_goes_on_past_gigabytes_of_text(monkeypatch, start):
     urls = [f"/page/{number % 700}" for number in range(3000)]
     found = read_urls(urls)["url"]
     assert (found.series().to_list(), found.values.count()) == (urls, 700)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs zero pages that take no memory")
+def test_rows_are_counted_and_numbered_past_two_billion():
+    rows = 2**31 + 5
+    keys = constant_codes(rows)
+    keys[-2:] = 1
+    groups = Groups(keys, 2)
+    assert (groups.counts.tolist(), groups.examples.tolist()) == ([rows - 2, 2], [rows - 3, rows - 1])
+
+
+def test_no_memory_is_so_large_that_a_table_outgrows_its_row_numbers():
+    assert size_of(Hits({}, 1000)) > 0
+    assert IN_MEMORY * stage_size("100TB") / size_of(Hits({}, 1)) < 0.9 * 2**32

@@ -130,3 +130,8 @@ def test_a_logs_own_field_may_have_any_name(write, tmp_path, name):
         logkin.report(log, panel=name, output=tmp_path / output)
     logkin.ingest(tmp_path / "store", log)
     assert logkin.count(tmp_path / "store", by=name, metrics="errors").rows() == [("3", 0), ("5", 0)]
+
+
+def test_a_host_that_is_part_of_the_url_needs_no_other_column(write):
+    log = write(ENTRIES["squid"]["sample"]["line"])
+    assert logkin.count(log, by="host", metrics="requests").rows() == [("shop.example.com", 1)]

@@ -7,10 +7,13 @@ import polars as pl
 
 from logkin.errors import UsageError
 from logkin.hits import Hits
+from logkin.hits.arrays import MOST_ROWS
 from logkin.hits.coded import VIEW_SIZE
+from logkin.hits.table import LEAST_ROW_SIZE
 
 DEFAULT = "2GB"
 LIBRARIES = 200_000_000  # what Python, Polars and the blocks in progress take, whatever the job
+LARGEST_STAGE = LEAST_ROW_SIZE * MOST_ROWS // 2  # so that the rows of any table can be numbered
 STAGES = 5  # rows are held, joined and worked on while the next ones are read
 
 
@@ -22,7 +25,7 @@ def stage_size(memory: str | int | None) -> int:
         raise UsageError(f"--memory cannot read '{text}'. Use a size such as 500MB or 8GB.")
     base = 1024 if size[3] else 1000
     total = float(size[1]) * base ** " kmgt".index(size[2] or " ")
-    return int(max(total - LIBRARIES, total / 4) / STAGES) + 1
+    return min(int(max(total - LIBRARIES, total / 4) / STAGES) + 1, LARGEST_STAGE)
 
 
 def size_of(item: object) -> int:

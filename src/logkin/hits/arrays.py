@@ -1,7 +1,7 @@
 """The counting kernels as functions that make their own results. All keys must be less than `size`."""
 
 import mmap
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,12 +14,19 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 MOST_ROWS = 2**32 - 2  # a row's number, plus 1, fits a code
 SMALLEST, LARGEST = -(2**63), 2**63 - 1
-# For each way to fold: its number in the kernel, its result for no values, and its function in NumPy.
-FOLDS: dict[str, tuple[int, int, np.ufunc]] = {
-    "sum": (counting.SUM, 0, np.add),
-    "min": (counting.MIN, LARGEST, np.minimum),
-    "max": (counting.MAX, SMALLEST, np.maximum),
-    "or": (counting.OR, 0, np.bitwise_or),
+
+
+class Fold(NamedTuple):
+    operation: int  # its number in the kernel
+    start: int  # its result for no values
+    join: np.ufunc
+
+
+FOLDS = {
+    "sum": Fold(counting.SUM, 0, np.add),
+    "min": Fold(counting.MIN, LARGEST, np.minimum),
+    "max": Fold(counting.MAX, SMALLEST, np.maximum),
+    "or": Fold(counting.OR, 0, np.bitwise_or),
 }
 
 

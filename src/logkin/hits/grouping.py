@@ -11,9 +11,11 @@ from logkin.hits.arrays import (
     append_digit,
     constant_codes,
     gather,
+    gather_flags,
     number_pairs,
     numbered,
     places_among,
+    rows_where,
     tally,
     used_keys,
     zero_codes,
@@ -56,6 +58,13 @@ class Groups:
     def counts(self) -> Numbers:
         """How many rows each key has."""
         return tally(self.keys, self.size)
+
+    def only(self, keys: Codes) -> "tuple[Codes, Groups]":
+        """The rows that have these keys, and their groups: each key's place among these."""
+        is_wanted = np.zeros(self.size, np.bool_)
+        is_wanted[keys] = True
+        rows = rows_where(gather_flags(is_wanted, self.keys))
+        return rows, Groups(gather(places_among(keys, self.size), gather(self.keys, rows)), len(keys))
 
     def column(self) -> Coded:
         return Coded(pl.Series(numbered(self.size)), self.keys, is_distinct=True)

@@ -1,7 +1,7 @@
 """The one type that holds hits."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,9 @@ from logkin.hits.arrays import MOST_ROWS, Flags, constant_codes, gather, places_
 from logkin.hits.coded import Coded, concat_columns
 from logkin.kernels.declare import Codes
 from logkin.threads import side_by_side
+
+SLICE_ROWS = 200_000
+LEAST_ROW_SIZE = 16  # bytes that measuring takes for each row, however narrow
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,8 @@ class Hits:
     def size(self) -> int:
         """In bytes."""
         arrays = sum(not self[names[0]].is_constant and self[names[0]].codes is not None for names in self.sharing())
-        return 4 * self.length * arrays + sum(column.dictionary_size for column in self.columns.values())
+        dictionaries = sum(column.dictionary_size for column in self.columns.values())
+        return max(4 * self.length * arrays + dictionaries, LEAST_ROW_SIZE * self.length)
 
     def sharing(self) -> list[list[str]]:
         """The columns' names. Those that share their codes stand together."""
@@ -90,6 +94,13 @@ class Hits:
 
         columns = {name: one for some in side_by_side(taken, self.sharing(), len(rows)) for name, one in some.items()}
         return Hits({name: columns[name] for name in self.columns}, len(rows))
+
+    def slices(self) -> Iterator["Hits"]:
+        """The same hits in one or more pieces, each small enough to be spelled out."""
+        if self.length <= SLICE_ROWS:
+            return iter([self])
+        starts = range(0, self.length, SLICE_ROWS)
+        return (self.take(np.arange(at, min(at + SLICE_ROWS, self.length), dtype=np.uint32)) for at in starts)
 
     def hand_over(self) -> "Hits":
         """The same hits, of which this table lets go. Then the caller decides when each column is freed."""

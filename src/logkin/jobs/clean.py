@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from secrets import randbits
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -15,12 +15,10 @@ from logkin.files.output import Rows
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold
 from logkin.hits.grouping import group, hash_rows
-from logkin.jobs.loading import stream
+from logkin.jobs.loading import Read, stream
 from logkin.jobs.run import open_run
 from logkin.options import Names, Paths, names
 from logkin.parsing.account import Account, total
-
-Blocks: TypeAlias = Dataset[tuple[Hits, Account]]
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
 PLACE = "_place_in_input"
@@ -49,11 +47,11 @@ def clean(
     return result
 
 
-def _sorted(hits: Blocks, fields: Sequence[str], unique: bool) -> tuple[Dataset[pl.DataFrame], list[Account]]:
+def _sorted(hits: Dataset[Read], fields: Sequence[str], unique: bool) -> tuple[Dataset[pl.DataFrame], list[Account]]:
     return hits.map(beside_note(Hits.frame)).sort(Order(fields, [False] * len(fields), unique))
 
 
-def _distinct(hits: Blocks, fields: Sequence[str]) -> tuple[Dataset[pl.DataFrame], list[Account]]:
+def _distinct(hits: Dataset[Read], fields: Sequence[str]) -> tuple[Dataset[pl.DataFrame], list[Account]]:
     """Equal rows meet in one partition. Their places in the input then restore the order."""
     secret = randbits(64)
     partitions, accounts = hits.numbered().map(_with_places).shuffle(lambda _, rows: hash_rows(rows, fields, secret))
@@ -61,7 +59,7 @@ def _distinct(hits: Blocks, fields: Sequence[str]) -> tuple[Dataset[pl.DataFrame
     return frames.map(lambda rows: rows.drop(PLACE)), accounts
 
 
-def _with_places(numbered: tuple[int, tuple[Hits, Account]]) -> tuple[Tables, Account]:
+def _with_places(numbered: tuple[int, Read]) -> tuple[Tables, Account]:
     number, (rows, account) = numbered
     return {"rows": rows.with_columns({PLACE: Coded(pl.int_range(len(rows), eager=True) + (number << 24))})}, account
 

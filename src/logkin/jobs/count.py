@@ -9,6 +9,7 @@ from logkin.engines.sorting import Order
 from logkin.errors import UsageError, check_names
 from logkin.files.output import Rows
 from logkin.jobs.loading import load, pieces_of
+from logkin.jobs.needs import Wants
 from logkin.jobs.run import open_run
 from logkin.metrics import METRICS, needs_of
 from logkin.metrics.measure import PROXIES, Query, measure_all
@@ -46,7 +47,7 @@ def count(
         run.output.check(run.inputs.paths)
         measured = tuple(dict.fromkeys([*figures, *(name for name in order if name not in keys)]))
         proxies = {"proxies": PROXIES} if "ip" in needs_of(measured) else {}
-        loaded = load(run, [*keys, *(PROXIES.by if proxies else ())], measured)
+        loaded = load(run, Wants([*keys, *(PROXIES.by if proxies else ())], measured))
         if keys and limit is None:
             pieces = pieces_of(run, loaded, {"rows": Query(tuple(keys), measured), **proxies})
             noted = pieces.map(lambda tables: (tables.pop("rows"), list(tables.values())))

@@ -12,6 +12,7 @@ from logkin.files.blocks import read_text
 from logkin.files.output import Rows
 from logkin.files.several import deliver_several
 from logkin.jobs.loading import load, pieces_of
+from logkin.jobs.needs import Wants
 from logkin.jobs.run import open_run
 from logkin.metrics.measure import PROXIES, Query
 from logkin.notices import notice
@@ -46,7 +47,7 @@ def kpi(
             "referrer_domain": Query(("referrer_domain",), where=(succeeded,)),
             "proxies": PROXIES,
         }
-        loaded = load(run, [name for query in queries.values() for name in query.columns], ["requests", "ips"])
+        loaded = load(run, Wants([name for query in queries.values() for name in query.columns], ["requests", "ips"]))
         pieces, proxies = pieces_of(run, loaded, queries).map(_with_hours).keep()
         # Two tables have the URLs, which take long to sort.
         ordered = {key: _sorted(pieces, key) for key in dict.fromkeys(key for key, _ in COLUMNS.values())}

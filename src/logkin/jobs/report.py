@@ -18,6 +18,7 @@ from logkin.files.disks import base_name
 from logkin.files.output import Output
 from logkin.files.targets import new_file
 from logkin.jobs.loading import Loaded, load
+from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
 from logkin.options import Names, Paths, listed, names
 from logkin.parsing.account import Account
@@ -84,7 +85,7 @@ def _summarise(
     is_shared = form in ("html", "json", "xlsx")
     keys = [name for one in plan.panels for name in one.by]
     hidden = [name for name in keys if is_shared and (not show_ips or name in ("url", "referrer", "query"))]
-    loaded = load(run, plan.columns, plan.metrics, hidden, plan.columns_of_views)
+    loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views))
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]

@@ -1,0 +1,67 @@
+"""A metric's parts: measured for groups of hits, merged, and made into figures."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from logkin.hits import Coded, Hits
+from logkin.hits.arrays import FOLDS, count_distinct, fold, gather_values, tally
+from logkin.hits.grouping import Groups, group
+from logkin.kernels.declare import Codes, Numbers
+from logkin.metrics import ALL_METRICS, Part
+from logkin.metrics.latency import bars_of, histograms
+
+KEY = "_key"
+
+
+def measured(part: Part, hits: Hits, groups: Groups, keys: Codes) -> pl.Series:
+    """The part's figure for each of these keys."""
+    if part.how == "histogram":
+        cells, counts = _cells(part, hits, groups)
+        bars = pl.DataFrame({"key": cells[KEY].places, "bucket": cells[part.per[0]].series(), "hits": counts})
+        return histograms(bars, keys)
+    return gather_values(pl.Series(_by_key(part, hits, groups)), keys)
+
+
+def merged(part: Part, partial: Hits, groups: Groups, keys: Codes) -> pl.Series:
+    """The same, from rows that each hold one partition's figure."""
+    if part.how == "histogram":
+        return histograms(bars_of(partial[part.name].series(), groups.keys), keys)
+    return gather_values(pl.Series(fold(groups.keys, groups.size, _numbers(partial[part.name]), part.merge)), keys)
+
+
+def figures(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
+    """A metric, from its parts by their names."""
+    metric = ALL_METRICS[name]
+    first = metric.parts[0]
+    values = metric.finish(parts) if metric.finish else parts[first.name]
+    if first.how in ("min", "max"):  # of no hits, there is none
+        values = values.replace(FOLDS[first.how].start, None)
+    return values.cast(metric.dtype)
+
+
+def _by_key(part: Part, hits: Hits, groups: Groups) -> Numbers:
+    if part.how == "count":
+        return tally(groups.keys, groups.size, hits[part.over].flags()) if part.over else groups.counts
+    if part.how == "distinct":
+        counted = Hits({KEY: groups.column(), part.of: hits[part.of]}, len(hits)).where(hits[part.over])
+        values = counted[part.of]
+        return count_distinct(counted[KEY].places, groups.size, values.places, len(values.values))
+    if part.how == "peak":
+        cells, counts = _cells(part, hits, groups)
+        return np.maximum(fold(cells[KEY].places, groups.size, counts, "max"), 0)
+    if part.of not in hits:  # no address has a bit of its own while all hits are in memory
+        return np.zeros(groups.size, np.int64)
+    return fold(groups.keys, groups.size, _numbers(hits[part.of]), part.how)
+
+
+def _cells(part: Part, hits: Hits, groups: Groups) -> tuple[Hits, Numbers]:
+    """Each combination of a key with values of the part's `per`, and how many hits have it."""
+    counted = hits.select(part.per).with_columns({KEY: groups.column()}).where(hits[part.over])
+    cells = group(counted.columns.values(), len(counted))
+    return counted.take(cells.examples), cells.counts[cells.used]
+
+
+def _numbers(column: Coded) -> Numbers:
+    return column.map(lambda values: values.to_physical().fill_null(0)).series().to_numpy()
