@@ -125,3 +125,39 @@ def test_the_first_rows_are_those_of_a_full_sort(rows, limit, descending):
     table = pl.DataFrame(rows * 9, {"a": pl.Int64, "b": pl.String, "c": pl.Int64}, orient="row")
     found = first_rows(dict(zip("abc", descending, strict=True)), limit, table)
     assert found.rows() == table.sort("a", "b", "c", descending=descending, nulls_last=True).head(limit).rows()
+
+
+def test_a_log_without_page_views_or_assets(write, engine):
+    log = write(*(hit(ip=f"192.0.2.{n % 50}", agent=f"curl/{n % 47}", status=200 + n % 2 * 204) for n in range(200)))
+    table = logkin.count(log, metrics="ips,visitors,confirmed_visitors,visits", where="status = 404", **engine)
+    assert table.rows() == [(25, 0, 0, 0)]
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=25)
+def test_random_queries_on_lopsided_logs_follow_the_definitions(write, seed):
+    """Each column has one value, a few, or one for each line, and the condition may leave nothing."""
+    random = Random(seed)
+    lines, spread = random.choice([1, 30, 300]), lambda: random.choice([1, 3, 1000])
+    ips, urls, agents, seconds = spread(), spread(), spread(), spread()
+    browsers, ending = (
+        random.choice([[IPHONE], ["curl"], [IPHONE, "curl"]]),
+        random.choice([[""], [".js"], ["", ".js"]]),
+    )
+    log = write(
+        *(
+            hit(
+                ip=f"2001:db8::{random.randrange(ips) + 1}",
+                url=f"/{random.randrange(urls)}{random.choice(ending)}",
+                agent=f"{random.choice(browsers)} {random.randrange(agents)}",
+                at=random.randrange(seconds) * 700,
+            )
+            for _ in range(lines)
+        )
+    )
+    by, path = (
+        random.sample(["path", "ip", "day", "user_agent", "host"], random.randint(1, 3)),
+        random.choice(["/0", "/"]),
+    )
+    table = logkin.count(log, by=by, metrics=list(METRICS), where=f"path > '{path}' AND path < '/5'")
+    assert_counted_as_defined(table, logkin.clean(log, fields=FIELDS), by, where=lambda hit: path < hit["path"] < "/5")

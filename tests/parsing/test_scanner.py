@@ -68,6 +68,13 @@ def test_a_file_of_blank_lines_takes_no_row_for_each_at_once(write, monkeypatch)
     assert max(sizes) < 3000
 
 
+def test_short_lines_take_few_rounds(write, monkeypatch):
+    rounds, scan = [], reader.scan
+    monkeypatch.setattr(reader, "scan", lambda *arguments: rounds.append(1) or scan(*arguments))
+    assert logkin.count(write(hit(), b"\n" * 400_000, hit()))["requests"].item() == 2
+    assert len(rounds) <= 2
+
+
 SHAPES = [UPSTREAM_LIST, patterns.TIME, patterns.NUMBER + "?", " ?[^ ]+", "[^ ]*?", "a|ab|abc", "(?:ab|a)(?:bc)?"]
 
 

@@ -84,7 +84,8 @@ def sql_errors(what: str, known: Collection[str]) -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
-        message = str(error).splitlines()[0]
+        # Polars counts the values that it saw, which may be a dictionary's.
+        message = re.sub(r" for \d+ out of \d+ values", "", str(error).splitlines()[0])
         if isinstance(error, pl.exceptions.ColumnNotFoundError) and (name := re.search('"([^"]*)"', message)):
             try:
                 check_names("column", [name[1]], known)

@@ -73,7 +73,7 @@ class _Bucket:
 
 
 @dataclass(frozen=True)
-class Partitions:
+class Regrouped:
     """Rows regrouped by a route. They can be read many times."""
 
     only: Tables | None
@@ -92,17 +92,17 @@ def _load(buckets: list[_Bucket]) -> Tables:
 
 def partition(
     items: Iterable[Tables], route: Route, disk: Scratch, stage_size: int, expected_size: int | None = None
-) -> Partitions:
+) -> Regrouped:
     held, is_full = take_up_to(stage_size, items := iter(items))
     if not is_full:
-        return Partitions(joined(held) if held else None, [])
+        return Regrouped(joined(held) if held else None, [])
     count = USUAL_BUCKETS if expected_size is None else _bucket_count(expected_size, stage_size)
     groups: list[list[_Bucket]] = []
     for bucket in _buckets(chain(drained(held), items), route, disk, stage_size, count, 1):
         if not groups or sum(one.size for one in groups[-1]) + bucket.size > stage_size:
             groups.append([])
         groups[-1].append(bucket)
-    return Partitions(None, groups)
+    return Regrouped(None, groups)
 
 
 def _bucket_count(size: int, stage_size: int) -> int:

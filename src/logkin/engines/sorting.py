@@ -11,7 +11,7 @@ import polars as pl
 from logkin.engines.memory import size_of
 from logkin.engines.scratch import Scratch
 
-SLICE_ROWS = 100_000
+FRAME_ROWS = 100_000
 CHUNKS_PER_RUN = 64
 RUN = "\0run"
 
@@ -54,7 +54,7 @@ def sort_frames(order: Order, disk: Scratch, stage_size: int, frames: Iterable[p
         runs.append([*map(disk.put, run.iter_slices(len(run) // CHUNKS_PER_RUN + 1))])
 
     # A frame can be a whole partition, and sorting takes several times the size of the rows.
-    for frame in chain.from_iterable(map(methodcaller("iter_slices", SLICE_ROWS), frames)):
+    for frame in chain.from_iterable(map(methodcaller("iter_slices", FRAME_ROWS), frames)):
         if size > stage_size // 2:
             spill()
             size = 0
@@ -62,7 +62,7 @@ def sort_frames(order: Order, disk: Scratch, stage_size: int, frames: Iterable[p
         size += size_of(frame)
     if runs and held:
         spill()
-    return SortedRows(order, list(order.sort(pl.concat(held)).iter_slices(SLICE_ROWS)) if held else [], runs)
+    return SortedRows(order, list(order.sort(pl.concat(held)).iter_slices(FRAME_ROWS)) if held else [], runs)
 
 
 def _without_repeats(frames: Iterator[pl.DataFrame], by: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -87,7 +87,7 @@ def _merge(runs: list[deque[Callable[[], pl.DataFrame]]], order: Order) -> Itera
         rows = order.sort(pl.concat(pending), in_runs=True)
         last_rows = rows.select(RUN).with_row_index().group_by(RUN).agg(pl.col("index").max()).rows()
         final = min((index + 1 for number, index in last_rows if runs[number]), default=len(rows))
-        yield from rows.head(final).drop(RUN).iter_slices(SLICE_ROWS)
+        yield from rows.head(final).drop(RUN).iter_slices(FRAME_ROWS)
         if not any(runs):
             return
         # A copy of the text, or these rows would keep every buffer alive that they were ever sorted with.

@@ -112,7 +112,7 @@ class SparkDataset(Dataset[T]):
         # The notes go to one more partition. Fetching it runs the map stage, whose files later jobs reuse.
         shuffled = scattered.partitionBy(count + 1, lambda key: key)
         notes = _notes(self.engine.context.runJob(shuffled, list, [count]))
-        return SparkDataset(self.engine, shuffled, (partial(workers.gather, route, stage_size),), count), notes
+        return SparkDataset(self.engine, shuffled, (partial(workers.regroup, route, stage_size),), count), notes
 
     def sort(self: "SparkDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
         stored = self._store(partial(workers.sample_keys, order.by))

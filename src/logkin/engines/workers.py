@@ -60,7 +60,7 @@ def scatter(
     yield from ((NOTE, ((index, place), note)) for place, note in enumerate(notes))
 
 
-def gather(route: Route, stage_size: int, index: int, rows: Iterator[Row]) -> Iterator[Tables]:
+def regroup(route: Route, stage_size: int, index: int, rows: Iterator[Row]) -> Iterator[Tables]:
     with closing(Scratch()) as disk:
         yield from partition(load_stored(index, rows), route, disk, stage_size)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from logkin.hits.arrays import Flags, constant_codes, gather, gather_flags, gather_values, numbered
 from logkin.hits.dictionary import encode
 from logkin.kernels.declare import Codes
+from logkin.lazy import lazy
 
 VIEW_SIZE = 16  # bytes that Polars spends on each string beside its text
 
@@ -19,12 +19,16 @@ class Coded:
     """A dictionary of values, and for each row its value's place in it.
 
     A column that is made from another shares that one's codes, so its dictionary may repeat a value. It may also hold
-    values that no row has. Times, sizes and flags need no dictionary: they have no codes, and a value for each row.
+    values that no row has. A column whose values seldom repeat, such as the time, has no codes and a
+    value for each row. So may one of flags, which then takes a bit a row.
     """
 
     values: pl.Series
     codes: Codes | None = None
     is_distinct: bool = False  # no value is repeated, so that equal codes mean equal values and the reverse
+
+    def __post_init__(self) -> None:
+        assert len(self.values) or not len(self), "a code must be a place in the dictionary"
 
     @staticmethod
     def constant(value: pl.Series, rows: int) -> "Coded":
@@ -61,7 +65,7 @@ class Coded:
             return np.full(len(self), flags.any())
         return flags if self.codes is None else gather_flags(flags, self.codes)
 
-    @cached_property
+    @lazy
     def _true_values(self) -> Flags:
         flags = self.values.fill_null(False).to_numpy()
         flags.flags.writeable = False

@@ -16,7 +16,7 @@ from logkin.text import decode_lines
 ROWS_AT_ONCE = 1 << 14
 
 
-class _Table:
+class _Slots:
     """A hash table with a secret of its own. It is never more than two thirds full."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class _Table:
             interning.rehash(old, len(old), self.slots, self.mask)
 
 
-class Dictionary(_Table):
+class Dictionary(_Slots):
     """The texts of some columns. In each column a text has a code from 1 on, and code 0 is null."""
 
     def __init__(self, columns: int) -> None:
@@ -48,7 +48,7 @@ class Dictionary(_Table):
         self.filled = np.zeros(interning.COLUMNS + columns, np.int64)
         self.heap, self.owners = np.empty(0, np.uint8), np.empty(0, np.uint32)
 
-    def with_room(self, entries: int, size: int) -> interning.Dictionary:
+    def with_room(self, entries: int, size: int) -> interning.Table:
         """The kernels' arguments, with room for this many more texts, which have `size` bytes together."""
         self.make_room(entries)
         used = self.filled[interning.HEAP_SIZE]
@@ -75,7 +75,7 @@ def _with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
 
 def _encode_numbers(numbers: Numbers, expected: int) -> tuple[Codes, Codes]:
     """A code for each number, from 0 on, and a row of each code."""
-    table, codes = _Table(), np.empty(len(numbers), np.uint32)
+    table, codes = _Slots(), np.empty(len(numbers), np.uint32)
     table.make_room(expected)
     for start in range(0, len(numbers), ROWS_AT_ONCE):
         some, out = numbers[start : start + ROWS_AT_ONCE], codes[start : start + ROWS_AT_ONCE]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ from logkin.hits.coded import Coded
 from logkin.hits.dictionary import encode
 from logkin.hits.table import Hits
 from logkin.kernels.declare import Codes, Numbers
+from logkin.lazy import lazy
 from logkin.threads import side_by_side
 
 FEW_KEYS = 1024  # up to this many, or to a key for every other row, it is quicker to leave some keys unused
@@ -38,7 +39,7 @@ class Groups:
     size: int
     a_row_of_each: Codes | None = None  # if it is known, and every key has one
 
-    @cached_property
+    @lazy
     def _used(self) -> tuple[Codes, Codes]:
         if self.a_row_of_each is not None:
             return numbered(self.size), self.a_row_of_each
@@ -54,7 +55,7 @@ class Groups:
         """A row of each used key."""
         return self._used[1]
 
-    @cached_property
+    @lazy
     def counts(self) -> Numbers:
         """How many rows each key has."""
         return tally(self.keys, self.size)
@@ -101,10 +102,13 @@ def _digits(columns: Iterable[Coded]) -> list[_Digit]:
 
 
 def group(columns: Iterable[Coded], rows: int) -> Groups:
-    """A key is a number with a digit for each column. Where most such numbers would be unused, pairs are numbered."""
+    """A key is a number with a digit for each column. Where most such numbers would be unused, pairs are numbered.
+
+    There is always a key 0, even without rows.
+    """
     most, nothing = max(FEW_KEYS, rows // 2), Groups(constant_codes(rows), 1)
     parts = [nothing]
-    for digit in _digits(columns):
+    for digit in _digits(columns) if rows else ():
         if parts[-1].size > 1 and parts[-1].size * digit.base > most:
             parts.append(nothing)
         parts[-1] = digit.after(parts[-1])

@@ -11,9 +11,10 @@ from logkin.engines import open_engine
 from logkin.errors import UsageError
 from logkin.files.blocks import reading
 from logkin.jobs.inputs import Accounting, open_inputs
-from logkin.notices import notice, plural
+from logkin.notices import notice, plural, warn
 from logkin.options import PathLike, Paths, check_options, listed, pick
 from logkin.parsing.parse import Parsing
+from logkin.parsing.reader import MAX_UNASKED
 from logkin.store.adding import Adding
 from logkin.store.manifest import read_manifest
 from logkin.store.matching import Content
@@ -54,6 +55,8 @@ def ingest(
         engine = stack.enter_context(open_engine(memory=memory))
         adding = Adding(change, engine, parsing, list(inputs.fields.values()), partial(inputs.watched, engine))
         account = adding.add(contents)
+    if account.has_more_fields:
+        warn(f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block.")
     inputs.conclude(account)
     total = sum(part.rows for part in manifest.parts)
     masking = " Its addresses are masked." * manifest.anonymized

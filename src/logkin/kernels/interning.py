@@ -16,11 +16,11 @@ LONGEST = (1 << SIZE_BITS) - 1
 COUNT, HEAP_SIZE, COLUMNS = 0, 1, 2  # places in `filled`. From the last on come the columns' own counts
 CRLF = 0x0A0D
 SPREAD = 0x9E3779B1
-FEW_VALUES = 400
+CACHED_VALUES = 400  # so few stay in the fastest cache
 AHEAD = 16  # rows, for which a number's slot is fetched early
 
 # The secret, the slots, one less than their number, the heap, each text's column, and `filled`.
-Dictionary: TypeAlias = tuple[Numbers, Numbers, int, Bytes, Codes, Numbers]
+Table: TypeAlias = tuple[Numbers, Numbers, int, Bytes, Codes, Numbers]
 
 
 @helper
@@ -41,7 +41,7 @@ def _hash_text(text: Bytes, at: int, size: int, secret: Numbers) -> int:
 
 
 @helper
-def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary: Dictionary) -> int:
+def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary: Table) -> int:
     """A new text goes into the heap, followed by CRLF."""
     _, slots, mask, heap, owners, filled = dictionary
     slot = hashed & mask
@@ -68,7 +68,7 @@ def intern_spans(
     ends: int,
     rows: int,
     column: int,
-    dictionary: Dictionary,
+    dictionary: Table,
     codes: Codes,
     out: int,
 ) -> None:
@@ -77,7 +77,7 @@ def intern_spans(
     One text has another hash in each column, so that the columns can share a table.
     """
     secret, slots, mask, heap, _, filled = dictionary
-    if filled[COLUMNS + column] <= FEW_VALUES:  # then a value is often the one before
+    if filled[COLUMNS + column] <= CACHED_VALUES:  # then a value is often the one before
         last_at, last_size, code = 0, -1, 0
         for row in range(rows):
             at, size = spans[starts + row], max(spans[ends + row] - spans[starts + row], -1)

@@ -7,7 +7,7 @@ after a step has found that the line does not fit. A value that is absent ends a
 
 from logkin.kernels.cutting import STUB, cut_clock, cut_number, cut_path, cut_target
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, helper, kernel
-from logkin.kernels.interning import COUNT, Dictionary, intern_spans
+from logkin.kernels.interning import COUNT, Table, intern_spans
 from logkin.kernels.letters import CR
 from logkin.kernels.primitives import first_bytes, word
 from logkin.kernels.records import read_record
@@ -25,9 +25,9 @@ UNQUOTE = 4  # a JSON string that ends in a newline, and then these eleven bytes
 PAIRED_QUOTES = 5  # the rest of the line, if it starts with a blank and closes each quote. Arguments as for UNTIL
 END = 6
 RECORD = 7  # a JSON record with all these signs. If the second argument is 1, it must have no unknown key
-KEEP = (
-    8  # a slot's values go into its column, after one of these cuts. A target goes to the slot in the second argument
-)
+KEEP = 8  # a slot's values go into its column, after the cut in the first argument
+
+# The cuts of `cutting.py`. A target goes to the slot in the second argument, and HOST drops a URL's path.
 WHOLE, CLOCK, NUMBER, TARGET, HOST = 0, 1, 2, 3, 4
 
 UNUSED, REST = 0, 1  # the slot for values that nobody wants, and the one for the rest of the line
@@ -139,7 +139,7 @@ def scan_lines(
     `codes` and `amounts` have `room` places for each slot, and `values` counts each slot's. The buffer of `text` goes
     on with its unquoted copy at `copy_at`, and with the stubs at twice that. Returns the number of lines.
     """
-    dictionary: Dictionary = (secret, slots, mask, heap, owners, filled)
+    dictionary: Table = (secret, slots, mask, heap, owners, filled)
     at = done = 0
     while at < size and done + LINES <= room and filled[COUNT] <= most_entries:
         lines = 0

@@ -24,8 +24,9 @@ class Account:
     reasons: Counter[str] = field(default_factory=Counter)
     formats: tuple[str, ...] = ()
     rejects: pl.DataFrame = field(default_factory=lambda: NO_REJECTS)
-    last_log: int | None = None
+    last_log: int | None = None  # with its last line here, from which the next account counts on
     last_line: int = 0
+    has_more_fields: bool = False  # a block had as many own fields as it may, so some may be left out
 
     @property
     def rejected(self) -> int:
@@ -43,6 +44,7 @@ class Account:
             pl.concat([self.rejects, self.next_rejects(later)]) if len(later.rejects) else self.rejects,
             self.last_log if goes_on else later.last_log,
             self.last_line + later.last_line if goes_on else later.last_line,
+            self.has_more_fields or later.has_more_fields,
         )
 
     def next_rejects(self, later: "Account") -> pl.DataFrame:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, reduce
+from functools import reduce
 
 import polars as pl
 
 from logkin.addresses import Networks, is_odd, normalise
+from logkin.lazy import lazy
 from logkin.parsing.clients import real_clients
 from logkin.parsing.escapes import UNESCAPE, w3c_agents, w3c_text
 from logkin.parsing.format import DATE_AND_CLOCK, OWN, Format, Role, find_field
@@ -135,7 +136,7 @@ class Conversion:
         is_written = text.is_not_null() & (text != "-1") if role == "status" else text.is_not_null()
         return is_written & self.column(role).is_null()
 
-    @cached_property
+    @lazy
     def _roles(self) -> dict[Role, pl.Series | None]:
         return {}
 
@@ -163,7 +164,7 @@ class Conversion:
         unescape = UNESCAPE[self.format.escaping]
         return patch(values, self.raw["escaped"], unescape) if "escaped" in self.raw else unescape(values)
 
-    @cached_property
+    @lazy
     def clock(self) -> pl.DataFrame:
         """`clock` as the server showed it, and its `offset`, which is null if the log does not give it."""
         if wholes := self.format.having("time"):
@@ -187,18 +188,18 @@ class Conversion:
             return times.with_columns(pl.when(offset.is_not_null()).then("clock"), offset=offset)
         return times if self.format.offset is None else times.with_columns(offset=self.format.offset)
 
-    @cached_property
+    @lazy
     def time(self) -> pl.Series:
         return instants(self.clock, self.log_zone)
 
-    @cached_property
+    @lazy
     def status(self) -> pl.Series | None:
         if (text := self._role("status")) is None:
             return None
         status = text.cast(pl.UInt16, strict=False)
         return status.set(status > 999, None) if (status > 999).any() else status
 
-    @cached_property
+    @lazy
     def bytes(self) -> pl.Series | None:
         if (text := self._role("bytes")) is None:
             return None
@@ -206,16 +207,16 @@ class Conversion:
         is_logged = reduce(pl.Series.__or__, (self.raw[f"f{i}"].is_not_null() for i in self.format.having("bytes")))
         return pl.select(pl.when(text.is_null() & is_logged).then(0).when(size <= MAX_BYTES).then(size)).to_series()
 
-    @cached_property
+    @lazy
     def _peer(self) -> pl.Series:
         peer = self._role("peer")
         return pl.Series([], dtype=pl.String).clear(len(self.raw)) if peer is None else peer
 
-    @cached_property
+    @lazy
     def _odd_peers(self) -> pl.Series:
         return is_odd(self._peer)
 
-    @cached_property
+    @lazy
     def _clients(self) -> tuple[pl.Series, pl.Series]:
         forwarded = self._unescape(self._role("forwarded"))
         if (client := self._role("client")) is None:
@@ -232,7 +233,7 @@ class Conversion:
     def peer_ip(self) -> pl.Series:
         return self._clients[1]
 
-    @cached_property
+    @lazy
     def _request(self) -> dict[str, pl.Series]:
         line = self._role("request")
         return {} if line is None else split_requests(line, bare_paths=bool(self.format.json_signs))
@@ -249,7 +250,7 @@ class Conversion:
     def protocol(self) -> pl.Series | None:
         return self._request_part("protocol")
 
-    @cached_property
+    @lazy
     def _target(self) -> pl.Series | None:
         url = self._request_part("url")
         if (path := self._role("path")) is not None and (url is None or not self._request or self.format.json_signs):
@@ -259,7 +260,7 @@ class Conversion:
             url = path if url is None else url.fill_null(path)
         return self._unescape(url)
 
-    @cached_property
+    @lazy
     def _absolute(self) -> pl.DataFrame:
         assert self._target is not None
         _, _, host, rest = self._target.str.splitn("/", 4).struct.unnest()

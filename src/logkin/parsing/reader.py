@@ -25,7 +25,8 @@ from logkin.text import decode_lines
 
 LINE = "_line"  # a column that can be asked for: each hit's position among the block's lines
 MAX_UNASKED = 250  # fields that one block may add to those that were asked for
-LINES_AT_ONCE = 3_000_000
+FEWEST_LINES, LINES_AT_ONCE = 250_000, 3_000_000  # that room is made for in one round of scanning
+BLOCK = 0  # until `_placed` finds their logs, rejects count as lines of this one, from 0 on
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
     pieces = pieces or [
         Hits.of(pl.DataFrame(schema={**schema_of(request.columns), LINE: pl.Int64})).select(request.columns)
     ]
+    if request.all_fields and not _room_for_fields(request, columns):
+        account = replace(account, has_more_fields=True)
     account = _placed(account if request.all_rejects else account.brief(), block.pieces)
     return concat([_with_nulls(hits, columns) for hits in pieces]), account
 
@@ -76,7 +79,8 @@ def _read_first_lines(
     keys = frozenset(known_keys(format, columns)) if request.all_fields else None
     wanted = wanted_cuts(format, columns, whole_referrers=request.whole_referrers)
     program = program_for(format, reading.wrappers, wanted, keys)
-    scanned = scan(text, program, min((text.end - text.start) // SHORT_LINE + 1, LINES_AT_ONCE))
+    size = text.end - text.start
+    scanned = scan(text, program, min(max(size // SHORT_LINE, FEWEST_LINES), size, LINES_AT_ONCE))
     lines = ScannedLines(scanned, program, format, request.parsing, reading.logs_agents)
     is_kept = lines.is_read()
     left: Iterable[_Lines] = _lines_at(text, scanned.windows, rows_where(~is_kept))
@@ -85,7 +89,7 @@ def _read_first_lines(
         has_more = scanned.windows[-1].end < text.end
         if has_more or any(has_fragments(tidy(some.text, wrapped=True), reading.wrappers) for some in left):
             # A record's fragments must be read together, so the patterns get the whole block.
-            scanned = scan(text, DECLINE_ALL, text.end - text.start)
+            scanned = scan(text, DECLINE_ALL, size)
             lines = replace(lines, scanned=scanned, program=DECLINE_ALL)
             is_kept, left = lines.is_read(), [_joined(list(_lines_at(text, scanned.windows, numbered(scanned.lines))))]
     hits = lines.hits(columns)
@@ -105,7 +109,7 @@ def _read_first_lines(
         )
         hits = Hits({name: hits[name].patched(rows, others[name]) for name in columns}, len(hits))
         is_kept[rows] = True
-    return hits, is_kept, replace(account, read=len(hits), last_log=0, last_line=len(hits)), scanned.windows[-1].end
+    return hits, is_kept, replace(account, read=len(hits), last_log=BLOCK, last_line=len(hits)), scanned.windows[-1].end
 
 
 def _lines_at(text: Text, windows: Sequence[Window], rows: Codes) -> Iterator[_Lines]:
@@ -131,12 +135,16 @@ def _joined(portions: Sequence[_Lines]) -> _Lines:
 
 def _by_patterns(lines: _Lines, reading: Reading, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
     """The rows that the patterns read, their hits, and the account of all these lines."""
-    unasked = len(request.columns) + MAX_UNASKED - len(columns) - (LINE in request.columns) if request.all_fields else 0
-    parsed = parse(lines.text, reading, request.parsing, columns, unasked=max(unasked, 0))
+    parsed = parse(lines.text, reading, request.parsing, columns, unasked=_room_for_fields(request, columns))
     rejects = parsed.rejects if request.all_rejects else parsed.rejects.head(1)
     places = rejects["row"].to_numpy()
     text = lines.text.gather(places).str.head(MAX_LINE) + ""
-    details = {"log": np.zeros(len(places)), "line": lines.rows[places], "reason": rejects["reason"], "text": text}
+    details = {
+        "log": np.full(len(places), BLOCK),
+        "line": lines.rows[places],
+        "reason": rejects["reason"],
+        "text": text,
+    }
     account = Account(
         kept=len(parsed.hits),
         without_zone=parsed.hits["_offset"].null_count(),
@@ -145,6 +153,12 @@ def _by_patterns(lines: _Lines, reading: Reading, request: Request, columns: lis
         rejects=pl.DataFrame(details).cast(REJECTS),
     )
     return lines.rows[parsed.hits["_row"].to_numpy()], Hits.of(parsed.hits.drop("_row", "_offset")), account
+
+
+def _room_for_fields(request: Request, columns: Sequence[str]) -> int:
+    """How many more own fields the block may add to these columns."""
+    added = sum(name not in request.columns for name in columns)
+    return max(MAX_UNASKED - added, 0) if request.all_fields else 0
 
 
 def _with_nulls(hits: Hits, columns: Sequence[str]) -> Hits:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, rows_where, zero_codes
 from logkin.hits.grouping import per_value
 from logkin.kernels.declare import Numbers
+from logkin.lazy import lazy
 from logkin.parsing.convert import (
     CHECKED,
     PARSED,
@@ -85,7 +85,7 @@ class ScannedLines:
     def lacks_zone(self) -> Flags:
         return self._clock["offset"].map(pl.Series.is_null).flags()
 
-    @cached_property
+    @lazy
     def _texts(self) -> dict[int, Coded]:
         """Each field as the patterns would have found it."""
         texts = {}
@@ -146,12 +146,12 @@ class ScannedLines:
             amounts = own
         return np.zeros(self.scanned.lines, np.int64) if amounts is None else amounts
 
-    @cached_property
+    @lazy
     def _clock(self) -> dict[str, Coded]:
         """`clock` and `offset`, without the time of day that was cut out."""
         return per_value(self._raw(fields_of(self.format, "time")), lambda values: self._conversion(values).clock)
 
-    @cached_property
+    @lazy
     def _time(self) -> pl.Series:
         since_midnight = self._amounts(_clock_fields(self.format))
         clock, offset = self._clock["clock"], self._clock["offset"]

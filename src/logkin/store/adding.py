@@ -13,7 +13,7 @@ from logkin.columns.privacy import hide
 from logkin.engines.dataset import Dataset, Engine, in_turn
 from logkin.engines.notes import with_notes
 from logkin.files.disks import base_name
-from logkin.notices import notice, warn
+from logkin.notices import notice
 from logkin.options import pick
 from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
@@ -21,7 +21,7 @@ from logkin.parsing.detect import recognise_again
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, gather, line_counts
 from logkin.parsing.parse import Parsing, Reading
-from logkin.parsing.reader import LINE, MAX_UNASKED, Request, read_block
+from logkin.parsing.reader import LINE, Request, read_block
 from logkin.store.fingerprints import digest
 from logkin.store.manifest import Input, Part
 from logkin.store.matching import Content, Continuation, Segment, follow, same_rows
@@ -39,7 +39,6 @@ class Adding:
     watched: Callable[[Dataset[tuple[Any, Account]]], Dataset[tuple[Any, Account]]]
     _targets: dict[int, Input] = field(default_factory=dict)  # for each log of this round, its input
     _outdated: dict[int, int] = field(default_factory=dict)  # for each input, the line after which its rows go
-    _has_too_many: bool = False  # own fields
 
     @property
     def options(self) -> dict[str, Any]:
@@ -65,10 +64,6 @@ class Adding:
             self.change.manifest.parts += parts
             logs = waiting
         self.change.merge_small_parts()
-        if self._has_too_many:
-            warn(
-                f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block."
-            )
         return total(accounts)
 
     def _written(self, frames: Iterator[pl.DataFrame]) -> list[Part]:
@@ -157,8 +152,6 @@ class Adding:
         is_masked = self.change.manifest.anonymized
         columns = (LINE, *PARSED, *(OWN + name for name in self.fields if not is_masked))
         hits, account = read_block(Request(parsing, columns, all_rejects=True, all_fields=not is_masked), block)
-        if len(hits.columns) - len(columns) >= MAX_UNASKED:
-            self._has_too_many = True
         own = {own_column(name.removeprefix(OWN)): hits[name] for name in hits.columns if name.startswith(OWN)}
         hits = hide(hits.select([LINE, *PARSED]), PARSED if is_masked else ()).with_columns(own)
         counts = line_counts(block.pieces, account.read)
