@@ -75,7 +75,7 @@ def threaded(monkeypatch):
 def tiny(monkeypatch):
     """Small blocks and little memory, so that small inputs go through the disk."""
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
-    monkeypatch.setattr(memory, "DEFAULT", "800kB")
+    monkeypatch.setattr(memory, "LARGEST_STAGE", 60_000)
     monkeypatch.setattr(friend_jobs, "BLOCK_WORK", 20)
 
 

@@ -10,7 +10,8 @@ from tests.dashboard.conditions import WHERE
 from tests.logs import TIMED, hit, run, traffic
 
 
-def test_every_panel_holds_the_figures_of_count(write):
+@pytest.mark.parametrize("anonymize", [False, True])
+def test_every_panel_holds_the_figures_of_count(write, anonymize):
     log = write(
         *traffic(3000),
         *(
@@ -18,7 +19,7 @@ def test_every_panel_holds_the_figures_of_count(write):
             for agent in ["GPTBot/1.2", "Mozilla/5.0 (X11) Gecko"]
         ),
     )
-    tables = logkin.report(log, log_format=TIMED)
+    tables = logkin.report(log, log_format=TIMED, anonymize=anonymize)
     assert set(PANELS) - set(tables) == {"countries", "cities", "networks"}
     for name in set(PANELS) & set(tables) - {"slow_routes"}:
         panel = PANELS[name]
@@ -29,6 +30,7 @@ def test_every_panel_holds_the_figures_of_count(write):
             sort=panel.metrics[0],
             where=WHERE.get(name),
             limit=100,
+            anonymize=anonymize,
             log_format=TIMED,
         )
         assert tables[name].rows() == [row for row in counted.rows() if row[len(panel.by)]], name

@@ -4,12 +4,15 @@ from random import Random
 import polars as pl
 import pytest
 
+import logkin
 from logkin import UsageError
 from logkin.engines.local import local_engine
 from logkin.engines.memory import stage_size
+from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import Order
 from logkin.hits import Hits
 from logkin.hits.grouping import hash_rows
+from tests.logs import hit
 
 SCHEMA = dict.fromkeys(["key", "path"], pl.String)
 
@@ -48,7 +51,26 @@ def test_kept_and_sorted_rows_can_be_read_twice(stage):
 
 def test_memory_is_written_as_people_write_it():
     assert stage_size("2GB") == stage_size("2 g") == stage_size("2000mb") == stage_size(2 * 10**9) == stage_size(None)
-    assert stage_size("1GiB") == stage_size(2**30) > stage_size("1GB") > stage_size("0.5GB") > stage_size("1MB") > 0
-    for wrong in ("0", "-1GB", "2 gigs", ""):
+    assert (
+        stage_size("1GiB")
+        == stage_size(2**30)
+        > stage_size("1GB")
+        > stage_size("0.5GB")
+        > stage_size("250MB")
+        == stage_size("1kB")
+    )
+    for wrong in ("0GB", "500", "-1GB", "2 gigs", ""):
         with pytest.raises(UsageError, match="500MB"):
             stage_size(wrong)
+
+
+def test_a_job_past_its_memory_uses_the_disk_and_gives_the_same_result(write, monkeypatch):
+    log = write(
+        "".join(f"{hit(ip=f'10.{n % 200}.{n % 251}.1', url=f'/{n}' + 'x' * 400)}\n" for n in range(60_000)).encode()
+    )
+    puts, put = [], Scratch.put
+    monkeypatch.setattr(Scratch, "put", lambda *arguments: puts.append(1) or put(*arguments))
+    whole = logkin.count(log, by="url", metrics="requests,ips,visits")
+    assert not puts
+    assert logkin.count(log, by="url", metrics="requests,ips,visits", memory="250MB").equals(whole)
+    assert puts

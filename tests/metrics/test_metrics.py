@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import logkin
+from logkin.engines import memory
 from logkin.files import blocks
 from logkin.metrics import METRICS
 from logkin.metrics.ranking import first_rows
@@ -65,13 +66,13 @@ def test_what_is_a_page_view(write):
     assert logkin.clean(write(*views, *others), fields="is_page_view").to_series().to_list() == [True] * 3 + [False] * 5
 
 
-@given(st.integers(0, 999), st.integers(500, 30_000), st.integers(100_000, 2_000_000))
+@given(st.integers(0, 999), st.integers(500, 30_000), st.integers(15_000, 100_000))
 @settings(max_examples=8)
-def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch, seed, block_size, memory):
+def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch, seed, block_size, stage):
     log = write(*traffic(300, seed))
 
-    def results(**options):
-        options["log_format"] = TIMED
+    def results():
+        options = {"log_format": TIMED}
         return [
             logkin.count(log, by="route,channel", metrics=list(METRICS), **options).rows(),
             logkin.clean(log, fields="ip,path", unique=True, **options).rows(),
@@ -82,7 +83,8 @@ def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch
     whole = results()
     with monkeypatch.context() as patch:
         patch.setattr(blocks, "BLOCK_SIZE", block_size)
-        assert results(memory=memory) == whole
+        patch.setattr(memory, "LARGEST_STAGE", stage)
+        assert results() == whole
 
 
 def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):

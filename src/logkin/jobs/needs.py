@@ -81,7 +81,9 @@ def needs_for(run: Run, wants: Wants) -> Needs:
     ties = tie_breaks(used, run.inputs.extras) if "_visit" in marks else []
     only_ordering = ["url"] if ties and "url" not in wants.columns else []
     of_views = [name for name in (*wants.of_views, *only_ordering) if name not in filters.columns]
-    wants = replace(wants, hidden=wants.columns if anonymize else wants.hidden, of_views=of_views)
+    # A panel may choose its hits by a mark. That is made by `mark`, and is neither read nor masked.
+    columns = [name for name in wants.columns if name in COLUMNS or name not in marks]
+    wants = Wants(columns, wants.metrics, columns if anonymize else wants.hidden, of_views)
     return Needs(wants, early, late, ties, infers_site, keeps_extras=not anonymize)
 
 

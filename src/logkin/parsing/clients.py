@@ -17,7 +17,7 @@ def real_clients(
     if odd.any() and peer.filter(odd).str.contains('[ ,"]').any():
         # A server can be set to write the header and the peer in one place.
         listed = peer.str.contains("[ ,]").fill_null(False)
-        chain = peer.str.replace_all('"', "", literal=True)
+        chain = peer.str.replace_all('"', "", literal=True).zip_with(listed, peer.str.strip_chars('"'))
         forwarded = chain.zip_with(listed, peer.clear(len(peer)) if forwarded is None else forwarded)
         peer = patch(chain, listed, lambda chains: chains.str.extract("([^, ]+) *$"))
     peer = patch(peer, odd, normalise)
