@@ -37,7 +37,7 @@ from logkin.store.reading import Period
 Read: TypeAlias = tuple[Hits, Account]
 
 IN_MEMORY = 1.6  # stages. Hits of up to this size never see the disk
-STREAMED_BLOCKS = 4  # that one task reads of a plain file, if rows are written as they come
+STREAMED_BLOCKS = 8  # the most that one task reads of a plain file, if rows are written as they come
 SPARK_BLOCKS = 5  # and on Spark
 
 
@@ -95,17 +95,16 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account]:
     def finished(hits: Hits) -> Hits:
         return hide(derive(hits, columns, rules), needs.wants.hidden).select(columns)
 
-    range_size = min(_range_size(run), STREAMED_BLOCKS * blocks.BLOCK_SIZE)
-    return _read(run, needs, range_size).map(beside_note(finished)), Account()
+    return _read(run, needs, _range_size(run, STREAMED_BLOCKS)).map(beside_note(finished)), Account()
 
 
-def _range_size(run: Run) -> int:
+def _range_size(run: Run, most_blocks: float = math.inf) -> int:
     """How much of a plain file one task reads. In a long range, fewer values enter a dictionary twice."""
     if not run.engine.is_local:
         return SPARK_BLOCKS * blocks.BLOCK_SIZE
     # All of a range's text may be distinct, so the threads together read no more than the memory holds.
-    size = run.inputs.size or 0
-    rounds = math.ceil(size / (IN_MEMORY * run.engine.stage_size)) or 1
+    size, most = run.inputs.size or 0, min(IN_MEMORY * run.engine.stage_size / THREADS, most_blocks * blocks.BLOCK_SIZE)
+    rounds = math.ceil(size / (most * THREADS)) or 1
     return max(math.ceil(size / (rounds * THREADS)), blocks.BLOCK_SIZE)
 
 

@@ -21,10 +21,10 @@ from logkin.parsing.framing import Text
 from logkin.parsing.parse import MAX_LINE
 from logkin.parsing.programs import Program
 
-WINDOW = 1 << 20  # bytes that are read at once. They stay in the processor's cache
+WINDOW = 2 << 20  # bytes that are read at once. They stay in the processor's cache
 SHORT_LINE = 48  # bytes. Room is made for lines of this size; shorter ones take more rounds
 LONGEST_LINE = MAX_LINE // 3  # which stays within the limit even if each byte has to be replaced
-NEW_VALUES = 16_384  # that a window may bring, beside those of its last lines
+NEW_VALUES = 32_768  # that a window may bring, beside those of its last lines
 
 
 @dataclass(frozen=True)
