@@ -21,4 +21,4 @@ def tune_process() -> None:
         set_option(M_MMAP_THRESHOLD, 4 << 20)  # a column's memory goes back to the system when it is freed
         set_option(M_TRIM_THRESHOLD, 32 << 20)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that spin, and that no job uses
-    gc.set_threshold(100_000)  # loading the libraries makes that many objects, and none of them is garbage
+    gc.set_threshold(30_000)  # loading the libraries makes many objects, and none of them is garbage

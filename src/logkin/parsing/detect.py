@@ -79,6 +79,10 @@ class _Head:
         self.blocks += [block] if block else []
         return bool(block)
 
+    def forget_stream(self) -> None:
+        """Free a closed file's buffers. Thousands of heads can wait to be recognised."""
+        del self.stream, self._rest
+
     def finish(self) -> Log:
         if not self.log.reading:
             self.log.head = b"".join(self.blocks[:2])
@@ -96,6 +100,8 @@ def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> lis
             with ExitStack() as stack:
                 heads.append(_Head(source, parsing, stack if source.size is not None else pipes))
                 heads[-1].more()
+            if source.size is not None:
+                heads[-1].forget_stream()
         _recognise([(head.log, b"".join(head.blocks)) for head in heads], parsing)
         for head in heads:
             with ExitStack() as stack:
