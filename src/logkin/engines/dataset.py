@@ -49,6 +49,7 @@ class Dataset(Protocol[Item]):
         """The rows in partitions that each fit a stage, and can be read many times.
 
         Rows of a table with the same route end in one partition. There is at least one, and each has every table.
+        `expected_size` is for rows that are known not to fit a stage.
         """
 
     def sort(self: "Dataset[tuple[pl.DataFrame, N]]", order: Order) -> "tuple[Dataset[pl.DataFrame], list[N]]":

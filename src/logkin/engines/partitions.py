@@ -13,7 +13,7 @@ from logkin.engines.scratch import Scratch
 from logkin.hits import concat
 from logkin.hits.arrays import order_by, tally
 from logkin.kernels.declare import Codes
-from logkin.threads import ahead, side_by_side
+from logkin.threads import side_by_side
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -46,7 +46,10 @@ def batches(size: int, join: Callable[[list[T]], R], items: Iterator[T]) -> Iter
 
 def joined(items: list[Tables]) -> Tables:
     """The items as one. They give their columns up."""
-    return {name: concat([tables[name] for tables in items]) for name in items[0]}
+    rows = sum(len(hits) for tables in items for hits in tables.values())
+    return dict(
+        zip(items[0], side_by_side(lambda name: concat([one[name] for one in items]), items[0], rows), strict=True)
+    )
 
 
 def split(tables: Tables, route: Route, level: int, count: int, take: Callable[[Tables], R]) -> list[R]:
@@ -82,7 +85,7 @@ class Regrouped:
     def __iter__(self) -> Iterator[Tables]:
         if self.only is not None:
             return iter([{name: hits.with_columns({}) for name, hits in self.only.items()}])
-        return ahead(map(_load, self.groups))
+        return map(_load, self.groups)
 
 
 def _load(buckets: list[_Bucket]) -> Tables:
@@ -93,7 +96,7 @@ def _load(buckets: list[_Bucket]) -> Tables:
 def partition(
     items: Iterable[Tables], route: Route, disk: Scratch, stage_size: int, expected_size: int | None = None
 ) -> Regrouped:
-    held, is_full = take_up_to(stage_size, items := iter(items))
+    held, is_full = take_up_to(stage_size if expected_size is None else 0, items := iter(items))
     if not is_full:
         return Regrouped(joined(held) if held else None, [])
     count = USUAL_BUCKETS if expected_size is None else _bucket_count(expected_size, stage_size)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from logkin.hits.arrays import MOST_ROWS, Flags, constant_codes, gather, places_among, rows_where, used_keys
+from logkin.hits.arrays import MOST_ROWS, Flags, gather, places_among, rows_where, used_keys
 from logkin.hits.coded import Coded, concat_columns
+from logkin.hits.packing import Packed, pack
 from logkin.kernels.declare import Codes
 from logkin.threads import side_by_side
 
@@ -39,14 +40,10 @@ class Hits:
         return Hits({values.name: coded(values) for values in frame}, len(frame))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For a disk or a network: only the values in use, and codes in the fewest bytes."""
-        hits, shared = self.trimmed(), []
-        for names in hits.sharing():
-            first = hits[names[0]]
-            codes = None if first.codes is None else first.codes.astype(np.min_scalar_type(len(first.values)))
-            dictionaries = {name: (hits[name].values, hits[name].is_distinct) for name in names}
-            shared.append((None if first.is_constant else codes, first.is_constant, dictionaries))
-        return _unpickled, (list(self.columns), shared, self.length)
+        """For a disk or a network, with only the values in use."""
+        hits = self.trimmed()
+        packed = [pack({name: hits[name] for name in names}) for names in hits.sharing()]
+        return _unpickled, (list(self.columns), packed, self.length)
 
     def __len__(self) -> int:
         return self.length
@@ -128,12 +125,8 @@ class Hits:
         return self.with_columns(columns)
 
 
-def _unpickled(names: list[str], shared: list[tuple[Any, bool, dict[str, Any]]], length: int) -> Hits:
-    columns: dict[str, Coded] = {}
-    for narrow, is_constant, dictionaries in shared:
-        codes = constant_codes(length) if is_constant else None if narrow is None else narrow.astype(np.uint32)
-        columns |= {name: Coded(values, codes, is_distinct) for name, (values, is_distinct) in dictionaries.items()}
-    return Hits(columns, length).select(names)
+def _unpickled(names: list[str], packed: list[Packed], length: int) -> Hits:
+    return Hits({name: one for some in packed for name, one in some.unpacked(length).items()}, length).select(names)
 
 
 def concat(pieces: list[Hits]) -> Hits:

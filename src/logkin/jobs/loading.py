@@ -60,7 +60,7 @@ def load(run: Run, wants: Wants) -> Loaded:
 
 
 def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset[Read]) -> Loaded:
-    described = reads.stream(partial(batches, run.engine.stage_size, partial(_described, needs, run.rules)))
+    described = reads.stream(partial(batches, run.engine.stage_size // 2, partial(_described, needs, run.rules)))
     busy = busy_addresses(max((hits for hits, _ in first), key=len)) if needs.by_address else ()
     if needs.by_address:
         tables = described.stream(in_turn(beside_note(lambda hits: {"hits": hits})))
