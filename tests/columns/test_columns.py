@@ -1,17 +1,21 @@
 import ipaddress
 import json
 from datetime import date
+from random import Random
 
 import polars as pl
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from publicsuffixlist import PublicSuffixList
 
 import logkin
 from logkin import addresses
 from logkin.columns import derive
 from logkin.columns.column import Rules
+from logkin.columns.origin import registrable
+from logkin.files.packages import package_text
 from logkin.hits import Hits
 from logkin.zones import Zone
 from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, hit
@@ -191,3 +195,14 @@ def test_networks_agree_with_the_standard_library(address, prefix, flips):
     normal = addresses.normalise(pl.Series([one.exploded for one in others], dtype=pl.String))
     assert [ipaddress.ip_address(one) for one in normal] == others
     assert addresses.in_networks(normal, (network,)).to_list() == [one in network for one in others]
+
+
+def test_registrable_domains_are_those_of_the_whole_public_suffix_list():
+    text = package_text("publicsuffixlist", "public_suffix_list.dat")
+    rules = [line.lstrip("!*.") for line in text.split("\n") if line and not line.startswith("//")]
+    odd = [line.lstrip("!*.") for line in text.split("\n") if line.startswith(("!", "*"))]
+    whole, random = PublicSuffixList(), Random(1)
+    for some in (random.sample(rules, 8) + random.sample(odd, 8) for _ in range(12)):
+        names = [start + rule for rule in some if rule.isascii() for start in ("", "a.", "www.", "b.a.")]
+        for tried in (names, [*names[:3], "a.xn--55qx5d.cn", "b.a.公司.cn"]):
+            assert registrable(pl.Series(tried)).to_list() == [whole.privatesuffix(name) or name for name in tried]

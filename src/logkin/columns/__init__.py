@@ -21,6 +21,7 @@ GROUPS = {
 }
 COLUMNS = {column.name: column for group in GROUPS.values() for column in group}
 PUBLIC = [name for name in COLUMNS if not name.startswith("_")]
+RULE_WORK = 200  # rows that a kernel gets through while a rule does one. Compiling its patterns makes much of that
 
 
 def column(name: str) -> Column:
@@ -53,15 +54,18 @@ def _root(name: str, hits: Hits) -> str | None:
 def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
     """The hits with these columns added. Each is worked out once for each distinct value of what it needs."""
     wanted = list(dict.fromkeys([*hits.columns, *names]))
-    by_root, others = defaultdict[str, list[str]](list), list[str]()
+    chains, others = defaultdict[tuple[str, str], list[str]](list), list[str]()
     for name in _missing(wanted, hits):
-        root = _root(name, hits)
-        (by_root[root] if root else others).append(name)
+        if root := _root(name, hits):  # those that start with the same step are made together
+            chains[root, lineage([name], [root])[1]].append(name)
+        else:
+            others.append(name)
 
-    def from_root(root: str) -> dict[str, Coded]:
-        return per_value(hits.select([root]), partial(_compute, lineage(by_root[root], [root]), by_root[root], rules))
+    def from_root(chain: tuple[str, str]) -> dict[str, Coded]:
+        root, names = chain[0], chains[chain]
+        return per_value(hits.select([root]), partial(_compute, lineage(names, [root]), names, rules))
 
-    for found in side_by_side(from_root, by_root, len(hits)):
+    for found in side_by_side(from_root, chains, len(hits) * RULE_WORK):
         hits = hits.with_columns(found)
     for name in others:
         found = per_value(hits.select(COLUMNS[name].needs), partial(_compute, [name], [name], rules))

@@ -1,6 +1,5 @@
 """Where a request came from: its referrer and its campaign tags."""
 
-from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -84,14 +83,17 @@ NAMES = {name: rf"(?:^|\.)(?:{pattern})$" for sources in SOURCES.values() for na
 CHANNELS = {name: channel for channel, sources in SOURCES.items() for name in sources}
 
 
-@lru_cache(maxsize=16)
-def _public_suffixes(endings: frozenset[str]) -> Any:
-    """The list, with the rules for these top-level domains only. Reading all takes a tenth of a small report's time."""
+def _public_suffixes(names: pl.Series) -> Any:
+    """The list, with only the rules that can apply to these names. Reading all would slow a small job down."""
     from publicsuffixlist import PublicSuffixList
 
     rules = pl.Series(package_text("publicsuffixlist", "public_suffix_list.dat").split("\n"))
-    if all(ending.isascii() and not ending.startswith("xn--") for ending in endings):  # others have two spellings
-        rules = rules.filter(rules.str.extract("[^.]*$", 0).is_in(list(endings)))
+    names = names.str.to_lowercase().str.strip_suffix(".")
+    if not names.str.contains("xn--|[^ -~]").any():  # such names have two spellings
+        last_label, last_two = "[^.!]*$", r"(?:[^.!]*\.)?[^.!]*$"
+        top = names.str.extract(last_label, 0).unique()
+        endings = pl.concat([top, "*." + top, names.str.extract(last_two, 0)])
+        rules = rules.filter(rules.str.extract(last_two, 0).is_in(endings.implode()))
     return PublicSuffixList(rules)
 
 
@@ -99,8 +101,7 @@ def registrable(hosts: pl.Series) -> pl.Series:
     """The domain that someone registered: example.co.uk for www.example.co.uk. An address stays as it is."""
 
     def domains(names: pl.Series) -> pl.Series:
-        suffixes = _public_suffixes(frozenset(names.str.to_lowercase().str.extract(r"([^.]*)\.?$").unique()))
-        found = pl.Series(map(suffixes.privatesuffix, names), dtype=pl.String)
+        found = pl.Series(map(_public_suffixes(names).privatesuffix, names), dtype=pl.String)
         return names.zip_with(is_address(names) | found.is_null(), found)
 
     return on_distinct(hosts, domains) if hosts.count() else hosts

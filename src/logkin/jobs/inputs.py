@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -171,13 +172,15 @@ def open_inputs(
         sources = find_sources(others) if others or not stores else []
         if store:
             sources = [spooled(one, stack) for one in sources if not one.location.startswith(absolute(store) + os.sep)]
-        found = detect(sources, parsing, stack)
+        with ThreadPoolExecutor(1) as pool:  # the kernels load meanwhile; a first run compiles them
+            kernels = pool.submit(load_kernels)
+            found = detect(sources, parsing, stack)
+            kernels.result()
         logs = [log for log in found if log.reading or log.is_empty]
         skipped = [log for log in found if not (log.reading or log.is_empty)]
         for log in skipped:
             if log.source.named or accounting.strict or not (logs or stores):
                 raise LogkinError(explain(log, parsing, anonymize=accounting.anonymize))
-        load_kernels()  # here, so that a first run compiles them once and can say so
         inputs = Inputs(logs, skipped, stores, parsing, accounting)
         if accounting.rejects:
             saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)

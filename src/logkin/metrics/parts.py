@@ -16,12 +16,13 @@ KEY = "_key"
 
 
 def measured(part: Part, hits: Hits, groups: Groups, keys: Codes) -> pl.Series:
-    """The part's figure for each of these keys."""
+    """The part's figure for each of these keys, which must be in order."""
     if part.how == "histogram":
         cells, counts = _cells(part, hits, groups)
         bars = pl.DataFrame({"key": cells[KEY].places, "bucket": cells[part.per[0]].series(), "hits": counts})
         return histograms(bars, keys)
-    return gather_values(pl.Series(_by_key(part, hits, groups)), keys)
+    by_key = pl.Series(_by_key(part, hits, groups))
+    return by_key if len(keys) == groups.size else gather_values(by_key, keys)
 
 
 def merged(part: Part, partial: Hits, groups: Groups, keys: Codes) -> pl.Series:
