@@ -72,3 +72,8 @@ def decode_lines(data: bytes) -> pl.Series:
         return split_lines(data)
     except UnicodeDecodeError:
         return split_lines(data.decode(errors="replace").encode())
+
+
+def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with a copy of their text. Otherwise a few rows keep all the text in memory that they came from."""
+    return rows.with_columns(pl.selectors.string().as_expr() + "")

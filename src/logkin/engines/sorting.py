@@ -10,6 +10,7 @@ import polars as pl
 
 from logkin.engines.memory import size_of
 from logkin.engines.scratch import Scratch
+from logkin.text import with_own_text
 
 FRAME_ROWS = 100_000
 CHUNKS_PER_RUN = 64
@@ -90,6 +91,5 @@ def _merge(runs: list[deque[Callable[[], pl.DataFrame]]], order: Order) -> Itera
         yield from rows.head(final).drop(RUN).iter_slices(FRAME_ROWS)
         if not any(runs):
             return
-        # A copy of the text, or these rows would keep every buffer alive that they were ever sorted with.
-        pending = [rows.slice(final).with_columns(pl.selectors.string().as_expr() + "")]
+        pending = [with_own_text(rows.slice(final))]
         waiting = dict(pending[0].group_by(RUN).len().rows())

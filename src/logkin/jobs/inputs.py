@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -172,15 +171,13 @@ def open_inputs(
         sources = find_sources(others) if others or not stores else []
         if store:
             sources = [spooled(one, stack) for one in sources if not one.location.startswith(absolute(store) + os.sep)]
-        with ThreadPoolExecutor(1) as pool:  # the kernels load meanwhile; a first run compiles them
-            kernels = pool.submit(load_kernels)
-            found = detect(sources, parsing, stack)
-            kernels.result()
+        found = detect(sources, parsing, stack)
         logs = [log for log in found if log.reading or log.is_empty]
         skipped = [log for log in found if not (log.reading or log.is_empty)]
         for log in skipped:
             if log.source.named or accounting.strict or not (logs or stores):
                 raise LogkinError(explain(log, parsing, anonymize=accounting.anonymize))
+        load_kernels()  # here, so that a first run compiles them before any task starts
         inputs = Inputs(logs, skipped, stores, parsing, accounting)
         if accounting.rejects:
             saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)

@@ -26,6 +26,7 @@ from logkin.kernels.declare import Codes
 from logkin.metrics import Part, measured_columns, parts_of
 from logkin.metrics.parts import figures, measured, merged
 from logkin.metrics.ranking import Top
+from logkin.text import with_own_text
 from logkin.threads import side_by_side
 
 T = TypeVar("T")
@@ -157,4 +158,4 @@ def _finished(parts: Hits, query: Query) -> pl.DataFrame:
     if top.lead in query.metrics:  # so that the other rows' keys need not be spelled
         table = table.filter(top.may_place(table[top.lead].values, table[top.per] if top.per else None))
     firsts = [top.of(some.frame()) for some in table.slices()]
-    return top.of(pl.concat(firsts)) if firsts[1:] else firsts[0]
+    return with_own_text(top.of(pl.concat(firsts)) if firsts[1:] else firsts[0])
