@@ -64,6 +64,9 @@ def test_another_encoding_is_read_when_named(write, encoding):
     [
         ((hit() + "\n").encode("utf-16"), "--encoding utf-16"),
         ((hit() + "\r").encode() * 5, "bare CR"),
+        (b"#Fields: date time cs-uri-stem sc-status\r2026-03-01 10:00:00 / 200\r", "bare CR"),
+        (b"#Software: IIS\r#Fields: date time cs-uri-stem sc-status\r2026-03-01 10:00:00 / 200\r", "bare CR"),
+        ((f"# a comment\r{hit()}\r").encode(), "bare CR"),
         (b'[\n  {\n    "status": 200\n  }\n]', "JSON array"),
         (b"PK\x03\x04", "zip archive"),
     ],

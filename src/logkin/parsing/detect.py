@@ -20,6 +20,7 @@ SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
 FILES_AT_ONCE = 1000
 JSON_RECORDS = 200  # whose keys are looked at, of all those files together
+MORE_THAN_DIRECTIVES = "(?:^|\r)[^#\r]"  # in a line. A file whose lines end in a bare CR is one line
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Log:
         """It has nothing but blank lines and directives."""
         return (
             not self.reading
-            and not tidy(decode_lines(self.head)).str.contains("^[^#]").any()
+            and not tidy(decode_lines(self.head)).str.contains(MORE_THAN_DIRECTIVES).any()
             and b"\0" not in self.head
         )
 
@@ -133,7 +134,8 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
         for number, (log, _) in enumerate(heads):
             header = Header()
             for directive in DIRECTIVE.finditer(texts[number]) if b"#Fields:" in texts[number] else ():
-                if texts[number][: directive.start()].rpartition(b"\n")[2].strip():
+                before = texts[number][: directive.start()].rpartition(b"\n")[2]
+                if before.strip() or b"\r" in directive[0].rstrip():  # it is not a line of its own
                     continue
                 if (header := header.after(directive)).format:
                     assert header.format

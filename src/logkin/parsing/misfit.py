@@ -7,7 +7,7 @@ import polars as pl
 
 from logkin.notices import excerpt
 from logkin.parsing import patterns
-from logkin.parsing.detect import Log
+from logkin.parsing.detect import MORE_THAN_DIRECTIVES, Log
 from logkin.parsing.format import Field, Format
 from logkin.parsing.parse import MAX_LINE, Parsing, tidy
 from logkin.text import decode_lines
@@ -28,7 +28,7 @@ def explain(log: Log, parsing: Parsing, *, anonymize: bool = False) -> str:
         if log.head.startswith(starts):
             return f"{name} {message}"
     lines = tidy(decode_lines(log.head))
-    number = lines.str.contains("^[^#]").arg_max() or 0
+    number = lines.str.contains(MORE_THAN_DIRECTIVES).arg_max() or 0
     line = lines[number]
     if line[1:8:2] == "\0" * 4:
         return f"{name} looks like UTF-16. Pass --encoding utf-16-le or --encoding utf-16-be."
