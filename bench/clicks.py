@@ -27,8 +27,7 @@ panels = [panel for panel in PANELS.values() if "_place" not in lineage(panel.by
 plan = Plan(panels, (*TOTALS, *VISIT_TOTALS), ("ips",), 10, in_detail=False)
 queries = {"totals": Query((), (*plan.totals, "ips")), "days": Query(("day",), plan.totals)}
 for panel in panels:
-    order = {panel.metrics[0]: True, **dict.fromkeys(panel.by, False)}
-    queries[panel.name] = Query(panel.by, panel.metrics, panel.where, Top(order, plan.top))
+    queries[panel.name] = Query(panel.by, panel.metrics, panel.where, Top(panel.order, plan.top))
 
 with open_run(sys.argv[1], {}) as run:
     hits = load(run, Wants(plan.columns, plan.metrics)).partitions

@@ -21,6 +21,12 @@ def side_by_side(step: Callable[[T], R], items: Iterable[T], rows: int) -> list[
         return list(pool.map(step, items))
 
 
+def for_each(step: Callable[[T], R], keys: Iterable[T], rows: int) -> dict[T, R]:
+    """Like `side_by_side`, with each result under its key. A repeated key is worked on once."""
+    keys = list(dict.fromkeys(keys))
+    return dict(zip(keys, side_by_side(step, keys, rows), strict=True))
+
+
 def ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, each made while the one before is in use. None ends them."""
     with ThreadPoolExecutor(1) as pool:

@@ -10,6 +10,7 @@ import polars as pl
 from logkin.errors import UsageError, check_names
 
 INSTANT = pl.Datetime("us", "UTC")
+MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000  # in microseconds, as an `INSTANT` is held
 SPANS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 

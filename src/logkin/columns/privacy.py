@@ -8,7 +8,7 @@ from logkin.addresses import mask
 from logkin.columns import COLUMNS
 from logkin.hits import Coded, Hits
 from logkin.text import patch
-from logkin.threads import side_by_side
+from logkin.threads import for_each
 
 WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
 MAY_HOLD_ADDRESS = r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]|::|:(?:[0-9a-fA-F]{1,4}:){6}"
@@ -61,5 +61,4 @@ def hide(hits: Hits, names: Iterable[str], *, keep_extras: bool = False) -> Hits
         change = MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing
         return hits[name].map(change) if change else hits[name]
 
-    names = list(dict.fromkeys(names))
-    return hits.with_columns(dict(zip(names, side_by_side(masked, names, len(hits)), strict=True)))
+    return hits.with_columns(for_each(masked, names, len(hits)))

@@ -5,10 +5,9 @@ import polars as pl
 
 from logkin.columns.column import Column, Derive, Rules
 from logkin.text import on_distinct
-from logkin.zones import INSTANT
+from logkin.zones import DAY, HOUR, INSTANT, MINUTE
 
 WEEKDAY = pl.Enum(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
-MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 MINUTE_NUMBER = "_minute"  # since 1970. Every bucket is made from it, and so worked out once for each minute
 # Integer arithmetic on microseconds is several times as fast as calendar functions.
 clock, days = pl.col("_clock").to_physical(), pl.col("day").to_physical()

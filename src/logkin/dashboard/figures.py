@@ -132,22 +132,16 @@ def _with_host_places(hosts: Sequence[str], hits: Hits) -> Hits:
     return hits.with_columns({HOST: hits["host"].map(place)})
 
 
-def _order(panel: Panel) -> dict[str, bool]:
-    return {panel.metrics[0]: True, **dict.fromkeys(panel.by, False)}
-
-
 def _rankings(panel: Panel, top: int, slices: tuple[str, ...]) -> dict[str, Query]:
     """The queries for a panel's top rows: of the whole period, and then of each day and of each host."""
     rank = panel.metrics[0]
     metrics = (rank,) if slices else panel.metrics  # without detail, there is no second pass
     if not METRICS[rank].adds_up:
-        return {
-            "": Query(panel.by, (*metrics, "_reliable"), panel.where, Top({"_reliable": True, **_order(panel)}, top))
-        }
-    rankings = {"": Query(panel.by, metrics, panel.where, Top(_order(panel), top))}
+        return {"": Query(panel.by, (*metrics, "_reliable"), panel.where, Top({"_reliable": True, **panel.order}, top))}
+    rankings = {"": Query(panel.by, metrics, panel.where, Top(panel.order, top))}
     for per in slices:
         by = tuple(dict.fromkeys([*panel.by, per]))
-        rankings[per] = Query(by, (rank,), panel.where, Top(_order(panel), top // SHARES[per], per))
+        rankings[per] = Query(by, (rank,), panel.where, Top(panel.order, top // SHARES[per], per))
     return rankings
 
 
@@ -172,7 +166,7 @@ def _in_order(panel: Panel, rows: pl.DataFrame, tables: Mapping[str, pl.DataFram
         whole = whole.join(tables["whole"], on=ROW, nulls_equal=True)
     listed = rows.with_row_index(ROW).join(whole, on=ROW, maintain_order="left")
     if METRICS[panel.metrics[0]].adds_up:  # then the top rows of days and hosts take their places among the others
-        listed = Top(_order(panel), len(listed)).of(listed)
+        listed = Top(panel.order, len(listed)).of(listed)
     renumber = pl.col(ROW).replace_strict(listed[ROW], pl.int_range(len(listed), dtype=pl.UInt32, eager=True))
     other = whole.filter(pl.col(ROW).is_null())
     return pl.concat([listed.with_columns(renumber), other], how="diagonal")[

@@ -20,6 +20,11 @@ class Panel:
     skips_null: bool = False  # a row without its first key says nothing
 
     @property
+    def order(self) -> dict[str, bool]:
+        """The columns that its rows are sorted by, each with whether the largest comes first."""
+        return {self.metrics[0]: True, **dict.fromkeys(self.by, False)}
+
+    @property
     def covers_only_views(self) -> bool:
         return self.where == PAGE_VIEWS
 

@@ -17,13 +17,14 @@ from logkin.engines.notes import with_notes
 from logkin.engines.partitions import drained, partition, take_up_to
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import Order, sort_frames
+from logkin.threads import MOST_THREADS
 
 T = TypeVar("T")
 R = TypeVar("R")
 N = TypeVar("N")
 
 # Each thread holds a block and what it makes of it, so their number bounds the memory.
-THREADS = max(2, min(pl.thread_pool_size(), 8))
+THREADS = max(2, min(pl.thread_pool_size(), MOST_THREADS))
 
 
 @dataclass(frozen=True)

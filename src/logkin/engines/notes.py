@@ -9,7 +9,7 @@ N = TypeVar("N")
 
 
 def with_notes(use: Callable[[Iterator[T]], R], noted: Iterable[tuple[T, N]]) -> tuple[R, list[N]]:
-    """What `use` makes of the items, and the notes of those that it took."""
+    """What `use` makes of the items, and the notes of those that it takes. If it is lazy, they come as it goes."""
     notes: list[N] = []
 
     def item_of(pair: tuple[T, N]) -> T:

@@ -13,7 +13,8 @@ from logkin.engines.scratch import Scratch
 from logkin.hits import concat
 from logkin.hits.arrays import order_by, tally
 from logkin.kernels.declare import Codes
-from logkin.threads import side_by_side
+from logkin.kernels.interning import SPREAD
+from logkin.threads import for_each, side_by_side
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,16 +48,14 @@ def batches(size: int, join: Callable[[list[T]], R], items: Iterator[T]) -> Iter
 def joined(items: list[Tables]) -> Tables:
     """The items as one. They give their columns up."""
     rows = sum(len(hits) for tables in items for hits in tables.values())
-    return dict(
-        zip(items[0], side_by_side(lambda name: concat([one[name] for one in items]), items[0], rows), strict=True)
-    )
+    return for_each(lambda name: concat([one[name] for one in items]), items[0], rows)
 
 
 def split(tables: Tables, route: Route, level: int, count: int, take: Callable[[Tables], R]) -> list[R]:
     """What `take` makes of each of `count` parts of the rows. Each level parts them in a way of its own."""
 
     def rows_of_parts(name: Hashable) -> list[Codes]:
-        mixed = route(name, tables[name]) * np.uint32(pow(0x9E3779B1, level + 1, 2**32))
+        mixed = route(name, tables[name]) * np.uint32(pow(SPREAD, level + 1, 2**32))
         numbers = (mixed >> np.uint32(16)) * np.uint32(count) >> np.uint32(16)
         return np.split(order_by(numbers, count), tally(numbers, count).cumsum()[:-1])
 
@@ -64,7 +63,7 @@ def split(tables: Tables, route: Route, level: int, count: int, take: Callable[[
         return take({name: hits.take(rows[name][number]).trimmed() for name, hits in tables.items()})
 
     total = sum(map(len, tables.values()))
-    rows = dict(zip(tables, side_by_side(rows_of_parts, tables, total), strict=True))
+    rows = for_each(rows_of_parts, tables, total)
     return side_by_side(part, range(count), total)
 
 
@@ -84,7 +83,7 @@ class Regrouped:
 
     def __iter__(self) -> Iterator[Tables]:
         if self.only is not None:
-            return iter([{name: hits.with_columns({}) for name, hits in self.only.items()}])
+            return iter([{name: hits.copy() for name, hits in self.only.items()}])
         return map(_load, self.groups)
 
 

@@ -3,11 +3,13 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from logkin.engines.dataset import Route, Tables
+from logkin.engines.notes import with_notes
 from logkin.engines.partitions import batches, joined, partition, split
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import Order, sort_frames
@@ -48,14 +50,8 @@ def scatter(
     route: Route, count: int, stage_size: int, index: int, noted: Iterator[tuple[Tables, Any]]
 ) -> Iterator[Row]:
     """A task's rows in few large pieces, in which each distinct text stands once."""
-    notes: list[Any] = []
-
-    def items() -> Iterator[Tables]:
-        for tables, note in noted:
-            notes.append(note)
-            yield tables
-
-    for tables in batches(stage_size // 2, joined, items()):
+    large, notes = with_notes(partial(batches, stage_size // 2, joined), noted)
+    for tables in large:
         yield from enumerate(split(tables, route, 0, count, pickle.dumps))
     yield from ((NOTE, ((index, place), note)) for place, note in enumerate(notes))
 

@@ -11,8 +11,8 @@ from logkin.hits.arrays import tally
 from logkin.kernels import joining
 from logkin.kernels.declare import Bytes, Codes, Numbers
 from logkin.kernels.primitives import PADDING
+from logkin.zones import MINUTE
 
-MINUTE = 60_000_000
 SECONDS_AT = len("2026-03-02T10:00:")
 
 

@@ -109,6 +109,11 @@ class Output:
         with new_file(self.output) as file:
             return None, rows.write(self.encoding(zone), file)
 
+    def deliver_small(self, frame: pl.DataFrame, zone: Zone = UTC_ZONE) -> pl.DataFrame | None:
+        """The same for rows that are all in one frame."""
+        with open_engine() as engine:
+            return self.deliver(Rows.of(engine.items([frame]), frame.schema), zone)[0]
+
     def write_folders(self, tables: Mapping[str, Rows[N]], zone: Zone) -> list[N]:
         """Write each table as a job folder of that name inside the output folder. The empty name is the folder."""
         assert self.output is not None
@@ -150,5 +155,4 @@ def deliver_frame(
     check_options(options, Output, *other_options)
     output = pick(Output, options)
     output.check(inputs)
-    with open_engine() as engine:
-        return output.deliver(Rows.of(engine.items([frame]), frame.schema), zone)[0]
+    return output.deliver_small(frame, zone)

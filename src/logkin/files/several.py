@@ -28,10 +28,14 @@ def deliver_several(output: Output, tables: Mapping[str, Rows[None]], zone: Zone
         elif encoding.format in ("json", "table"):
             is_json = encoding.format == "json"
             for index, (name, rows) in enumerate(tables.items()):
-                title = f'{"," if index else "{"}"{name}": ' if is_json else "\n" * bool(index) + f"{name}\n"
+                if is_json:
+                    title = f',"{name}": ' if index else f'{{"{name}": '
+                else:
+                    title = f"\n{name}\n" if index else f"{name}\n"
                 file.write(title.encode())
                 rows.write(encoding, file)
-            file.write(b"}\n" * is_json)
+            if is_json:
+                file.write(b"}\n")
         else:
             long = (
                 frame.select(table=pl.lit(name), key=pl.nth(0), value=pl.nth(1))

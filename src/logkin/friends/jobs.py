@@ -83,8 +83,7 @@ def common(graph: Input, a: object, b: object, **options: Any) -> pl.DataFrame |
     naming = Naming(job.graph.names, "lists")
     row = naming.pairs(Pairs(np.array([first]), np.array([second]), np.array([len(shared)]), None))
     row = row.with_columns(common=naming.of(shared).implode())
-    with open_engine() as engine:
-        return job.output.deliver(Rows.of(engine.items([row]), row.schema))[0]
+    return job.output.deliver_small(row)
 
 
 def _at_least(least: int, **values: int | None) -> None:

@@ -34,6 +34,11 @@ class Coded:
     def constant(value: pl.Series, rows: int) -> "Coded":
         return Coded(value, constant_codes(rows), is_distinct=True)
 
+    @staticmethod
+    def absent(rows: int) -> "Coded":
+        """A text column that no row has a value in."""
+        return Coded.constant(pl.Series([None], dtype=pl.String), rows)
+
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
 

@@ -24,6 +24,7 @@ from logkin.hits.coded import Coded
 from logkin.hits.dictionary import encode
 from logkin.hits.table import Hits
 from logkin.kernels.declare import Codes, Numbers
+from logkin.kernels.interning import SPREAD
 from logkin.lazy import lazy
 from logkin.threads import side_by_side
 
@@ -173,5 +174,5 @@ def hash_rows(hits: Hits, names: Iterable[str], secret: int) -> Codes:
     for name in names:
         column = hits[name]
         digits = column.values.hash(secret).to_numpy().astype(np.uint32)
-        append_digit(hashes, 0x9E3779B1, digits, column.places, hashes)
+        append_digit(hashes, SPREAD, digits, column.places, hashes)
     return hashes

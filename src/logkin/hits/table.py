@@ -12,7 +12,7 @@ from logkin.hits.arrays import MOST_ROWS, Flags, gather, places_among, rows_wher
 from logkin.hits.coded import Coded, concat_columns
 from logkin.hits.packing import Packed, pack
 from logkin.kernels.declare import Codes
-from logkin.threads import side_by_side
+from logkin.threads import for_each, side_by_side
 
 SLICE_ROWS = 200_000
 LEAST_ROW_SIZE = 16  # bytes that measuring takes for each row, however narrow
@@ -99,17 +99,19 @@ class Hits:
         starts = range(0, self.length, SLICE_ROWS)
         return (self.take(np.arange(at, min(at + SLICE_ROWS, self.length), dtype=np.uint32)) for at in starts)
 
+    def copy(self) -> "Hits":
+        """A table of the same columns, which can give them up while this one keeps them."""
+        return Hits(dict(self.columns), self.length)
+
     def hand_over(self) -> "Hits":
         """The same hits, of which this table lets go. Then the caller decides when each column is freed."""
-        hits = self.with_columns({})
+        hits = self.copy()
         self.columns.clear()
         return hits
 
     def distinct(self, names: Iterable[str]) -> "Hits":
         """The same hits, with each value of these columns once in its dictionary."""
-        names = list(dict.fromkeys(names))
-        found = side_by_side(lambda name: self[name].distinct(), names, self.length)
-        return self.with_columns(dict(zip(names, found, strict=True)))
+        return self.with_columns(for_each(lambda name: self[name].distinct(), names, self.length))
 
     def trimmed(self) -> "Hits":
         """The same hits, without the values that no row has."""
@@ -136,5 +138,5 @@ def concat(pieces: list[Hits]) -> Hits:
     length = sum(map(len, pieces))
     names = list(pieces[0].columns)
     slowest_first = sorted(names, key=lambda name: pieces[0][name].dictionary_size, reverse=True)
-    joined = side_by_side(lambda name: concat_columns([one.columns.pop(name) for one in pieces]), slowest_first, length)
-    return Hits(dict(zip(slowest_first, joined, strict=True)), length).select(names)
+    joined = for_each(lambda name: concat_columns([one.columns.pop(name) for one in pieces]), slowest_first, length)
+    return Hits(joined, length).select(names)

@@ -5,7 +5,6 @@ from typing import Any
 import polars as pl
 
 from logkin.columns.filters import Condition
-from logkin.columns.time import HOUR
 from logkin.engines.dataset import Dataset
 from logkin.engines.sorting import Order
 from logkin.files.blocks import read_text
@@ -17,6 +16,7 @@ from logkin.jobs.run import open_run
 from logkin.metrics.measure import PROXIES, Query
 from logkin.notices import notice
 from logkin.options import PathLike, Paths, listed
+from logkin.zones import HOUR
 
 COLUMNS = {
     "pv": ("url", "requests"),

@@ -68,7 +68,7 @@ def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset
         partitions = shuffled.stream(in_turn(lambda tables: tables["hits"]))
     else:
         kept, notes = described.keep()
-        partitions = kept.stream(in_turn(lambda hits: hits.select(hits.columns)))  # a copy, for `finish` to empty
+        partitions = kept.stream(in_turn(Hits.copy))  # for `finish` to empty
     site = _site(run, needs, reduce(add, (evidence for _, evidence in notes)))
     finishing = partial(finish, needs, replace(run.rules, sites=site.domains), busy)
     return Loaded(partitions.stream(in_turn(finishing)), total(account for account, _ in notes), site)

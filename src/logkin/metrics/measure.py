@@ -27,7 +27,7 @@ from logkin.metrics import Part, measured_columns, parts_of
 from logkin.metrics.parts import figures, measured, merged
 from logkin.metrics.ranking import Top
 from logkin.text import with_own_text
-from logkin.threads import side_by_side
+from logkin.threads import for_each
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -87,7 +87,7 @@ def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> 
         def whole(name: K) -> pl.DataFrame:
             return _finished(_merged(tables[name], queries[name]), queries[name])
 
-        return dict(zip(queries, side_by_side(whole, queries, sum(map(len, tables.values()))), strict=True))
+        return for_each(whole, queries, sum(map(len, tables.values())))
 
     regrouped, _ = partitions.stream(in_turn(lambda hits: without_note(_each(_parts, hits, queries)))).shuffle(by_key)
     return regrouped.stream(in_turn(all_merged))
@@ -96,7 +96,7 @@ def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> 
 def _each(answer: Callable[[Hits, Query], T], hits: Hits, queries: Mapping[K, Query]) -> dict[K, T]:
     """Queries side by side. Those with the most keys start first, so that none is left running alone."""
     names = sorted(queries, key=lambda name: (bool(queries[name].where), -len(queries[name].by)))
-    answers = dict(zip(names, side_by_side(lambda name: answer(hits, queries[name]), names, len(hits)), strict=True))
+    answers = for_each(lambda name: answer(hits, queries[name]), names, len(hits))
     return {name: answers[name] for name in queries}
 
 

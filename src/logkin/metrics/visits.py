@@ -12,8 +12,9 @@ from logkin.hits.grouping import Groups, group
 from logkin.kernels.declare import Codes, Numbers
 from logkin.metrics import VISITOR
 from logkin.parsing.format import find_field
+from logkin.zones import MINUTE
 
-VISIT_GAP = 30 * 60_000_000  # microseconds
+VISIT_GAP = 30 * MINUTE
 # A visitor's page views of one instant are ordered by these columns, then by the others, and then by own fields.
 TIE_BREAKS = ("url", "referrer_domain", "status", "bytes")
 OTHER_TIE_BREAKS = ("duration_ms", "logs_agent", "protocol", "remote_user", "peer_ip", "referrer")

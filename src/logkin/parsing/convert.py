@@ -16,7 +16,7 @@ from logkin.parsing.patterns import ADDRESS
 from logkin.parsing.requests import split_requests
 from logkin.parsing.times import fraction, offset_minutes, read_times, strptime
 from logkin.text import on_distinct, patch
-from logkin.zones import INSTANT, Zone
+from logkin.zones import INSTANT, MINUTE, Zone
 
 PARSED = pl.Schema(
     {
@@ -90,7 +90,7 @@ def wanted_fields(format: Format, columns: Sequence[str]) -> list[int]:
 
 def instants(times: pl.DataFrame, log_zone: Zone) -> pl.Series:
     """Of each `clock` and `offset`. A clock without an offset is in `log_zone`."""
-    instant = (pl.col("clock").to_physical() - pl.col("offset").cast(pl.Int64) * 60_000_000).cast(INSTANT)
+    instant = (pl.col("clock").to_physical() - pl.col("offset").cast(pl.Int64) * MINUTE).cast(INSTANT)
     if times["offset"].has_nulls():
         instant = instant.fill_null(log_zone.instant(pl.col("clock")))
     return times.select(instant).to_series()

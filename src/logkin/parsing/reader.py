@@ -18,7 +18,7 @@ from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, Range, Text, line_counts
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, known_keys, parse, tidy, unasked_fields, with_json_keys
 from logkin.parsing.programs import DECLINE_ALL, program_for
-from logkin.parsing.scanned import NULL, ScannedLines, wanted_cuts
+from logkin.parsing.scanned import ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
 from logkin.parsing.wrappers import has_fragments
 from logkin.text import decode_lines
@@ -163,7 +163,7 @@ def _room_for_fields(request: Request, columns: Sequence[str]) -> int:
 
 def _with_nulls(hits: Hits, columns: Sequence[str]) -> Hits:
     """The hits with each own field that they lack."""
-    return hits.with_columns({name: Coded.constant(NULL, len(hits)) for name in columns if name not in hits})
+    return hits.with_columns({name: Coded.absent(len(hits)) for name in columns if name not in hits})
 
 
 def _placed(account: Account, pieces: Sequence[Piece]) -> Account:

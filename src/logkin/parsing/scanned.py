@@ -28,8 +28,6 @@ from logkin.parsing.patterns import respell
 from logkin.parsing.programs import Cut, Program
 from logkin.parsing.scanner import Scanned
 
-NULL = pl.Series([None], dtype=pl.String)
-
 
 def _clock_fields(format: Format) -> list[int]:
     """The fields that may hold the time of day, best first."""
@@ -100,7 +98,7 @@ class ScannedLines:
         return text.map(lambda values: respell(values, self.format.escaping)[0])
 
     def _raw(self, fields: Sequence[int]) -> Hits:
-        absent = Coded.constant(NULL, self.scanned.lines)
+        absent = Coded.absent(self.scanned.lines)
         return Hits({"line": absent, **{f"f{index}": self._texts.get(index, absent) for index in fields}}, len(absent))
 
     def _conversion(self, raw: pl.DataFrame) -> Conversion:

@@ -62,7 +62,9 @@ class Content:
     @property
     def forms(self) -> list["Content"]:
         """The ways in which a store may know these lines: as they are, or decoded to UTF-8."""
-        return [self, *[replace(self, prefers_raw=False)] * (self.is_read_raw and self.encoding != "utf-8")]
+        if self.is_read_raw and self.encoding != "utf-8":
+            return [self, replace(self, prefers_raw=False)]
+        return [self]
 
     def decode(self, data: bytes) -> bytes:
         is_done = self.encoding == "utf-8" or not self.is_read_raw

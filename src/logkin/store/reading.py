@@ -13,9 +13,7 @@ from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.format import find_field
 from logkin.store.manifest import MANIFEST, RETIRED, Manifest, Part, read_manifest
-from logkin.zones import INSTANT, microseconds
-
-HOUR = 3_600_000_000
+from logkin.zones import HOUR, INSTANT, microseconds
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class Slice:
         stored = {name: name if name in PARSED else find_field(name, self.part.extras) for name in columns}
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
         hits = Hits.of(read_part(self.store, self.part, names).cast(schema_of(names)))
-        absent = Coded.constant(pl.Series([None], dtype=pl.String), len(hits))
+        absent = Coded.absent(len(hits))
         return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
 
 
