@@ -1,8 +1,10 @@
-"""The one time zone of a run, and the times that users type."""
+"""The one time zone of a run."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
@@ -11,7 +13,6 @@ from logkin.errors import UsageError, check_names
 
 INSTANT = pl.Datetime("us", "UTC")
 MINUTE, HOUR, DAY = 60_000_000, 3_600_000_000, 86_400_000_000  # in microseconds, as an `INSTANT` is held
-SPANS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def microseconds(moment: datetime) -> int:
@@ -21,10 +22,11 @@ def microseconds(moment: datetime) -> int:
 
 @dataclass(frozen=True)
 class Zone:
-    """A named zone, or a fixed offset in minutes. Polars has no zone for offsets such as +05:30, so we shift those."""
+    """A named zone, or an offset in minutes. Polars has no zone for offsets such as +05:30, so we shift those."""
 
     iana: str | None = None
     minutes: int = 0
+    changes: tuple[tuple[int, int], ...] = ()  # of a log's own clock: each instant, and the minutes from then on
 
     @staticmethod
     def parse(text: str | tzinfo) -> "Zone":
@@ -45,29 +47,42 @@ class Zone:
 
     @property
     def name(self) -> str:
+        if self.changes:
+            return " and ".join(Zone(minutes=minutes).offset for minutes in self._offsets)
         return self.iana or (self.offset if self.minutes else "UTC")
+
+    @property
+    def _offsets(self) -> list[int]:
+        return list(dict.fromkeys([self.minutes, *(minutes for _, minutes in self.changes)]))
 
     @property
     def offset(self) -> str:
         return f"{'-' if self.minutes < 0 else '+'}{abs(self.minutes) // 60:02}:{abs(self.minutes) % 60:02}"
 
-    @property
-    def tzinfo(self) -> tzinfo:
-        return ZoneInfo(self.iana) if self.iana else timezone(timedelta(minutes=self.minutes))
-
     def clock(self, instant: pl.Expr) -> pl.Expr:
         """What a clock on the wall shows at an instant."""
         if self.iana:
             return instant.dt.convert_time_zone(self.iana).dt.replace_time_zone(None)
-        return instant.dt.convert_time_zone("UTC").dt.replace_time_zone(None) + timedelta(minutes=self.minutes)
+        return instant.dt.convert_time_zone("UTC").dt.replace_time_zone(None) + self._shift(instant, self.changes)
 
-    def instant(self, clock: pl.Expr) -> pl.Expr:
-        """The reverse of `clock`. A repeated time is the earlier one, and a skipped time keeps the old offset."""
+    def _shift(self, time: pl.Expr, changes: Sequence[tuple[int, int]]) -> pl.Expr:
+        """The offset at each time, as a duration. `changes` says from which times on it is another."""
+        shift = pl.lit(timedelta(minutes=self.minutes))
+        for start, minutes in changes:
+            shift = pl.when(time.dt.epoch("us") >= start).then(timedelta(minutes=minutes)).otherwise(shift)
+        return shift
+
+    def instant(self, clock: pl.Expr, repeated: Literal["earliest", "latest"] = "earliest") -> pl.Expr:
+        """The reverse of `clock`. A skipped time keeps the old offset."""
         if not self.iana:
-            return (clock - timedelta(minutes=self.minutes)).cast(INSTANT)
+            changes, old = [], self.minutes
+            for start, new in self.changes:
+                changes.append((start + (max(old, new) if repeated == "earliest" else new) * MINUTE, new))
+                old = new
+            return (clock - self._shift(clock, changes)).cast(INSTANT)
         hour = timedelta(hours=1)
         exact, before = (
-            one.dt.replace_time_zone(self.iana, ambiguous="earliest", non_existent="null").dt.convert_time_zone("UTC")
+            one.dt.replace_time_zone(self.iana, ambiguous=repeated, non_existent="null").dt.convert_time_zone("UTC")
             for one in (clock, clock - hour)
         )
         return exact.fill_null(before + hour)
@@ -83,6 +98,13 @@ class Zone:
         layout = layout or "%Y-%m-%dT%H:%M:%S%.f%:z"
         if self.iana:
             return instant.dt.convert_time_zone(self.iana).dt.strftime(layout)
+        if self.changes:
+            shift, texts = self._shift(instant, self.changes), []
+            for minutes in self._offsets:
+                texts.append(
+                    Zone(minutes=minutes).text(pl.when(shift == timedelta(minutes=minutes)).then(instant), layout)
+                )
+            return pl.coalesce(texts)
         own = {"%:z": self.offset, "%z": self.offset.replace(":", ""), "%Z": self.name}
         own["%+"] = "%Y-%m-%dT%H:%M:%S%.f" + self.offset
         # A shifted clock would give the wrong epoch seconds, so they are written apart.
@@ -93,20 +115,17 @@ class Zone:
         seconds = instant.dt.epoch("s").cast(pl.String)
         return pl.concat_str([one for part in parts for one in (seconds, part)][1:]) if parts[1:] else parts[0]
 
-    def moment(self, typed: str | date, option: str, *, whole_day: bool = False) -> datetime:
-        """A typed date, time or span back from now, in UTC. With `whole_day`, a bare date means that day's end."""
-        text = str(typed).strip()
-        try:
-            if span := re.fullmatch(r"(\d+)([smhdw])", text):
-                return datetime.now(UTC) - timedelta(**{SPANS[span[2]]: int(span[1])})
-            moment = datetime.fromisoformat(text)
-            if whole_day and re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
-                moment += timedelta(days=1)
-            return moment.replace(tzinfo=moment.tzinfo or self.tzinfo).astimezone(UTC)
-        except (ValueError, OverflowError):
-            raise UsageError(
-                f"{option} cannot read '{text}'. Use 2026-03-31, '2026-03-31 14:00', or a span such as 15m or 7d."
-            ) from None
+    def shown(self, moment: datetime) -> datetime:
+        """`clock` for one instant."""
+        shown: datetime = pl.select(self.clock(pl.lit(moment.astimezone(UTC)))).item()
+        return shown
+
+    def moment(self, typed: datetime) -> datetime:
+        """A typed time in UTC. One without an offset is what this zone's clocks show."""
+        if typed.tzinfo:
+            return typed.astimezone(UTC)
+        moment: datetime = pl.select(self.instant(pl.lit(typed))).item()
+        return moment
 
 
 UTC_ZONE = Zone()

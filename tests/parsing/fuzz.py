@@ -145,13 +145,13 @@ def check(seed, name=None):
             frame = frame.with_columns(referrer=host_of(frame["referrer"]))
         return [{key: value for key, value in row.items() if value is not None} for row in frame.to_dicts()]
 
-    rows = expected.hits.drop("_offset").rename({"_row": reader.LINE})
+    rows = expected.hits.drop("_offset").with_columns(pl.col("_row") + 1).rename({"_row": reader.LINE})
     for found, wanted in zip(comparable(hits.frame()), comparable(rows), strict=False):
         assert found == wanted, (
             seed,
             name,
             parsing,
-            lines[min(found[reader.LINE], wanted[reader.LINE])],
+            lines[min(found[reader.LINE], wanted[reader.LINE]) - 1],
             found,
             wanted,
         )

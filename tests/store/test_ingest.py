@@ -64,6 +64,8 @@ def ingest(request, store, write, monkeypatch):
         ([FIRST + text([99] * 10)], 110),
         ([FIRST + MORE, FIRST, gzip.compress(FIRST + MORE), text(range(120))], 150),
         ([b""], 100),
+        ([FIRST.replace(b"\n", b"\r\n")], 100),
+        ([(FIRST + MORE).replace(b"\n", b"\r\n"), FIRST + MORE], 150),
     ],
     ids=lambda value: str(value) if isinstance(value, int) else "",
 )
@@ -144,10 +146,10 @@ def test_one_days_query_reads_only_that_day(store, write, monkeypatch, query):
     assert [part.rows for part in read] == [100]
 
 
-def test_the_first_zone_stays(store, write):
+def test_days_follow_the_clocks_of_later_logs(store, write):
     logkin.ingest(store, write(hit(at="01/Mar/2026:00:30:00 +0100")))
     logkin.ingest(store, write(hit(at="01/Apr/2026:00:30:00 +0200")))
-    assert [str(day) for day in logkin.count(store, by="day")["day"]] == ["2026-03-01", "2026-03-31"]
+    assert [str(day) for day in logkin.count(store, by="day")["day"]] == ["2026-03-01", "2026-04-01"]
 
 
 def test_many_ingests_leave_few_files_that_duckdb_reads(store, write, monkeypatch):
@@ -169,7 +171,7 @@ def test_pruned_lines_do_not_return(ingest, store):
         120,
         120,
     ]
-    assert logkin.store.prune(store, before="2030-01-01") == 120
+    assert logkin.store.prune(store, before="2026-03-03") == 120
     assert [path.name for path in store.rglob("*parquet*")] == []
 
 
@@ -212,10 +214,10 @@ def test_a_store_of_version_1_opens_and_recognises_its_input(store, write, anony
 
 
 def test_a_newer_version_is_refused(store, write):
-    manifest = write('{"version": 2}', name="store/_logkin.json")
+    manifest = write('{"version": 99}', name="store/_logkin.json")
     for command in (["count", store], ["ingest", store, write(FIRST)], ["store", "info", store]):
         assert "Upgrade logkin" in run(*command, status=1).stderr
-    assert manifest.read_text() == '{"version": 2}\n'
+    assert manifest.read_text() == '{"version": 99}\n'
 
 
 def test_a_pipe_and_a_file_in_another_encoding_are_one_log(store, write):

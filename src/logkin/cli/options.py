@@ -54,7 +54,7 @@ accounting = together(
     anonymize,
 )
 selection = together(
-    option("--since", metavar="TIME", help="From this date or time on, or a span back from now: 15m, 7d."),
+    option("--since", metavar="TIME", help="From this date or time on, or a span back from now: 15m, 7d, 6mo."),
     option("--until", metavar="TIME", help="Before this time. A bare date includes that day."),
     option("--where", metavar="SQL", help='Only requests that meet a condition: "status >= 500".'),
     option("--exclude", metavar="COL=GLOB", multiple=True, help="Leave out 'path=/health*', or ip=10.0.0.0/8."),
@@ -64,7 +64,8 @@ selection = together(
     option("--bot", metavar="PATTERN", multiple=True, help="Also count agents that match this regex as bots."),
     option("--geoip", metavar="FILE", multiple=True, type=PATH, help="A MaxMind or DB-IP .mmdb file, for places."),
 )
-reading = together(selection, parsing, accounting, memory)
+keep_copies = option("--keep-copies", is_flag=True, help="Also count lines that are copies of another input's.")
+reading = together(selection, parsing, accounting, keep_copies, memory)
 time_format = option("--time-format", metavar="LAYOUT", help="Write times by a strftime layout. [default: ISO 8601]")
 writing = together(
     option("-o", "--output", default="-", type=PATH, help="A file, or a Hadoop job folder if it ends in a slash."),

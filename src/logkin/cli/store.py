@@ -19,10 +19,11 @@ store_path = click.argument("path", type=click.Path(), metavar="STORE")
 @shared.parsing
 @shared.accounting
 @shared.memory
+@option("--keep-copies", is_flag=True, help="Add every line, even if the store has it already.")
 def ingest(path: str, logs: tuple[str, ...], **options: Any) -> None:
     """Add what is new in some logs to a store.
 
-    Logs are recognised by their content, so rotated, compressed and grown copies never count twice. Every log
+    Logs are recognised by their content, so rotated, compressed, grown, cut and joined copies never count twice. Every log
     command takes the store in place of logs.
     """
     call("ingest", path, logs, **options)
@@ -30,11 +31,12 @@ def ingest(path: str, logs: tuple[str, ...], **options: Any) -> None:
 
 @click.group()
 def store() -> None:
-    """Look into a store, or delete its old requests."""
+    """Look into a store, mend it, or delete some of its requests."""
 
 
 @store.command()
 @store_path
+@option("--inputs", is_flag=True, help="List the logs that it has taken.")
 @shared.writing
 def info(path: str, **options: Any) -> None:
     """Show what a store holds."""
@@ -43,10 +45,36 @@ def info(path: str, **options: Any) -> None:
 
 @store.command()
 @store_path
-@option("--before", metavar="DATE", required=True, help="A date, a time, or a span back from now such as 90d.")
-def prune(path: str, before: str) -> None:
+@option("--before", metavar="DATE", required=True, help="A date, a time, or a span back from now: 90d, 6mo, 2y.")
+@option("--dry-run", is_flag=True, help="Only say how many requests would go.")
+def prune(path: str, **options: Any) -> None:
     """Delete the requests before a date. Later ingests do not bring them back."""
-    call("store.prune", path, before=before)
+    call("store.prune", path, **options)
+
+
+@store.command()
+@store_path
+@click.argument("log", metavar="INPUT")
+def remove(path: str, log: str) -> None:
+    """Undo the ingest of one log.
+
+    INPUT is the log's file, or its name or number in `logkin store info STORE --inputs`.
+    """
+    call("store.remove", path, log)
+
+
+@store.command()
+@store_path
+def check(path: str) -> None:
+    """Verify every file of a store."""
+    call("store.check", path)
+
+
+@store.command()
+@store_path
+def repair(path: str) -> None:
+    """Rebuild the manifest, and set damaged files aside so that their lines can be ingested again."""
+    call("store.repair", path)
 
 
 COMMANDS = (ingest, store)

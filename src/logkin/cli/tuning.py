@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+OPEN_FILES = 65_536
 
 
 def tune_process() -> None:
@@ -20,5 +21,10 @@ def tune_process() -> None:
         set_option(M_ARENA_MAX, arenas)
         set_option(M_MMAP_THRESHOLD, 4 << 20)  # a column's memory goes back to the system when it is freed
         set_option(M_TRIM_THRESHOLD, 32 << 20)
+    with suppress(ImportError, ValueError, OSError):  # a job keeps its logs open, and there may be thousands
+        import resource
+
+        now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(now, min(most, OPEN_FILES)), most))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that spin, and that no job uses
     gc.set_threshold(30_000)  # loading the libraries makes many objects, and none of them is garbage

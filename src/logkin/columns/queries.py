@@ -38,7 +38,7 @@ def with_clock_literals(query: str, zone: Zone) -> str:
     """The query with each time that has an offset, and NOW(), written as the run's clocks show it."""
 
     def clock(moment: datetime) -> str:
-        return f"'{moment.astimezone(zone.tzinfo).replace(tzinfo=None)}'"
+        return f"'{zone.shown(moment)}'"
 
     def change(match: re.Match[str]) -> str:
         with suppress(ValueError, OverflowError):

@@ -65,7 +65,7 @@ class Screen:
         title = ", ".join(about.inputs[:3]) + (f" and {len(about.inputs) - 3:,} more" if about.inputs[3:] else "")
         yield self.paint(_fit(inert(title), self.width).rstrip(), BOLD)
         if totals["requests"]:
-            first, last = (totals[name].astimezone(summary.zone.tzinfo) for name in ("first_seen", "last_seen"))
+            first, last = (summary.zone.shown(totals[name]) for name in ("first_seen", "last_seen"))
             yield from self.wrap(f"{first:%d %b %Y %H:%M} to {last:%d %b %Y %H:%M}, times in {about.zone}")
         yield ""
         yield from self._totals(totals)

@@ -2,17 +2,20 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, cast
 
 from logkin.errors import LogkinError, UsageError
 from logkin.files.sources import Source, find_sources
-from logkin.files.spool import Spool
 
 BLOCK_SIZE = 24 << 20
 FIRST_BLOCK_SIZE = 8 << 10
+# Rotation by copytruncate can leave any number of NULs before a good line. No more than these are passed on, however
+# the file is cut into blocks. A store's digests depend on that.
+LONGEST_HOLE = bytes(8 << 10)
 COMPRESSIONS: dict[tuple[bytes, ...], Literal["gz", "bz2", "xz", "zst"]] = {
     (b"\x1f\x8b",): "gz",
     tuple(b"BZh%d%s" % (level, start) for level in range(1, 10) for start in (b"1A", b"\x17r")): "bz2",
@@ -103,14 +106,6 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
         yield Stream(read, lambda: counted.position, is_utf8 and not compression and source.size is not None)
 
 
-def spooled(source: Source, stack: ExitStack) -> Source:
-    """The source, such that even a pipe can be opened again until the stack closes."""
-    if source.size is not None:
-        return source
-    with reading(source):
-        return replace(source, spool=stack.enter_context(closing(Spool(stack.enter_context(source.open())))))
-
-
 def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None, most: int | None = None) -> Iterator[bytes]:
     """Blocks of whole lines, without the byte-order mark. They start small, so that a look at the head is cheap,
     and grow to `BLOCK_SIZE`, or to `most`.
@@ -128,7 +123,7 @@ def _whole_blocks(stream: Stream, data: bytes, line_limit: int, refuse_long: str
     partial: list[bytes] = []
     while data:
         if end := data.rfind(b"\n") + 1:
-            yield b"".join([*partial, memoryview(data)[:end]])
+            yield _with_short_holes(b"".join([*partial, memoryview(data)[:end]]))
             partial = [data[end:]]
         elif refuse_long:
             partial.append(data)
@@ -139,17 +134,19 @@ def _whole_blocks(stream: Stream, data: bytes, line_limit: int, refuse_long: str
         size = min(size * 16, most)
         data = stream.read(size)
     if any(partial):
-        yield b"".join(partial)
+        yield _with_short_holes(b"".join(partial))
 
 
 def _extend(partial: list[bytes], more: bytes, line_limit: int) -> list[bytes]:
     """Add to an unfinished line, unless it is already too long."""
-    line = b"".join(partial)
-    if len(line) > line_limit + 1:
-        return [line]
-    line += more
-    # Rotation by copytruncate can leave any number of NULs before a good line. One of them is evidence enough.
-    return [b"\0" + line.lstrip(b"\0") if line.startswith(b"\0") else line]
+    line = _with_short_holes(b"".join(partial))
+    return [line] if len(line) > line_limit + 1 else [line + more]
+
+
+def _with_short_holes(data: bytes) -> bytes:
+    if b"\0" not in data:
+        return data
+    return re.sub(b"\0+", lambda hole: hole[0][: len(LONGEST_HOLE)], data) if LONGEST_HOLE in data else data
 
 
 def after_line(file: BinaryIO, at: int, end: int) -> int:

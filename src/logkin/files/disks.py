@@ -34,12 +34,12 @@ class Disk(Protocol):
 
 class LocalDisk:
     def entry(self, path: str) -> Entry | None:
-        if not os.path.exists(path):
+        try:
+            status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
             return None
-        status = os.stat(path)
         size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.abspath(path)
-        return Entry(path, stat.S_ISDIR(status.st_mode), size, identity)
+        return Entry(path, stat.S_ISDIR(status.st_mode), size, identity_of(status, path))
 
     def children(self, folder: str) -> list[Entry]:
         return [entry for name in os.listdir(folder) if (entry := self.entry(os.path.join(folder, name)))]
@@ -66,6 +66,10 @@ class LocalDisk:
             shutil.rmtree(path)
         else:
             Path(path).unlink(missing_ok=True)
+
+
+def identity_of(status: os.stat_result, path: str) -> object:
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.abspath(path)
 
 
 def is_url(path: str) -> bool:

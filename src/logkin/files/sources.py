@@ -1,14 +1,16 @@
 """Files, folders, globs, URLs and `-`, as a list of sources."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from logkin.errors import LogkinError, UsageError
-from logkin.files.disks import Entry, absolute, disk_of, is_hidden, walk
+from logkin.files.cursor import cursor
+from logkin.files.disks import Entry, absolute, disk_of, identity_of, is_hidden, is_url, walk
 from logkin.files.spool import Spool
 
 STDIN = "-"
@@ -20,7 +22,21 @@ class Source:
     size: int | None  # None for a pipe, which can be read only once
     named: bool  # given by its own name, not found in a folder or by a glob
     location: str  # the path, for a process in another folder
+    identity: object = None  # of the file that had this name when it was found
     spool: Spool | None = None  # lets a pipe be read again
+    descriptor: int | None = None  # of a file that stays open, whatever becomes of its name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process, perhaps on another machine, has only the name."""
+        return Source, (self.path, self.size, self.named, self.location)
+
+    @property
+    def is_read_once(self) -> bool:
+        return self.size is None and not self.spool
+
+    @property
+    def is_local_file(self) -> bool:
+        return self.size is not None and not is_url(self.location)
 
     @property
     def name(self) -> str:
@@ -29,7 +45,19 @@ class Source:
     def open(self) -> AbstractContextManager[BinaryIO]:
         if self.spool:
             return self.spool.open()
-        return nullcontext(sys.stdin.buffer) if self.path == STDIN else disk_of(self.location).read(self.location)
+        if (descriptor := self.descriptor) is not None:
+            return cursor(lambda position, buffer: os.preadv(descriptor, [buffer], position))
+        if self.path == STDIN:
+            return nullcontext(sys.stdin.buffer)
+        file = disk_of(self.location).read(self.location)
+        if (
+            self.identity
+            and self.is_local_file
+            and identity_of(os.fstat(file.fileno()), self.location) != self.identity
+        ):
+            file.close()
+            raise LogkinError(f"{self.name} was replaced while it was being read. Run the command again.")
+        return file
 
 
 def find_sources(paths: Iterable[str]) -> list[Source]:
@@ -45,7 +73,9 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
             raise LogkinError(f"cannot read {error.filename or path}: {error.strerror or error}.") from error
         for entry in entries:
             if entry.identity not in found or entry.path == path:
-                found[entry.identity] = Source(entry.path, entry.size, entry.path == path, absolute(entry.path))
+                found[entry.identity] = Source(
+                    entry.path, entry.size, entry.path == path, absolute(entry.path), entry.identity
+                )
     if not found:
         raise UsageError("no input was given. Name a file, a folder, a glob, or - for standard input.")
     return list(found.values())

@@ -3,9 +3,10 @@
 import io
 import tempfile
 from threading import Lock
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from logkin.engines.scratch import temporary_disk
+from logkin.files.cursor import cursor
 
 CHUNK = 1 << 20
 
@@ -19,7 +20,7 @@ class Spool:
             self._file = tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
 
     def open(self) -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(_Reader(self)))
+        return cursor(self._read_at)
 
     def fill(self) -> None:
         """Read the pipe to its end."""
@@ -35,7 +36,7 @@ class Spool:
             self._file.flush()
         return bool(data)
 
-    def read_at(self, position: int, buffer: Any) -> int:
+    def _read_at(self, position: int, buffer: Any) -> int:
         with self._lock:
             if position == self._file.seek(0, io.SEEK_END):
                 self._keep_more()
@@ -45,15 +46,3 @@ class Spool:
     def close(self) -> None:
         with temporary_disk():
             self._file.close()
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, spool: Spool) -> None:
-        self._spool, self._position = spool, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._position += (size := self._spool.read_at(self._position, buffer))
-        return size

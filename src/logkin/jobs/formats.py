@@ -28,7 +28,6 @@ from logkin.parsing.misfit import explain
 from logkin.parsing.parse import MAX_LINE, Parsing
 from logkin.parsing.reader import Request, read_block
 from logkin.parsing.wrappers import WRAPPERS
-from logkin.zones import Zone
 
 FILES = pl.Schema(
     {
@@ -78,7 +77,7 @@ def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
     hits, account = concat([hits for hits, _ in reads]), total(account for _, account in reads)
     sampled = account.kept + account.rejected
     first = hide(hits.take(numbered(min(len(hits), 1))).trimmed(), columns if anonymize else ()).frame()
-    zone = parsing.zone if log.offset is None else Zone(minutes=log.offset)
+    zone = log.clock.start
     values = with_text_times(first, zone, None).cast(pl.String).row(0, named=True) if len(first) else {}
     names = {OWN + name: own_column(name) for name in log.extras}
     values = {names.get(name, name): value for name, value in values.items() if value is not None}

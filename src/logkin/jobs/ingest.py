@@ -1,64 +1,112 @@
 """`ingest`: add what is new in some logs to a store."""
 
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from logkin.clocks import Clock, Offsets
 from logkin.engines import open_engine
 from logkin.errors import UsageError
 from logkin.files.blocks import reading
-from logkin.jobs.inputs import Accounting, open_inputs
+from logkin.files.disks import absolute
+from logkin.files.holding import held_sources, spooled
+from logkin.files.sources import Source
+from logkin.jobs.inputs import Accounting, inputs_of
 from logkin.notices import notice, plural, warn
 from logkin.options import PathLike, Paths, check_options, listed, pick
+from logkin.parsing.detect import Log, detect
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import MAX_UNASKED
-from logkin.store.adding import Adding
-from logkin.store.manifest import read_manifest
+from logkin.store.access import access_of_logs
+from logkin.store.adding import add
+from logkin.store.changing import changing
+from logkin.store.manifest import Manifest, read_manifest
 from logkin.store.matching import Content
-from logkin.store.writing import changing
+from logkin.store.reading import Snapshot, open_stores
+from logkin.store.recognising import Register
 from logkin.zones import Zone
 
 
 def ingest(
-    store: PathLike, *logs: Paths, tz: str | None = None, memory: str | int | None = None, **options: Any
+    store: PathLike,
+    *logs: Paths,
+    tz: str | None = None,
+    memory: str | int | None = None,
+    keep_copies: bool = False,
+    **options: Any,
 ) -> pl.DataFrame:
-    """Add the lines that the store does not have yet, making it if need be. `tz` sets its default zone.
+    """Add the requests that the store does not have yet, making it if need be. `tz` sets its default zone.
 
     Returns one row: how many requests were `added`, and the store's `total`.
     """
     check_options(options, Parsing, Accounting)
     path, parsing, zone = os.fspath(store), pick(Parsing, options), Zone.parse(tz) if tz else None
-    anonymize = bool(options.get("anonymize") or ((found := read_manifest(path)) and found.anonymized))
+    parsing.check()
+    found = Snapshot(path, read_manifest(path) or Manifest())
+    anonymize = bool(options.get("anonymize") or found.manifest.anonymized)
     accounting = pick(Accounting, {**options, "anonymize": anonymize})
-    with open_inputs(listed(logs), parsing, accounting, store=path) as inputs, ExitStack() as stack:
-        if inputs.stores:
-            raise UsageError(f"{inputs.stores[0].path} is a store. Ingest logs, or name both stores in one query.")
+    with ExitStack() as stack:
+        detected = _detect(_sources(path, listed(logs), stack), found, options, stack)
+        inputs = inputs_of(detected, [], parsing, accounting, stack)
         for log in inputs.logs:  # before the store is locked
             if log.source.spool:
                 with reading(log.source):
                     log.source.spool.fill()
-        change = stack.enter_context(changing(path))
+        change = stack.enter_context(changing(path, access_of_logs((log.source for log in inputs.logs), Path(path))))
         manifest = change.manifest
         if anonymize and manifest.inputs and not manifest.anonymized:
             raise UsageError(f"{path} holds full addresses already. Ingest into a new store to use --anonymize.")
         manifest.anonymized |= anonymize
         contents = [
-            (number, Content(log, parsing.encoding, manifest.anonymized))
-            for number, log in enumerate(inputs.logs)
-            if log.reading
+            (number, Content(log, manifest.anonymized)) for number, log in enumerate(inputs.logs) if log.reading
         ]
-        manifest.zone = zone.name if zone else manifest.zone or (inputs.zone_name if contents else None)
-        before = sum(part.rows for part in manifest.parts)
+        before, is_first = manifest.rows, bool(contents) and not manifest.zone
+        if zone or is_first:
+            manifest.set_clock(Clock(zone) if zone else inputs.clock)
         engine = stack.enter_context(open_engine(memory=memory))
-        adding = Adding(change, engine, parsing, list(inputs.fields.values()), partial(inputs.watched, engine))
-        account = adding.add(contents)
+        watch = partial(inputs.watched, engine)
+        account = add(change, engine, contents, list(inputs.fields.values()), watch, keeps_copies=keep_copies)
+        if manifest.zone:
+            manifest.set_clock(_followed(manifest.clock, account.offsets, is_first=is_first))
     if account.has_more_fields:
         warn(f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block.")
     inputs.conclude(account)
-    total = sum(part.rows for part in manifest.parts)
-    masking = " Its addresses are masked." * manifest.anonymized
-    notice(f"Added {plural(total - before, 'request')}. {path} holds {total:,}.{masking}")
-    return pl.DataFrame({"added": [total - before], "total": [total]})
+    masking = " Its addresses are masked." if manifest.anonymized else ""
+    notice(f"Added {plural(manifest.rows - before, 'request')}. {path} holds {manifest.rows:,}.{masking}")
+    return pl.DataFrame({"added": [manifest.rows - before], "total": [manifest.rows]})
+
+
+def _sources(store: str, paths: Sequence[str], stack: ExitStack) -> list[Source]:
+    """Such that each can be read more than once. The store's own files are no inputs."""
+    stores, _ = open_stores(paths)
+    if stores:
+        raise UsageError(f"{stores[0].path} is a store. Ingest logs, or name both stores in one query.")
+    own_files = absolute(store) + os.sep
+    return [spooled(one, stack) for one in held_sources(paths, stack) if not one.location.startswith(own_files)]
+
+
+def _detect(sources: Sequence[Source], store: Snapshot, options: dict[str, Any], stack: ExitStack) -> list[Log]:
+    """Look at each source with the options that are given, and otherwise with those that the store remembers."""
+    given = {field.name: options[field.name] for field in fields(Parsing) if options.get(field.name)}
+    register, groups = Register(store.manifest, store.read), defaultdict[Parsing, list[Source]](list)
+    for source in sources:
+        groups[register.parsing_for(source, given)].append(source)
+    logs = {log.source: log for parsing, some in groups.items() for log in detect(some, parsing, stack)}
+    return [logs[source] for source in sources]
+
+
+def _followed(clock: Clock, offsets: Offsets, *, is_first: bool) -> Clock:
+    """A store's clock after some new lines. Those of another place never move the days that it has."""
+    if clock.offsets is None:
+        return clock
+    both = clock.offsets + (offsets if is_first else offsets.near(clock.start.minutes))
+    if zone := both.zone():
+        return Clock(Zone(minutes=zone.minutes), both)
+    return Clock(clock.start) if is_first else clock

@@ -1,6 +1,5 @@
 """The logs and stores of a run, and the account of their lines."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,13 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
+from logkin.clocks import Clock, common_clock
 from logkin.columns import own_column
 from logkin.engines.dataset import Dataset, Engine
 from logkin.errors import LogkinError, UsageError
 from logkin.files import blocks
-from logkin.files.blocks import spooled
-from logkin.files.disks import absolute
-from logkin.files.sources import find_sources
+from logkin.files.holding import held_sources, spooled
 from logkin.hits import Hits
 from logkin.jobs.rejects import RejectsFile, StrictError, rejects_file
 from logkin.kernels.library import load_kernels
@@ -26,9 +24,8 @@ from logkin.parsing.format import OWN, find_field
 from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
 from logkin.parsing.misfit import explain
 from logkin.parsing.parse import Parsing
-from logkin.parsing.reader import Request, read_block
+from logkin.parsing.reader import PLACES, Request, read_block
 from logkin.store.reading import Period, Slice, Snapshot, open_stores
-from logkin.zones import Zone
 
 T = TypeVar("T")
 
@@ -60,6 +57,10 @@ class Inputs:
         return None if None in sizes else sum(filter(None, sizes))
 
     @property
+    def has_pipes(self) -> bool:
+        return any(log.source.size is None for log in self.logs)
+
+    @property
     def names(self) -> list[str]:
         return [log.source.name for log in self.logs]
 
@@ -79,27 +80,25 @@ class Inputs:
         """The columns for the formats' own fields."""
         return list(dict.fromkeys([*self.fields, *(name for store in self.stores for name in store.extras)]))
 
-    @property
-    def zone_name(self) -> str:
-        """The zone that all inputs start with, else UTC."""
-        zones = {store.manifest.zone for store in self.stores if store.manifest.zone}
-        for log in self.logs:
-            if log.reading:
-                zones.add(self.parsing.zone.name if log.offset is None else Zone(minutes=log.offset).name)
-        return zones.pop() if len(zones) == 1 else "UTC"
+    @cached_property
+    def clock(self) -> Clock:
+        """The inputs' own, as far as their heads show it."""
+        of_stores = (store.manifest.clock for store in self.stores if store.manifest.zone)
+        return common_clock([*of_stores, *(log.clock for log in self.logs if log.reading)])
 
     def read(
         self, engine: Engine, columns: Sequence[str], period: Period, range_size: int, *, whole_referrers: bool
     ) -> Dataset[tuple[Hits, Account]]:
         """The hits, in order, in at least one block. Those outside the period may be left out."""
-        if not engine.is_local and any(log.opened for log in self.logs):
+        if not engine.is_local and self.has_pipes:
             raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
         tasks: list[Range | Batch | Slice] = [one for store in self.stores for one in store.slices(period)]
         if self.logs or not tasks:
             tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields
-        asked = {
-            name: name if name in PARSED else OWN + fields.get(find_field(name, fields) or "", name) for name in columns
+        own = (name for name in columns if name not in PARSED and name not in PLACES)
+        asked = {name: name for name in columns} | {
+            name: OWN + fields.get(find_field(name, fields) or "", name) for name in own
         }
         request = Request(
             self.parsing, tuple(dict.fromkeys(asked.values())), bool(self.rejects), whole_referrers=whole_referrers
@@ -141,7 +140,7 @@ class Inputs:
             first = account.example(self.names, anonymize=self.accounting.anonymize)
             where = f"All are in {self.accounting.rejects}." if self.rejects else "--rejects FILE saves them all."
             warn(f"{account.summary()} The first is {first}\n{where}")
-        if account.without_zone and not self.parsing.log_tz:
+        if account.without_zone and not any(log.parsing.log_tz for log in self.logs):
             notice(f"{plural(account.without_zone, 'time')} had no zone, so UTC was assumed. --log-tz sets another.")
 
 
@@ -158,28 +157,29 @@ def _read(request: Request, columns: dict[str, str], block: Range | Block | Slic
 
 
 @contextmanager
-def open_inputs(
-    paths: Sequence[str], parsing: Parsing, accounting: Accounting, store: str | None = None
-) -> Iterator[Inputs]:
-    """Find out how to read each input.
-
-    For an ingest into `store`, its own files are no inputs, and pipes can be read more than once.
-    """
-    _ = parsing.formats, parsing.zone, parsing.proxies  # wrong options fail before any file is touched
+def open_inputs(paths: Sequence[str], parsing: Parsing, accounting: Accounting) -> Iterator[Inputs]:
+    """Find out how to read each input of a query."""
+    parsing.check()
     with ExitStack() as stack:
         stores, others = open_stores(paths)
-        sources = find_sources(others) if others or not stores else []
-        if store:
-            sources = [spooled(one, stack) for one in sources if not one.location.startswith(absolute(store) + os.sep)]
-        found = detect(sources, parsing, stack)
-        logs = [log for log in found if log.reading or log.is_empty]
-        skipped = [log for log in found if not (log.reading or log.is_empty)]
-        for log in skipped:
-            if log.source.named or accounting.strict or not (logs or stores):
-                raise LogkinError(explain(log, parsing, anonymize=accounting.anonymize))
-        load_kernels()  # here, so that a first run compiles them before any task starts
-        inputs = Inputs(logs, skipped, stores, parsing, accounting)
-        if accounting.rejects:
-            saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)
-            inputs = replace(inputs, rejects=stack.enter_context(saving))
-        yield inputs
+        sources = held_sources(others, stack) if others or not stores else []
+        if len(stores) + len(sources) > 1:  # they may have to be compared
+            sources = [spooled(one, stack) for one in sources]
+        yield inputs_of(detect(sources, parsing, stack), stores, parsing, accounting, stack)
+
+
+def inputs_of(
+    found: Sequence[Log], stores: list[Snapshot], parsing: Parsing, accounting: Accounting, stack: ExitStack
+) -> Inputs:
+    """Refuse what cannot be read. The file of rejects is written when the stack closes."""
+    logs = [log for log in found if log.reading or log.is_empty]
+    skipped = [log for log in found if not (log.reading or log.is_empty)]
+    for log in skipped:
+        if log.source.named or accounting.strict or not (logs or stores):
+            raise LogkinError(explain(log, log.parsing, anonymize=accounting.anonymize))
+    load_kernels()  # here, so that a first run compiles them before any task starts
+    inputs = Inputs(logs, skipped, stores, parsing, accounting)
+    if not accounting.rejects:
+        return inputs
+    saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)
+    return replace(inputs, rejects=stack.enter_context(saving))

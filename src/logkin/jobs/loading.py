@@ -25,6 +25,8 @@ from logkin.engines.notes import beside_note
 from logkin.engines.partitions import batches
 from logkin.files import blocks
 from logkin.hits import Hits, concat
+from logkin.jobs.copies import each_once
+from logkin.jobs.inputs import Inputs
 from logkin.jobs.needs import Needs, Wants, needs_for
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
@@ -114,9 +116,16 @@ def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
     is_daily = early.where and set(early.where.columns) <= {"day", "week", "month", "weekday"}
     period = Period(early.since, early.until, partial(early.choose, rules=rules) if is_daily else None)
     columns = parsed_needs([*kept, *early.columns])
-    reads = run.inputs.read(run.engine, columns, period, range_size, whole_referrers=needs.whole_referrers)
-    chosen = reads.map(beside_note(lambda hits: early.choose(early.bound(hits, rules), rules).select(kept)))
-    return run.inputs.watched(run.engine, chosen)
+
+    def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
+        return inputs.read(run.engine, [*columns, *more], period, range_size, whole_referrers=needs.whole_referrers)
+
+    def chosen(hits: Hits) -> Hits:
+        return early.choose(early.bound(hits.select(columns), rules), rules).select(kept)
+
+    if run.keeps_copies:
+        return run.inputs.watched(run.engine, read(run.inputs, ()).map(beside_note(chosen)))
+    return run.inputs.watched(run.engine, each_once(run.inputs, run.engine, read, chosen))
 
 
 def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> tuple[Hits, tuple[Account, Evidence]]:

@@ -25,6 +25,7 @@ from logkin.files.output import Output, Rows
 from logkin.hits import Hits
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
 from logkin.metrics.sites import given_sites
+from logkin.moments import typed_time
 from logkin.notices import notice
 from logkin.options import check_options, listed, pick
 from logkin.parsing.account import Account
@@ -55,6 +56,7 @@ class Selection:
     bot: tuple[str, ...] = ()
     site: tuple[str, ...] = ()
     geoip: tuple[str, ...] = ()
+    keep_copies: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Run:
     rules: Rules
     filters: Filters
     has_given_sites: bool
+    keeps_copies: bool
 
     @property
     def zone(self) -> Zone:
@@ -141,11 +144,11 @@ def open_run(logs: Any, options: dict[str, Any]) -> Iterator[Run]:
         rules = _rules(chosen, inputs)
         filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras], rules.zone)
         with open_engine(resources.spark, resources.memory) as engine:
-            yield Run(inputs, engine, output, rules, filters, bool(chosen.site))
+            yield Run(inputs, engine, output, rules, filters, bool(chosen.site), chosen.keep_copies)
 
 
 def _rules(chosen: Selection, inputs: Inputs) -> Rules:
-    zone = Zone.parse(chosen.tz or inputs.zone_name)
+    zone = Zone.parse(chosen.tz) if chosen.tz else inputs.clock.zone()
     check_databases(chosen.geoip)
     geoip = tuple(map(absolute, chosen.geoip))
     return Rules(
@@ -155,8 +158,8 @@ def _rules(chosen: Selection, inputs: Inputs) -> Rules:
 
 def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:
     return Filters(
-        zone.moment(chosen.since, "--since") if chosen.since else None,
-        zone.moment(chosen.until, "--until", whole_day=True) if chosen.until else None,
+        zone.moment(typed_time(chosen.since, "--since")) if chosen.since else None,
+        zone.moment(typed_time(chosen.until, "--until", whole_day=True)) if chosen.until else None,
         exclusions(chosen.exclude, known),
         Condition.parse(chosen.where, known, zone) if chosen.where else None,
     )

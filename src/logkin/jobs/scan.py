@@ -22,7 +22,7 @@ def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
     if options.get("output"):
         raise UsageError("scan has no output. Use the LazyFrame's own sink_parquet or sink_csv.")
     with open_run(paths, {**options, "rejects": None}) as first:
-        if any(log.opened for log in first.inputs.logs):
+        if first.inputs.has_pipes:
             raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")
         schema = in_zone(first.zone, first.schema(first.known).to_frame()).schema
     first.conclude(Account())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from logkin.clocks import NO_OFFSETS, Offsets
 from logkin.notices import excerpt, plural
 
 # `log` is a position among the logs, and `line` counts from that log's first line in the account.
@@ -27,6 +28,7 @@ class Account:
     last_log: int | None = None  # with its last line here, from which the next account counts on
     last_line: int = 0
     has_more_fields: bool = False  # a block had as many own fields as it may, so some may be left out
+    offsets: Offsets = NO_OFFSETS
 
     @property
     def rejected(self) -> int:
@@ -45,12 +47,16 @@ class Account:
             self.last_log if goes_on else later.last_log,
             self.last_line + later.last_line if goes_on else later.last_line,
             self.has_more_fields or later.has_more_fields,
+            self.offsets + later.offsets,
         )
 
     def next_rejects(self, later: "Account") -> pl.DataFrame:
         """The rejects of the lines that come next, with their numbers counted on from these."""
-        earlier = pl.when(pl.col("log") == pl.lit(self.last_log, pl.Int64)).then(self.last_line).otherwise(0)
-        return later.rejects.with_columns(pl.col("line") + earlier)
+        return later.rejects.with_columns(self.counted_on(pl.col("log"), pl.col("line")))
+
+    def counted_on(self, log: pl.Expr, line: pl.Expr) -> pl.Expr:
+        """The number of a line that comes next, counted on from these."""
+        return line + pl.when(log == pl.lit(self.last_log, pl.Int64)).then(self.last_line).otherwise(0)
 
     def brief(self) -> "Account":
         """With only the first reject, as an example."""

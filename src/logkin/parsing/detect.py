@@ -4,21 +4,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
+from logkin.clocks import Clock, Offsets
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
 from logkin.parsing import patterns
 from logkin.parsing.json_lines import other_keys
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, guess, parse, tidy
+from logkin.parsing.stretches import Stretches
 from logkin.parsing.w3c import DIRECTIVE, Header
 from logkin.parsing.wrappers import WRAPPERS, unwrap
 from logkin.text import decode_lines
+from logkin.zones import Zone, microseconds
 
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
 FILES_AT_ONCE = 1000
+OPENING = ("time", "peer_ip", "status", "bytes", "url")  # by which a log's first request is known in another log
 JSON_RECORDS = 200  # whose keys are looked at, of all those files together
 MORE_THAN_DIRECTIVES = "(?:^|\r)[^#\r]"  # in a line. A file whose lines end in a bare CR is one line
 
@@ -28,13 +33,31 @@ class Log:
     """A source, and what its head shows."""
 
     source: Source
+    parsing: Parsing
     reading: Reading | None = None  # None if it is empty or no access log
     is_plain: bool = False
     has_header: bool = False  # W3C directives say what the fields are
     offset: int | None = None  # minutes east of UTC of its first record, if that is written
+    opening: tuple[Any, ...] | None = None  # the `OPENING` columns of that record
     extras: tuple[str, ...] = ()  # the format's own fields
     head: bytes = b""  # kept only if no format fits
+    copied: Stretches | None = None  # lines that another input of the query has too, and that are not read
+    lines_done: int = 0  # lines at its start that have been read and accounted for
     opened: tuple[Stream, Iterator[bytes]] | None = field(default=None, repr=False)  # a pipe, from its start
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.copied is not None and self.copied.is_everything
+
+    def without(self, lines: Stretches) -> "Log":
+        return replace(self, copied=self.copied | lines if self.copied else lines)
+
+    @property
+    def clock(self) -> Clock:
+        if self.offset is None or not self.opening:
+            return Clock(self.parsing.zone)
+        first = microseconds(self.opening[0])
+        return Clock(Zone(minutes=self.offset), Offsets.of_spans([(first, first, self.offset)]))
 
     @property
     def is_empty(self) -> bool:
@@ -55,7 +78,7 @@ class _Head:
 
     def __init__(self, source: Source, parsing: Parsing, stack: ExitStack) -> None:
         self.stream = stack.enter_context(open_stream(source, parsing.encoding))
-        self.log = Log(source, is_plain=self.stream.is_plain)
+        self.log = Log(source, parsing, is_plain=self.stream.is_plain)
         self.blocks: list[bytes] = []
         self._text = self._nuls = 0
         self._last = b""
@@ -87,7 +110,7 @@ class _Head:
     def finish(self) -> Log:
         if not self.log.reading:
             self.log.head = b"".join(self.blocks[:2])
-        if self.log.source.size is None:
+        if self.log.source.is_read_once:
             self.log.opened = self.stream, chain(self.blocks, self._rest)
         return self.log
 
@@ -99,14 +122,14 @@ def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> lis
         heads = []
         for source in sources[start : start + FILES_AT_ONCE]:
             with ExitStack() as stack:
-                heads.append(_Head(source, parsing, stack if source.size is not None else pipes))
+                heads.append(_Head(source, parsing, pipes if source.is_read_once else stack))
                 heads[-1].more()
-            if source.size is not None:
+            if not source.is_read_once:
                 heads[-1].forget_stream()
         _recognise([(head.log, b"".join(head.blocks)) for head in heads], parsing)
         for head in heads:
             with ExitStack() as stack:
-                if not head.log.reading and head.log.source.size is not None:
+                if not head.log.reading and not head.log.source.is_read_once:
                     head = _Head(head.log.source, parsing, stack)
                 while not head.log.reading and head.more():
                     _recognise([(head.log, head.blocks[-1])], parsing)
@@ -116,7 +139,7 @@ def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> lis
 
 def recognise_again(log: Log, lines: bytes, parsing: Parsing) -> Log:
     """How some lines of a log would be read with other options."""
-    again = Log(log.source)
+    again = Log(log.source, parsing)
     _recognise([(again, lines)], parsing)
     return again
 
@@ -162,13 +185,14 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
     for reading in set(readings.values()):
         numbers = [number for number, one in readings.items() if one == reading]
         lines = sample.filter(pl.col("file").is_in(numbers))
-        hits = parse(lines["line"], reading, parsing, ["user_agent"] * reading.format.agents_optional).hits
+        hits = parse(lines["line"], reading, parsing, [*OPENING, "user_agent"]).hits
         by_file = hits.group_by(lines["file"].gather(hits["_row"]))
         has_agents = pl.col("user_agent").count() > 0 if reading.format.agents_optional else pl.lit(True)
-        firsts = {row[0]: row[1:] for row in by_file.agg(pl.col("_offset").first(), has_agents).iter_rows()}
+        firsts = {row[0]: row[1:] for row in by_file.agg(has_agents, pl.col("_offset", *OPENING).first()).iter_rows()}
         for number in numbers:
             log = heads[number][0]
-            log.offset, logs_agents = firsts.get(number, (None, True))
+            logs_agents, log.offset, *opening = firsts.get(number, (True, None))
+            log.opening = tuple(opening) or None
             log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
 
 

@@ -27,8 +27,8 @@ class Piece:
     log: int  # its position among the logs
     data: bytes
     progress: int  # how many of the source's own bytes it stands for
-    is_tail: bool = False  # its last record may be unfinished
     skipped: int = 0  # lines of the log that come right before it, and are not read
+    blanked: int = 0  # lines that have been made blank, since they are copies. They are in no account
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,15 @@ def _with_newline(piece: Piece) -> bytes:
     return piece.data if piece.data[-1:] in (b"", b"\n") else piece.data + b"\n"
 
 
-def line_counts(pieces: Sequence[Piece], total: int) -> list[int]:
-    """How many of a block's lines each piece has."""
+def line_spans(pieces: Sequence[Piece], total: int) -> list[range]:
+    """The numbers of each piece's lines in a block of `total` lines. They count on from the log's earlier blocks."""
     counts = [_with_newline(piece).count(b"\n") for piece in pieces[:-1]]
-    return [*counts, total - sum(counts)] if pieces else []
+    spans, log, line = [], None, 1
+    for piece, count in zip(pieces, [*counts, total - sum(counts)], strict=False):
+        line, log = piece.skipped + (line if piece.log == log else 1), piece.log
+        spans.append(range(line, line + count))
+        line += count
+    return spans
 
 
 @dataclass(frozen=True)
@@ -102,9 +107,12 @@ def plan_tasks(logs: Sequence[Log], encoding: str, range_size: int) -> list[Rang
     batch: list[tuple[int, Log]] = []
     batch_size = 0
     for number, log in enumerate(logs):
+        if log.is_left_out:
+            continue
         size = log.source.size or 0
         is_stateful = log.has_header or (log.reading and any(wrapper.fragment for wrapper in log.reading.wrappers))
-        in_ranges = log.reading and log.is_plain and not is_stateful and size > files.BLOCK_SIZE
+        can_be_cut = log.is_plain and not is_stateful and not log.copied  # a range does not know its lines' numbers
+        in_ranges = log.reading and can_be_cut and size > files.BLOCK_SIZE
         if batch and (in_ranges or batch_size + size > files.BLOCK_SIZE):
             tasks.append(Batch(tuple(batch), encoding))
             batch, batch_size = [], 0
@@ -123,7 +131,7 @@ def frame(task: Range | Batch) -> Iterator[Range | Block]:
     if isinstance(task, Range):
         yield task
         return
-    yield from gather(piece for number, log in task.logs for piece in _pieces(number, log, task.encoding))
+    yield from gather(piece for number, log in task.logs for piece in _new_pieces(number, log, task.encoding))
 
 
 def gather(read_pieces: Iterable[tuple[Reading, Piece]]) -> Iterator[Block]:
@@ -145,6 +153,25 @@ def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading, Pie
         for reading, data in framed(log, log.opened[1] if log.opened else files.blocks(stream, MAX_LINE)):
             yield reading, Piece(number, data, stream.position() - position)
             position = stream.position()
+        if stream.is_plain and stream.position() < (log.source.size or 0):
+            with files.reading(log.source):
+                raise files.Shrunk
+
+
+def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading, Piece]]:
+    """A log's pieces, without its copied lines."""
+    line, skipped, progress = 1, -log.lines_done, 0
+    for reading, piece in _pieces(number, log, encoding):
+        if not log.copied:
+            yield reading, piece
+            continue
+        data, blanked, lines = log.copied.emptied(piece.data, line)
+        line, progress = line + lines, progress + piece.progress
+        if blanked == lines:
+            skipped += lines
+        else:
+            yield reading, Piece(number, data, progress, skipped=skipped, blanked=blanked)
+            skipped = progress = 0
 
 
 def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Reading, bytes]]:

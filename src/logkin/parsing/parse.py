@@ -38,6 +38,10 @@ class Parsing:
     trust_proxy: tuple[str, ...] = ()
     encoding: str = "utf-8"
 
+    def check(self) -> None:
+        """Wrong options fail before any file is touched."""
+        _ = self.formats, self.zone, self.proxies
+
     @cached_property
     def formats(self) -> tuple[Format, ...]:
         return user_formats(self.log_format) if self.log_format else tuple(BUILTIN.values())

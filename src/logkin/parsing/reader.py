@@ -8,14 +8,15 @@ from itertools import accumulate, pairwise
 import numpy as np
 import polars as pl
 
+from logkin.clocks import Offsets
 from logkin.files import blocks as files
 from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, numbered, rows_where
-from logkin.kernels.declare import Codes
+from logkin.kernels.declare import Codes, Numbers
 from logkin.parsing.account import REJECTS, Account
 from logkin.parsing.convert import schema_of
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece, Range, Text, line_counts
+from logkin.parsing.framing import Block, Piece, Range, Text, line_spans
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, known_keys, parse, tidy, unasked_fields, with_json_keys
 from logkin.parsing.programs import DECLINE_ALL, program_for
 from logkin.parsing.scanned import ScannedLines, wanted_cuts
@@ -23,7 +24,8 @@ from logkin.parsing.scanner import SHORT_LINE, Window, scan
 from logkin.parsing.wrappers import has_fragments
 from logkin.text import decode_lines
 
-LINE = "_line"  # a column that can be asked for: each hit's position among the block's lines
+# Columns that can be asked for: each hit's log, and its line there, which is counted as those of rejects are.
+LOG, LINE = PLACES = "_log", "_line"
 MAX_UNASKED = 250  # fields that one block may add to those that were asked for
 FEWEST_LINES, LINES_AT_ONCE = 250_000, 3_000_000  # that room is made for in one round of scanning
 BLOCK = 0  # until `_placed` finds their logs, rejects count as lines of this one, from 0 on
@@ -50,25 +52,27 @@ class _Lines:
 
 def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
     """A block's hits, in the order of its lines, and its account."""
-    columns = [name for name in request.columns if name != LINE]
+    columns = [name for name in request.columns if name not in PLACES]
     if request.all_fields:
         columns += [OWN + name for name in unasked_fields(block.reading.format, columns)]
-    pieces, account = list[Hits](), Account()
+    pieces, rows, account = list[Hits](), [np.zeros(0, np.int64)], Account()
+    places = [name for name in PLACES if name in request.columns]
     with block.open() as text:
         while text.start < text.end:
             hits, is_kept, more, end = _read_first_lines(text, block.reading, request, columns)
             columns = list(hits.columns)
-            if LINE in request.columns:
-                hits = hits.with_columns({LINE: Coded(pl.int_range(len(hits), eager=True) + account.read)})
+            if places:
+                rows.append(np.flatnonzero(is_kept) + account.read)
             pieces.append(hits.filter(is_kept))
             account, text = account + more, replace(text, start=end)
-    pieces = pieces or [
-        Hits.of(pl.DataFrame(schema={**schema_of(request.columns), LINE: pl.Int64})).select(request.columns)
-    ]
+    pieces = pieces or [Hits.of(schema_of(columns).to_frame())]
     if request.all_fields and not _room_for_fields(request, columns):
         account = replace(account, has_more_fields=True)
-    account = _placed(account if request.all_rejects else account.brief(), block.pieces)
-    return concat([_with_nulls(hits, columns) for hits in pieces]), account
+    hits, spans = concat([_with_nulls(hits, columns) for hits in pieces]), line_spans(block.pieces, account.read)
+    if places:
+        logs, lines = _places(np.concatenate(rows), block.pieces, spans)
+        hits = hits.with_columns({LOG: logs, LINE: lines})
+    return hits, _placed(account if request.all_rejects else account.brief(), block.pieces, spans)
 
 
 def _read_first_lines(
@@ -94,7 +98,8 @@ def _read_first_lines(
             is_kept, left = lines.is_read(), [_joined(list(_lines_at(text, scanned.windows, numbered(scanned.lines))))]
     hits = lines.hits(columns)
     kept, without_zone = (int(np.count_nonzero(flags)) for flags in (is_kept, is_kept & lines.lacks_zone()))
-    account = Account(kept=kept, without_zone=without_zone, formats=(format.name,) if kept else ())
+    formats = (format.name,) if kept else ()
+    account = Account(kept=kept, without_zone=without_zone, formats=formats, offsets=lines.offsets())
 
     found: list[tuple[Codes, Hits]] = []
     for some in left:
@@ -135,7 +140,8 @@ def _joined(portions: Sequence[_Lines]) -> _Lines:
 
 def _by_patterns(lines: _Lines, reading: Reading, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
     """The rows that the patterns read, their hits, and the account of all these lines."""
-    parsed = parse(lines.text, reading, request.parsing, columns, unasked=_room_for_fields(request, columns))
+    with_time = list(dict.fromkeys([*columns, "time"]))
+    parsed = parse(lines.text, reading, request.parsing, with_time, unasked=_room_for_fields(request, columns))
     rejects = parsed.rejects if request.all_rejects else parsed.rejects.head(1)
     places = rejects["row"].to_numpy()
     text = lines.text.gather(places).str.head(MAX_LINE) + ""
@@ -150,9 +156,11 @@ def _by_patterns(lines: _Lines, reading: Reading, request: Request, columns: lis
         without_zone=parsed.hits["_offset"].null_count(),
         reasons=Counter(dict(parsed.rejects["reason"].value_counts().sort("reason").rows())),
         formats=parsed.formats,
+        offsets=Offsets.of_times(parsed.hits["time"], parsed.hits["_offset"]),
         rejects=pl.DataFrame(details).cast(REJECTS),
     )
-    return lines.rows[parsed.hits["_row"].to_numpy()], Hits.of(parsed.hits.drop("_row", "_offset")), account
+    hits = parsed.hits.drop("_row", "_offset", *(() if "time" in columns else ["time"]))
+    return lines.rows[parsed.hits["_row"].to_numpy()], Hits(Hits.of(hits).columns, len(parsed.hits)), account
 
 
 def _room_for_fields(request: Request, columns: Sequence[str]) -> int:
@@ -166,18 +174,37 @@ def _with_nulls(hits: Hits, columns: Sequence[str]) -> Hits:
     return hits.with_columns({name: Coded.absent(len(hits)) for name in columns if name not in hits})
 
 
-def _placed(account: Account, pieces: Sequence[Piece]) -> Account:
+def _places(rows: Numbers, pieces: Sequence[Piece], spans: Sequence[range]) -> tuple[Coded, Coded]:
+    """The log and the line at each of these rising positions in a block."""
+    starts = np.array([0, *accumulate(map(len, spans))])
+    counts = np.diff(np.searchsorted(rows, starts))
+    shifts = np.array([span.start for span in spans], np.int64) - starts[:-1]
+    logs = Coded(pl.Series([piece.log for piece in pieces], dtype=pl.Int64), np.repeat(numbered(len(pieces)), counts))
+    return logs, Coded(pl.Series(rows + np.repeat(shifts, counts)))
+
+
+def _placed(account: Account, pieces: Sequence[Piece], spans: Sequence[range]) -> Account:
     """A block's account, with each reject's log and line in place of its position in the block."""
-    counts, numbers, last_log, last_line = line_counts(pieces, account.read), [], None, 0
-    for piece, count in zip(pieces, counts, strict=True):
-        before = piece.skipped + (last_line if piece.log == last_log else 0)
-        numbers.append(before + 1)
-        last_log, last_line = piece.log, before + count
+    if not pieces:
+        return account
     rejects = account.rejects
     if len(rejects):
-        starts, places = np.array([0, *accumulate(counts)]), rejects["line"].to_numpy()
-        which = np.searchsorted(starts, places, "right") - 1
-        logs = np.array([piece.log for piece in pieces])
-        rejects = rejects.with_columns(log=logs[which], line=np.array(numbers)[which] + places - starts[which])
-    progress = sum(piece.progress for piece in pieces)
-    return replace(account, progress=progress, rejects=rejects, last_log=last_log, last_line=last_line)
+        logs, lines = _places(rejects["line"].to_numpy(), pieces, spans)
+        rejects = rejects.with_columns(log=logs.series(), line=lines.series())
+    return replace(
+        account,
+        read=account.read - sum(piece.blanked for piece in pieces),
+        progress=sum(piece.progress for piece in pieces),
+        rejects=rejects,
+        last_log=pieces[-1].log,
+        last_line=spans[-1].stop - 1,
+    )
+
+
+def with_lines_counted_on(reads: Iterable[tuple[Hits, Account]]) -> Iterator[tuple[Hits, Account]]:
+    """Blocks in their order, with `LINE` counted from the start of each log."""
+    so_far = Account()
+    for hits, account in reads:
+        lines = hits.select(PLACES).frame().select(so_far.counted_on(pl.col(LOG), pl.col(LINE)))
+        so_far = (so_far + account).brief()
+        yield hits.with_columns({LINE: Coded(lines.to_series())}), account

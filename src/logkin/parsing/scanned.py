@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from logkin.clocks import Offsets
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, rows_where, zero_codes
 from logkin.hits.grouping import per_value
@@ -82,6 +83,12 @@ class ScannedLines:
 
     def lacks_zone(self) -> Flags:
         return self._clock["offset"].map(pl.Series.is_null).flags()
+
+    def offsets(self) -> Offsets:
+        """Those that the times are written with."""
+        clock, offset = self._clock["clock"], self._clock["offset"]
+        written = offset.values.filter(clock.values.is_not_null()).unique()
+        return Offsets.of_times(self._time, written if len(written) == 1 else offset.series())
 
     @lazy
     def _texts(self) -> dict[int, Coded]:

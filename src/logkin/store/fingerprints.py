@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from logkin.columns.privacy import without_addresses
+from logkin.copies.first_masking import masked_as_in_version_1
 from logkin.text import decode_lines
 
 CHUNK = 4 << 20  # part of the store's format
@@ -28,7 +28,7 @@ def masked(block: bytes) -> bytes:
     if not block:
         return block
     lines = decode_lines(block).str.replace_all(r"[0-9]{1,3}(?:-[0-9]{1,3}){3}[.-]", "")
-    text: str = without_addresses(lines).str.join("\n").item()
+    text: str = masked_as_in_version_1(lines).str.join("\n").item()
     return text.encode() + b"\n" * block.endswith(b"\n")
 
 

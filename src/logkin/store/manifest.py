@@ -1,16 +1,29 @@
 """What a store holds. Replacing the manifest is the one step that changes a store."""
 
+import gzip
 import json
-from dataclasses import asdict, dataclass, field
+import zlib
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from logkin.clocks import Clock, Offsets
 from logkin.errors import LogkinError
 from logkin.files.disks import disk_of
+from logkin.zones import Zone
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "_logkin.json"
+SPARE = "_spare.gz"  # a copy of the manifest, with gzip's checksum
 HITS = "hits"
 RETIRED = "_retired"  # files that have left the manifest, kept a while for readers who started before that
+
+
+class Damaged(LogkinError):
+    """Some file of a store is not as it was written."""
+
+    def __init__(self, store: str, fault: str) -> None:
+        super().__init__(f"{fault} Run `logkin store repair {store}`.")
+        self.fault = fault
 
 
 @dataclass
@@ -24,6 +37,7 @@ class Part:
     last: int
     inputs: list[int]
     extras: list[str]
+    checksum: int | None = None  # the file's CRC-32. Version 1 had none
 
 
 @dataclass
@@ -45,36 +59,114 @@ class Input:
     tail_rejected: int = 0
     tail_ignored: int = 0
     pruned_before: int | None = None
+    shared: str = ""  # its lines whose requests another input brought first. See sharing.py
+    is_removed: bool = False  # its rows are gone, except those that other inputs share
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the digests say which lines the store has."""
+        return bool(self.digests)
+
+    def forget_digests(self) -> None:
+        self.size, self.digests, self.tail_size = 0, [], 0
+
+    def mark_removed(self) -> None:
+        self.forget_digests()
+        self.is_removed, self.head, self.formats, self.shared = True, None, [], ""
+        self.lines = self.rejected = self.ignored = self.tail_rejected = self.tail_ignored = 0
 
 
 @dataclass
 class Manifest:
     version: int = VERSION
+    generation: int = 0  # how many changes the store has seen
     zone: str | None = None
+    offsets: list[tuple[int, int, int]] | None = None  # of the logs' times, if the zone follows them
     anonymized: bool = False
     parts: list[Part] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)  # parts that the last change has left to be retired
     inputs: list[Input] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(Zone.parse(self.zone or "UTC"), None if self.offsets is None else Offsets.of_spans(self.offsets))
+
+    def set_clock(self, clock: Clock) -> None:
+        self.zone, self.offsets = clock.start.name, None if clock.offsets is None else list(clock.offsets.spans)
+
+    @property
+    def own_zone(self) -> Zone:
+        return self.clock.zone()
 
     def dump(self) -> bytes:
         return json.dumps(asdict(self), separators=(",", ":")).encode() + b"\n"
 
 
-def read_manifest(store: str) -> Manifest | None:
-    """None if the path is no store."""
-    path = f"{store}/{MANIFEST}"
+def parse_manifest(store: str, text: bytes) -> Manifest:
     try:
-        if not ((folder := disk_of(store).entry(store)) and folder.is_folder and disk_of(path).entry(path)):
-            return None
-        with disk_of(path).read(path) as file:
-            fields = json.loads(file.read())
+        fields = json.loads(text)
         if fields["version"] > VERSION:
             raise LogkinError(
                 f"{store} is a store of format version {fields['version']}, and this logkin reads up to version "
                 f"{VERSION}. Upgrade logkin."
             )
         parts, inputs = [Part(**one) for one in fields["parts"]], [Input(**one) for one in fields["inputs"]]
-        return Manifest(**{**fields, "parts": parts, "inputs": inputs})
-    except OSError as error:
-        raise LogkinError(f"cannot read {store}: {error.strerror or error}.") from error
+        manifest = Manifest(**{**fields, "parts": parts, "inputs": inputs})
     except (ValueError, KeyError, TypeError) as error:
-        raise LogkinError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+        raise Damaged(store, f"{store}/{MANIFEST} is damaged ({error}).") from error
+    return _with_first_clock(manifest) if manifest.version == 1 else manifest
+
+
+def _with_first_clock(manifest: Manifest) -> Manifest:
+    """Version 1 did not note whether its zone was given. One that is only an offset was the first log's."""
+    zone = Zone.parse(manifest.zone or "UTC")
+    if not (zone.minutes and manifest.parts):
+        return manifest
+    first = min(part.first for part in manifest.parts)
+    return replace(manifest, offsets=[(first, first, zone.minutes)])
+
+
+def read_file(store: str, name: str) -> bytes | None:
+    """None if there is no such file."""
+    path = f"{store}/{name}"
+    try:
+        with disk_of(path).read(path) as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise LogkinError(f"cannot read {path}: {error.strerror or error}.") from error
+
+
+def read_spare(store: str) -> bytes | None:
+    """The manifest's text as its copy has it. None if that is missing or damaged."""
+    try:
+        return gzip.decompress(read_file(store, SPARE) or b"") or None
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
+def is_folder(path: str) -> bool:
+    try:
+        return bool((entry := disk_of(path).entry(path)) and entry.is_folder)
+    except OSError as error:
+        raise LogkinError(f"cannot read {path}: {error.strerror or error}.") from error
+
+
+def read_manifest(store: str) -> Manifest | None:
+    """None if the path is no store."""
+    if not is_folder(store):
+        return None
+    spare = read_spare(store)  # a change writes it last, so it is never the newer of the two
+    if (text := read_file(store, MANIFEST)) is None:
+        if spare:
+            raise Damaged(store, f"{store}/{MANIFEST} is missing.")
+        return None
+    manifest = parse_manifest(store, text)
+    if spare and spare != text and parse_manifest(store, spare).generation > manifest.generation:
+        raise Damaged(store, f"{store}/{MANIFEST} is older than the rest of the store.")
+    return manifest

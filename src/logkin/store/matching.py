@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeAlias
 
-import polars as pl
-
 from logkin.files.blocks import blocks, open_stream
 from logkin.parsing.detect import Log
 from logkin.parsing.framing import framed
@@ -50,9 +48,13 @@ class Content:
     """A log that can be read again and again."""
 
     log: Log
-    encoding: str
     is_masked: bool
     prefers_raw: bool = True
+    line_end: bytes | None = None  # that takes the place of the log's own
+
+    @property
+    def encoding(self) -> str:
+        return self.log.parsing.encoding
 
     @property
     def is_read_raw(self) -> bool:
@@ -65,6 +67,10 @@ class Content:
         if self.is_read_raw and self.encoding != "utf-8":
             return [self, replace(self, prefers_raw=False)]
         return [self]
+
+    @property
+    def with_any_line_ends(self) -> list["Content"]:
+        return [self] if self.is_masked else [self, *(replace(self, line_end=end) for end in (b"\n", b"\r\n"))]
 
     def decode(self, data: bytes) -> bytes:
         is_done = self.encoding == "utf-8" or not self.is_read_raw
@@ -81,9 +87,13 @@ class Content:
                 end = len(data) if len(data) - end > 8 * MAX_LINE and data.endswith(b"\n") else end
                 for part, is_tail in ((data[:end], False), (data[end:], True)):
                     if part:
-                        known_as = masked(part) if self.is_masked else part
-                        yield Segment(reading, part, known_as, is_tail, stream.position() - position)
+                        yield Segment(reading, part, self._known_as(part), is_tail, stream.position() - position)
                         position = stream.position()
+
+    def _known_as(self, lines: bytes) -> bytes:
+        if self.is_masked:
+            return masked(lines)
+        return lines.replace(b"\r\n", b"\n").replace(b"\n", self.line_end) if self.line_end else lines
 
     def head(self) -> str | None:
         """The digest of the first record."""
@@ -147,9 +157,3 @@ def _lines_before(content: Content, size: int) -> int:
         if (size := size - len(segment.known_as)) <= 0:
             break
     return lines
-
-
-def same_rows(parsed: pl.DataFrame, stored: pl.DataFrame) -> bool:
-    """Whether every parsed row is stored, at its line."""
-    shared = [name for name in parsed.columns if name in stored]
-    return parsed.join(stored, on=shared, how="anti", nulls_equal=True).is_empty()

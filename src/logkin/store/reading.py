@@ -7,12 +7,12 @@ from datetime import datetime
 
 import polars as pl
 
-from logkin.errors import LogkinError
-from logkin.files.disks import absolute, base_name, disk_of
+from logkin.files.disks import absolute
 from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.format import find_field
-from logkin.store.manifest import MANIFEST, RETIRED, Manifest, Part, read_manifest
+from logkin.store.manifest import MANIFEST, SPARE, Manifest, Part, read_manifest
+from logkin.store.parts import part_bytes, rows_of
 from logkin.zones import HOUR, INSTANT, microseconds
 
 
@@ -35,17 +35,8 @@ class Period:
         return len(self.by_day(Hits.of(times.cast(INSTANT).to_frame("time")))) > 0
 
 
-def read_part(store: str, part: Part, columns: list[str] | None = None) -> pl.DataFrame:
-    """A part's rows, even if an ingest has retired it since the manifest was read."""
-    for path in (f"{store}/{part.path}", f"{store}/{RETIRED}/{base_name(part.path)}.old"):
-        try:
-            with disk_of(path).read(path) as file:
-                return pl.read_parquet(file.read(), columns=columns)
-        except FileNotFoundError:
-            continue
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise LogkinError(f"cannot read {path}: {error}. Restore it from a backup.") from error
-    raise LogkinError(f"{store}/{part.path} is missing. If the store was pruned meanwhile, run the command again.")
+def read_part(store: str, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    return rows_of(store, part.path, part_bytes(store, part), columns)
 
 
 @dataclass(frozen=True)
@@ -76,7 +67,7 @@ class Snapshot:
 
     @property
     def paths(self) -> list[str]:
-        return [f"{self.path}/{name}" for name in (MANIFEST, *(part.path for part in self.manifest.parts))]
+        return [f"{self.path}/{name}" for name in (MANIFEST, SPARE, *(part.path for part in self.manifest.parts))]
 
     @property
     def extras(self) -> list[str]:
@@ -88,10 +79,13 @@ class Snapshot:
 
     @property
     def lines(self) -> Counter[str]:
-        kept = sum(part.rows for part in self.manifest.parts)
+        kept = self.manifest.rows
         rejected = sum(one.rejected + one.tail_rejected for one in self.manifest.inputs)
         ignored = sum(one.ignored + one.tail_ignored for one in self.manifest.inputs)
         return Counter(read=kept + rejected + ignored, kept=kept, rejected=rejected)
+
+    def read(self, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        return read_part(self.path, part, columns)
 
     def slices(self, period: Period) -> list[Slice]:
         return [Slice(self.path, part) for part in self.manifest.parts if period.overlaps(part)]

@@ -1,53 +1,144 @@
-"""`store info` and `store prune`."""
+"""`store info`, `store prune` and `store remove`."""
 
+import json
 import os
-from datetime import date
+import re
+from datetime import UTC, date, datetime
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
+from logkin.errors import UsageError
+from logkin.files.disks import base_name
 from logkin.files.output import deliver_frame
-from logkin.notices import notice, plural
+from logkin.files.sources import find_sources
+from logkin.moments import typed_time
+from logkin.notices import inert, notice, plural
 from logkin.options import PathLike
+from logkin.parsing.detect import Log
+from logkin.parsing.parse import Parsing
+from logkin.store.changing import changing, existing_manifest
+from logkin.store.manifest import Input
+from logkin.store.matching import Content
+from logkin.store.parts import INPUT
 from logkin.store.reading import Snapshot
-from logkin.store.writing import changing, existing_manifest
-from logkin.zones import INSTANT, Zone, microseconds
+from logkin.store.recognising import Register, options_of
+from logkin.store.sharing import holders, is_among, shared_rows
+from logkin.store.writing import Change
+from logkin.zones import INSTANT, microseconds
 
 
-def info(store: PathLike, **options: Any) -> pl.DataFrame | None:
-    """One row that says what the store holds."""
-    manifest = existing_manifest(os.fspath(store))
-    snapshot, zone, parts = Snapshot(os.fspath(store), manifest), Zone.parse(manifest.zone or "UTC"), manifest.parts
-    first, last = min((one.first for one in parts), default=None), max((one.last for one in parts), default=None)
-    row = pl.select(
+def info(store: PathLike, *, inputs: bool = False, **options: Any) -> pl.DataFrame | None:
+    """One row that says what the store holds, or with `inputs` a row for each log that it has taken."""
+    snapshot = Snapshot(os.fspath(store), existing_manifest(os.fspath(store)))
+    zone = snapshot.manifest.own_zone
+    rows = _inputs(snapshot) if inputs else _summary(snapshot)
+    rows = rows.with_columns(zone.attach(pl.col("first", "last").cast(INSTANT)))
+    return deliver_frame(rows, options, zone=zone, inputs=snapshot.paths)
+
+
+def _summary(snapshot: Snapshot) -> pl.DataFrame:
+    manifest, parts = snapshot.manifest, snapshot.manifest.parts
+    return pl.select(
         requests=pl.lit(snapshot.lines["kept"], pl.Int64),
         rejected=pl.lit(snapshot.lines["rejected"], pl.Int64),
-        first=zone.attach(pl.lit(first, pl.Int64).cast(INSTANT)),
-        last=zone.attach(pl.lit(last, pl.Int64).cast(INSTANT)),
-        zone=pl.lit(zone.name),
-        inputs=len(manifest.inputs),
+        first=pl.lit(min((one.first for one in parts), default=None), pl.Int64),
+        last=pl.lit(max((one.last for one in parts), default=None), pl.Int64),
+        zone=pl.lit(manifest.own_zone.name),
+        inputs=sum(not one.is_removed for one in manifest.inputs),
         files=len(parts),
         bytes=pl.lit(sum(part.bytes for part in parts), pl.Int64),
         anonymized=manifest.anonymized,
         version=manifest.version,
     )
-    return deliver_frame(row, options, zone=zone, inputs=snapshot.paths)
 
 
-def prune(store: PathLike, *, before: str | date) -> int:
-    """Delete the requests before a date, a time or a span back from now. Returns how many there were."""
-    existing_manifest(os.fspath(store))
-    with changing(os.fspath(store)) as change:
-        moment = change.zone.moment(before, "--before")
-        cutoff = microseconds(moment)
-        gone = [part for part in change.manifest.parts if part.last < cutoff]
-        change.manifest.parts = [part for part in change.manifest.parts if part.last >= cutoff]
-        removed = sum(part.rows for part in gone) + change.remove(
-            lambda part: part.first < cutoff, pl.col("time") < moment
+def _inputs(snapshot: Snapshot) -> pl.DataFrame:
+    time, usual = pl.col("time").to_physical(), options_of(Parsing())
+    figures = {"requests": pl.len().cast(pl.Int64), "first": time.min(), "last": time.max()}
+    tables = (snapshot.read(part, [INPUT, "time"]) for part in snapshot.manifest.parts)
+    blank = pl.DataFrame(schema={INPUT: pl.Int32, "time": INSTANT})
+    of_parts = pl.concat(rows.group_by(input=INPUT).agg(**figures) for rows in chain([blank], tables))
+    totals = of_parts.group_by("input").agg(pl.col("requests").sum(), pl.col("first").min(), pl.col("last").max())
+
+    def row(one: Input) -> tuple[int, str, str, str | None]:
+        given = {name: value for name, value in one.options.items() if value != usual.get(name)}
+        return one.id, one.name, ", ".join(one.formats), json.dumps(given) if given else None
+
+    schema = {"input": pl.Int32, "name": pl.String, "format": pl.String, "options": pl.String}
+    known = pl.DataFrame([row(one) for one in snapshot.manifest.inputs if not one.is_removed], schema, orient="row")
+    rows = known.join(totals, on="input", how="left", maintain_order="left")
+    return rows.select("input", "name", pl.col("requests").fill_null(0), "first", "last", "format", "options")
+
+
+def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
+    """Delete the requests before a date, a time or a span back from now. Returns how many there were.
+
+    With `dry_run`, they are only counted.
+    """
+    path = os.fspath(store)
+    snapshot = Snapshot(path, existing_manifest(path))
+    zone = snapshot.manifest.own_zone
+    if span := re.fullmatch(r"(\d+)[mM]", str(before).strip()):
+        raise UsageError(
+            f"--before {span[0]} is ambiguous: minutes or months? Write {span[1]}mo for months, or a time."
         )
-        for known in change.manifest.inputs:
+    moment = zone.moment(typed_time(before, "--before"))
+    local = pl.select(zone.text(pl.lit(moment.replace(microsecond=0)))).item()
+    if moment > datetime.now(UTC):
+        raise UsageError(f"--before {local} is in the future. Name a past time, or delete the store's folder.")
+    cutoff, is_old = microseconds(moment), pl.col("time") < moment
+    if dry_run:
+        parts = [part for part in snapshot.manifest.parts if part.first < cutoff]
+        count = sum(
+            one.rows if one.last < cutoff else len(snapshot.read(one, ["time"]).filter(is_old)) for one in parts
+        )
+        notice(f"Would delete {count:,} of {plural(snapshot.manifest.rows, 'request')}: those before {local}.")
+        return count
+    with changing(path, keeps_retired=False) as change:
+        manifest, rows = change.manifest, change.manifest.rows
+        manifest.parts = [part for part in manifest.parts if part.last >= cutoff]
+        change.remove(lambda part: part.first < cutoff, is_old)
+        for known in manifest.inputs:
             known.pruned_before = max(known.pruned_before or 0, cutoff)
-        change.keeps_retired = False
-    local = moment.astimezone(change.zone.tzinfo).isoformat(timespec="seconds")
-    notice(f"Deleted {plural(removed, 'request')} before {local}.")
-    return removed
+    notice(f"Deleted {plural(rows - manifest.rows, 'request')} before {local}.")
+    return rows - manifest.rows
+
+
+def remove(store: PathLike, input: PathLike | int) -> int:
+    """Undo the ingest of one log, given by its file, its name or its number. Returns how many requests went.
+
+    Requests that another input has too stay.
+    """
+    path = os.fspath(store)
+    existing_manifest(path)
+    with changing(path, keeps_retired=False) as change:
+        manifest = change.manifest
+        known = _chosen(change, str(input) if isinstance(input, int) else os.fspath(input))
+        # Rows that were kept only for this input's sake go too.
+        gone = {known.id, *(one.id for one in manifest.inputs if one.is_removed and one.id in holders(known))}
+        known.mark_removed()
+        sharing = (one for one in manifest.inputs if not gone.isdisjoint(holders(one)))
+        wanted = pl.concat([shared_rows(known), *map(shared_rows, sharing)])["row"]
+        count = change.remove(
+            lambda part: not gone.isdisjoint(part.inputs), pl.col(INPUT).is_in(gone) & ~is_among(wanted)
+        )
+    notice(f"Removed {inert(known.name)} and {plural(count, 'request')}. {path} holds {manifest.rows:,}.")
+    return count
+
+
+def _chosen(change: Change, typed: str) -> Input:
+    inputs = [one for one in change.manifest.inputs if not one.is_removed]
+    listing = f"`logkin store info {change.folder.path} --inputs` lists them"
+    if os.path.isfile(typed):
+        register, (source,) = Register(change.manifest, change.read), find_sources([typed])
+        content = Content(Log(source, register.parsing_for(source, {})), change.manifest.anonymized)
+        if match := register.match(content):
+            return match.known
+    found = [one for one in inputs if typed == str(one.id)] or [one for one in inputs if one.name == base_name(typed)]
+    if not found:
+        raise UsageError(f"{typed} is none of the store's inputs. {listing}.")
+    if found[1:]:
+        raise UsageError(f"{len(found)} inputs are called {base_name(typed)}. Give the number of one: {listing}.")
+    return found[0]

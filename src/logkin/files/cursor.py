@@ -1,0 +1,30 @@
+"""One of several readers of a file that is open only once."""
+
+import io
+from collections.abc import Callable
+from typing import Any, BinaryIO, cast
+
+
+def cursor(read_at: Callable[[int, Any], int]) -> BinaryIO:
+    """A file with a position of its own. `read_at` fills a buffer from a position, and returns how far."""
+    return cast(BinaryIO, io.BufferedReader(_Cursor(read_at)))
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, read_at: Callable[[int, Any], int]) -> None:
+        self._read_at, self._position = read_at, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = {io.SEEK_SET: 0, io.SEEK_CUR: self._position}[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._read_at(self._position, buffer)
+        self._position += size
+        return size

@@ -1,0 +1,54 @@
+"""Some of a log's lines, by their numbers from 1 on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from logkin.hits.arrays import Flags
+from logkin.kernels.declare import Numbers
+
+END = 2**62  # no log has such a line
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """A stretch starts at each even edge, and ends before the next."""
+
+    edges: Numbers
+
+    @staticmethod
+    def up_to(last: int) -> "Stretches":
+        return Stretches(np.array([1, last + 1]))
+
+    @staticmethod
+    def of_rows(lines: Numbers, is_chosen: Flags) -> "Stretches":
+        """The lines of the chosen rows, and those without a row that have no other row beside them."""
+        bounded = np.concatenate([[0], lines, [END]])
+        is_inside = np.concatenate([is_chosen[:1], is_chosen, is_chosen[-1:]])
+        changes = np.flatnonzero(np.diff(is_inside, prepend=False, append=False))
+        return Stretches(np.stack([bounded[changes[::2]], bounded[changes[1::2] - 1] + 1], axis=1).ravel())
+
+    def __or__(self, other: "Stretches") -> "Stretches":
+        edges = np.union1d(self.edges, other.edges)
+        return Stretches(edges[np.diff(self.hold(edges) | other.hold(edges), prepend=False)])
+
+    @property
+    def is_everything(self) -> bool:
+        return len(self.edges) == 2 and bool(self.edges[0] <= 1 and self.edges[1] > END)
+
+    def hold(self, lines: Numbers) -> Flags:
+        is_inside: Flags = np.searchsorted(self.edges, lines, "right") % 2 == 1
+        return is_inside
+
+    def emptied(self, data: bytes, first_line: int) -> tuple[bytes, int, int]:
+        """A text in which these lines are blank, how many of them it has, and how many lines in all."""
+        text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
+        ends = np.flatnonzero(text == ord("\n"))
+        is_inside = self.hold(np.arange(first_line, first_line + len(ends)))
+        if is_inside.all():
+            data = b"\n" * len(ends)
+        elif is_inside.any():
+            is_kept = np.repeat(~is_inside, np.diff(ends, prepend=-1))
+            is_kept[ends] = True
+            data = text[is_kept].tobytes()
+        return data, int(is_inside.sum()), len(ends)

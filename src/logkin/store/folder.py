@@ -1,0 +1,118 @@
+"""A store's folder, and the order in which its files are written so that a kill loses nothing."""
+
+import gzip
+import os
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from logkin.store.access import Access
+from logkin.store.manifest import (
+    HITS,
+    MANIFEST,
+    RETIRED,
+    SPARE,
+    Damaged,
+    Manifest,
+    Part,
+    parse_manifest,
+    read_spare,
+)
+
+LOCK = "_lock"
+DRAFTS = "_drafts"
+RETIRED_SECONDS, RETIRED_COMMITS = 6 * 3600, 16
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    manifest_access: Access
+    part_access: Access
+
+    @staticmethod
+    def at(path: Path, first_access: Access) -> "Folder":
+        """New files are as readable as those that it has. `first_access` is for a folder without any."""
+        manifests = (one for one in (path / MANIFEST, path / SPARE) if one.exists())
+        for_manifest = next(map(Access.like, manifests), first_access)
+        with suppress(FileNotFoundError):  # another change may retire the part
+            return Folder(path, for_manifest, next(map(Access.like, (path / HITS).glob("*.parquet")), for_manifest))
+        return Folder(path, for_manifest, for_manifest)
+
+    def subfolder(self, name: str) -> Path:
+        """It is made if need be."""
+        with suppress(FileExistsError):
+            (self.path / name).mkdir(0o700)
+            self.manifest_access.for_folder().give(self.path / name)
+        return self.path / name
+
+    def draft(self, part: Part) -> Path:
+        return self.path / DRAFTS / Path(part.path).stem
+
+    def write_draft(self, part: Part, data: bytes) -> None:
+        _write_durably(self.draft(part), data, self.part_access)
+
+    def part_files(self) -> set[str]:
+        return {f"{HITS}/{path.name}" for path in (self.path / HITS).glob("*.parquet")}
+
+    def leftovers(self, manifest: Manifest) -> set[str]:
+        """The part files that a change has replaced, or that one brought just before it was killed."""
+        names = set(manifest.replaced)
+        with suppress(FileNotFoundError, Damaged):
+            unfinished = parse_manifest(str(self.path), (self.path / DRAFTS / MANIFEST).read_bytes())
+            names |= {part.path for part in unfinished.parts}
+        return (names & self.part_files()) - {part.path for part in manifest.parts}
+
+    def strays(self, manifest: Manifest) -> list[str]:
+        """The part files that the manifest knows nothing of. It may be an old one, from a backup."""
+        return sorted(self.part_files() - {part.path for part in manifest.parts} - self.leftovers(manifest))
+
+    def commit(self, manifest: Manifest) -> None:
+        manifest.generation += 1
+        manifest.replaced = sorted(self.part_files() - {part.path for part in manifest.parts})
+        _write_durably(self.path / DRAFTS / MANIFEST, manifest.dump(), self.manifest_access)
+        _sync_folder(self.path / DRAFTS)
+        for part in manifest.parts:
+            with suppress(FileNotFoundError):
+                self.draft(part).replace(self.path / part.path)
+        _sync_folder(self.path / HITS)
+        (self.path / DRAFTS / MANIFEST).replace(self.path / MANIFEST)
+        _sync_folder(self.path)
+
+    def renew_spare(self) -> None:
+        text = (self.path / MANIFEST).read_bytes()
+        if read_spare(str(self.path)) != text:
+            _write_durably(self.path / DRAFTS / SPARE, gzip.compress(text, 1, mtime=0), self.manifest_access)
+            (self.path / DRAFTS / SPARE).replace(self.path / SPARE)
+
+    def tidy(self, manifest: Manifest, *, keeps_retired: bool = True) -> None:
+        """Clear away what changes have left. What is left undone, the next change does."""
+        now = time.time()
+        with suppress(OSError):
+            for name in self.leftovers(manifest):
+                os.utime((self.path / name).replace(self.subfolder(RETIRED) / f"{Path(name).name}.old"), (now, now))
+            shutil.rmtree(self.path / DRAFTS, ignore_errors=True)
+            retired = {path: path.stat().st_mtime for path in (self.path / RETIRED).glob("*.old")}
+            recent = sorted({when for when in retired.values() if when > now - RETIRED_SECONDS})[-RETIRED_COMMITS:]
+            for path, when in retired.items():
+                if when not in recent or not keeps_retired:
+                    path.unlink()
+
+
+def _write_durably(path: Path, data: bytes, access: Access) -> None:
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        access.give(path)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows cannot open a folder, and needs no such call
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,163 @@
+"""`store check` and `store repair`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from logkin.addresses import mask
+from logkin.files.disks import is_url
+from logkin.notices import notice, plural, warn
+from logkin.options import PathLike
+from logkin.parsing.parse import Parsing
+from logkin.parsing.reader import LINE
+from logkin.store.changing import existing_manifest, locked, misplaced_parts
+from logkin.store.folder import DRAFTS, Folder
+from logkin.store.manifest import (
+    HITS,
+    MANIFEST,
+    SPARE,
+    VERSION,
+    Damaged,
+    Input,
+    Manifest,
+    Part,
+    parse_manifest,
+    read_file,
+    read_spare,
+)
+from logkin.store.parts import FIXED, INPUT, described, part_bytes, rows_of, verified
+from logkin.store.recognising import options_of
+from logkin.store.sharing import holders
+from logkin.store.writing import Change
+
+SET_ASIDE = "_damaged"
+
+
+def check(store: PathLike) -> int:
+    """Verify every file of a store. Returns how many requests it holds, or raises an error that names each fault."""
+    path = os.fspath(store).rstrip("/")
+    existing_manifest(path)
+    is_writable = not is_url(path) and os.access(path, os.W_OK)
+    with locked(path) if is_writable else nullcontext() as folder:  # so that no ingest is half done
+        manifest = existing_manifest(path)
+        faults = [*_manifest_faults(path, manifest), *_part_faults(path, manifest)]
+        faults += misplaced_parts(folder, manifest) if folder else []
+    if faults:
+        raise Damaged(path, "\n".join(dict.fromkeys(faults)))
+    notice(f"{path} is whole: {plural(manifest.rows, 'request')} in {plural(len(manifest.parts), 'file')}.")
+    return manifest.rows
+
+
+def _manifest_faults(store: str, manifest: Manifest) -> Iterator[str]:
+    if spare := read_spare(store):
+        copy = parse_manifest(store, spare)
+        if copy.generation == manifest.generation and copy != manifest:
+            yield f"{store}/{MANIFEST} is damaged: it differs from its copy."
+    elif read_file(store, SPARE) is not None:
+        yield f"{store}/{SPARE} is damaged."
+
+
+def _part_faults(store: str, manifest: Manifest) -> Iterator[str]:
+    for part in manifest.parts:
+        try:
+            verified(store, part)
+        except Damaged as error:
+            yield error.fault
+
+
+def repair(store: PathLike) -> int:
+    """Make the manifest agree with the files that are whole, and set the others aside. Returns the store's requests.
+
+    The lines of a damaged part come back when their logs are ingested again.
+    """
+    path = os.fspath(store).rstrip("/")
+    if not is_url(path) and not any(Path(path, name).exists() for name in (MANIFEST, SPARE, HITS)):
+        existing_manifest(path)
+    with locked(path) as folder:
+        known = _best_manifest(path)
+        manifest = known or Manifest()
+        folder.tidy(manifest)
+        for name in (DRAFTS, HITS):
+            folder.subfolder(name)
+        strays, change = folder.strays(manifest), Change(folder, manifest)
+        lost = _drop_bad_parts(folder, manifest)
+        found = [part for name in strays if (part := _adopt(change, name))]
+        _forget(manifest, {number for part in (*lost, *found) for number in part.inputs})
+        if not known and found:
+            addresses = (change.read(part, ["ip"])["ip"].unique() for part in found)
+            manifest.anonymized = all(one.equals(mask(one)) for one in addresses)
+            warn(f"both copies of {MANIFEST} are lost, and the store's zone with them. `ingest --tz` sets it again.")
+        manifest.version = VERSION
+        folder.commit(manifest)
+        folder.renew_spare()
+        folder.tidy(manifest)
+    if found:
+        notice(f"Took {plural(sum(part.rows for part in found), 'request')} from files that the manifest lacked.")
+    if lost:
+        ids = {number for part in lost for number in part.inputs}
+        names = ", ".join(dict.fromkeys(one.name for one in manifest.inputs if one.id in ids))
+        requests = plural(sum(part.rows for part in lost), "request")
+        warn(f"damaged or missing files had {requests}. To get them back, ingest these logs again: {names}.")
+    notice(f"{path} holds {plural(manifest.rows, 'request')}.")
+    return manifest.rows
+
+
+def _best_manifest(store: str) -> Manifest | None:
+    """The newer of the two copies. Of equals it is the spare, which has a checksum."""
+    copies = []
+    for text in (read_spare(store), read_file(store, MANIFEST)):
+        with suppress(Damaged):
+            copies += [parse_manifest(store, text)] if text else []
+    return max(copies, key=lambda one: one.generation, default=None)
+
+
+def _drop_bad_parts(folder: Folder, manifest: Manifest) -> list[Part]:
+    """Returns those that were dropped."""
+    good, lost, present = [], [], folder.part_files()
+    for part in manifest.parts:
+        try:
+            if part.path not in present:  # it may only have been retired
+                folder.write_draft(part, part_bytes(str(folder.path), part))
+            good.append(verified(str(folder.path), part))
+        except Damaged:
+            _set_aside(folder, part.path)
+            lost.append(part)
+    manifest.parts = good
+    return lost
+
+
+def _set_aside(folder: Folder, name: str) -> None:
+    with suppress(FileNotFoundError):
+        target = (folder.path / name).rename(folder.subfolder(SET_ASIDE) / f"{Path(name).name}.bad")
+        notice(f"Moved the damaged {name} to {target}.")
+
+
+def _adopt(change: Change, name: str) -> Part | None:
+    """Add the rows of a file that the manifest lacks, unless a listed part has them."""
+    store = str(change.folder.path)
+    try:
+        data = read_file(store, name) or b""
+        rows = rows_of(store, name, data)
+        if rows.is_empty() or not set(FIXED) <= set(rows.columns):
+            raise Damaged(store, f"{name} is no part.")
+    except Damaged:
+        _set_aside(change.folder, name)
+        return None
+    whole, place = described(name, rows, data), [INPUT, LINE, "time"]
+    for part in change.manifest.parts:
+        if part.first <= whole.last and whole.first <= part.last:
+            rows = rows.join(change.read(part, place), on=place, how="anti", maintain_order="left")
+    if rows.is_empty():
+        return None
+    change.manifest.parts.append(whole if len(rows) == whole.rows else change.write(rows))
+    return change.manifest.parts[-1]
+
+
+def _forget(manifest: Manifest, ids: set[int]) -> None:
+    """These inputs' digests no longer say which lines the store has. Their logs are then known by their rows."""
+    for number in range(len(manifest.inputs), max(ids, default=0) + 1) if ids else ():
+        manifest.inputs.append(Input(number, "unknown", options_of(Parsing()), is_removed=number not in ids))
+    for known in manifest.inputs:
+        if known.id in ids or not ids.isdisjoint(holders(known)):
+            known.forget_digests()

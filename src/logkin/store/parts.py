@@ -1,0 +1,60 @@
+"""A store's Parquet files."""
+
+import io
+import zlib
+from collections.abc import Sequence
+from typing import cast
+
+import polars as pl
+
+from logkin.files.disks import base_name
+from logkin.parsing.convert import PARSED
+from logkin.parsing.reader import LINE
+from logkin.store.manifest import RETIRED, Damaged, Part, read_file
+
+INPUT = "_input"
+FIXED = (*PARSED, INPUT, LINE)
+
+
+def described(path: str, hits: pl.DataFrame, data: bytes) -> Part:
+    """The manifest's entry for a file of these bytes, which holds these rows."""
+    times = hits["time"].to_physical()
+    return Part(
+        path,
+        rows=len(hits),
+        bytes=len(data),
+        first=cast(int, times.min()),
+        last=cast(int, times.max()),
+        inputs=hits[INPUT].unique().sort().to_list(),
+        extras=[name for name in hits.columns if name not in FIXED],
+        checksum=zlib.crc32(data),
+    )
+
+
+def missing_part(store: str, path: str) -> str:
+    return f"{store}/{path} is missing, unless the store was pruned just now."
+
+
+def verified(store: str, part: Part) -> Part:
+    """The part with its checksum. One of version 1 has none yet, and is read instead."""
+    data = part_bytes(store, part)
+    return part if part.checksum is not None else described(part.path, rows_of(store, part.path, data), data)
+
+
+def part_bytes(store: str, part: Part) -> bytes:
+    """A part's file, even if an ingest has retired it since the manifest was read."""
+    data = read_file(store, part.path)
+    if data is None:
+        data = read_file(store, f"{RETIRED}/{base_name(part.path)}.old")
+    if data is None:
+        raise Damaged(store, missing_part(store, part.path))
+    if len(data) != part.bytes or part.checksum not in (None, zlib.crc32(data)):
+        raise Damaged(store, f"{store}/{part.path} is damaged: it does not have its checksum.")
+    return data
+
+
+def rows_of(store: str, path: str, data: bytes, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(io.BytesIO(data), columns=list(columns) if columns else None)
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise Damaged(store, f"{store}/{path} is damaged: {str(error).splitlines()[0]}.") from error

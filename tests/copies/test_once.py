@@ -1,0 +1,169 @@
+"""A request counts once, in a store and in a query, and no real one is taken for a copy."""
+
+import gzip
+import logging
+from functools import partial
+
+import pytest
+
+import logkin
+from tests.copies.servers import CHECKS, checks, readers, text, with_checks
+from tests.logs import hit, run
+
+LOG, OTHER = readers(600), readers(600, seed=1)
+DAYS = [readers(50, seed=10 + day, start=day * 86400) for day in range(8)]
+WEB = [with_checks(readers(200, seed))[:-2] for seed in (2, 3, 4)]
+NIGHT = checks(100, start=1200)
+COPIES = {
+    "halves, then both": ([LOG[:300], LOG[300:], LOG], 600),
+    "thirds, then all backwards": ([LOG[:200], LOG[200:400], LOG[400:], LOG[400:] + LOG[200:400] + LOG[:200]], 600),
+    "all, then its thirds backwards": ([LOG, LOG[400:] + LOG[200:400] + LOG[:200]], 600),
+    "windows": ([LOG[:400], LOG[250:]], 600),
+    "windows backwards": ([LOG[250:], LOG[:400]], 600),
+    "a window adds one line": ([LOG[:300], LOG[200:301], LOG[250:]], 600),
+    "a window reaches one line back": ([LOG[:300], LOG[200:400], LOG[299:]], 600),
+    "the middle": ([LOG, LOG[200:400]], 600),
+    "the middle first": ([LOG[200:400], LOG], 600),
+    "a line deleted": ([LOG, LOG[:123] + LOG[124:]], 600),
+    "the first line deleted": ([LOG, LOG[1:]], 600),
+    "a line deleted, and grown": ([LOG[:400], LOG[:398] + LOG[399:]], 600),
+    "a line edited": ([LOG, [*LOG[:50], LOG[50].replace("/post/", "/x/"), *LOG[51:]]], 600),
+    "grep": ([LOG, [line for line in LOG if "iPhone" in line]], 600),
+    "grep first": ([[line for line in LOG if "iPhone" in line and line != LOG[-1]], LOG], 600),
+    "an older copy": ([LOG, LOG[:500]], 600),
+    "CRLF": ([LOG, text(LOG, "\r\n")], 600),
+    "gzip": ([LOG, gzip.compress(text(LOG))], 600),
+    "cut within a size": ([text(LOG[100:300]).rpartition(b' "-"')[0][:-2], LOG], 600),
+    "days, newest first, then today": ([[*sum(DAYS[4::-1], []), *DAYS[5]], [*sum(DAYS[6:1:-1], []), *DAYS[7]]], 400),
+    "servers, then joined": ([*WEB, WEB[2] + WEB[0] + WEB[1]], 744),
+    "joined, then each": ([WEB[2] + WEB[0] + WEB[1], *WEB], 744),
+    "an overlap that starts at night": ([NIGHT + DAYS[1], NIGHT[50:] + DAYS[1] + DAYS[2]], 200),
+}
+NO_COPIES = {
+    **{
+        f"the same checks {kind}, {where}": logs
+        for kind in CHECKS
+        for where, logs in {
+            "first": [checks(500, -1000, kind) + LOG, checks(500, -1000, kind) + OTHER],
+            "last": [LOG + checks(500, 1200, kind), OTHER + checks(500, 1200, kind)],
+            "and nothing else on one": [LOG + checks(500, 1200, kind), checks(500, 1200, kind)],
+        }.items()
+    },
+    "checks all day": WEB,
+    "the same readers, who then part": [LOG[:300] + OTHER[300:], LOG],
+    "one scanner at the end of both": [
+        [*lines, *(hit(url=f"/{number}.php", at=1300 + number) for number in range(20))] for lines in (LOG, OTHER)
+    ],
+    "two shared lines long before the checks": [[*DAYS[1][:2], *lines, *NIGHT] for lines in (LOG, OTHER)],
+    "other pages at the same times": [LOG, [line.replace("/post/", "/page/") for line in LOG]],
+    "identical lines across a rotation": [[*LOG[:300], LOG[299]], [LOG[299], *LOG[300:]]],
+    "twice in one log": [LOG + LOG, OTHER],
+}
+
+
+def in_query(paths, store, **options):
+    return logkin.count(paths, metrics="requests", **options).item()
+
+
+def one_by_one(paths, store, **options):
+    totals = [logkin.ingest(store, path, **options)["total"].item() for path in (*paths, *paths)]
+    assert in_query([store], None) == totals[-1] == totals[len(paths) - 1]
+    return totals[-1]
+
+
+def at_once(paths, store, **options):
+    return logkin.ingest(store, paths, **options)["total"].item()
+
+
+def beside_store(paths, store, **options):
+    logkin.ingest(store, paths[:-1], **options)
+    return in_query([paths[-1], store], None)
+
+
+WAYS = {
+    "query": in_query,
+    "ingests": one_by_one,
+    "one ingest": at_once,
+    "anonymized": partial(one_by_one, anonymize=True),
+    "beside a store": beside_store,
+    "beside an anonymized store": partial(beside_store, anonymize=True),
+}
+
+
+@pytest.fixture
+def files(write):
+    return lambda logs: [write(log if isinstance(log, bytes) else text(log)) for log in logs]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("case", COPIES)
+def test_a_copy_counts_once(files, tmp_path, case, way):
+    logs, total = COPIES[case]
+    assert WAYS[way](files(logs), tmp_path / "store") == total
+
+
+@pytest.mark.parametrize("way", ["query", "ingests", "anonymized", "beside a store"])
+@pytest.mark.parametrize("case", NO_COPIES)
+def test_what_proves_no_copy_counts_whole(files, tmp_path, case, way):
+    if "anonymized" in way and "scanner" in case:
+        return  # its network could be many clients
+    assert WAYS[way](files(NO_COPIES[case]), tmp_path / "store") == sum(map(len, NO_COPIES[case]))
+
+
+def test_joined_windows_of_two_servers_in_a_store(files, tmp_path):
+    logs = files([WEB[0][:150] + WEB[1][:150], WEB[0][100:] + WEB[1][100:]])
+    assert one_by_one(logs, tmp_path / "store") == in_query(logs, None) == 496
+
+
+def test_only_a_store_takes_identical_checks_for_one_log(files, tmp_path):
+    logs = files([NIGHT, NIGHT])
+    assert (in_query(logs, None), at_once(logs, tmp_path / "store")) == (200, 100)
+
+
+def test_keep_copies_counts_everything(files, tmp_path):
+    logs, store = files([LOG, LOG, LOG[100:]]), tmp_path / "store"
+    assert in_query(logs, None, keep_copies=True) == at_once(logs, store, keep_copies=True) == 1700
+    assert in_query([store, logs[0]], None, keep_copies=True) == 2300
+
+
+@pytest.mark.parametrize("starts", [(0, 250), (250, 0)])
+def test_rows_keep_their_order_and_rejects_their_lines(files, tmp_path, engine, starts):
+    lines = [*LOG[:100], "junk 101", *LOG[100:300], "junk 302", *LOG[300:500], "junk 503", *LOG[500:]]
+    windows = [lines[:400] if start == 0 else lines[250:] for start in starts]
+    other, first, second = files([OTHER, *windows])
+    with pytest.warns(logkin.LogkinWarning, match="rejected 3 of 1,203 lines"):
+        rows = logkin.clean(other, first, second, fields="url", rejects=tmp_path / "rejects.tsv", **engine)
+    expected = [*OTHER, *(lines if starts[0] == 0 else lines[250:] + lines[:250])]
+    assert rows["url"].to_list() == [line.split()[6] for line in expected if "junk" not in line]
+    places = {(first, second)[starts.index(0)]: 0, (first, second)[starts.index(250)]: 250}
+    for row in (tmp_path / "rejects.tsv").read_text().splitlines()[1:]:
+        file, line, _, junk = row.split("\t")
+        assert f"junk {int(line) + places[type(first)(file)]}" == junk
+
+
+def test_the_command_says_what_it_read_once(write, tmp_path):
+    write(text(LOG), name="logs/access.log.1")
+    write(gzip.compress(text(LOG)), name="logs/access.log.1.gz")
+    write(text(OTHER), name="logs/access.log")
+    done = run("count", tmp_path / "logs", "--metrics", "requests")
+    assert done.stdout.split() == ["requests", "1200"]
+    assert "access.log.1.gz is a copy of" in done.stderr and "--keep-copies" in done.stderr
+    done = run(
+        "count", tmp_path / "logs/access.log", "-", "--metrics", "requests", input=text(OTHER[9:] + LOG).decode()
+    )
+    assert done.stdout.split() == ["requests", "1200"]
+
+
+def test_logs_that_share_nothing_are_read_only_once(files, monkeypatch, caplog):
+    monkeypatch.setattr("logkin.jobs.copies.without_copies", None)
+    with caplog.at_level(logging.INFO, "logkin"):
+        assert in_query(files([LOG[:300], LOG[302:], OTHER]), None) == 1198
+    assert "cop" not in caplog.text
+
+
+def test_a_log_gives_what_its_store_lacks(files, tmp_path, engine):
+    start, whole, copy = files([LOG[:300], LOG, LOG[:500]])
+    logkin.ingest(store := tmp_path / "store", start)
+    assert in_query([store, copy, whole], None, **engine) == 600
+    assert logkin.store.prune(store, before="2026-03-02 10:03") > 50
+    assert in_query([store, whole], None, **engine) == 600
