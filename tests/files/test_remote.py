@@ -1,5 +1,6 @@
 """A real HDFS, which tests/services/hdfs.sh starts, and an S3 server that the tests start."""
 
+import gc
 import gzip
 import os
 import sys
@@ -159,3 +160,67 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "s3fs", None)
     with pytest.raises(logkin.LogkinError, match=r"pip install '\.\[s3\]'"):
         logkin.count("s3://no-extra/logs")
+
+
+@pytest.fixture
+def folder(s3):
+    """A folder whose keys no file system could hold. Each log has one hit, whose URL is its key."""
+    import s3fs
+
+    files, name = s3fs.S3FileSystem(), uuid.uuid4().hex
+    for key in ["in/a.log", "in//b.log", "in///c.log", "in/sub//d.log", "in//sub/e.log", "in//.f.log"]:
+        files.call_s3("put_object", Bucket="logs", Key=f"{name}/{key}", Body=hit(url=f"/{key}").encode())
+    for marker in ["in", "in/", "in//", "in/sub"]:
+        files.call_s3("put_object", Bucket="logs", Key=f"{name}/{marker}", Body=b"")
+    return f"{s3}/{name}"
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        *((path, "abcde") for path in ["", "in", "in/", "i*", "in/*", "in/**", "**/*.log"]),
+        ("in/*.log", "abc"),
+        ("*/[ab].log", "ab"),
+        ("in/b*", "b"),
+        ("in/s*/*.log", "de"),
+        ("in//b.log", "b"),
+    ],
+)
+def test_doubled_slashes_and_empty_markers_hide_no_object(folder, path, expected):
+    urls = logkin.clean(f"{folder}/{path}", strict=True)["url"]
+    assert "".join(sorted(url[-5] for url in urls)) == expected
+
+
+def test_a_folder_of_more_objects_than_one_answer_lists(folder, monkeypatch):
+    monkeypatch.setattr(remote, "KEYS_AT_ONCE", 1)
+    assert len(logkin.clean(folder)) == 5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx", "out.jsonl", "out/"])
+@pytest.mark.parametrize("failing", ["PutObject", "CreateMultipartUpload", "UploadPart"])
+def test_a_failed_upload_is_an_error_and_leaves_nothing(s3, write, monkeypatch, name, failing):
+    import s3fs
+    from aiobotocore.client import AioBaseClient
+    from botocore.exceptions import EndpointConnectionError
+
+    call = AioBaseClient._make_api_call
+
+    async def cut_off(self, method, *arguments, **options):
+        if method == failing:
+            raise EndpointConnectionError(endpoint_url="the server")
+        return await call(self, method, *arguments, **options)
+
+    root = f"{s3}/{uuid.uuid4().hex}"
+    monkeypatch.setattr(AioBaseClient, "_make_api_call", cut_off)
+    if failing != "PutObject":  # only a file of several parts needs the others
+        monkeypatch.setattr(s3fs.S3File, "blocksize", property(lambda _: 10, lambda *_: None), raising=False)
+    with pytest.raises(logkin.LogkinError, match=f"cannot write {root}/.*Could not connect"):
+        logkin.clean(write(hit(), hit()), output=f"{root}/{name}")
+    gc.collect()
+    assert disk_of(root).entry(root) is None
+    assert "Uploads" not in s3fs.S3FileSystem().call_s3("list_multipart_uploads", Bucket="logs", Prefix=root[10:])
+
+
+def test_a_missing_bucket_is_an_error(s3, write):
+    assert "cannot write s3://nope/out.csv" in run("clean", write(hit()), "-o", "s3://nope/out.csv", status=1).stderr

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import os
+import subprocess
 import sys
 from importlib import import_module
 
@@ -58,6 +59,45 @@ def test_a_missing_input_is_named(tmp_path, name, message):
     error = run("count", tmp_path / name, status=1).stderr
     assert message in error
     assert str(tmp_path) in error
+
+
+# Root may read everything, so the child gives that up, once it has loaded its code and is in the folder.
+WITHOUT_PRIVILEGES = """
+import os, sys
+from logkin import LogkinError
+from logkin.files.sources import find_sources
+if os.getuid() == 0:
+    os.setgroups([])
+    os.setgid(65534)
+    os.setuid(65534)
+try:
+    print(*(source.path for source in find_sources(sys.argv[1:])))
+except LogkinError as error:
+    print(error)
+"""
+DENIED = "cannot read logs/b/shut: Permission denied."
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize(
+    ("pattern", "mode", "expected"),
+    [
+        *((pattern, 0, DENIED) for pattern in ["logs", "logs/*", "logs/**", "logs/b/shut/*", "logs/*/*/x.log"]),
+        *((pattern, mode, DENIED) for pattern in ["logs/*/*/*.log", "**/*.log"] for mode in (0, 0o111, 0o444)),
+        ("logs/*/*.log", 0, "logs/a/x.log"),
+        ("logs/a*/**/*.log", 0, "logs/a/x.log"),
+        ("logs/*/*/x.log", 0o111, "logs/b/shut/x.log"),
+    ],
+)
+def test_a_folder_that_must_be_searched_and_cannot_be_is_an_error(write, tmp_path, pattern, mode, expected):
+    write(hit(), name="logs/a/x.log")
+    shut = write(hit(), name="logs/b/shut/x.log").parent
+    tmp_path.chmod(0o755)
+    shut.chmod(mode)
+    command = [sys.executable, "-c", WITHOUT_PRIVILEGES, pattern]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    shut.chmod(0o755)
+    assert (done.stdout.strip(), done.stderr) == (expected, "")
 
 
 @given(st.lists(st.text("ab\r", max_size=30), max_size=20), st.booleans(), st.integers(1, 50))

@@ -1,5 +1,6 @@
 """Where a path lives. The libraries for URLs load only when one is met."""
 
+import errno
 import glob
 import os
 import re
@@ -45,7 +46,9 @@ class LocalDisk:
         return [entry for name in os.listdir(folder) if (entry := self.entry(os.path.join(folder, name)))]
 
     def glob(self, pattern: str) -> list[Entry]:
-        return [entry for path in glob.glob(os.path.expanduser(pattern), recursive=True) if (entry := self.entry(path))]
+        pattern = os.path.expanduser(pattern)
+        _check_searchable(pattern)
+        return [entry for path in glob.glob(pattern, recursive=True) if (entry := self.entry(path))]
 
     def read(self, path: str) -> BinaryIO:
         return open(path, "rb")
@@ -70,6 +73,18 @@ class LocalDisk:
 
 def identity_of(status: os.stat_result, path: str) -> object:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.abspath(path)
+
+
+def _check_searchable(pattern: str) -> None:
+    """Refuse a pattern that must look into a folder and may not. `glob` would pass over it in silence."""
+    parent, name = os.path.split(pattern)
+    if parent != pattern:
+        _check_searchable(parent)
+    if name:
+        needed = os.R_OK | os.X_OK if glob.has_magic(name) else os.X_OK
+        for folder in glob.glob(os.path.join(parent or os.curdir, ""), recursive=True):
+            if not os.access(folder, needed):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.path.normpath(folder))
 
 
 def is_url(path: str) -> bool:
