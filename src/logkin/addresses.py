@@ -1,5 +1,6 @@
 """Client addresses: one spelling for each, networks, and masking."""
 
+import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from logkin.text import on_distinct, only_where, patch
 Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
 
 IPV4 = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}"
+HEX = "0123456789abcdef"
 _GROUP = "(?:[1-9a-f][0-9a-f]{0,3}|0)"
 # Spellings that are plainly the normal one: eight groups, or at most six around `::`, unless zeros could be left out.
 SPARE_ZEROS = r"^0:|:0:(?:0(?::|$)|:)|::0(?::|$)"
@@ -87,33 +89,44 @@ def is_address(addresses: pl.Series) -> pl.Series:
 
 def in_networks(addresses: pl.Series, ranges: Networks) -> pl.Series:
     """Whether each normalised address lies in one of the ranges."""
-    dotted, first_group, hexed = _patterns(ranges)
-    inside = addresses.str.contains(dotted).fill_null(False)
-    if len(rows := addresses.str.contains(first_group).arg_true()):
-        digits = on_distinct(addresses.gather(rows), lambda v6: pl.Series([_packed(one).hex() for one in v6]))
-        inside = inside.scatter(rows, digits.str.contains(hexed))
-    return inside
+    return addresses.str.contains(networks_pattern(ranges)).fill_null(False)
 
 
 @cache
-def _patterns(ranges: Networks) -> tuple[str, ...]:
-    """Ranges as patterns for IPv4 text, for the first group of IPv6 text, and for IPv6 as 32 hex digits."""
-    dotted, first_group, hexed = [], [], []
-    for network in ranges:
-        if isinstance(network, IPv4Network):
-            octets = zip(network[0].packed, network[-1].packed, strict=True)
-            choices = ("[0-9]+" if b - a == 255 else "|".join(map(str, range(a, b + 1))) for a, b in octets)
-            dotted.append(r"\.".join(f"(?:{choice})" for choice in choices) + "$")
-        else:
-            classes = [
-                "[" + "".join(f"{digit:x}" for digit in range(int(a, 16), int(b, 16) + 1)) + "]"
-                for a, b in zip(network[0].packed.hex(), network[-1].packed.hex(), strict=True)
-            ]
-            hexed.append("".join(classes))
-            first_group.append("[0-9a-f]*:" if "0" in classes[0] else "".join(classes[:4]) + ":")
-            if network[-1].packed[:2] == bytes(2):
-                first_group[-1] = "0?:"
-    return tuple(f"^(?:{'|'.join(choices)})" if choices else "$." for choices in (dotted, first_group, hexed))
+def networks_pattern(ranges: Networks) -> str:
+    """A regular expression for the normalised addresses in these ranges."""
+    choices = [_dotted_pattern(one) if isinstance(one, IPv4Network) else _ipv6_pattern(one) for one in ranges]
+    return f"^(?:{'|'.join(choices)})$" if choices else "$."
+
+
+def _dotted_pattern(network: IPv4Network | IPv6Network) -> str:
+    """For the last four bytes, written as in IPv4."""
+    octets = zip(network[0].packed[-4:], network[-1].packed[-4:], strict=True)
+    choices = ("[0-9]+" if b - a == 255 else "|".join(map(str, range(a, b + 1))) for a, b in octets)
+    return r"\.".join(f"(?:{choice})" for choice in choices)
+
+
+def _ipv6_pattern(network: IPv6Network) -> str:
+    """The groups that the prefix decides are all written out, or `::` starts among them and stands for some zeros."""
+    lowest, highest = network[0].exploded.split(":"), network[-1].exploded.split(":")
+    groups = list(map(_group_pattern, lowest, highest))
+    decided = max(math.ceil(network.prefixlen / 16), 1)
+    rest = [] if decided == 8 else ["[0-9a-f:.]*"]
+    choices = [":".join(groups[:decided] + rest)]
+    for start in range(decided):
+        for end in range(start + 1, 9):
+            if set(lowest[start:end]) == {"0000"}:
+                choices.append(":".join(groups[:start]) + "::" + ":".join(groups[end:]))
+    if set(lowest[:6]) == {"0000"}:  # these can be written as ::192.0.2.1
+        choices.append("::" + _dotted_pattern(network))
+    return "|".join(choices)
+
+
+def _group_pattern(lowest: str, highest: str) -> str:
+    """For the groups between two of four hex digits, written without leading zeros."""
+    digits = [f"[{HEX[int(a, 16) : int(b, 16) + 1]}]" for a, b in zip(lowest, highest, strict=True)]
+    spare_zeros = min(len(lowest) - len(lowest.lstrip("0")), 3)
+    return "(?:" + "|".join("".join(digits[dropped:]) for dropped in range(spare_zeros + 1)) + ")"
 
 
 def mask(addresses: pl.Series) -> pl.Series:

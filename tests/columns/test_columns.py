@@ -197,6 +197,16 @@ def test_networks_agree_with_the_standard_library(address, prefix, flips):
     assert addresses.in_networks(normal, (network,)).to_list() == [one in network for one in others]
 
 
+@given(st.lists(st.sampled_from([0, 0, 0, 1, 0x10, 0xDB8, 0xFE80]), min_size=8, max_size=8))
+def test_networks_agree_wherever_zeros_are_left_out(groups):
+    address = ipaddress.ip_address(":".join(f"{group:x}" for group in groups))
+    others = [address, *(ipaddress.IPv6Address(int(address) ^ 1 << bit) for bit in range(128))]
+    normal = addresses.normalise(pl.Series([one.exploded for one in others]))
+    for prefix in (0, 7, 16, 29, 32, 48, 64, 90, 96, 104, 112, 127, 128):
+        network = ipaddress.ip_network((address, prefix), strict=False)
+        assert addresses.in_networks(normal, (network,)).to_list() == [one in network for one in others]
+
+
 def test_registrable_domains_are_those_of_the_whole_public_suffix_list():
     text = package_text("publicsuffixlist", "public_suffix_list.dat")
     rules = [line.lstrip("!*.") for line in text.split("\n") if line and not line.startswith("//")]
