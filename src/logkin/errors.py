@@ -21,6 +21,7 @@ def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None
         if name not in known:
             from difflib import get_close_matches
 
-            close = get_close_matches(name.lower(), known, n=1)
-            remedy = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(known)}."
+            spellings = {one.lower(): one for one in known}
+            close = get_close_matches(name.lower(), spellings, n=1)
+            remedy = f"Did you mean '{spellings[close[0]]}'?" if close else f"Choose from: {', '.join(known)}."
             raise UsageError(f"unknown {kind} '{name}'. {remedy}")

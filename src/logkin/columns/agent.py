@@ -68,5 +68,12 @@ COLUMNS = (
         lambda *_: pl.col("_browser").struct.field("major"),
     ),
     Column("os", pl.String, "The operating system, or `Other`.", ("_os",), lambda *_: pl.col("_os").struct["family"]),
-    Column("device", pl.String, "desktop, mobile, tablet, tv or other.", ("user_agent",), _device),
+    Column(
+        "device",
+        pl.String,
+        "desktop, mobile, tablet, tv or other.",
+        ("user_agent",),
+        _device,
+        choices=(*dict.fromkeys(name.strip() for name in DEVICES), "other"),
+    ),
 )

@@ -165,5 +165,6 @@ COLUMNS = (
         "search, AI crawler, SEO, monitor, feed, script, scanner, preview or other.",
         ("is_bot", "_bot_kind"),
         lambda *_: _of_bots("_bot_kind", "other"),
+        choices=(*KINDS, "other"),
     ),
 )

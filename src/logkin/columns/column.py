@@ -9,6 +9,8 @@ import polars as pl
 from logkin.addresses import Networks
 from logkin.zones import Zone
 
+ADDRESS_COLUMNS = ("ip", "peer_ip")
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -32,6 +34,12 @@ class Column:
     description: str = ""
     needs: tuple[str, ...] = ()
     derive: Derive | None = None  # None for a parsed column
+    choices: tuple[str, ...] = ()  # all that a column of text can hold, if that is a closed set
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The closed set of its values. Empty if there is none."""
+        return tuple(self.dtype.categories) if isinstance(self.dtype, pl.Enum) else self.choices
 
 
 def first_match(text: pl.Expr, table: dict[str, str]) -> pl.Expr:

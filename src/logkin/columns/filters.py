@@ -10,8 +10,8 @@ import polars as pl
 
 from logkin.addresses import in_networks, networks, normalise
 from logkin.columns import column, derive
-from logkin.columns.column import Rules
-from logkin.columns.queries import columns_named, for_sql, looks_at_other_rows, sql_errors, with_clock_literals
+from logkin.columns.column import ADDRESS_COLUMNS, Rules
+from logkin.columns.queries import columns_named, for_sql, has_aggregate, sql_errors, with_clock_literals
 from logkin.errors import UsageError, check_names
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags
@@ -56,11 +56,14 @@ def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[st
         if not equals:
             raise UsageError(f"--exclude takes COL=GLOB, such as 'path=/health*', not '{option}'.")
         check_names("column", [name], known)
-        if name in ("ip", "peer_ip"):
+        if name in ADDRESS_COLUMNS:
             if "/" in glob:
                 networks([glob])
             elif "*" not in glob:
                 glob = normalise(pl.Series([glob])).item()
+        values = column(name).values
+        if values and not pl.Series(values).str.contains(glob_pattern(glob)).any():
+            check_names(name, [glob], values)
         found.append((name, glob.lower() if column(name).dtype == pl.Boolean else glob))
     return tuple(found)
 
@@ -68,7 +71,7 @@ def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[st
 def _matches(name: str, glob: str, zone: Zone, values: pl.Series) -> pl.Series:
     if isinstance(values.dtype, pl.Datetime):
         values = pl.select(zone.text(pl.lit(values))).to_series()
-    if name in ("ip", "peer_ip") and "/" in glob:
+    if name in ADDRESS_COLUMNS and "/" in glob:
         return in_networks(values, networks([glob]))
     return values.cast(pl.String).str.contains(glob_pattern(glob))
 
@@ -89,12 +92,15 @@ class Condition:
 
     @staticmethod
     def parse(text: str, known: Collection[str], zone: Zone) -> "Condition":
+        from logkin.columns.sql import ONE_AT_A_TIME, rewritten_condition
+
         columns = columns_named(text, known)
+        text = rewritten_condition(text, columns)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
         condition = Condition(with_clock_literals(text, zone) if is_timed else text, tuple(columns), zone)
         blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
-        if looks_at_other_rows(text, for_sql(blank, zone)):
-            raise UsageError("--where looks at one request at a time. For subqueries and totals, use `logkin sql`.")
+        if has_aggregate(text, for_sql(blank, zone)):
+            raise UsageError(ONE_AT_A_TIME)
         condition._verdicts(blank, known)
         return condition
 

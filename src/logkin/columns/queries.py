@@ -23,10 +23,8 @@ def columns_named(query: str, known: Collection[str]) -> list[str]:
     return [word for word in dict.fromkeys(words) if word in known]
 
 
-def looks_at_other_rows(condition: str, sample: pl.DataFrame) -> bool:
-    """Whether a condition has a subquery, a window or an aggregate. A column may be called like any of those."""
-    if re.search(r"(?i)\(\s*select\b|\)\s*over\b", TOKEN.sub(lambda match: match[3] or "x", condition)):
-        return True
+def has_aggregate(condition: str, sample: pl.DataFrame) -> bool:
+    """Polars knows which functions are aggregates. A column may be called like any of those."""
     try:
         sample.sql(f"SELECT 1 FROM self WHERE ({condition}\n)")
     except pl.exceptions.PolarsError as error:

@@ -9,6 +9,7 @@ import polars as pl
 
 from logkin.columns.filters import Condition
 from logkin.columns.queries import columns_named, for_sql, from_sql, sql_errors, with_clock_literals
+from logkin.columns.sql import rewritten_query
 from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import Run, open_run
@@ -28,11 +29,11 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         )
         query = with_clock_literals(query, run.zone)
         schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
-        plan = pl.SQLContext(hits=schema.to_frame()).execute(query).explain(optimized=False)
+        pl.SQLContext(hits=schema.to_frame()).execute(query).collect_schema()  # so that errors quote the user's words
+        rewritten = rewritten_query(query, schema)
+        plan = pl.SQLContext(hits=schema.to_frame()).execute(rewritten).explain(optimized=False)
         hits, accounts = _hits(run, query, schema, plan)
-        rows = pl.SQLContext(hits=hits).execute(query)
-        if "SORT BY" not in plan and re.search(r"AGGREGATE|UNIQUE|JOIN|UNION", plan):  # or the order would vary
-            rows = rows.sort(pl.all(), nulls_last=True)
+        rows = pl.SQLContext(hits=hits).execute(rewritten)
         rows = from_sql(rows, run.zone)
         result, _ = run.output.deliver(
             Rows.of(run.engine.items(rows.collect_batches()), rows.collect_schema()), run.zone

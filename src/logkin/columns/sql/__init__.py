@@ -1,0 +1,44 @@
+"""What logkin changes in a query before Polars runs it, so that it means what its author meant."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from logkin.columns import column
+from logkin.columns.sql import syntax
+from logkin.columns.sql.comparisons import mend_comparison
+from logkin.columns.sql.ordering import fix_order
+from logkin.columns.sql.scopes import expressions_in
+from logkin.columns.sql.signs import make_signed
+from logkin.errors import UsageError
+
+# Polars takes these for functions of one row if they have no OVER.
+ACROSS_ROWS = ("row_number", "last_value", "unnest")
+ONE_AT_A_TIME = "--where looks at one request at a time. For subqueries and totals, use `logkin sql`."
+
+
+def rewritten_query(text: str, schema: pl.Schema) -> str:
+    """A query over `hits`, which Polars has already accepted."""
+    statement = syntax.parse(text, "the query")
+    if "Query" not in statement:
+        return text
+    _mend_expressions(statement["Query"], schema.names())
+    fix_order(statement["Query"], schema)
+    return syntax.text_of(statement)
+
+
+def rewritten_condition(text: str, names: Collection[str]) -> str:
+    """A condition on these columns. Subqueries and windows are refused."""
+    query = syntax.parse(f"SELECT ({text}\n) FROM hits", "--where")["Query"]
+    for node in syntax.nodes(query["body"]):
+        is_window = "Function" in node and node["Function"]["over"]
+        if is_window or syntax.is_query(node) or "SetOperation" in node or syntax.function_name(node) in ACROSS_ROWS:
+            raise UsageError(ONE_AT_A_TIME)
+    _mend_expressions(query, names)
+    return syntax.expression_text(syntax.expression_of(query["body"]["Select"]["projection"][0]))
+
+
+def _mend_expressions(query: syntax.Node, names: Collection[str]) -> None:
+    for expression, scope in expressions_in(query, {"hits": {name: column(name) for name in names}}):
+        mend_comparison(expression, scope)
+        make_signed(expression, scope)
