@@ -22,7 +22,7 @@ WORDS = (
     "bot(?:[^a-z]|$)|bots|spider|crawl|slurp|feed|rss|fetch|probe|scan|scrap|monitor|check|preview|archiver"
     "|headless|phantomjs|lighthouse|inspect|validator|survey|http-?client|python|java/|libwww|mozlila|jndi:"
 )
-ADDRESS = r"https?://|www\.|[a-z0-9._+-]+@[a-z0-9-]+\.[a-z]{2,}"
+ADDRESS = r"https?://|www\.|[a-z0-9._+-]+@[a-z0-9-]+\.[a-z]{2,}|\{email\}"  # the last, once masked
 NAMES = (
     rf"(?i)([a-z0-9_.-]*(?:{WORDS.replace('(?:[^a-z]|$)', '')})[a-z_-]*)",
     r"compatible; ?([A-Za-z][A-Za-z0-9_ .-]*)",
@@ -120,7 +120,9 @@ def _name(agents: pl.Series, rules: Rules) -> pl.Series:
 
     def way(find: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.Series]:
         def name(some: pl.Series) -> pl.Series:
-            words = some.str.replace_all(r"(?i-u)\+?(?:https?://|www\.)(?u:[^ ;)])*|[\w.+-]+@[\w.-]+", " ")
+            words = some.str.replace_all(
+                r"(?i-u)\+?(?:https?://|www\.)(?u:[^ ;)])*|[\w.+-]+(?:@|%40)[\w.-]+|\{email\}", " "
+            )
             return find(words).str.head(60).str.strip_chars(" .-_/").str.extract("^(?:|Mozilla|MSIE.*)$|(.+)")
 
         return name

@@ -143,6 +143,12 @@ def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
     return pl.any_horizontal(site == pl.col("_host_site"), *(site == own for own in rules.sites)).fill_null(False)
 
 
+def _tag_name(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    """An email address is no source, whatever its domain."""
+    tags = hits["utm_source"]
+    return only_where(tags, ~tags.str.contains("@", literal=True), known_source)
+
+
 def _tag_channel(*_: object) -> pl.Expr:
     """Assistants tag their own links, as in utm_source=chatgpt.com. That is no campaign of the site's."""
     is_assistant = pl.col("_tag_name").is_in(list(SOURCES["AI assistant"]))
@@ -191,7 +197,7 @@ COLUMNS = (
         ("_referrer_name", "referrer_domain"),
         lambda *_: pl.col("_referrer_name").fill_null(pl.col("referrer_domain").str.strip_prefix("www.")),
     ),
-    Column("_tag_name", pl.String, "", ("utm_source",), lambda hits, _: known_source(hits["utm_source"])),
+    Column("_tag_name", pl.String, "", ("utm_source",), _tag_name),
     Column("_tag_channel", CHANNEL, "", ("_tag_name", *TAGS), _tag_channel),
     Column(
         "_tag_source", pl.String, "", ("_tag_name", "utm_source"), lambda *_: pl.coalesce("_tag_name", "utm_source")

@@ -1,64 +1,84 @@
-"""What is taken out of values that others will see."""
+"""What is taken out of the columns that others will see."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import polars as pl
 
 from logkin.addresses import mask
-from logkin.columns import COLUMNS
+from logkin.columns import COLUMNS, derive
+from logkin.columns.column import Rules
+from logkin.columns.masks import bare_urls, mask_text, without_parameters
+from logkin.columns.masks.addresses import Setting
+from logkin.columns.masks.emails import EMAIL
+from logkin.columns.masks.tokens import TOKEN
+from logkin.columns.origin import TAGS
+from logkin.columns.request import FEED_QUERY
 from logkin.hits import Coded, Hits
-from logkin.text import patch
+from logkin.parsing.convert import PARSED
+from logkin.text import on_distinct, patch
 from logkin.threads import for_each
+from logkin.zones import UTC_ZONE
 
-WHOLE_IPV4 = r"(?-u:\b)([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
-MAY_HOLD_ADDRESS = r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]|::|:(?:[0-9a-fA-F]{1,4}:){6}"
-GROUP = "[0-9a-fA-F]{1,4}"
-WHOLE_IPV6 = rf"(?-u:\b)((?:{GROUP}:){{1,3}})(?:(?:{GROUP}:)*:[0-9a-fA-F:]*|(?:{GROUP}:){{4}}{GROUP})"
-
-
-def without_addresses(text: pl.Series) -> pl.Series:
-    """Text in which any address is masked, as in /whois/192.0.2.0."""
-
-    def masked(some: pl.Series) -> pl.Series:
-        return some.str.replace_all(WHOLE_IPV4, "${1}0").str.replace_all(WHOLE_IPV6, "${1}:")
-
-    return patch(text, text.str.contains(MAY_HOLD_ADDRESS), masked)
+CLIENTS = ("ip", "peer_ip")
+URLS = ("url", "referrer", "path", "route")
+HOSTS = ("host", "referrer_domain")
+# What would end a value in a query, or be read as something else.
+QUERY_ESCAPES = {character: f"%{ord(character):02X}" for character in "%&#+ \t\r\n"}
 
 
-def without_secrets(urls: pl.Series) -> pl.Series:
-    """URLs without query, fragment, session parameter, user name or address."""
-
-    def bare(some: pl.Series) -> pl.Series:
-        return some.str.replace(r"(?is)(?:[?#]|;jsessionid=).*", "").str.replace("^([^/]*//)[^/]*@", "${1}")
-
-    return without_addresses(patch(urls, urls.str.contains("[?#;@]"), bare))
-
-
-def _nothing(text: pl.Series) -> pl.Series:
-    return text.clear(len(text))
-
-
-def _agent(agents: pl.Series) -> pl.Series:
-    """A version such as Chrome/120.0.0.1 looks like an address, but follows a product's slash."""
-    pattern = r"((?:^|[ ;(\[=]|//)[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.)[0-9]{1,3}(?-u:\b)"
-    return agents.str.replace_all(pattern, "${1}0")
-
-
-MASKS: dict[str, Callable[[pl.Series], pl.Series]] = {
-    **dict.fromkeys(["ip", "peer_ip"], mask),
-    **dict.fromkeys(["remote_user", "query"], _nothing),
-    **dict.fromkeys(["url", "referrer", "path", "route"], without_secrets),
-    **dict.fromkeys(["host", "referrer_domain", "source", "bot"], without_addresses),
-    **dict.fromkeys(["utm_source", "utm_medium", "utm_campaign"], without_addresses),
-    "user_agent": _agent,
-}
-
-
-def hide(hits: Hits, names: Iterable[str], *, keep_extras: bool = False) -> Hits:
+def hide(hits: Hits, names: Iterable[str], *, keep_extras: bool = False, keep_addresses: bool = False) -> Hits:
     """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
 
     def masked(name: str) -> Coded:
-        change = MASKS.get(name) if name in COLUMNS else without_secrets if keep_extras else _nothing
-        return hits[name].map(change) if change else hits[name]
+        is_dropped = name == "query" or (name == "remote_user" and not keep_addresses)
+        if is_dropped or (name not in COLUMNS and not keep_extras):
+            return hits[name].map(lambda values: values.clear(len(values)))
+        if hits[name].values.dtype != pl.String:
+            return hits[name]
+        return hits[name].map(lambda values: mask_column(name, values, keep_addresses=keep_addresses))
 
     return hits.with_columns(for_each(masked, names, len(hits)))
+
+
+def mask_column(name: str, values: pl.Series, *, keep_addresses: bool = False) -> pl.Series:
+    """A text column's values, masked. A column that has no rule of its own is not spared."""
+    setting = None if keep_addresses else _setting(name)
+    if name in CLIENTS and not keep_addresses:
+        return mask(values)
+    if name in URLS or name not in COLUMNS:
+        return mask_text(bare_urls(values), setting)
+    if name in (*TAGS, "source"):
+        return _mask_tags(values, setting)
+    return mask_text(values if name == "user_agent" else without_parameters(values), setting)
+
+
+def _setting(name: str) -> Setting:
+    if name in HOSTS or name not in COLUMNS:  # own fields are often lists of addresses
+        return "host"
+    return "agent" if name == "user_agent" else "other"
+
+
+def _mask_tags(tags: pl.Series, setting: Setting | None) -> pl.Series:
+    masked = mask_text(without_parameters(tags), setting)
+    # The + of ana+news@example.net was read as a space, so the address may start at any word before it.
+    masked = masked.str.replace(f"(?s)^.*{pl.escape_regex(EMAIL)}", EMAIL)
+    return masked.replace("", TOKEN)  # an empty tag would be no tag
+
+
+def hide_for_store(hits: Hits) -> Hits:
+    """The parsed columns masked, except that `url` keeps what `channel`, `source`, `kind` and the UTM columns need."""
+    hidden = hide(hits, PARSED)
+    urls = hits["url"].values
+    is_telling = urls.str.contains(f"utm_|[?&](?:{FEED_QUERY})")
+    kept = patch(hidden["url"].values, is_telling, lambda bare: bare + on_distinct(urls.filter(is_telling), _query))
+    return hidden.with_columns({"url": Coded(kept, hits["url"].codes)})
+
+
+def _query(urls: pl.Series) -> pl.Series:
+    """Of each URL's query, the masked UTM parameters and the sign of a feed. Empty, or with the `?`."""
+    parts = derive(Hits.of(urls.to_frame("url")), ["query", *TAGS], Rules(UTC_ZONE))
+    values = hide(parts, TAGS).frame()
+    tags = (f"{tag}=" + pl.col(tag).str.replace_many(QUERY_ESCAPES) for tag in TAGS)
+    feed = pl.col("query").str.extract(f"(?:^|&)({FEED_QUERY})")
+    query = pl.concat_str(*tags, feed, separator="&", ignore_nulls=True)
+    return values.select(pl.when(query != "").then("?" + query).otherwise(pl.lit(""))).to_series()

@@ -10,6 +10,7 @@ from logkin.text import glob_pattern, only_where, patch
 
 KIND = pl.Enum(["page", "asset", "download", "feed", "api", "admin", "meta", "probe"])
 STATUS_CLASS = pl.Enum([f"{digit}xx" for digit in range(10)])
+FEED_QUERY = "feed=|(?:flav|format|type|mod|output|view)=(?:rss|atom|feed)"
 
 # The first row that matches gives the kind: (kind, what it looks at, a pattern or a list of extensions).
 # A request that is not HTTP is a probe, and all others are pages.
@@ -34,7 +35,7 @@ KINDS = (
         "path",
         r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom)?/?|\.(?:xml|php|json))?$|/index\.xml$|\.(?:rss|atom|rdf)$",
     ),
-    ("feed", "query", r"(?:^|&)(?:feed=|(?:flav|format|type|mod|output|view)=(?:rss|atom|feed))"),
+    ("feed", "query", f"(?:^|&)(?:{FEED_QUERY})"),
     (
         "asset",
         "extension",

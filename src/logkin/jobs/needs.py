@@ -19,6 +19,7 @@ class Wants:
     metrics: Sequence[str] = ()
     hidden: Sequence[str] = ()  # columns to mask, as all are with --anonymize
     of_views: Sequence[str] = ()  # columns that it looks at on page views only. They may be wrong on other hits
+    keeps_addresses: bool = False  # the hidden columns lose only their secrets
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def needs_for(run: Run, wants: Wants) -> Needs:
     of_views = [name for name in (*wants.of_views, *only_ordering) if name not in filters.columns]
     # A panel may choose its hits by a mark. That is made by `mark`, and is neither read nor masked.
     columns = [name for name in wants.columns if name in COLUMNS or name not in marks]
-    wants = Wants(columns, wants.metrics, columns if anonymize else wants.hidden, of_views)
+    wants = replace(wants, columns=columns, hidden=columns if anonymize else wants.hidden, of_views=of_views)
     return Needs(wants, early, late, ties, infers_site, keeps_extras=not anonymize)
 
 

@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from logkin.columns import lineage
-from logkin.columns.privacy import without_addresses
+from logkin.columns.masks import mask_text
+from logkin.columns.masks.addresses import Setting
 from logkin.dashboard.figures import Plan, compute
 from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
 from logkin.dashboard.summary import About, Summary
@@ -83,13 +84,14 @@ def _summarise(
         panels = [one for one in PANELS.values() if run.rules.geoip or "_place" not in lineage(one.by)]
         plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
     is_shared = form in ("html", "json", "xlsx")
-    keys = [name for one in plan.panels for name in one.by]
-    hidden = [name for name in keys if is_shared and (not show_ips or name in ("url", "referrer", "query"))]
-    loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views))
+    hidden = [name for one in plan.panels for name in one.by] if is_shared else []
+    loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views, keeps_addresses=show_ips))
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]
     about = _about(run, loaded, run.notices([figures.proxies]), options, masks)
+    if is_shared or masks:
+        about = _masked(about, keep_addresses=not masks)
     return Summary(about, shown, figures, run.zone, masks), loaded.account, figures.proxies
 
 
@@ -100,7 +102,6 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
         lines.update(store.lines)
     wrappers = (one.name for log in inputs.logs if log.reading for one in log.reading.wrappers)
     formats = [*(name for store in inputs.stores for name in store.formats), *account.formats, *wrappers]
-    sites = pl.Series(loaded.site.domains, dtype=pl.String)
     # A condition can name the very address or query that the report hides.
     filters = [
         f"--{name} {'…' if masks and name in ('where', 'exclude') else value}"
@@ -119,8 +120,21 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
         lines_kept=lines["kept"],
         lines_rejected=lines["rejected"],
         lines_ignored=lines["read"] - lines["kept"] - lines["rejected"],
-        sites=without_addresses(sites).to_list() if masks else sites.to_list(),
+        sites=list(loaded.site.domains),
         sites_from=loaded.site.found_from,
         filters=filters,
         notices=notices,
+    )
+
+
+def _masked(about: About, *, keep_addresses: bool) -> About:
+    def masked(texts: list[str], setting: Setting) -> list[str]:
+        return mask_text(pl.Series(texts, dtype=pl.String), None if keep_addresses else setting).to_list()
+
+    return replace(
+        about,
+        inputs=masked(about.inputs, "other"),
+        skipped=masked(about.skipped, "other"),
+        sites=masked(about.sites, "host"),
+        filters=masked(about.filters, "other"),
     )

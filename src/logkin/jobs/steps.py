@@ -41,12 +41,19 @@ def finish(needs: Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hits:
     hits = _compact(hits.select(needs.finished))
     steps: list[Callable[[], Hits]] = [
         lambda: mark(hits, needs.marks, busy, needs.tie_breaks),
-        lambda: _without_repeats(hide(hits.select(wants.hidden), wants.hidden, keep_extras=needs.keeps_extras)),
+        lambda: _hidden(needs, hits),
     ]
     marked, masked = side_by_side(lambda step: step(), steps, len(hits))
     names = (name for name in (*wants.columns, *measured_columns(wants.metrics)) if name in marked)
     finished = marked.with_columns(masked.columns).select(names)
     return finished.filter(needs.late.where.flags(hits)).trimmed() if needs.late.where else finished
+
+
+def _hidden(needs: Needs, hits: Hits) -> Hits:
+    """Only the columns to mask, masked."""
+    names, keeps_addresses = needs.wants.hidden, needs.wants.keeps_addresses
+    masked = hide(hits.select(names), names, keep_extras=needs.keeps_extras, keep_addresses=keeps_addresses)
+    return _without_repeats(masked)
 
 
 def _as_page_views_have(hits: Hits, names: Sequence[str]) -> Hits:
