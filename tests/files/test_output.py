@@ -1,13 +1,17 @@
 import csv
 import json
 import os
+import tempfile
+from datetime import date
 
 import openpyxl
 import polars as pl
 import pytest
+from openpyxl.utils.escape import unescape
 
 import logkin
-from logkin.files import workbook
+from logkin.files import sheets, workbook
+from tests.files.formulas import IN_CSV, hits_with_agents
 from tests.logs import START, hit, run
 
 AGENTS = ["=1+1", "@SUM(A1)", "-2+3", "-5", "+x", 'a,"b"', "tab\there\nand\\", "\x1b[31mred", "http://a.test/", "ü"]
@@ -33,6 +37,12 @@ def test_csv_keeps_formulas_inert_unless_raw(log):
     assert cells(raw=True) == AGENTS
 
 
+@pytest.mark.parametrize("cells", [list(IN_CSV), [cell for cell in IN_CSV if "\n" not in cell]], ids=["all", "joined"])
+def test_csv_keeps_formulas_inert_wherever_a_cell_may_start(write, cells):
+    with written(write(*hits_with_agents(cells)), "out.csv").open(newline="", encoding="utf-8") as file:
+        assert [row["user_agent"] for row in csv.DictReader(file)] == [IN_CSV[cell] for cell in cells]
+
+
 def test_tsv_escapes_what_would_break_a_row(log):
     assert written(log, "out.tsv", no_header=True).read_text("utf-8").split("\n")[6] == "tab\\there\\nand\\\\\t200"
 
@@ -49,6 +59,48 @@ def test_xlsx_has_only_string_cells_for_text(log):
     assert {cell.data_type for cell in cells} == {"s"}
     assert [cell.value for cell in cells[:6]] == AGENTS[:6]
     assert not any(cell.hyperlink for cell in cells)
+
+
+def test_xlsx_holds_each_value_in_a_cell_of_its_type(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "ROWS_AT_ONCE", 2)
+    texts = [" <a>&amp; ", "<r></r></is></c><c><f>1+1</f></c><c><is><r></r>", "\x1b\r\n_x0041_x0042_"]
+    table = {
+        "text": texts,
+        "whole": [-1, None, 2**40],
+        "part": [0.25, 1e-9, float("nan")],
+        "flag": [True, False, None],
+        "day": [date(2026, 3, 2), None, date(1970, 1, 1)],
+        **{f"{{{number}}}": [number] * 3 for number in range(30)},
+    }
+    with (tmp_path / "o.xlsx").open("wb") as file:
+        workbook.write_workbook({"a/<b>": [pl.DataFrame(table)], "A:<b>": [pl.DataFrame({"x": [None]})]}, file)
+    book = openpyxl.load_workbook(tmp_path / "o.xlsx")
+    assert book.sheetnames == ["a <b>", "Sheet2"]
+    found = {name: values for name, *values in book.active.iter_cols(values_only=True)}
+    found["text"] = [unescape(text) for text in found["text"]]
+    found["day"] = [time and time.date() for time in found["day"]]
+    assert found == {**table, "part": [0.25, 1e-9, "#NUM!"]}
+    assert (book.active.freeze_panes, book.active["A1"].font.b, book.active["A2"].font.b) == ("A2", True, False)
+
+
+@pytest.mark.parametrize("job", [logkin.clean, logkin.report])
+def test_xlsx_needs_no_temporary_disk(log, tmp_path, monkeypatch, job):
+    """So no kill can leave rows there, and it does not matter if it is full."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    job(log, output=tmp_path / "o.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "o.xlsx").active.max_row > 1
+
+
+def test_xlsx_on_a_full_disk_is_a_clear_error(log):
+    if not os.path.exists("/dev/full"):
+        pytest.skip("needs /dev/full")
+    assert "No space left" in run("clean", log, "--format", "xlsx", "-o", "/dev/full", status=1).stderr
+
+
+def test_xlsx_refuses_more_text_than_a_sheet_holds(log, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_SHEET_BYTES", 1500)
+    with pytest.raises(logkin.LogkinError, match="at most 2 GB"):
+        written(log, "out.xlsx")
 
 
 def test_xlsx_refuses_more_than_a_sheet_holds(log, monkeypatch):
