@@ -9,6 +9,7 @@ import logkin
 from logkin.dashboard import page as page_module
 from logkin.dashboard.panels import PANELS
 from tests.dashboard.conditions import WHERE
+from tests.files.formulas import IN_CSV, hits_with_agents
 from tests.logs import TIMED, hit, traffic
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -143,6 +144,14 @@ def test_a_table_sorts_searches_and_exports_from_the_keyboard(show, write):
     for bucket in ("Day", "Week", "Month", "Hour"):
         page.get_by_role("button", name=bucket, exact=True).click()
         page.wait_for_selector(f"#chart-title:has-text('by {bucket.lower()}')")
+
+
+def test_an_export_keeps_formulas_inert_as_the_command_does(show, write):
+    page = show(write(*hits_with_agents(IN_CSV)), panel="user_agent")
+    with page.expect_download() as download:
+        page.locator("[data-panel=by_user_agent]").get_by_role("button", name="Export").click()
+    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+        assert sorted(row["user_agent"] for row in csv.DictReader(file)) == sorted(IN_CSV.values())
 
 
 def test_the_xmlrpc_flood_heads_the_operators_panels_and_fits_a_phone(show, data):

@@ -9,6 +9,11 @@ from logkin.text import patch
 from logkin.zones import Zone
 
 NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+# From OWASP's page on CSV injection. dashboard/web/table.js has the same rules.
+FORMULA = '[ "\u00a0\u3000]*[=+@\uff1d\uff0b\uff0d\uff20-]'  # with the full-width signs
+BREAKS = r";\t\r\n"  # where a spreadsheet that does not split at commas starts a cell, whatever the quotes
+# As in (compatible; Googlebot/2.1; +http://www.google.com/bot.html). No formula can start like that.
+BOTS_LINK = r"^ ?\+ ?(?:(?:https?://|[A-Za-z0-9_.-]+@)[^ |!(]*(?:[ )]|$)|[A-Za-z0-9_./-]+\))"
 CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))]
 
 
@@ -49,15 +54,19 @@ def flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_formulas(text: pl.Series) -> pl.Series:
-    """A `'` before each cell that a spreadsheet would run."""
+    """A `'` before each cell that a spreadsheet would run, and before each part that it may take for such a cell."""
 
-    def quote(cells: pl.Series) -> pl.Series:
-        return cells.zip_with(cells.str.contains(f"^[^=+@-]|{NUMBER}"), "'" + cells)
+    def quoted(cells: pl.Series) -> pl.Series:
+        part = pl.element()
+        is_formula = part.str.contains(f"^{FORMULA}")
+        is_link = (pl.int_range(pl.len()) > 0) & part.str.contains(BOTS_LINK)
+        inert_part = pl.when(is_formula & ~is_link).then("'" + part).otherwise(part)
+        parts = cells.str.extract_all(f"[^{BREAKS}]*[{BREAKS}]?").list.eval(inert_part)
+        return parts.list.join("").str.replace(r"^[\t\r\n]", "'${0}").zip_with(~cells.str.contains(NUMBER), cells)
 
-    # Comparing whole texts is several times as fast as taking their first characters.
-    cell = pl.first()
-    may_be = text.to_frame().select(((cell >= "+") & (cell < ".")) | ((cell >= "=") & (cell < "A"))).to_series()
-    return patch(text, may_be, quote)
+    # One pattern for both would lose the quick searches for a start and for a literal.
+    may_be = text.str.contains(rf"^(?:[\t\r\n]|{FORMULA})") | text.str.contains(f"[{BREAKS}]{FORMULA}")
+    return patch(text, may_be, quoted)
 
 
 def without_tabs(text: pl.Series) -> pl.Series:

@@ -145,7 +145,8 @@ class _Job:
         check_options(options, Loading, Output)
         loading, output = pick(Loading, options), pick(Output, options)
         graph = load(graphs, loading, output)
-        if without_formulas(graph.names + ",").equals(graph.names + ","):  # then no cell needs that check
+        first_halves = graph.names + "-"  # of a pair's key. What is inert so is inert alone and in a list
+        if without_formulas(first_halves).equals(first_halves):  # then no cell needs that check
             output = replace(output, raw=True)
         return _Job(graph, output, loading.spark)
 

@@ -3,9 +3,19 @@
 const FIRST_ROWS = 10;
 const NARROW_KEYS = ["status", "method", "bot_kind"];
 
+// The rules of files/cells.py, which gives their reasons.
+const PLAIN_NUMBER = /^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$/;
+const FORMULA = /^[ "\u00a0\u3000]*[=+@\uff1d\uff0b\uff0d\uff20-]/;
+const BOTS_LINK = /^ ?\+ ?(?:(?:https?:\/\/|[A-Za-z0-9_.-]+@)[^ |!(]*(?:[ )]|$)|[A-Za-z0-9_./-]+\))/;
+
+function withoutFormulas(text) {
+  if (PLAIN_NUMBER.test(text)) return text;
+  const inert = (part, start) => (FORMULA.test(part) && !(start > 0 && BOTS_LINK.test(part)) ? `'${part}` : part);
+  return text.replace(/[^;\t\r\n]+/g, inert).replace(/^[\t\r\n]/, "'$&");
+}
+
 function csvCell(value) {
-  let text = String(value ?? "");
-  if (/^[=+\-@\t\r]/.test(text) && !Number.isFinite(Number(text))) text = `'${text}`;
+  const text = withoutFormulas(String(value ?? ""));
   return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
