@@ -3,6 +3,7 @@
 import gzip
 import logging
 from functools import partial
+from itertools import chain
 
 import pytest
 
@@ -34,7 +35,7 @@ COPIES = {
     "CRLF": ([LOG, text(LOG, "\r\n")], 600),
     "gzip": ([LOG, gzip.compress(text(LOG))], 600),
     "cut within a size": ([text(LOG[100:300]).rpartition(b' "-"')[0][:-2], LOG], 600),
-    "days, newest first, then today": ([[*sum(DAYS[4::-1], []), *DAYS[5]], [*sum(DAYS[6:1:-1], []), *DAYS[7]]], 400),
+    "days, newest first, then today": ([[*chain(*DAYS[4::-1]), *DAYS[5]], [*chain(*DAYS[6:1:-1]), *DAYS[7]]], 400),
     "servers, then joined": ([*WEB, WEB[2] + WEB[0] + WEB[1]], 744),
     "joined, then each": ([WEB[2] + WEB[0] + WEB[1], *WEB], 744),
     "an overlap that starts at night": ([NIGHT + DAYS[1], NIGHT[50:] + DAYS[1] + DAYS[2]], 200),

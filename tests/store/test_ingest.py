@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 
 import logkin
+from logkin.files import holding
+from logkin.jobs import inputs
 from logkin.metrics import METRICS
 from logkin.store import fingerprints, matching, reading, writing
 from tests.logs import ROOT, TIMED, hit, run, traffic
@@ -83,6 +85,43 @@ def test_half_a_line_is_replaced_when_it_grows(ingest, store, before, cut, at_fi
     assert ingest(whole) == ingest(whole) == before + 1
     assert logkin.clean(store, fields="user_agent", unique=True).item().endswith("Firefox/126.0")
     assert logkin.store.info(store)["rejected"].item() == 0
+
+
+@pytest.mark.parametrize("hole", [100, 20_000, 1 << 20, 8 << 20, (24 << 20) + 5])
+@pytest.mark.parametrize("anonymize", [False, True])
+def test_a_hole_that_copytruncate_left(store, write, hole, anonymize):
+    logs = [write(bytes(hole) + lines) for lines in (FIRST, FIRST, FIRST + MORE)]
+    totals = [logkin.ingest(store, log, anonymize=anonymize)["total"].item() for log in logs]
+    assert totals == [logkin.count(log, metrics="requests").item() for log in logs] == [100, 100, 150]
+
+
+@pytest.mark.parametrize("job", [logkin.ingest, lambda _, logs: logkin.count(logs, metrics="requests")])
+@pytest.mark.parametrize("step", ["find_sources", "load_kernels"])
+def test_a_rotation_during_a_job_changes_nothing(store, write, monkeypatch, job, step):
+    old, live = write(FIRST, name="logs/access.log.1"), write(MORE, name="logs/access.log")
+    module = holding if step == "find_sources" else inputs
+    usual = getattr(module, step)
+
+    def then_rotate(*arguments):
+        monkeypatch.setattr(module, step, usual)
+        result = usual(*arguments)
+        old.with_name("access.log.2.gz").write_bytes(gzip.compress(FIRST))
+        live.replace(old)
+        live.touch()
+        return result
+
+    monkeypatch.setattr(module, step, then_rotate)
+    assert job(store, live.parent).row(0)[-1] == 150
+    assert not live.read_bytes()
+
+
+def test_more_logs_than_can_stay_open_are_checked_instead(write, monkeypatch):
+    logs = [write(FIRST), write(MORE)]
+    monkeypatch.setattr(holding, "_most_held", lambda: 1)
+    assert logkin.count(logs, metrics="requests").item() == 150
+    monkeypatch.setattr(inputs, "load_kernels", lambda: write(MORE).replace(logs[0]))
+    with pytest.raises(logkin.LogkinError, match="was replaced while"):
+        logkin.count(logs)
 
 
 def test_the_same_lines_on_stdin(store, write):

@@ -1,4 +1,4 @@
-"""Random appends, rotations, cuts, joins, copies and kills, against the set of requests that were shown to the store."""
+"""Random appends, rotations, cuts, joins, copies and kills, against the set of requests shown to the store."""
 
 import gzip
 from collections import Counter

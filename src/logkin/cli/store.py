@@ -23,8 +23,8 @@ store_path = click.argument("path", type=click.Path(), metavar="STORE")
 def ingest(path: str, logs: tuple[str, ...], **options: Any) -> None:
     """Add what is new in some logs to a store.
 
-    Logs are recognised by their content, so rotated, compressed, grown, cut and joined copies never count twice. Every log
-    command takes the store in place of logs.
+    Logs are recognised by their content, so rotated, compressed, grown, cut and joined copies never count twice.
+    Every log command takes the store in place of logs.
     """
     call("ingest", path, logs, **options)
 

@@ -11,7 +11,14 @@ import polars as pl
 from logkin.addresses import in_networks, networks, normalise
 from logkin.columns import column, derive
 from logkin.columns.column import ADDRESS_COLUMNS, Rules
-from logkin.columns.queries import columns_named, for_sql, has_aggregate, sql_errors, with_clock_literals
+from logkin.columns.queries import (
+    columns_named,
+    for_sql,
+    has_aggregate,
+    sql_errors,
+    with_clock_literals,
+    with_fixed_now,
+)
 from logkin.errors import UsageError, check_names
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags
@@ -22,6 +29,8 @@ from logkin.zones import UTC_ZONE, Zone
 
 @dataclass(frozen=True)
 class Filters:
+    """Times without an offset are the clocks of the zone in which the filters are applied."""
+
     since: datetime | None = None
     until: datetime | None = None
     exclude: tuple[tuple[str, str], ...] = ()  # a column, and a glob or a network
@@ -35,9 +44,9 @@ class Filters:
     def bound(self, hits: Hits, rules: Rules) -> Hits:
         """The hits that exist, as far as the job is concerned."""
         if self.since:
-            hits = hits.filter((hits["time"].series() >= self.since).to_numpy())
+            hits = hits.filter((hits["time"].series() >= rules.zone.moment(self.since)).to_numpy())
         if self.until:
-            hits = hits.filter((hits["time"].series() < self.until).to_numpy())
+            hits = hits.filter((hits["time"].series() < rules.zone.moment(self.until)).to_numpy())
         for name, glob in self.exclude:
             values = derive(hits, [name], rules)[name]
             hits = hits.filter(~values.map(partial(_matches, name, glob, rules.zone)).flags())
@@ -46,7 +55,7 @@ class Filters:
     def choose(self, hits: Hits, rules: Rules) -> Hits:
         if not self.where:
             return hits
-        return hits.filter(self.where.flags(derive(hits, self.where.columns, rules))).trimmed()
+        return hits.filter(self.where.flags(derive(hits, self.where.columns, rules), rules.zone)).trimmed()
 
 
 def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[str, str], ...]:
@@ -78,34 +87,33 @@ def _matches(name: str, glob: str, zone: Zone, values: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    """A condition on one hit at a time: in SQL, or as a Polars expression. Its times are the clocks of `zone`."""
+    """A condition on one hit at a time: in SQL, or as a Polars expression."""
 
     test: str | pl.Expr
     columns: tuple[str, ...]
-    zone: Zone
     may_fail: bool = True  # as a user's cast may. Then it must see no value that no hit has
 
     @staticmethod
     def of(test: pl.Expr) -> "Condition":
         """One of our own."""
-        return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), UTC_ZONE, may_fail=False)
+        return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), may_fail=False)
 
     @staticmethod
-    def parse(text: str, known: Collection[str], zone: Zone) -> "Condition":
+    def parse(text: str, known: Collection[str]) -> "Condition":
         from logkin.columns.sql import ONE_AT_A_TIME, rewritten_condition
 
         columns = columns_named(text, known)
         text = rewritten_condition(text, columns)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
-        condition = Condition(with_clock_literals(text, zone) if is_timed else text, tuple(columns), zone)
+        condition = Condition(with_fixed_now(text) if is_timed else text, tuple(columns))
         blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
-        if has_aggregate(text, for_sql(blank, zone)):
+        if has_aggregate(text, for_sql(blank, UTC_ZONE)):
             raise UsageError(ONE_AT_A_TIME)
-        condition._verdicts(blank, known)
+        condition._verdicts(UTC_ZONE, blank, known)
         return condition
 
-    def flags(self, hits: Hits) -> Flags:
-        """Which hits meet it."""
+    def flags(self, hits: Hits, zone: Zone = UTC_ZONE) -> Flags:
+        """Which hits meet it. It sees their times as the zone's clocks show them."""
         if not len(hits):
             return np.zeros(0, np.bool_)
         if isinstance(self.test, pl.Expr) and self.test.meta.is_column():
@@ -114,13 +122,16 @@ class Condition:
         inputs = inputs.trimmed() if self.may_fail else inputs
         if not self.columns:
             inputs = Hits({"_": Coded.constant(pl.Series([0]), len(hits))}, len(hits))
-        return per_value(inputs, self._verdicts)["verdict"].flags()
+        return per_value(inputs, partial(self._verdicts, zone))["verdict"].flags()
 
-    def _verdicts(self, values: pl.DataFrame, known: Collection[str] = ()) -> pl.DataFrame:
-        seen = for_sql(values, self.zone)
+    def _verdicts(self, zone: Zone, values: pl.DataFrame, known: Collection[str] = ()) -> pl.DataFrame:
+        seen, test = for_sql(values, zone), self.test
+        if isinstance(test, str) and any(isinstance(dtype, pl.Datetime) for dtype in values.dtypes):
+            test = with_clock_literals(test, zone)
         with sql_errors("--where", known):
-            is_text = isinstance(self.test, str)
-            verdict = (seen.sql(f"SELECT ({self.test}\n) FROM self") if is_text else seen.select(self.test)).to_series()
+            verdict = (
+                seen.sql(f"SELECT ({test}\n) FROM self") if isinstance(test, str) else seen.select(test)
+            ).to_series()
         if verdict.dtype not in (pl.Boolean, pl.Null):
             raise UsageError('--where must be true or false for each request, as in "status >= 500".')
         verdict = verdict.cast(pl.Boolean)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import polars as pl
@@ -32,19 +32,24 @@ def has_aggregate(condition: str, sample: pl.DataFrame) -> bool:
     return False
 
 
-def with_clock_literals(query: str, zone: Zone) -> str:
-    """The query with each time that has an offset, and NOW(), written as the run's clocks show it."""
+def with_fixed_now(query: str) -> str:
+    """The query with NOW() written out, so that it is the same for every block."""
+    now = f"TIMESTAMP '{datetime.now(UTC)}'"
+    return re.sub(
+        rf"(?P<now>(?i:\bnow *\( *\)))|{TOKEN.pattern}", lambda match: now if match["now"] else match[0], query
+    )
 
-    def clock(moment: datetime) -> str:
-        return f"'{zone.shown(moment)}'"
+
+def with_clock_literals(query: str, zone: Zone) -> str:
+    """The query with each time that has an offset written as the zone's clocks show it."""
 
     def change(match: re.Match[str]) -> str:
         with suppress(ValueError, OverflowError):
             if literal := re.fullmatch(WITH_OFFSET, match[0]):
-                return clock(datetime.fromisoformat(literal[1]))
-        return f"TIMESTAMP {clock(datetime.now())}" if match[0].lower().replace(" ", "") == "now()" else match[0]
+                return f"'{zone.shown(datetime.fromisoformat(literal[1]))}'"
+        return match[0]
 
-    return re.sub(rf"(?i:\bnow *\( *\))|{TOKEN.pattern}", change, query)
+    return TOKEN.sub(change, query)
 
 
 def for_sql(frame: Frame, zone: Zone) -> Frame:
@@ -56,23 +61,21 @@ def for_sql(frame: Frame, zone: Zone) -> Frame:
     for name, dtype in frame.collect_schema().items():
         if isinstance(dtype, pl.Datetime):
             clock = zone.clock(pl.col(name))
-            if zone.iana:
-                is_repeat = zone.instant(clock) != pl.col(name).cast(INSTANT)
-                clock = (clock.to_physical() * 1000 + is_repeat.cast(pl.Int64)).cast(pl.Datetime("ns"))
-            changes.append(clock.alias(name))
+            is_repeat = zone.instant(clock) != pl.col(name).cast(INSTANT)
+            changes.append((clock.to_physical() * 1000 + is_repeat.cast(pl.Int64)).cast(pl.Datetime("ns")).alias(name))
     return frame.with_columns(changes)
 
 
-def from_sql(frame: pl.LazyFrame, zone: Zone) -> pl.LazyFrame:
+def from_sql(frame: pl.DataFrame, zone: Zone) -> pl.DataFrame:
     """A query's times as instants again."""
-    for name, dtype in frame.collect_schema().items():
+    for name, dtype in frame.schema.items():
         if isinstance(dtype, pl.Datetime) and not dtype.time_zone:
             clock = pl.col(name).cast(pl.Datetime("us"))
             instant = zone.instant(clock)
-            if zone.iana and dtype.time_unit == "ns":
-                later = clock.dt.replace_time_zone(zone.iana, ambiguous="latest", non_existent="null").cast(INSTANT)
-                instant = pl.when(pl.col(name).to_physical() % 1000 == 1).then(later).otherwise(instant)
-            frame = frame.with_columns(zone.attach(instant).alias(name))
+            if dtype.time_unit == "ns":
+                is_repeat = pl.col(name).to_physical() % 1000 == 1
+                instant = pl.when(is_repeat).then(zone.instant(clock, "latest")).otherwise(instant)
+            frame = frame.with_columns(instant.alias(name))
     return frame
 
 

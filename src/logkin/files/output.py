@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, BinaryIO, Generic, TypeVar
@@ -33,6 +33,7 @@ class Rows(Generic[N]):
 
     pieces: Dataset[tuple[pl.DataFrame | Hits, N]]
     schema: pl.Schema
+    zone_of: Callable[[N], Zone] | None = None  # from its note, if a piece has a zone of its own
 
     @staticmethod
     def of(frames: Dataset[pl.DataFrame], schema: pl.Schema) -> "Rows[None]":
@@ -46,7 +47,13 @@ class Rows(Generic[N]):
         return pl.concat([self.schema.to_frame(), *frames]), notes
 
     def encoded(self, encoding: Encoding) -> Dataset[tuple[Piece, N]]:
-        return self.pieces.map(beside_note(encoding.encode))
+        zone_of = self.zone_of
+
+        def encode(noted: tuple[pl.DataFrame | Hits, N]) -> tuple[Piece, N]:
+            piece, note = noted
+            return (replace(encoding, zone=zone_of(note)) if zone_of else encoding).encode(piece), note
+
+        return self.pieces.map(encode)
 
     def write(self, encoding: Encoding, file: BinaryIO) -> list[N]:
         return with_notes(lambda pieces: encoding.assemble(pieces, self.schema, file), self.encoded(encoding))[1]

@@ -15,7 +15,8 @@ from logkin.files.output import Rows
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold
 from logkin.hits.grouping import group, hash_rows
-from logkin.jobs.loading import Read, stream
+from logkin.jobs.inputs import Read
+from logkin.jobs.loading import stream
 from logkin.jobs.run import open_run
 from logkin.options import Names, Paths, names
 from logkin.parsing.account import Account, total
@@ -37,12 +38,14 @@ def clean(
     with open_run(logs, options) as run:
         run.check_columns(chosen)
         run.output.check(run.inputs.paths)
-        hits, account = stream(run, chosen)
+        hits, account, run = stream(run, chosen)
         if sort or unique:
             frames, accounts = _sorted(hits, chosen, unique) if sort else _distinct(hits, chosen)
-            result, _ = run.deliver(Rows.of(frames, run.schema(chosen)))
+            result, _ = run.after(total(accounts).offsets).deliver(Rows.of(frames, run.schema(chosen)))
         else:
-            result, accounts = run.deliver(Rows(hits, run.schema(chosen)))
+            clock = run.clock
+            rows = Rows(hits, run.schema(chosen), zone_of=lambda account: clock.zone(account.offsets))
+            result, accounts = run.deliver(rows)
     run.conclude(total([account, *accounts]))
     return result
 

@@ -16,12 +16,11 @@ from logkin.copies.overlap import shared_lines
 from logkin.copies.traces import COLUMNS, stretches_of, trace_of
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.local import local_engine
-from logkin.engines.notes import beside_note
 from logkin.files import blocks
 from logkin.files.disks import base_name
 from logkin.hits import Hits
 from logkin.hits.arrays import rows_where
-from logkin.jobs.inputs import Inputs
+from logkin.jobs.inputs import Inputs, Read
 from logkin.notices import inert, notice
 from logkin.parsing.account import Account
 from logkin.parsing.convert import schema_of
@@ -31,7 +30,6 @@ from logkin.parsing.stretches import END, Stretches
 from logkin.store.beside import held_lines
 from logkin.store.reading import Period
 
-Read: TypeAlias = tuple[Hits, Account]
 # The blocks of some inputs, with these columns beside those that the job needs.
 Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[Read]]
 
@@ -64,11 +62,11 @@ class Openings:
         return pairs.select(a=pl.min_horizontal(LOG, "opened"), b=pl.max_horizontal(LOG, "opened")).unique().rows()
 
 
-def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Hits], Hits]) -> Dataset[Read]:
+def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read], Read]) -> Dataset[Read]:
     """The blocks that `read` makes, each through `step`, without the lines that an earlier input has too."""
 
     def plainly(chosen: Inputs) -> Dataset[Read]:
-        return read(chosen, ()).map(beside_note(step))
+        return read(chosen, ()).map(step)
 
     openings = Openings.of(inputs.logs, CHEAP)
     if not len(openings.rows) or len(openings.rows) + len(inputs.stores) < 2:
@@ -77,9 +75,8 @@ def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Hits
         return plainly(without_copies(inputs, engine))
 
     def watch(block: Read) -> tuple[Hits, Account, bool]:
-        hits, account = block
-        is_suspect = bool(openings.met_in(hits))
-        return step(hits), account, is_suspect
+        is_suspect = bool(openings.met_in(block[0]))
+        return *step(block), is_suspect
 
     def until_suspect(watched: Iterator[tuple[Hits, Account, bool]]) -> Iterator[Read]:
         so_far = Account()

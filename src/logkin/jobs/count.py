@@ -48,6 +48,7 @@ def count(
         measured = tuple(dict.fromkeys([*figures, *(name for name in order if name not in keys)]))
         proxies = {"proxies": PROXIES} if "ip" in needs_of(measured) else {}
         loaded = load(run, Wants([*keys, *(PROXIES.by if proxies else ())], measured))
+        run = loaded.run
         if keys and limit is None:
             pieces = pieces_of(run, loaded, {"rows": Query(tuple(keys), measured), **proxies})
             noted = pieces.map(lambda tables: (tables.pop("rows"), list(tables.values())))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from logkin.clocks import Clock, common_clock
 from logkin.columns import own_column
@@ -28,6 +28,7 @@ from logkin.parsing.reader import PLACES, Request, read_block
 from logkin.store.reading import Period, Slice, Snapshot, open_stores
 
 T = TypeVar("T")
+Read: TypeAlias = tuple[Hits, Account]
 
 BLOCKS_TOGETHER = 16  # in one task of a cluster
 
@@ -88,7 +89,7 @@ class Inputs:
 
     def read(
         self, engine: Engine, columns: Sequence[str], period: Period, range_size: int, *, whole_referrers: bool
-    ) -> Dataset[tuple[Hits, Account]]:
+    ) -> Dataset[Read]:
         """The hits, in order, in at least one block. Those outside the period may be left out."""
         if not engine.is_local and self.has_pipes:
             raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
@@ -148,7 +149,7 @@ def _blocks(task: Range | Batch | Slice) -> Iterator[Range | Block | Slice]:
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
-def _read(request: Request, columns: dict[str, str], block: Range | Block | Slice) -> tuple[Hits, Account]:
+def _read(request: Request, columns: dict[str, str], block: Range | Block | Slice) -> Read:
     """`columns` has what the parser calls each column."""
     if isinstance(block, Slice):
         return block.read(list(columns)), Account(progress=block.size)

@@ -52,8 +52,8 @@ def kpi(
         # Two tables have the URLs, which take long to sort.
         ordered = {key: _sorted(pieces, key) for key in dict.fromkeys(key for key, _ in COLUMNS.values())}
         rows = {name: _rows(ordered[key], key, value) for name, (key, value) in COLUMNS.items()}
-        result = deliver_several(run.output, rows, run.zone)
-    notice(f"Hours are in {run.zone.name}.")
+        result = deliver_several(run.output, rows, loaded.run.zone)
+    notice(f"Hours are in {loaded.run.zone.name}.")
     run.conclude(loaded.account, proxies)
     return result
 

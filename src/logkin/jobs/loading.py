@@ -7,7 +7,7 @@ through `finish` a partition at a time. On Spark they always do.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -15,28 +15,29 @@ from typing import TypeAlias
 
 import polars as pl
 
-from logkin.columns import derive, parsed_needs
+from logkin.clocks import Clock
+from logkin.columns import derive, lineage, parsed_needs
 from logkin.columns.column import Rules
+from logkin.columns.filters import Filters
 from logkin.columns.privacy import hide
-from logkin.engines.dataset import Dataset, in_turn
+from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.local import THREADS
 from logkin.engines.memory import size_of
-from logkin.engines.notes import beside_note
 from logkin.engines.partitions import batches
 from logkin.files import blocks
 from logkin.hits import Hits, concat
 from logkin.jobs.copies import each_once
-from logkin.jobs.inputs import Inputs
+from logkin.jobs.inputs import Inputs, Read
 from logkin.jobs.needs import Needs, Wants, needs_for
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
 from logkin.metrics.measure import Partitions, Query, measure_all, measure_in_pieces
-from logkin.metrics.routing import ByAddress, busy_addresses
+from logkin.metrics.routing import ByAddress, busy_addresses, with_routing, without_routing
 from logkin.metrics.sites import Evidence, Site
 from logkin.parsing.account import Account, total
 from logkin.store.reading import Period
 
-Read: TypeAlias = tuple[Hits, Account]
+Described: TypeAlias = tuple[Hits, tuple[Account, Evidence]]
 
 IN_MEMORY = 1.6  # stages. Hits of up to this size never see the disk
 STREAMED_BLOCKS = 8  # the most that one task reads of a plain file, if rows are written as they come
@@ -48,32 +49,46 @@ class Loaded:
     partitions: Partitions
     account: Account
     site: Site
+    run: Run  # with the zone that all the lines show
 
 
 def load(run: Run, wants: Wants) -> Loaded:
     """The chosen hits, with the wanted columns and the marks for the wanted metrics."""
     needs = needs_for(run, wants)
+    run = run.without_doubt() if _looks_at_time(needs.early.columns) else run
     first, reads = _read(run, needs, _range_size(run)).head(int(IN_MEMORY * run.engine.stage_size))
     if reads is not None:
         return _in_partitions(run, needs, first, reads)
     hits, (account, evidence) = _described(needs, run.rules, first)
-    site = _site(run, needs, evidence)
-    return Loaded(finish(needs, replace(run.rules, sites=site.domains), (), hits), account, site)
+    run, site = run.after(account.offsets), _site(run, needs, evidence)
+    return Loaded(finish(needs, replace(run.rules, sites=site.domains), (), hits), account, site, run)
 
 
 def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset[Read]) -> Loaded:
     described = reads.stream(partial(batches, run.engine.stage_size // 2, partial(_described, needs, run.rules)))
     busy = busy_addresses(max((hits for hits, _ in first), key=len)) if needs.by_address else ()
     if needs.by_address:
-        tables = described.stream(in_turn(beside_note(lambda hits: {"hits": hits})))
-        shuffled, notes = tables.shuffle(ByAddress(run.rules, busy), _expected_size(first, run.inputs.size))
-        partitions = shuffled.stream(in_turn(lambda tables: tables["hits"]))
+        run = run.without_doubt()
+        tables = described.stream(in_turn(partial(_for_routing, run.clock, busy)))
+        shuffled, notes = tables.shuffle(ByAddress(), _expected_size(first, run.inputs.size))
+        partitions = shuffled.stream(in_turn(lambda tables: without_routing(tables["hits"])))
     else:
         kept, notes = described.keep()
         partitions = kept.stream(in_turn(Hits.copy))  # for `finish` to empty
     site = _site(run, needs, reduce(add, (evidence for _, evidence in notes)))
+    account = total(account for account, _ in notes)
+    run = run.after(account.offsets)
     finishing = partial(finish, needs, replace(run.rules, sites=site.domains), busy)
-    return Loaded(partitions.stream(in_turn(finishing)), total(account for account, _ in notes), site)
+    return Loaded(partitions.stream(in_turn(finishing)), account, site, run)
+
+
+def _for_routing(clock: Clock, busy: Sequence[str], described: Described) -> tuple[Tables, tuple[Account, Evidence]]:
+    hits, (account, _) = described
+    return {"hits": with_routing(hits, busy, clock.zone(account.offsets))}, described[1]
+
+
+def _looks_at_time(columns: Iterable[str]) -> bool:
+    return "time" in lineage(columns)
 
 
 def pieces_of(run: Run, loaded: Loaded, queries: Mapping[str, Query]) -> Dataset[dict[str, pl.DataFrame]]:
@@ -83,21 +98,25 @@ def pieces_of(run: Run, loaded: Loaded, queries: Mapping[str, Query]) -> Dataset
     return measure_in_pieces(loaded.partitions, queries)
 
 
-def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account]:
+def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account, Run]:
     """The chosen hits with these columns, in the order of the input, and the account of what has been read for that.
 
-    Each block comes with the account of any further lines.
+    Each block comes with the account of any further lines. The run that comes back knows what has been read.
     """
-    needs, rules = needs_for(run, Wants(columns)), run.rules
+    needs = needs_for(run, Wants(columns))
     if needs.infers_site:
         loaded = load(run, Wants(columns))
         whole = run.engine.items([loaded.partitions]) if isinstance(loaded.partitions, Hits) else loaded.partitions
-        return whole.stream(_in_slices), loaded.account
+        return whole.stream(_in_slices), loaded.account, loaded.run
+    run = run.without_doubt() if _looks_at_time([*columns, *needs.early.columns]) else run
+    rules, clock = run.rules, run.clock
 
-    def finished(hits: Hits) -> Hits:
-        return hide(derive(hits, columns, rules), needs.wants.hidden).select(columns)
+    def finished(read: Read) -> Read:
+        hits, account = read
+        derived = derive(hits, columns, replace(rules, zone=clock.zone(account.offsets)))
+        return hide(derived, needs.wants.hidden).select(columns), account
 
-    return _read(run, needs, _range_size(run, STREAMED_BLOCKS)).map(beside_note(finished)), Account()
+    return _read(run, needs, _range_size(run, STREAMED_BLOCKS)).map(finished), Account(), run
 
 
 def _range_size(run: Run, most_blocks: float = math.inf) -> int:
@@ -112,23 +131,28 @@ def _range_size(run: Run, most_blocks: float = math.inf) -> int:
 
 def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
     """The inputs' blocks, after the early filters."""
-    early, rules, kept = needs.early, run.rules, needs.parsed
-    is_daily = early.where and set(early.where.columns) <= {"day", "week", "month", "weekday"}
-    period = Period(early.since, early.until, partial(early.choose, rules=rules) if is_daily else None)
-    columns = parsed_needs([*kept, *early.columns])
+    early, rules, clock, kept = needs.early, run.rules, run.clock, needs.parsed
+    period, columns = _period(early, rules), parsed_needs([*kept, *early.columns])
 
     def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
         return inputs.read(run.engine, [*columns, *more], period, range_size, whole_referrers=needs.whole_referrers)
 
-    def chosen(hits: Hits) -> Hits:
-        return early.choose(early.bound(hits.select(columns), rules), rules).select(kept)
+    def chosen(block: Read) -> Read:
+        hits, account = block
+        own_rules = replace(rules, zone=clock.zone(account.offsets))
+        return early.choose(early.bound(hits.select(columns), own_rules), own_rules).select(kept), account
 
-    if run.keeps_copies:
-        return run.inputs.watched(run.engine, read(run.inputs, ()).map(beside_note(chosen)))
-    return run.inputs.watched(run.engine, each_once(run.inputs, run.engine, read, chosen))
+    reads = read(run.inputs, ()).map(chosen) if run.keeps_copies else each_once(run.inputs, run.engine, read, chosen)
+    return run.inputs.watched(run.engine, reads)
 
 
-def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> tuple[Hits, tuple[Account, Evidence]]:
+def _period(filters: Filters, rules: Rules) -> Period:
+    since, until = (typed and rules.zone.moment(typed) for typed in (filters.since, filters.until))
+    is_daily = filters.where and set(filters.where.columns) <= {"day", "week", "month", "weekday"}
+    return Period(since, until, partial(filters.choose, rules=rules) if is_daily else None)
+
+
+def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> Described:
     hits, evidence = describe(needs, rules, concat([hits for hits, _ in reads]))
     return hits, (total(account for _, account in reads), evidence)
 

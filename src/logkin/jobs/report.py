@@ -92,7 +92,7 @@ def _summarise(
     about = _about(run, loaded, run.notices([figures.proxies]), options, masks)
     if is_shared or masks:
         about = _masked(about, keep_addresses=not masks)
-    return Summary(about, shown, figures, run.zone, masks), loaded.account, figures.proxies
+    return Summary(about, shown, figures, loaded.run.zone, masks), loaded.account, figures.proxies
 
 
 def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any], masks: bool) -> About:
@@ -115,7 +115,7 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
         ],
         formats=list(dict.fromkeys(formats)),
         skipped=[base_name(log.source.name) for log in inputs.skipped],
-        zone=run.zone.name,
+        zone=loaded.run.zone.name,
         lines_read=lines["read"],
         lines_kept=lines["kept"],
         lines_rejected=lines["rejected"],

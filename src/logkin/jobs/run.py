@@ -3,12 +3,15 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any, TypeVar
 
 import polars as pl
 
 from logkin import columns
+from logkin.clocks import Clock, Offsets
 from logkin.columns import lineage
 from logkin.columns.bots import bot_rules
 from logkin.columns.column import Rules
@@ -20,6 +23,7 @@ from logkin.engines.dataset import Engine
 from logkin.engines.memory import stage_size
 from logkin.engines.notes import beside_note
 from logkin.errors import UsageError, check_names
+from logkin.files import blocks
 from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
@@ -31,6 +35,7 @@ from logkin.options import check_options, listed, pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
 from logkin.parsing.parse import Parsing
+from logkin.store.reading import Period
 from logkin.zones import Zone
 
 N = TypeVar("N")
@@ -72,7 +77,8 @@ class Run:
     inputs: Inputs
     engine: Engine
     output: Output
-    rules: Rules
+    clock: Clock
+    rules: Rules  # with the zone that the clock shows so far
     filters: Filters
     has_given_sites: bool
     keeps_copies: bool
@@ -80,6 +86,23 @@ class Run:
     @property
     def zone(self) -> Zone:
         return self.rules.zone
+
+    def after(self, offsets: Offsets) -> "Run":
+        """The run once all lines are read, and its zone is known for good."""
+        clock = self.clock.settled(offsets)
+        return replace(self, clock=clock, rules=replace(self.rules, zone=clock.start))
+
+    def settled(self) -> "Run":
+        """The same, at the price of reading the logs an extra time."""
+        if self.clock.offsets is None or any(log.source.is_read_once for log in self.inputs.logs):
+            return self
+        logs = replace(self.inputs, stores=[])
+        reads = logs.read(self.engine, ["time"], Period(), blocks.BLOCK_SIZE, whole_referrers=False)
+        return self.after(reduce(add, reads.map(lambda read: read[1].offsets)))
+
+    def without_doubt(self) -> "Run":
+        """A run in which each block can go by the offsets of its own lines."""
+        return self.settled() if self.clock.is_in_doubt else self
 
     @property
     def known(self) -> list[str]:
@@ -105,7 +128,7 @@ class Run:
         zone = self.zone
         if any(isinstance(dtype, pl.Datetime) for dtype in rows.schema.values()):
             pieces = rows.pieces.map(beside_note(lambda piece: in_zone(zone, piece)))
-            rows = Rows(pieces, in_zone(zone, rows.schema.to_frame()).schema)
+            rows = replace(rows, pieces=pieces, schema=in_zone(zone, rows.schema.to_frame()).schema)
         return self.output.deliver(rows, zone)
 
     def notices(self, proxies: Iterable[pl.DataFrame] = ()) -> list[str]:
@@ -141,14 +164,14 @@ def open_run(logs: Any, options: dict[str, Any]) -> Iterator[Run]:
     if accounting.rejects and output.output and os.path.realpath(accounting.rejects) == os.path.realpath(output.output):
         raise UsageError("--rejects names the same place as the output. Give each its own file.")
     with open_inputs(listed(logs), pick(Parsing, options), accounting) as inputs:
-        rules = _rules(chosen, inputs)
-        filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras], rules.zone)
+        clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
+        rules = _rules(chosen, inputs, clock.zone())
+        filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras])
         with open_engine(resources.spark, resources.memory) as engine:
-            yield Run(inputs, engine, output, rules, filters, bool(chosen.site), chosen.keep_copies)
+            yield Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies)
 
 
-def _rules(chosen: Selection, inputs: Inputs) -> Rules:
-    zone = Zone.parse(chosen.tz) if chosen.tz else inputs.clock.zone()
+def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:
     check_databases(chosen.geoip)
     geoip = tuple(map(absolute, chosen.geoip))
     return Rules(
@@ -156,10 +179,10 @@ def _rules(chosen: Selection, inputs: Inputs) -> Rules:
     )
 
 
-def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:
+def _filters(chosen: Selection, known: list[str]) -> Filters:
     return Filters(
-        zone.moment(typed_time(chosen.since, "--since")) if chosen.since else None,
-        zone.moment(typed_time(chosen.until, "--until", whole_day=True)) if chosen.until else None,
+        typed_time(chosen.since, "--since") if chosen.since else None,
+        typed_time(chosen.until, "--until", whole_day=True) if chosen.until else None,
         exclusions(chosen.exclude, known),
-        Condition.parse(chosen.where, known, zone) if chosen.where else None,
+        Condition.parse(chosen.where, known) if chosen.where else None,
     )

@@ -14,6 +14,7 @@ from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, in_zone, open_run
 from logkin.options import Paths, listed
 from logkin.parsing.account import Account, total
+from logkin.zones import Zone
 
 
 def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
@@ -30,9 +31,9 @@ def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
     def read(names: list[str], _: pl.Expr | None) -> Iterator[pl.DataFrame]:
         with open_run(paths, options) as run:
             accounts = []
-            for hits, account in hits_with(run, names):
+            for hits, account, _zone in hits_with(run, names):
                 accounts.append(account)
-                yield in_zone(run.zone, hits)
+                yield in_zone(first.zone, hits)
         run.conclude(total(accounts))
 
     return lazy_frame(read, schema)
@@ -50,11 +51,11 @@ def lazy_frame(read: Callable[[list[str], pl.Expr | None], Iterator[pl.DataFrame
     return register_io_source(source, schema=schema)
 
 
-def hits_with(run: Run, names: list[str]) -> Iterator[tuple[pl.DataFrame, Account]]:
-    """The run's hits with any of the known columns, and their accounts. Places are null without a database."""
+def hits_with(run: Run, names: list[str]) -> Iterator[tuple[pl.DataFrame, Account, Zone]]:
+    """The run's hits with any of the known columns, their accounts and zones. Places are null without a database."""
     lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if "_place" in lineage([name])}
     lacking = {} if run.rules.geoip else lacking
-    blocks, before = stream(run, [name for name in names if name not in lacking] or ["time"])
+    blocks, before, run = stream(run, [name for name in names if name not in lacking] or ["time"])
     for hits, account in blocks.map(beside_note(Hits.frame)):
-        yield hits.with_columns(**lacking)[:, names], before + account
+        yield hits.with_columns(**lacking)[:, names], before + account, run.clock.zone(account.offsets)
         before = Account()

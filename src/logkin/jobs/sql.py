@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from logkin.clocks import Offsets
 from logkin.columns.filters import Condition
-from logkin.columns.queries import columns_named, for_sql, from_sql, sql_errors, with_clock_literals
+from logkin.columns.queries import columns_named, for_sql, from_sql, sql_errors, with_clock_literals, with_fixed_now
 from logkin.columns.sql import rewritten_query
 from logkin.errors import UsageError
 from logkin.files.output import Rows
@@ -16,6 +17,7 @@ from logkin.jobs.run import Run, open_run
 from logkin.jobs.scan import hits_with, lazy_frame
 from logkin.options import Paths
 from logkin.parsing.account import Account, total
+from logkin.zones import UTC_ZONE, Zone
 
 
 def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
@@ -27,6 +29,9 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         run.check_columns(
             name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query)
         )
+        query = with_fixed_now(query)
+        has_instants = with_clock_literals(query, UTC_ZONE) != query  # they must be clocks before any line is read
+        run = run.settled() if has_instants else run.without_doubt()
         query = with_clock_literals(query, run.zone)
         schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
         pl.SQLContext(hits=schema.to_frame()).execute(query).collect_schema()  # so that errors quote the user's words
@@ -34,12 +39,24 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         plan = pl.SQLContext(hits=schema.to_frame()).execute(rewritten).explain(optimized=False)
         hits, accounts = _hits(run, query, schema, plan)
         rows = pl.SQLContext(hits=hits).execute(rewritten)
-        rows = from_sql(rows, run.zone)
-        result, _ = run.output.deliver(
-            Rows.of(run.engine.items(rows.collect_batches()), rows.collect_schema()), run.zone
-        )
+        result, _ = run.deliver(_with_instants(run, rows, accounts))
     run.conclude(total(accounts))
     return result
+
+
+def _with_instants(run: Run, rows: pl.LazyFrame, accounts: list[Account]) -> Rows[Zone]:
+    """Each batch of the result in the zone of the lines that Polars has taken by then."""
+
+    def batches() -> Iterator[tuple[pl.DataFrame, Zone]]:
+        offsets, taken = Offsets(), 0
+        for batch in rows.collect_batches():
+            more = accounts[taken:]
+            offsets, taken = offsets + total(more).offsets, taken + len(more)
+            zone = run.clock.zone(offsets)
+            yield from_sql(batch, zone), zone
+
+    schema = from_sql(rows.collect_schema().to_frame(), run.zone).schema
+    return Rows(run.engine.items(batches()), schema, zone_of=lambda zone: zone)
 
 
 def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> tuple[pl.LazyFrame, list[Account]]:
@@ -50,18 +67,19 @@ def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> tuple[pl.LazyFr
     if len(re.findall(r"(?m)^\s*(?:DF |CACHE)\[", plan)) > 1:
         has_star = re.search(r"(?i)(?:select|distinct|[,.])\s*\*|columns", query)
         shared = run.known if has_star else columns_named(query, run.known) or ["time"]
-        kept, accounts = run.engine.items(hits_with(run, shared)).keep()
+        blocks = ((for_sql(hits, zone), account) for hits, account, zone in hits_with(run, shared))
+        kept, accounts = run.engine.items(blocks).keep()
         schema = pl.Schema({name: schema[name] for name in shared})
-        return lazy_frame(lambda names, _: (for_sql(hits[:, names], run.zone) for hits in kept), schema), accounts
+        return lazy_frame(lambda names, _: (hits[:, names] for hits in kept), schema), accounts
     accounts = []
 
     def read(names: list[str], predicate: pl.Expr | None) -> Iterator[pl.DataFrame]:
         filters = run.filters
         if predicate is not None and not filters.where and not run.inputs.accounting.anonymize:
-            where = Condition(predicate, tuple(dict.fromkeys(predicate.meta.root_names())), run.zone)
+            where = Condition(predicate, tuple(dict.fromkeys(predicate.meta.root_names())))
             filters = replace(filters, where=where)
-        for hits, account in hits_with(replace(run, filters=filters), names):
+        for hits, account, zone in hits_with(replace(run, filters=filters), names):
             accounts.append(account)
-            yield for_sql(hits, run.zone)
+            yield for_sql(hits, zone)
 
     return lazy_frame(read, schema), accounts

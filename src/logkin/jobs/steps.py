@@ -46,7 +46,7 @@ def finish(needs: Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hits:
     marked, masked = side_by_side(lambda step: step(), steps, len(hits))
     names = (name for name in (*wants.columns, *measured_columns(wants.metrics)) if name in marked)
     finished = marked.with_columns(masked.columns).select(names)
-    return finished.filter(needs.late.where.flags(hits)).trimmed() if needs.late.where else finished
+    return finished.filter(needs.late.where.flags(hits, rules.zone)).trimmed() if needs.late.where else finished
 
 
 def _hidden(needs: Needs, hits: Hits) -> Hits:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from logkin.columns import own_column
-from logkin.columns.privacy import hide
+from logkin.columns.privacy import hide_for_store
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.notes import with_notes
 from logkin.files.disks import base_name
@@ -154,8 +154,8 @@ def _request(parsing: Parsing, fields: Sequence[str], *, is_masked: bool) -> Req
 def _read(request: Request, is_masked: bool, block: Block) -> tuple[Hits, Account]:
     hits, account = read_block(request, block)
     own = {own_column(name.removeprefix(OWN)): hits[name] for name in hits.columns if name.startswith(OWN)}
-    hits = hide(hits.select([*PLACES, *PARSED]), PARSED if is_masked else ()).with_columns(own)
-    return hits, account
+    parsed = hits.select([*PLACES, *PARSED])
+    return (hide_for_store(parsed) if is_masked else parsed.with_columns(own)), account
 
 
 def _as_rows(additions: dict[int, _Addition], reads: Iterator[tuple[Hits, Account]]) -> Iterator[tuple[Hits, Account]]:

@@ -25,7 +25,7 @@ def held_lines(
         held = _prefix(match, trace_of) if match else None
         if not (match and match.rest is None):
             rest = trace_of(log.without(Stretches.up_to(_last_known_line(match))) if match else log)
-            copied = _copied(store, rest, match.known.id if match else None)
+            copied = _copied(store, rest, match.known.id if match else len(store.manifest.inputs))
             held = held | copied if held and copied else held or copied
         if held:
             yield number, held
@@ -48,14 +48,14 @@ def _prefix(match: Match, trace_of: Callable[[Log], pl.DataFrame]) -> Stretches:
     return Stretches.of_rows(trace["line"].to_numpy(), is_held.to_numpy())
 
 
-def _copied(store: Snapshot, trace: pl.DataFrame, own_input: int | None) -> Stretches | None:
+def _copied(store: Snapshot, trace: pl.DataFrame, own_input: int) -> Stretches | None:
     """The lines that are proven copies of another input's."""
     if trace.is_empty():
         return None
     first, last = trace.select(first=pl.min("time"), last=pl.max("time")).row(0)
     near = (part for part in store.manifest.parts if part.first <= last and first <= part.last)
     ids = {number for part in near for number in part.inputs if number != own_input}
-    copies = list(Pool.of(store.manifest, store.read, ids).copies(trace, trace, ids))
+    copies = list(Pool.of(store.manifest, store.read, ids).copies(trace, trace, ids, own_input))
     if not copies:
         return None
     return stretches_of(trace, pl.concat(copy.shared["line"] for copy in copies))

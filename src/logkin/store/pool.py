@@ -13,7 +13,7 @@ from logkin.hits import Hits
 from logkin.parsing.reader import LINE
 from logkin.store.manifest import Input, Manifest, Part
 from logkin.store.parts import INPUT
-from logkin.store.sharing import LINES, ROW, SHARED, holders, shared_rows
+from logkin.store.sharing import HOLDER, LINES, ROW, SHARED, holders, shared_rows
 from logkin.threads import side_by_side
 
 ReadPart: TypeAlias = Callable[[Part, Sequence[str] | None], pl.DataFrame]
@@ -39,12 +39,14 @@ class Pool:
 
     @staticmethod
     def of(manifest: Manifest, read: ReadPart, ids: Collection[int]) -> "Pool":
-        """Of these inputs, and of those that share their rows."""
+        """Of these inputs and those that share their rows, each whole."""
+        inputs = {one.id: one for one in manifest.inputs}
         borrowers = defaultdict[int, list[int]](list)
         for one in manifest.inputs:
             for holder in holders(one) if one.shared else ():
                 borrowers[holder].append(one.id)
         wanted = {*ids, *(borrower for holder in ids for borrower in borrowers[holder])}
+        wanted |= {holder for number in wanted for holder in holders(inputs[number])}
 
         def traced(part: Part) -> pl.DataFrame:
             rows = read(part, [*COLUMNS, INPUT, LINE]).filter(pl.col(INPUT).is_in(wanted))
@@ -57,18 +59,21 @@ class Pool:
             for (number,), piece in trace.partition_by(INPUT, as_dict=True, include_key=False).items():
                 pieces[number].append(piece)
         own = {number: _in_order(pieces[number]) for number in wanted}
-        return Pool({one.id: one for one in manifest.inputs}, own, borrowers)
+        return Pool(inputs, own, borrowers)
 
     def trace(self, known: Input) -> pl.DataFrame:
-        """An input's own rows, and the shared ones that are in the pool, at its lines."""
+        """An input's own rows, and its shared ones, at its lines."""
         pieces, shared = [self.own[known.id]], shared_rows(known)
-        for holder in holders(known) & self.own.keys():
+        for holder in holders(known):
             pieces.append(self.own[holder].drop("line").join(shared, on="row").select(NO_ROWS.columns))
         return _in_order(pieces)
 
-    def copies(self, trace: pl.DataFrame, asked: pl.DataFrame, among: Iterable[int]) -> Iterator[Copy]:
-        """Which of the `asked` rows of a log's trace are copies of these inputs' rows. No row stands for two lines."""
-        asked, tried = asked.select("line", keys()), set[int]()
+    def copies(self, trace: pl.DataFrame, asked: pl.DataFrame, among: Iterable[int], own_id: int) -> Iterator[Copy]:
+        """Which of the `asked` rows of a log's trace are copies of these inputs' rows. No row stands for two lines.
+
+        `own_id` is the log's input, which may be in the pool too.
+        """
+        asked, tried = asked.select("line", keys()), {own_id}
         used = trace.filter(~pl.col("line").is_in(asked["line"].implode())).get_column("row", default=NO_ROWS["row"])
         for holder in sorted(among, reverse=True):
             held = self.own[holder].select(keys())
@@ -79,7 +84,7 @@ class Pool:
                     continue
                 tried.add(known.id)
                 shared = self._shared(trace, known).join(asked, on="line", how="semi")
-                shared = shared.filter(~pl.col("row").is_in(used.implode()))
+                shared = shared.filter(~pl.col("row").is_in(used.implode()), own_id != HOLDER)
                 if len(shared):
                     asked, used = asked.join(shared, on="line", how="anti"), pl.concat([used, shared["row"]])
                     yield Copy(known, shared)

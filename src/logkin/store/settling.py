@@ -12,7 +12,7 @@ from logkin.parsing.stretches import Stretches
 from logkin.store.manifest import Input, Part
 from logkin.store.parts import INPUT
 from logkin.store.pool import Copy, Pool, row_of
-from logkin.store.sharing import HOLDER, holders, is_among, packed, shared_rows
+from logkin.store.sharing import holders, is_among, packed, shared_rows
 from logkin.store.writing import Change
 from logkin.threads import side_by_side
 
@@ -31,9 +31,7 @@ class Settled:
 def settle(change: Change, new_parts: Sequence[Part], old_lines: Mapping[int, int]) -> dict[int, Settled]:
     """`old_lines` has, for each input that was read, how many of its lines the store had before."""
     met = {number: others for number, others in _meetings(change, new_parts).items() if number in old_lines}
-    inputs = {one.id: one for one in change.manifest.inputs}
-    lenders = (holder for number in met for holder in holders(inputs[number]))
-    ids = {*met, *(other for others in met.values() for other in others), *lenders}
+    ids = {*met, *(other for others in met.values() for other in others)}
     pool = Pool.of(change.manifest, change.read, ids)
     # A new row is no one's original until its own input has had its turn.
     waiting = {number: pool.own[number] for number in old_lines if number in pool.own}
@@ -41,19 +39,14 @@ def settle(change: Change, new_parts: Sequence[Part], old_lines: Mapping[int, in
         pool.own[number] = own.filter(pl.col("line") <= old_lines[number])
     settled = {}
     for number, own in waiting.items():
-        known = inputs[number]
+        known = pool.inputs[number]
         pool.own[number] = own = own.join(shared_rows(known), on="line", how="anti", maintain_order="left")
         if number in met:
             trace = pool.trace(known)
-            copies = _copies(pool, known, trace, own.filter(pl.col("line") > old_lines[number]), met[number])
-            if copies:
+            new = own.filter(pl.col("line") > old_lines[number])
+            if copies := list(pool.copies(trace, new, met[number], number)):
                 settled[number] = _share(pool, known, trace, copies)
     return settled
-
-
-def _copies(pool: Pool, known: Input, trace: pl.DataFrame, new: pl.DataFrame, others: set[int]) -> list[Copy]:
-    copies = (Copy(one.known, one.shared.filter(known.id != HOLDER)) for one in pool.copies(trace, new, others))
-    return [copy for copy in copies if len(copy.shared)]
 
 
 def _share(pool: Pool, known: Input, trace: pl.DataFrame, copies: list[Copy]) -> Settled:
