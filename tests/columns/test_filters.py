@@ -79,3 +79,17 @@ def test_wrong_usage_is_exit_2_with_a_remedy(log, options, message):
 def test_a_condition_sees_no_value_that_another_filter_took_out(write):
     log = write(hit(url="/1", user="7"), hit(url="/2", user="ana"))
     assert len(logkin.clean(log, exclude="path=/2", where="CAST(remote_user AS INT) = 7")) == 1
+
+
+@pytest.mark.parametrize("choice", [{"since": "7d"}, {"where": "status = 418"}, {"where": "channel = 'social'"}])
+@pytest.mark.parametrize("job", [logkin.count, logkin.clean, logkin.report])
+def test_filters_that_leave_nothing_say_what_the_log_covers(write, tmp_path, caplog, tiny, choice, job):
+    log = write(*(hit(ip=f"192.0.2.{number % 200}", at=number) for number in range(3000)))
+    logkin.ingest(tmp_path / "store", log)
+    said = "No request passes the filters. The input covers 2026-03-02 11:00:00 to 2026-03-02 11:49:59, in +01:00."
+    with caplog.at_level("INFO", "logkin"):
+        job(log, where="status = 200 AND channel = 'direct'")
+        assert "No request" not in caplog.text
+        for source in (log, tmp_path / "store"):
+            job(source, tz="+01:00", **choice)
+    assert caplog.messages.count(said) == 2

@@ -4,6 +4,7 @@ import gzip
 import logging
 from functools import partial
 from itertools import chain
+from random import Random
 
 import pytest
 
@@ -168,3 +169,15 @@ def test_a_log_gives_what_its_store_lacks(files, tmp_path, engine):
     assert in_query([store, copy, whole], None, **engine) == 600
     assert logkin.store.prune(store, before="2026-03-02 10:03") > 50
     assert in_query([store, whole], None, **engine) == 600
+
+
+@pytest.mark.parametrize("name", ["apache-2025/apache_access.log", "fens/access.log.10"])
+def test_servers_behind_a_load_balancer_count_whole(data, files, name):
+    """A real log, dealt out to two servers. Its floods have many identical lines, which then go to both."""
+    lines, random = (data / name).read_text(errors="replace").splitlines(), Random(0)
+    for _ in range(25):
+        start = random.randrange(len(lines) - 100)
+        some = lines[start : start + random.choice([100, 400, 3000])]
+        sides = [random.randrange(2) for _ in some] if random.random() < 0.5 else [n % 2 for n in range(len(some))]
+        logs = files([[line for line, side in zip(some, sides, strict=True) if side == one] for one in (0, 1)])
+        assert in_query(logs, None) == in_query(logs, None, keep_copies=True), start

@@ -82,7 +82,9 @@ DENIED = "cannot read logs/b/shut: Permission denied."
 @pytest.mark.parametrize(
     ("pattern", "mode", "expected"),
     [
-        *((pattern, 0, DENIED) for pattern in ["logs", "logs/*", "logs/**", "logs/b/shut/*", "logs/*/*/x.log"]),
+        *((pattern, 0, DENIED) for pattern in ["logs", "logs/*", "logs/**", "logs/*/*/x.log"]),
+        ("logs/b/shut/*", 0, DENIED.replace("shut", "shut/*")),
+        ("logs", 0o444, DENIED.replace("shut", "shut/x.log")),
         *((pattern, mode, DENIED) for pattern in ["logs/*/*/*.log", "**/*.log"] for mode in (0, 0o111, 0o444)),
         ("logs/*/*.log", 0, "logs/a/x.log"),
         ("logs/a*/**/*.log", 0, "logs/a/x.log"),

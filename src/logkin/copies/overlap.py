@@ -1,8 +1,10 @@
 """The lines that two logs share.
 
 Shared lines prove a copy when they run on, in order, to the end of either log, and hold requests of several clients
-that are no monitors. A run goes on past lines that only one of the logs has, and ends where both have their own. Once
-a copy is proven, every run with such a client is part of it, as when the pieces of a log were joined in another order.
+that are no monitors. A run goes on past lines that only one of the logs has, and ends where both have their own.
+
+Two servers behind a load balancer share lines too, when clients ask twice in a second. So a run must also reach back
+to the start of either log, or be long.
 """
 
 import numpy as np
@@ -14,10 +16,13 @@ from logkin.zones import MINUTE
 
 PAIRS = pl.Schema({"line": pl.Int64(), "known_line": pl.Int64()})
 SEVERAL = 2  # clients
-SEAM = MINUTE  # where the time goes back by more, one log may have been joined to another
-# A client that keeps repeating a few requests may be a monitor that does not say so. It proves nothing if it is a bot,
-# and otherwise only as one of a crowd.
+LONG = 30  # requests in a run, which each log has only once
+# A client that keeps repeating a few requests and posts nothing may be a monitor that does not say so. It proves
+# nothing if it is a bot, and otherwise only as one of a crowd.
 FEW_REQUESTS, REPEATS, CROWD = 3, 3, 8
+# Where the time goes back by more than this, between so many rows at which it does not, two logs were joined.
+SEAM, ROWS_IN_ORDER = MINUTE, 5
+NEARLY_ALL = 0.9
 
 
 def shared_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -28,11 +33,16 @@ def shared_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     is_repeater = pl.col("client").is_in(pl.concat([_repeaters(new), _repeaters(known)]).implode())
     is_witness = ~pl.col("is_monitor") & ~is_repeater
     is_in_crowd = ~pl.col("is_monitor") & ~(is_repeater & pl.col("is_bot"))
-    last_runs = pairs.filter(pl.col("run").is_in(pl.col("run").filter("is_last").implode()))
-    for witness, needed in ((is_witness, SEVERAL), (is_in_crowd, CROWD)):
-        clients = last_runs.filter(witness).group_by("run").agg(pl.col("client").n_unique())["client"]
-        if (clients >= needed).any():
-            return _copied(pairs.with_columns(is_witness=witness)).select(PAIRS.names())
+    is_whole = pl.col("has_first") & pl.col("has_last")
+    by_several = (pl.col("clients") >= SEVERAL) & (is_whole | (pl.col("singles") >= LONG))
+    by_crowd = (pl.col("clients") >= CROWD) & is_whole
+    for witness, is_solid in ((is_witness, by_several), (is_in_crowd, by_crowd)):
+        runs = _runs(pairs.with_columns(is_witness=witness))
+        if len(runs.filter(is_solid, "has_last")):
+            # In a copy with edits, or one that was sorted, short runs are part of it too.
+            runs = runs.filter(pl.col("clients") > 0 if len(pairs) >= NEARLY_ALL * _overlap(new, known) else is_solid)
+            copied = pairs.join(runs, on="run", maintain_order="left")
+            return copied.filter(pl.col("piece").is_between("low", "high")).select(PAIRS.names())
     return PAIRS.to_frame()
 
 
@@ -45,7 +55,12 @@ def same_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 def _ends(trace: pl.DataFrame) -> pl.Series:
     """Which rows are the last of the log, or of one that another was joined to."""
-    return (trace["time"].diff(-1) > SEAM).fill_null(True)
+    rows = np.flatnonzero(np.diff(trace["time"].to_numpy()) < -SEAM)
+    gaps = np.diff(rows, prepend=-1, append=len(trace) - 1)
+    is_end = np.zeros(len(trace), np.bool_)
+    is_end[rows[(gaps[:-1] >= ROWS_IN_ORDER) & (gaps[1:] >= ROWS_IN_ORDER)]] = True
+    is_end[-1:] = True
+    return pl.Series(is_end)
 
 
 def _has_end_of(trace: pl.DataFrame, other: pl.DataFrame) -> bool:
@@ -57,28 +72,43 @@ def _has_end_of(trace: pl.DataFrame, other: pl.DataFrame) -> bool:
 
 def _pairs(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     """The new rows that have a partner, each with the number of its `run`, and of its `piece`, which skips no line."""
-    found = partners(new, known)
+    found, is_single = partners(new, known)
     rows = np.flatnonzero(found != NONE)
     places = found[rows]
     step, known_step = np.diff(rows, prepend=0), np.diff(places, prepend=0)
+    ends, known_ends = _ends(new), _ends(known)
     return new.select("line", "client", "is_monitor", "is_bot")[rows].with_columns(
         known_line=known["line"].gather(places),
+        is_single=is_single[rows],
         piece=np.cumsum((step != 1) | (known_step != 1), dtype=np.uint32),
         run=np.cumsum((known_step < 0) | ((step != 1) & (known_step != 1)), dtype=np.uint32),
-        is_first=(rows == 0) | (places == 0),
-        is_last=_ends(new).gather(rows) | _ends(known).gather(places),
+        is_first=ends.shift(fill_value=True).gather(rows) | known_ends.shift(fill_value=True).gather(places),
+        is_last=ends.gather(rows) | known_ends.gather(places),
     )
 
 
 def _repeaters(trace: pl.DataFrame) -> pl.Series:
     requests = pl.col("request").n_unique()
-    repeats = (requests <= FEW_REQUESTS) & (pl.len() >= REPEATS * requests)
+    repeats = (requests <= FEW_REQUESTS) & (pl.len() >= REPEATS * requests) & ~pl.col("is_post").any()
     return trace.group_by("client").agg(repeats=repeats).filter("repeats")["client"]
 
 
-def _copied(pairs: pl.DataFrame) -> pl.DataFrame:
-    """The runs with a witness. Monitors' lines that lie apart from a run's others may be another server's."""
-    is_firm = pl.col("is_witness") | pl.col("is_first") | pl.col("is_last")
-    firm = pl.col("piece").filter(is_firm)
-    runs = pairs.group_by("run").agg(pl.col("is_witness").any(), low=firm.min(), high=firm.max()).filter("is_witness")
-    return pairs.join(runs, on="run", maintain_order="left").filter(pl.col("piece").is_between("low", "high"))
+def _runs(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Monitors' lines that lie apart from a run's others may be another server's. Those are outside `low` to `high`."""
+    is_witness = pl.col("is_witness")
+    firm = pl.col("piece").filter(is_witness | pl.col("is_first") | pl.col("is_last"))
+    return pairs.group_by("run").agg(
+        clients=pl.col("client").filter(is_witness).n_unique(),
+        singles=(is_witness & pl.col("is_single")).sum(),
+        has_first=pl.col("is_first").any(),
+        has_last=pl.col("is_last").any(),
+        low=firm.min(),
+        high=firm.max(),
+    )
+
+
+def _overlap(new: pl.DataFrame, known: pl.DataFrame) -> int:
+    """How many rows the log with fewer has in the span of time that both cover."""
+    times = [new["time"].to_numpy(), known["time"].to_numpy()]
+    first, last = max(one.min() for one in times), min(one.max() for one in times)
+    return min(int(np.count_nonzero((one >= first) & (one <= last))) for one in times)

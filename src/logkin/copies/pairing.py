@@ -14,16 +14,17 @@ from logkin.kernels.declare import Numbers
 NONE = -1
 
 
-def partners(trace: pl.DataFrame, other: pl.DataFrame) -> Numbers:
-    """For each row the other trace's row, or `NONE`. No two have the same."""
+def partners(trace: pl.DataFrame, other: pl.DataFrame) -> tuple[Numbers, Flags]:
+    """For each row the other trace's row or `NONE`, and whether each log has its request just once."""
     own, others = (one.select(keys()).with_row_index("row") for one in (trace, other))
     found = np.full(len(own), NONE)
     _pair(found, own.filter(pl.col("key").is_unique()), others.filter(pl.col("key").is_unique()))
+    is_single = found != NONE
     _spread(found, own["key"].to_numpy(), others["key"].to_numpy(), len(own))
     _pair(found, _numbered(own.filter(found == NONE)), _numbered(others.filter(_is_free(found, len(others)))))
     # A line that was edited or cut short still has its time and peer, and its place beside a shared line.
     _spread(found, _moments(trace), _moments(other), 1)
-    return found
+    return found, is_single
 
 
 def _moments(trace: pl.DataFrame) -> Numbers:

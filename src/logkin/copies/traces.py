@@ -29,6 +29,7 @@ SCHEMA = pl.Schema(
         "client": pl.UInt32(),
         "is_monitor": pl.Boolean(),
         "is_bot": pl.Boolean(),
+        "is_post": pl.Boolean(),
     }
 )
 HEALTH_CHECK = (
@@ -56,6 +57,7 @@ def trace_of(hits: Hits, *, is_masked: bool) -> pl.DataFrame:
         "client": hash_rows(hits, client, SECRET),
         "is_monitor": is_monitor | is_check,
         "is_bot": hits["is_bot"].flags(),
+        "is_post": hits["method"].map(lambda methods: methods == "POST").flags(),
     }
     return pl.DataFrame(columns, SCHEMA)
 

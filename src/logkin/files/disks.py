@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)  # the last, for a glob on Windows
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -37,8 +39,10 @@ class LocalDisk:
     def entry(self, path: str) -> Entry | None:
         try:
             status = os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            if error.errno in NO_SUCH_FILE:
+                return None
+            raise
         size = status.st_size if stat.S_ISREG(status.st_mode) else None
         return Entry(path, stat.S_ISDIR(status.st_mode), size, identity_of(status, path))
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import polars as pl
 
@@ -61,7 +61,8 @@ def load(run: Run, wants: Wants) -> Loaded:
         return _in_partitions(run, needs, first, reads)
     hits, (account, evidence) = _described(needs, run.rules, first)
     run, site = run.after(account.offsets), _site(run, needs, evidence)
-    return Loaded(finish(needs, replace(run.rules, sites=site.domains), (), hits), account, site, run)
+    hits = finish(needs, replace(run.rules, sites=site.domains), (), hits)
+    return Loaded(hits, replace(account, chosen=len(hits)), site, run)
 
 
 def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset[Read]) -> Loaded:
@@ -79,7 +80,10 @@ def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset
     account = total(account for account, _ in notes)
     run = run.after(account.offsets)
     finishing = partial(finish, needs, replace(run.rules, sites=site.domains), busy)
-    return Loaded(partitions.stream(in_turn(finishing)), account, site, run)
+    finished = partitions.stream(in_turn(finishing))
+    if needs.late != Filters():
+        account = replace(account, chosen=next(filter(None, finished.stream(in_turn(len))), 0))
+    return Loaded(finished, account, site, run)
 
 
 def _for_routing(clock: Clock, busy: Sequence[str], described: Described) -> tuple[Tables, tuple[Account, Evidence]]:
@@ -132,15 +136,19 @@ def _range_size(run: Run, most_blocks: float = math.inf) -> int:
 def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
     """The inputs' blocks, after the early filters."""
     early, rules, clock, kept = needs.early, run.rules, run.clock, needs.parsed
-    period, columns = _period(early, rules), parsed_needs([*kept, *early.columns])
+    has_filters = run.filters != Filters()
+    period, columns = _period(early, rules), parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])])
 
     def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
         return inputs.read(run.engine, [*columns, *more], period, range_size, whole_referrers=needs.whole_referrers)
 
     def chosen(block: Read) -> Read:
         hits, account = block
-        own_rules = replace(rules, zone=clock.zone(account.offsets))
-        return early.choose(early.bound(hits.select(columns), own_rules), own_rules).select(kept), account
+        if not has_filters or not len(hits):
+            return hits.select(kept), account
+        times, own_rules = hits["time"].series().to_physical(), replace(rules, zone=clock.zone(account.offsets))
+        hits = early.choose(early.bound(hits.select(columns), own_rules), own_rules).select(kept)
+        return hits, replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))
 
     reads = read(run.inputs, ()).map(chosen) if run.keeps_copies else each_once(run.inputs, run.engine, read, chosen)
     return run.inputs.watched(run.engine, reads)

@@ -36,7 +36,7 @@ from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
 from logkin.parsing.parse import Parsing
 from logkin.store.reading import Period
-from logkin.zones import Zone
+from logkin.zones import INSTANT, Zone
 
 N = TypeVar("N")
 Piece = TypeVar("Piece", bound=pl.DataFrame | Hits)
@@ -141,8 +141,17 @@ class Run:
     def conclude(self, account: Account, proxies: Iterable[pl.DataFrame] = ()) -> None:
         """Say what was left out, and what makes the figures unreliable."""
         self.inputs.conclude(account)
-        for message in self.notices(proxies):
+        for message in [*self._nothing_chosen(account), *self.notices(proxies)]:
             notice(message)
+
+    def _nothing_chosen(self, account: Account) -> list[str]:
+        parts = (part for store in self.inputs.stores for part in store.manifest.parts)
+        times = [*account.period, *(time for part in parts for time in (part.first, part.last))]
+        if account.chosen or self.filters == Filters() or not times:
+            return []
+        zone, ends = self.clock.zone(account.offsets), pl.Series([min(times), max(times)]).cast(INSTANT)
+        first, last = pl.select(zone.text(pl.lit(ends), "%Y-%m-%d %H:%M:%S")).to_series()
+        return [f"No request passes the filters. The input covers {first} to {last}, in {zone.name}."]
 
 
 def in_zone(zone: Zone, piece: Piece) -> Piece:

@@ -1,12 +1,14 @@
 """`scan`: the hits as a Polars LazyFrame."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from logkin.columns import lineage
+from logkin.columns.filters import Filters
 from logkin.engines.notes import beside_note
 from logkin.errors import UsageError
 from logkin.hits import Hits
@@ -26,7 +28,7 @@ def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
         if first.inputs.has_pipes:
             raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")
         schema = in_zone(first.zone, first.schema(first.known).to_frame()).schema
-    first.conclude(Account())
+    replace(first, filters=Filters()).conclude(Account())  # no filter has been applied yet
 
     def read(names: list[str], _: pl.Expr | None) -> Iterator[pl.DataFrame]:
         with open_run(paths, options) as run:

@@ -29,6 +29,9 @@ class Account:
     last_line: int = 0
     has_more_fields: bool = False  # a block had as many own fields as it may, so some may be left out
     offsets: Offsets = NO_OFFSETS
+    # These two are noted only by a job with filters.
+    chosen: int = 0  # at least so many hits have passed them
+    period: tuple[int, ...] = ()  # the earliest and the latest time before them
 
     @property
     def rejected(self) -> int:
@@ -48,6 +51,8 @@ class Account:
             self.last_line + later.last_line if goes_on else later.last_line,
             self.has_more_fields or later.has_more_fields,
             self.offsets + later.offsets,
+            self.chosen + later.chosen,
+            (min(times), max(times)) if (times := self.period + later.period) else (),
         )
 
     def next_rejects(self, later: "Account") -> pl.DataFrame:

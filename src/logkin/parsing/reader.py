@@ -70,8 +70,8 @@ def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
         account = replace(account, has_more_fields=True)
     hits, spans = concat([_with_nulls(hits, columns) for hits in pieces]), line_spans(block.pieces, account.read)
     if places:
-        logs, lines = _places(np.concatenate(rows), block.pieces, spans)
-        hits = hits.with_columns({LOG: logs, LINE: lines})
+        found = dict(zip(PLACES, _places(np.concatenate(rows), block.pieces, spans), strict=True))
+        hits = hits.with_columns({name: found[name] for name in places})
     return hits, _placed(account if request.all_rejects else account.brief(), block.pieces, spans)
 
 
