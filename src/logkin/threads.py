@@ -1,6 +1,6 @@
 """Independent pieces of one step, side by side. Polars runs many operations on one core, but frees the others."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,7 +27,7 @@ def for_each(step: Callable[[T], R], keys: Iterable[T], rows: int) -> dict[T, R]
     return dict(zip(keys, side_by_side(step, keys, rows), strict=True))
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead(items: Iterator[T]) -> Generator[T, None, None]:
     """The same items, each made while the one before is in use. None ends them."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

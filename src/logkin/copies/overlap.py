@@ -33,7 +33,9 @@ def shared_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     is_repeater = pl.col("client").is_in(pl.concat([_repeaters(new), _repeaters(known)]).implode())
     is_witness = ~pl.col("is_monitor") & ~is_repeater
     is_in_crowd = ~pl.col("is_monitor") & ~(is_repeater & pl.col("is_bot"))
-    is_whole = pl.col("has_first") & pl.col("has_last")
+    # A flood's identical lines fit into one another by chance, in many small pieces.
+    is_orderly = (pl.col("high") - pl.col("low") <= pl.col("rows") / 10) | (pl.col("singles") >= pl.col("rows") / 2)
+    is_whole = pl.col("has_first") & pl.col("has_last") & is_orderly
     by_several = (pl.col("clients") >= SEVERAL) & (is_whole | (pl.col("singles") >= LONG))
     by_crowd = (pl.col("clients") >= CROWD) & is_whole
     for witness, is_solid in ((is_witness, by_several), (is_in_crowd, by_crowd)):
@@ -98,6 +100,7 @@ def _runs(pairs: pl.DataFrame) -> pl.DataFrame:
     is_witness = pl.col("is_witness")
     firm = pl.col("piece").filter(is_witness | pl.col("is_first") | pl.col("is_last"))
     return pairs.group_by("run").agg(
+        rows=is_witness.sum(),
         clients=pl.col("client").filter(is_witness).n_unique(),
         singles=(is_witness & pl.col("is_single")).sum(),
         has_first=pl.col("is_first").any(),

@@ -4,15 +4,17 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, cast
 
 from logkin.errors import LogkinError, UsageError
 from logkin.files.sources import Source, find_sources
+from logkin.threads import ahead
 
 BLOCK_SIZE = 24 << 20
 FIRST_BLOCK_SIZE = 8 << 10
+COMPARED_AT_ONCE = 1 << 20
 # Rotation by copytruncate can leave any number of NULs before a good line. No more than these are passed on, however
 # the file is cut into blocks. A store's digests depend on that.
 LONGEST_HOLE = bytes(8 << 10)
@@ -147,6 +149,14 @@ def _with_short_holes(data: bytes) -> bytes:
     if b"\0" not in data:
         return data
     return re.sub(b"\0+", lambda hole: hole[0][: len(LONGEST_HOLE)], data) if LONGEST_HOLE in data else data
+
+
+def starts_with(source: Source, start: Source) -> bool:
+    """Whether one source's text begins with all of another's."""
+    with open_stream(source) as whole, open_stream(start) as stream:
+        pieces = ahead(iter(lambda: stream.read(COMPARED_AT_ONCE), b""))
+        with closing(pieces):
+            return all(whole.read(len(piece)) == piece for piece in pieces)
 
 
 def after_line(file: BinaryIO, at: int, end: int) -> int:

@@ -172,6 +172,8 @@ def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading,
         else:
             yield reading, Piece(number, data, progress, skipped=skipped, blanked=blanked)
             skipped = progress = 0
+        if log.copied.hold_all_from(line):
+            return
 
 
 def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Reading, bytes]]:

@@ -17,8 +17,8 @@ class Stretches:
     edges: Numbers
 
     @staticmethod
-    def up_to(last: int) -> "Stretches":
-        return Stretches(np.array([1, last + 1]))
+    def between(first: int, last: int) -> "Stretches":
+        return Stretches(np.array([first, last + 1]))
 
     @staticmethod
     def of_rows(lines: Numbers, is_chosen: Flags) -> "Stretches":
@@ -32,9 +32,12 @@ class Stretches:
         edges = np.union1d(self.edges, other.edges)
         return Stretches(edges[np.diff(self.hold(edges) | other.hold(edges), prepend=False)])
 
+    def hold_all_from(self, line: int) -> bool:
+        return bool(self.edges[-2] <= line and self.edges[-1] > END) if len(self.edges) else False
+
     @property
     def is_everything(self) -> bool:
-        return len(self.edges) == 2 and bool(self.edges[0] <= 1 and self.edges[1] > END)
+        return self.hold_all_from(1)
 
     def hold(self, lines: Numbers) -> Flags:
         is_inside: Flags = np.searchsorted(self.edges, lines, "right") % 2 == 1
@@ -52,3 +55,6 @@ class Stretches:
             is_kept[ends] = True
             data = text[is_kept].tobytes()
         return data, int(is_inside.sum()), len(ends)
+
+
+EVERYTHING = Stretches.between(1, END)

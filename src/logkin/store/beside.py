@@ -24,7 +24,7 @@ def held_lines(
         match = register.match(Content(log, store.manifest.anonymized))
         held = _prefix(match, trace_of) if match else None
         if not (match and match.rest is None):
-            rest = trace_of(log.without(Stretches.up_to(_last_known_line(match))) if match else log)
+            rest = trace_of(log.without(Stretches.between(1, _last_known_line(match))) if match else log)
             copied = _copied(store, rest, match.known.id if match else len(store.manifest.inputs))
             held = held | copied if held and copied else held or copied
         if held:
@@ -42,7 +42,7 @@ def _last_known_line(match: Match) -> int:
 def _prefix(match: Match, trace_of: Callable[[Log], pl.DataFrame]) -> Stretches:
     """The lines that the store has by the whole-prefix rule, unless it has pruned them."""
     if match.known.pruned_before is None:
-        return Stretches.up_to(_last_known_line(match))
+        return Stretches.between(1, _last_known_line(match))
     trace = trace_of(match.content.log)
     is_held = (trace["line"] <= _last_known_line(match)) & (trace["time"] >= match.known.pruned_before)
     return Stretches.of_rows(trace["line"].to_numpy(), is_held.to_numpy())

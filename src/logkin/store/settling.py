@@ -16,7 +16,7 @@ from logkin.store.sharing import holders, is_among, packed, shared_rows
 from logkin.store.writing import Change
 from logkin.threads import side_by_side
 
-MARK = ("time", "peer_ip", "status", "bytes")
+MARK = ("time", "peer_ip", "status", "bytes")  # without the URL, which each release masks in its own way
 END_ROWS = 2  # the very last may be half a line
 
 

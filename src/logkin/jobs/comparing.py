@@ -1,0 +1,83 @@
+"""Which lines of a query's logs are copies of what a store or an earlier log has."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, partial
+
+import polars as pl
+
+from logkin.copies.overlap import shared_lines
+from logkin.copies.traces import COLUMNS, stretches_of, trace_of
+from logkin.engines import open_engine
+from logkin.files import blocks
+from logkin.files.disks import base_name
+from logkin.jobs.inputs import Inputs
+from logkin.notices import inert, notice
+from logkin.parsing.detect import Log
+from logkin.parsing.reader import PLACES, with_lines_counted_on
+from logkin.parsing.stretches import END, EVERYTHING, Stretches
+from logkin.store.beside import held_lines
+from logkin.store.reading import Period
+
+Pair = tuple[int, int]  # the positions of an earlier and a later log
+
+PROOF_LINES = 20_000  # of a copy byte for byte, so many are looked at first
+MOST_NAMED = 10
+
+
+class Comparison:
+    """It compares each pair once, and says what it finds."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._traces = cache(lambda number: self._trace(inputs.logs[number]))
+        self.repeated_lines = cache(self._repeated_lines)
+
+    def without_stored(self) -> Inputs:
+        """The inputs without the logs' lines that their stores have."""
+        found = []
+        for store in self._inputs.stores:
+            held = held_lines(store, self._inputs.logs, partial(self._trace, is_masked=store.manifest.anonymized))
+            found += [(number, lines, f"what {base_name(store.path)} holds") for number, lines in held]
+        return _without(self._inputs, found)
+
+    def without_repeats(self, inputs: Inputs, pairs: Iterable[Pair]) -> Inputs:
+        """The inputs without the lines that the later log of each pair repeats."""
+        found, left_out = [], {number for number, log in enumerate(inputs.logs) if log.is_left_out}
+        for earlier, later in sorted(set(pairs)):
+            if left_out.isdisjoint([earlier, later]) and (lines := self.repeated_lines((earlier, later))):
+                found.append((later, lines, inputs.logs[earlier].source.name))
+                left_out |= {later} if lines.is_everything else set()
+        return _without(inputs, found)
+
+    def _repeated_lines(self, pair: Pair) -> Stretches | None:
+        earlier, later = (self._inputs.logs[number] for number in pair)
+        if earlier.opening == later.opening and blocks.starts_with(earlier.source, later.source):
+            start = self._trace(later.without(Stretches.between(PROOF_LINES + 1, END)))
+            if len(shared_lines(start, start)):
+                return EVERYTHING
+        trace = self._traces(pair[1])
+        shared = shared_lines(trace, self._traces(pair[0]))
+        return stretches_of(trace, shared["line"]) if len(shared) else None
+
+    def _trace(self, log: Log, *, is_masked: bool = False) -> pl.DataFrame:
+        """Of the lines of a log that are to be read."""
+        alone = replace(self._inputs, logs=[log], stores=[], rejects=None)
+        with open_engine() as engine:
+            reads = alone.read(engine, (*PLACES, *COLUMNS), Period(), blocks.BLOCK_SIZE, whole_referrers=False)
+            return pl.concat(
+                reads.stream(with_lines_counted_on).map(lambda read: trace_of(read[0], is_masked=is_masked))
+            )
+
+
+def _without(inputs: Inputs, found: list[tuple[int, Stretches, str]]) -> Inputs:
+    """`found` has a log's position, its copied lines, and what they are a copy of."""
+    logs, said = list(inputs.logs), []
+    for number, lines, original in found:
+        logs[number] = logs[number].without(lines)
+        extent = "is a copy" if lines.is_everything else "repeats lines"
+        said.append(inert(f"{logs[number].source.name} {extent} of {original}."))
+    if said:
+        more = [f"There are {len(said) - MOST_NAMED:,} more copies."] if said[MOST_NAMED:] else []
+        notice("\n".join([*said[:MOST_NAMED], *more, "Those requests count once. --keep-copies counts them all."]))
+    return replace(inputs, logs=logs)
