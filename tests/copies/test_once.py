@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import shutil
 from functools import partial
 from itertools import chain
 from random import Random
@@ -181,3 +182,12 @@ def test_servers_behind_a_load_balancer_count_whole(data, files, name):
         sides = [random.randrange(2) for _ in some] if random.random() < 0.5 else [n % 2 for n in range(len(some))]
         logs = files([[line for line, side in zip(some, sides, strict=True) if side == one] for one in (0, 1)])
         assert in_query(logs, None) == in_query(logs, None, keep_copies=True), start
+
+
+def test_stores_that_have_taken_the_same_log(files, tmp_path, engine):
+    start, whole, other = files([LOG[:300], LOG, OTHER])
+    first, second = tmp_path / "first", tmp_path / "second"
+    logkin.ingest(first, start)
+    logkin.ingest(second, other, whole)
+    backup = shutil.copytree(second, tmp_path / "backup")
+    assert in_query([first, second], None, **engine) == in_query([second, backup, first], None, **engine) == 1200

@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -217,7 +218,8 @@ def test_pruned_lines_do_not_return(ingest, store):
 def test_an_anonymized_store_gives_no_address_away(store, write, tmp_path):
     def contents(octet):
         folder = tmp_path / str(octet)
-        line = f'{hit(ip=f"203.0.113.{octet}", url="/?key=hunter2", user="ana")} "2001:db8::{octet}"'
+        url = f"/host_203.0.113.{octet}/203%2E0%2E113%2E{octet}/2001%3Adb8%3A%3A{octet}/u{octet}@a.test?key=hunter2"
+        line = f'{hit(ip=f"203.0.113.{octet}", url=url, user="ana")} "2001:db8::{octet}"'
         run("ingest", folder, write(line, name="a.log"), "--anonymize")
         run("ingest", folder, write(line, hit(ip=f"host-203-0-113-{octet}.example.net"), name="a.log"))
         manifest = json.loads((folder / "_logkin.json").read_bytes())
@@ -250,6 +252,22 @@ def test_a_store_of_version_1_opens_and_recognises_its_input(store, write, anony
     for path in filter(Path.is_file, saved.rglob("*")):
         write(path.read_bytes(), name=f"store/{path.relative_to(saved)}")
     assert logkin.ingest(store, write(lines + MORE)).row(0) == (50, 152)
+
+
+@pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+@pytest.mark.parametrize("anonymize", [False, True])
+def test_a_store_of_release_0_2_0_takes_no_copy_of_its_log(store, write, anonymize):
+    """The saved stores were made from `log` by that release, and must never be made again."""
+    saved = Path(__file__).with_name("release-0.2.0")
+    log = gzip.decompress((saved / "access.log.gz").read_bytes()).splitlines(keepends=True)
+    shutil.copytree(saved / ("anonymized" if anonymize else "plain"), store)
+    assert logkin.count(store, write(*log), metrics="requests").item() == 200
+    copies = (log, log[:150], log[50:120], log[:70] + log[71:], [line.replace(b"\n", b"\r\n") for line in log])
+    assert [logkin.ingest(store, write(*copy))["added"].item() for copy in copies] == [0] * 5
+    assert logkin.ingest(store, write(*log[100:], hit(at="01/Jul/2026:00:30:00 +0200"))).row(0) == (1, 201)
+    assert logkin.store.check(store) == 201
+    assert logkin.store.info(store)["version"].item() == 2
+    assert str(logkin.count(store, by="day")["day"].max()) == "2026-07-01"
 
 
 def test_a_newer_version_is_refused(store, write):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import polars as pl
 
@@ -16,13 +16,15 @@ from logkin.notices import inert, notice
 from logkin.parsing.detect import Log
 from logkin.parsing.reader import PLACES, with_lines_counted_on
 from logkin.parsing.stretches import END, EVERYTHING, Stretches
-from logkin.store.beside import held_lines
-from logkin.store.reading import Period
+from logkin.store.beside import held_lines, without_rows_of
+from logkin.store.reading import Period, Snapshot
 
 Pair = tuple[int, int]  # the positions of an earlier and a later log
 
 PROOF_LINES = 20_000  # of a copy byte for byte, so many are looked at first
+BLOCKS_AT_ONCE = 4  # the rules for bots are compiled for each range
 MOST_NAMED = 10
+COUNTED_ONCE = "Those requests count once. --keep-copies counts them all."
 
 
 class Comparison:
@@ -34,12 +36,17 @@ class Comparison:
         self.repeated_lines = cache(self._repeated_lines)
 
     def without_stored(self) -> Inputs:
-        """The inputs without the logs' lines that their stores have."""
+        """The inputs without the lines and rows that an earlier store has."""
         found = []
         for store in self._inputs.stores:
             held = held_lines(store, self._inputs.logs, partial(self._trace, is_masked=store.manifest.anonymized))
             found += [(number, lines, f"what {base_name(store.path)} holds") for number, lines in held]
-        return _without(self._inputs, found)
+        stores: list[Snapshot] = []
+        for store in self._inputs.stores:
+            stores.append(reduce(without_rows_of, stores, store))
+            if stores[-1] is not store:
+                notice(f"{base_name(store.path)} repeats requests of another store. {COUNTED_ONCE}")
+        return _without(replace(self._inputs, stores=stores), found)
 
     def without_repeats(self, inputs: Inputs, pairs: Iterable[Pair]) -> Inputs:
         """The inputs without the lines that the later log of each pair repeats."""
@@ -64,7 +71,9 @@ class Comparison:
         """Of the lines of a log that are to be read."""
         alone = replace(self._inputs, logs=[log], stores=[], rejects=None)
         with open_engine() as engine:
-            reads = alone.read(engine, (*PLACES, *COLUMNS), Period(), blocks.BLOCK_SIZE, whole_referrers=False)
+            reads = alone.read(
+                engine, (*PLACES, *COLUMNS), Period(), BLOCKS_AT_ONCE * blocks.BLOCK_SIZE, whole_referrers=False
+            )
             return pl.concat(
                 reads.stream(with_lines_counted_on).map(lambda read: trace_of(read[0], is_masked=is_masked))
             )
@@ -79,5 +88,5 @@ def _without(inputs: Inputs, found: list[tuple[int, Stretches, str]]) -> Inputs:
         said.append(inert(f"{logs[number].source.name} {extent} of {original}."))
     if said:
         more = [f"There are {len(said) - MOST_NAMED:,} more copies."] if said[MOST_NAMED:] else []
-        notice("\n".join([*said[:MOST_NAMED], *more, "Those requests count once. --keep-copies counts them all."]))
+        notice("\n".join([*said[:MOST_NAMED], *more, COUNTED_ONCE]))
     return replace(inputs, logs=logs)

@@ -59,7 +59,7 @@ class Openings:
 
 def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read], Read]) -> Dataset[Read]:
     """The blocks that `read` makes, each through `step`, without the lines that an earlier input has too."""
-    if not inputs.logs or len(inputs.logs) + len(inputs.stores) == 1:
+    if len(inputs.logs) + len(inputs.stores) < 2:
         return read(inputs, ()).map(step)
     comparison = Comparison(inputs)
     inputs = comparison.without_stored()

@@ -23,12 +23,7 @@ from logkin.zones import Zone, microseconds
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
 FILES_AT_ONCE = 1000
-OPENING = (
-    "time",
-    "peer_ip",
-    "status",
-    "bytes",
-)  # by which a log's first request is found in another. Every job scans them
+OPENING = ("time", "peer_ip", "status", "bytes", "url")  # by which a log's first request is found in another
 JSON_RECORDS = 200  # whose keys are looked at, of all those files together
 MORE_THAN_DIRECTIVES = "(?:^|\r)[^#\r]"  # in a line. A file whose lines end in a bare CR is one line
 

@@ -1,12 +1,15 @@
-"""Logs that a query reads beside a store: which of their lines the store has."""
+"""Logs and stores that a query reads beside a store: what that store has of them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from logkin.copies.overlap import shared_lines
 from logkin.copies.traces import stretches_of
 from logkin.parsing.detect import Log
 from logkin.parsing.stretches import END, Stretches
+from logkin.store.manifest import Input
 from logkin.store.matching import Content
 from logkin.store.pool import Pool
 from logkin.store.reading import Snapshot
@@ -59,3 +62,23 @@ def _copied(store: Snapshot, trace: pl.DataFrame, own_input: int) -> Stretches |
     if not copies:
         return None
     return stretches_of(trace, pl.concat(copy.shared["line"] for copy in copies))
+
+
+def without_rows_of(store: Snapshot, earlier: Snapshot) -> Snapshot:
+    """A store without the files that an earlier one has too, and without the rows of logs that both have taken."""
+    files = {(part.path, part.checksum) for part in earlier.manifest.parts}
+    parts = [part for part in store.manifest.parts if (part.path, part.checksum) not in files]
+    register, ids = Register(earlier.manifest, earlier.read), {number for part in parts for number in part.inputs}
+    rows = []
+    for known in (one for one in store.manifest.inputs if one.id in ids):
+        for other in register.starting_with(known.head):
+            trace = _trace(store, known)
+            rows.append(trace.join(shared_lines(trace, _trace(earlier, other)), on="line", how="semi")["row"])
+    if len(parts) == len(store.manifest.parts) and not any(map(len, rows)):
+        return store
+    left_out = pl.concat([store.left_out, *rows])
+    return replace(store, left_out=left_out, skipped=store.skipped | {path for path, _ in files})
+
+
+def _trace(store: Snapshot, known: Input) -> pl.DataFrame:
+    return Pool.of(store.manifest, store.read, [known.id]).trace(known)

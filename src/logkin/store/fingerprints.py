@@ -8,6 +8,11 @@ from logkin.copies.first_masking import masked_as_in_version_1
 from logkin.text import decode_lines
 
 CHUNK = 4 << 20  # part of the store's format
+# What version 1 left: the end of an address in other spellings, and of the name in an email address.
+GUESSABLE = (
+    r"(?i-u)(?:(?:[._-]|%2e)[0-9]{1,3}){2,}(?:\.0*[1-9][0-9]*|(?:[_-]|%2e)[0-9]{1,3})"
+    r"|(?:(?:%3a|[_-])[0-9a-f]{0,4}){3,}|[a-z0-9._+-]{1,64}(?:@|%40)"
+)
 
 
 def digest(data: bytes) -> str:
@@ -20,16 +25,16 @@ def first_record(block: bytes) -> bytes | None:
     return found[0] if found else None
 
 
-def masked(block: bytes) -> bytes:
-    """The same lines with addresses masked, even those spelled out in a host's name.
+def masked(block: bytes, version: int) -> bytes:
+    """The same lines with addresses masked, as a version of the store's format does it. Neither may ever change.
 
     An anonymized store takes its digests of these. One of the real lines would give an address away in 256 guesses.
     """
     if not block:
         return block
-    lines = decode_lines(block).str.replace_all(r"[0-9]{1,3}(?:-[0-9]{1,3}){3}[.-]", "")
-    text: str = masked_as_in_version_1(lines).str.join("\n").item()
-    return text.encode() + b"\n" * block.endswith(b"\n")
+    lines = masked_as_in_version_1(decode_lines(block).str.replace_all(r"[0-9]{1,3}(?:-[0-9]{1,3}){3}[.-]", ""))
+    text: str = (lines if version == 1 else lines.str.replace_all(GUESSABLE, "")).str.join("\n").item()
+    return text.encode() + (b"\n" if block.endswith(b"\n") else b"")
 
 
 class Digests:

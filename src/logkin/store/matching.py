@@ -15,7 +15,7 @@ from logkin.parsing.framing import framed
 from logkin.parsing.parse import MAX_LINE, Reading
 from logkin.parsing.wrappers import open_fragments
 from logkin.store.fingerprints import CHUNK, Digests, digest, first_record, masked
-from logkin.store.manifest import Input
+from logkin.store.manifest import VERSION, Input
 from logkin.threads import ahead
 
 
@@ -49,6 +49,7 @@ class Content:
 
     log: Log
     is_masked: bool
+    masking: int = VERSION
     prefers_raw: bool = True
     line_end: bytes | None = None  # that takes the place of the log's own
 
@@ -63,10 +64,11 @@ class Content:
 
     @property
     def forms(self) -> list["Content"]:
-        """The ways in which a store may know these lines: as they are, or decoded to UTF-8."""
+        """The ways in which a store may know these lines: raw or decoded to UTF-8, and masked by any version."""
+        forms = [self, replace(self, masking=1)] if self.is_masked else [self]
         if self.is_read_raw and self.encoding != "utf-8":
-            return [self, replace(self, prefers_raw=False)]
-        return [self]
+            forms += [replace(form, prefers_raw=False) for form in forms]
+        return forms
 
     @property
     def with_any_line_ends(self) -> list["Content"]:
@@ -92,7 +94,7 @@ class Content:
 
     def _known_as(self, lines: bytes) -> bytes:
         if self.is_masked:
-            return masked(lines)
+            return masked(lines, self.masking)
         return lines.replace(b"\r\n", b"\n").replace(b"\n", self.line_end) if self.line_end else lines
 
     def head(self) -> str | None:

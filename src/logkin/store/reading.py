@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import polars as pl
@@ -11,8 +11,10 @@ from logkin.files.disks import absolute
 from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.format import find_field
+from logkin.parsing.reader import LINE
 from logkin.store.manifest import MANIFEST, SPARE, Manifest, Part, read_manifest
-from logkin.store.parts import part_bytes, rows_of
+from logkin.store.parts import INPUT, part_bytes, rows_of
+from logkin.store.sharing import LINES, is_among
 from logkin.zones import HOUR, INSTANT, microseconds
 
 
@@ -45,6 +47,7 @@ class Slice:
 
     store: str
     part: Part
+    left_out: pl.Series
 
     @property
     def size(self) -> int:
@@ -53,7 +56,11 @@ class Slice:
     def read(self, columns: Sequence[str]) -> Hits:
         stored = {name: name if name in PARSED else find_field(name, self.part.extras) for name in columns}
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
-        hits = Hits.of(read_part(self.store, self.part, names).cast(schema_of(names)))
+        if len(self.left_out):
+            rows = read_part(self.store, self.part, [*names, INPUT, LINE]).filter(~is_among(self.left_out))[:, names]
+        else:
+            rows = read_part(self.store, self.part, names)
+        hits = Hits.of(rows.cast(schema_of(names)))
         absent = Coded.absent(len(hits))
         return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
 
@@ -64,6 +71,9 @@ class Snapshot:
 
     path: str
     manifest: Manifest
+    # What a query has from another store: rows, and whole parts.
+    left_out: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Int64))
+    skipped: frozenset[str] = frozenset()
 
     @property
     def paths(self) -> list[str]:
@@ -88,7 +98,9 @@ class Snapshot:
         return read_part(self.path, part, columns)
 
     def slices(self, period: Period) -> list[Slice]:
-        return [Slice(self.path, part) for part in self.manifest.parts if period.overlaps(part)]
+        parts = (part for part in self.manifest.parts if period.overlaps(part) and part.path not in self.skipped)
+        inputs = self.left_out // LINES
+        return [Slice(self.path, part, self.left_out.filter(inputs.is_in(part.inputs))) for part in parts]
 
 
 def open_stores(paths: Sequence[str]) -> tuple[list[Snapshot], list[str]]:
