@@ -42,9 +42,12 @@ class Shrunk(Exception):
 class _Counted(io.RawIOBase):
     """A file that knows its position even if it is a pipe, and whose first bytes have been looked at."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.position = file, 0
+    def __init__(self, file: BinaryIO, position: int) -> None:
+        self.file, self.position = file, position
         self.start = self.unread = file.read(6)
+        if position:
+            file.seek(position)
+            self.unread = b""
 
     def readable(self) -> bool:
         return True
@@ -82,8 +85,11 @@ def reading(source: Source) -> Iterator[None]:
 
 
 @contextmanager
-def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace") -> Iterator[Stream]:
-    """Open a source. Compression is told by content. `errors` applies to encodings other than UTF-8."""
+def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace", start: int = 0) -> Iterator[Stream]:
+    """Open a source. Compression is told by content. `errors` applies to encodings other than UTF-8.
+
+    A plain file can be opened at a later `start`.
+    """
     try:
         is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
         "".encode(encoding)
@@ -91,7 +97,7 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
         raise UsageError(f"unknown encoding '{encoding}'. Use a name such as utf-16, cp1252 or gbk.") from None
     with ExitStack() as stack:
         with reading(source):
-            counted = _Counted(stack.enter_context(source.open()))
+            counted = _Counted(stack.enter_context(source.open()), start)
             file = cast(BinaryIO, counted)
             compression = next((name for magic, name in COMPRESSIONS.items() if counted.start.startswith(magic)), None)
             if compression:

@@ -22,6 +22,7 @@ from logkin.parsing.detect import OPENING
 from logkin.parsing.reader import LOG
 from logkin.parsing.stretches import EVERYTHING, Stretches
 from logkin.store.reading import Period
+from logkin.zones import INSTANT
 
 # The blocks of some inputs, with these columns beside those that the job needs.
 Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[Read]]
@@ -37,8 +38,10 @@ class Openings:
 
     @staticmethod
     def of(inputs: Inputs) -> "Openings":
-        rows = [(number, *log.opening) for number, log in enumerate(inputs.logs) if log.opening and not log.is_left_out]
-        return Openings(pl.DataFrame(rows, {"opened": pl.Int64, **schema_of(OPENING)}, orient="row"))
+        logs = ((number, log) for number, log in enumerate(inputs.logs) if not log.is_left_out)
+        rows = [(number, log.second_client, *log.opening) for number, log in logs if log.opening]
+        schema = {"opened": pl.Int64, "second_client": INSTANT, **schema_of(OPENING)}
+        return Openings(pl.DataFrame(rows, schema, orient="row"))
 
     def alike(self) -> list[Pair]:
         """Each log that starts as an earlier one does, with the first of those."""
@@ -54,6 +57,10 @@ class Openings:
         columns = [name for name in OPENING if name in hits]
         found = hits.select([LOG, *columns]).take(rows_where(times.is_in(near["time"].implode()).to_numpy())).frame()
         pairs = found.join(near, on=columns, nulls_equal=True).filter(pl.col(LOG) != pl.col("opened"))
+        if len(pairs):  # a log that ends here, before the other has its second client, shares too little
+            lasts = hits.select([LOG, "time"]).frame().group_by(LOG).agg(last=pl.max("time"))
+            is_too_short = (pl.col("last") < pl.col("second_client")) & (pl.col(LOG) < lasts[LOG].max())
+            pairs = pairs.join(lasts, on=LOG).filter(~is_too_short.fill_null(False))
         return pairs.select(a=pl.min_horizontal(LOG, "opened"), b=pl.max_horizontal(LOG, "opened")).unique().rows()
 
 

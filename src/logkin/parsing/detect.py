@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -39,6 +40,7 @@ class Log:
     has_header: bool = False  # W3C directives say what the fields are
     offset: int | None = None  # minutes east of UTC of its first record, if that is written
     opening: tuple[Any, ...] | None = None  # the `OPENING` columns of that record
+    second_client: datetime | None = None  # the earliest time in its head of another client than that record's
     extras: tuple[str, ...] = ()  # the format's own fields
     head: bytes = b""  # kept only if no format fits
     copied: Stretches | None = None  # lines that another input of the query has too, and that are not read
@@ -185,13 +187,17 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
     for reading in set(readings.values()):
         numbers = [number for number, one in readings.items() if one == reading]
         lines = sample.filter(pl.col("file").is_in(numbers))
-        hits = parse(lines["line"], reading, parsing, [*OPENING, "user_agent"]).hits
+        hits = parse(lines["line"], reading, parsing, [*OPENING, "ip", "user_agent"]).hits
         by_file = hits.group_by(lines["file"].gather(hits["_row"]))
         has_agents = pl.col("user_agent").count() > 0 if reading.format.agents_optional else pl.lit(True)
-        firsts = {row[0]: row[1:] for row in by_file.agg(has_agents, pl.col("_offset", *OPENING).first()).iter_rows()}
+        client = pl.struct("ip", "user_agent")
+        second = pl.col("time").filter(client != client.first()).min().alias("second")
+        firsts = {
+            row[0]: row[1:] for row in by_file.agg(has_agents, second, pl.col("_offset", *OPENING).first()).iter_rows()
+        }
         for number in numbers:
             log = heads[number][0]
-            logs_agents, log.offset, *opening = firsts.get(number, (True, None))
+            logs_agents, log.second_client, log.offset, *opening = firsts.get(number, (True, None, None))
             log.opening = tuple(opening) or None
             log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
 

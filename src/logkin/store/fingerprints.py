@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from typing import BinaryIO
 
 from logkin.copies.first_masking import masked_as_in_version_1
 from logkin.text import decode_lines
@@ -17,6 +18,14 @@ GUESSABLE = (
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def chunk_digest(file: BinaryIO) -> str:
+    """Of the next chunk. It is read in pieces that stay in the processor's cache."""
+    digests = Digests()
+    while digests.size < CHUNK and (piece := file.read(min(CHUNK - digests.size, 1 << 18))):
+        digests.add(piece)
+    return digests.all()[0]
 
 
 def first_record(block: bytes) -> bytes | None:
@@ -40,9 +49,10 @@ def masked(block: bytes, version: int) -> bytes:
 class Digests:
     """The digests of a text that comes in pieces."""
 
-    def __init__(self) -> None:
-        self.size = 0
-        self._full: list[str] = []
+    def __init__(self, of_chunks: Sequence[str] = ()) -> None:
+        """It may go on after some full chunks."""
+        self.size = len(of_chunks) * CHUNK
+        self._full = list(of_chunks)
         self._open = hashlib.sha256()
 
     def add(self, data: bytes) -> None:

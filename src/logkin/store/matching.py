@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeAlias
 
-from logkin.files.blocks import blocks, open_stream
+from logkin.files.blocks import blocks, open_stream, reading
 from logkin.parsing.detect import Log
 from logkin.parsing.framing import framed
 from logkin.parsing.parse import MAX_LINE, Reading
 from logkin.parsing.wrappers import open_fragments
-from logkin.store.fingerprints import CHUNK, Digests, digest, first_record, masked
+from logkin.store.fingerprints import CHUNK, Digests, chunk_digest, digest, first_record, masked
 from logkin.store.manifest import VERSION, Input
-from logkin.threads import ahead
+from logkin.threads import ahead, side_by_side
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,11 @@ class Content:
     def with_any_line_ends(self) -> list["Content"]:
         return [self] if self.is_masked else [self, *(replace(self, line_end=end) for end in (b"\n", b"\r\n"))]
 
+    @property
+    def is_as_on_disk(self) -> bool:
+        """Whether the digests are likely those of the file's own bytes, and any line can be read without the others."""
+        return self.log.is_plain and not (self.log.has_header or self.is_masked or self.line_end)
+
     def decode(self, data: bytes) -> bytes:
         is_done = self.encoding == "utf-8" or not self.is_read_raw
         return data if is_done else data.decode(self.encoding, "replace").encode(errors="replace")
@@ -81,15 +86,16 @@ class Content:
     def whole(self) -> "Continuation":
         return Continuation(Digests(), self.segments(), replaces_tail=True)
 
-    def segments(self, most: int | None = None) -> Iterator[Segment]:
-        with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding) as stream:
+    def segments(self, most: int | None = None, start: int = 0) -> Iterator[Segment]:
+        """Only a file that `is_as_on_disk` can be read from a later `start`."""
+        with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding, start=start) as stream:
             position = 0
-            for reading, data in framed(self.log, blocks(stream, MAX_LINE, most=most)):
-                end = min(data.rfind(b"\n") + 1, open_fragments(data, reading.wrappers))
+            for read_as, data in framed(self.log, blocks(stream, MAX_LINE, most=most)):
+                end = min(data.rfind(b"\n") + 1, open_fragments(data, read_as.wrappers))
                 end = len(data) if len(data) - end > 8 * MAX_LINE and data.endswith(b"\n") else end
                 for part, is_tail in ((data[:end], False), (data[end:], True)):
                     if part:
-                        yield Segment(reading, part, self._known_as(part), is_tail, stream.position() - position)
+                        yield Segment(read_as, part, self._known_as(part), is_tail, stream.position() - position)
                         position = stream.position()
 
     def _known_as(self, lines: bytes) -> bytes:
@@ -114,8 +120,9 @@ class Continuation:
 
 def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
     """The rest of a log that starts with the known lines. Otherwise, whether they start with the log."""
-    digests, segments = Digests(), content.segments(CHUNK)  # small enough to be hashed from the cache
-    if known.size > CHUNK:
+    digests = Digests(_chunks_on_disk(content, known))
+    segments = content.segments(CHUNK, digests.size)  # small enough to be hashed from the cache
+    if known.size > digests.size + 2 * CHUNK:
         segments = ahead(segments)
     recent: deque[Segment] = deque()  # at least all that the full chunks do not cover
     rest: list[Segment] = []
@@ -150,6 +157,20 @@ def follow(content: Content, known: Input, holds: Holds) -> Continuation | bool:
     if not has_tail and not known.size:
         return False
     return Continuation(digests, chain(rest, segments), has_tail)
+
+
+def _chunks_on_disk(content: Content, known: Input) -> list[str]:
+    """All known digests but the last two, if the file starts with those bytes. They are hashed side by side."""
+    source, wanted = content.log.source, known.digests[:-2]
+
+    def is_known(number: int) -> bool:
+        with reading(source), source.open() as file:
+            file.seek(number * CHUNK)
+            return chunk_digest(file) == wanted[number]
+
+    if not (wanted and content.is_as_on_disk and source.is_local_file and (source.size or 0) >= known.size):
+        return []
+    return wanted if is_known(0) and all(side_by_side(is_known, range(1, len(wanted)), known.lines)) else []
 
 
 def _lines_before(content: Content, size: int) -> int:
