@@ -40,7 +40,7 @@ class Openings:
     def of(inputs: Inputs) -> "Openings":
         logs = ((number, log) for number, log in enumerate(inputs.logs) if not log.is_left_out)
         rows = [(number, log.second_client, *log.opening) for number, log in logs if log.opening]
-        schema = {"opened": pl.Int64, "second_client": INSTANT, **schema_of(OPENING)}
+        schema = pl.Schema({"opened": pl.Int64(), "second_client": INSTANT, **schema_of(OPENING)})
         return Openings(pl.DataFrame(rows, schema, orient="row"))
 
     def alike(self) -> list[Pair]:
