@@ -121,3 +121,18 @@ def test_a_given_zone_stays_and_another_place_moves_no_day(write, tmp_path):
 )
 def test_months_and_years_are_the_calendars(number, unit, expected):
     assert span_before(datetime(2028, 3, 31, 9), number, unit) == datetime.fromisoformat(f"{expected} 09:00")
+
+
+@pytest.mark.parametrize("times", [("29/Mar/2025:10:00:00 +0100", "+0200"), ("25/Oct/2025:10:00:00 +0200", "+0100")])
+def test_a_change_within_a_gap_moves_no_typed_time(write, times):
+    log = write(hit(at=times[0]), hit(at=f"02/Dec/2025:01:10:00 {times[1]}"))
+    counts = [
+        logkin.count(log, metrics="requests", since=f"2025-12-02 {at}").item() for at in ("00:30", "01:10", "01:30")
+    ]
+    assert counts == [1, 1, 0]
+
+
+def test_a_stray_line_from_next_door_does_not_keep_the_stores_clock(write, tmp_path):
+    for time in ("01/Mar/2026:12:00:00 +0100", "02/Mar/2026:12:00:00 +0000", "04/Mar/2026:00:30:00 +0100"):
+        logkin.ingest(tmp_path / "store", write(hit(at=time)))
+    assert str(logkin.clean(tmp_path / "store", fields="day")["day"].max()) == "2026-03-04"

@@ -54,6 +54,15 @@ class Offsets:
         """Without the offsets that a clock at this one cannot change to."""
         return Offsets(tuple(span for span in self.spans if abs(span.minutes - minutes) <= LARGEST_SHIFT))
 
+    def without_strays(self, strays: "Offsets") -> "Offsets":
+        """Without those of the other spans that lie within one of another offset."""
+
+        def is_stray(span: Span) -> bool:
+            around = (one for one in self.spans if one.first < span.first and span.last < one.last)
+            return span in strays.spans and any(one.minutes != span.minutes for one in around)
+
+        return Offsets(tuple(span for span in self.spans if not is_stray(span)))
+
     def zone(self) -> Zone | None:
         """The one clock that shows them all, if there is one."""
         if not self.spans or self.near(self.spans[0].minutes) != self:
@@ -61,14 +70,19 @@ class Offsets:
         changes, minutes, last = [], self.spans[0].minutes, self.spans[0].last
         for span in self.spans[1:]:
             if span.minutes != minutes:
-                # Clocks change on the hour, but the log's last line before that may have come later in the hour.
-                full_hour = span.first - (span.first + span.minutes * MINUTE) % HOUR
-                moment = max(full_hour, last - last % MINUTE + MINUTE)
-                if moment > span.first:
+                if (moment := _change(last, span)) > span.first:
                     return None
                 changes.append((moment, span.minutes))
             minutes, last = span.minutes, max(last, span.last)
         return Zone(minutes=self.spans[0].minutes, changes=tuple(changes))
+
+
+def _change(last: int, span: Span) -> int:
+    """When the clocks changed, between the last time with the old offset and a span with the new."""
+    full_hour = span.first - (span.first + span.minutes * MINUTE) % HOUR
+    # After a gap it is put earlier, so that no request lies in the hour that is skipped or repeated.
+    early = (full_hour - hours * HOUR for hours in (2, 1, 0))
+    return next((moment for moment in early if moment > last), last - last % MINUTE + MINUTE)
 
 
 NO_OFFSETS = Offsets()
@@ -85,7 +99,7 @@ class Clock:
         followed = None if self.offsets is None else (self.offsets + more).zone()
         return followed or self.start
 
-    def settled(self, more: Offsets) -> "Clock":
+    def fixed(self, more: Offsets) -> "Clock":
         """With the offsets of all lines."""
         return Clock(self.zone(more))
 

@@ -31,6 +31,7 @@ COPIES = {
     "the first line deleted": ([LOG, LOG[1:]], 600),
     "a line deleted, and grown": ([LOG[:400], LOG[:398] + LOG[399:]], 600),
     "a line edited": ([LOG, [*LOG[:50], LOG[50].replace("/post/", "/x/"), *LOG[51:]]], 600),
+    "the first line edited": ([LOG, [LOG[0].replace("/post/", "/x/"), *LOG[1:]]], 600),
     "grep": ([LOG, [line for line in LOG if "iPhone" in line]], 600),
     "grep first": ([[line for line in LOG if "iPhone" in line and line != LOG[-1]], LOG], 600),
     "an older copy": ([LOG, LOG[:500]], 600),
@@ -191,3 +192,23 @@ def test_stores_that_have_taken_the_same_log(files, tmp_path, engine):
     logkin.ingest(second, other, whole)
     backup = shutil.copytree(second, tmp_path / "backup")
     assert in_query([first, second], None, **engine) == in_query([second, backup, first], None, **engine) == 1200
+
+
+def test_a_log_grows_after_it_was_joined_to_a_later_one(files, tmp_path):
+    assert one_by_one(files([LOG[:100], LOG[:100] + DAYS[1], LOG[:120]]), tmp_path / "store") == 170
+
+
+@pytest.mark.parametrize("way", ["query", "ingests", "beside a store"])
+@pytest.mark.parametrize(
+    "cuts", [(slice(300), slice(201, None)), (slice(201, None), slice(300)), (slice(302), slice(None))]
+)
+@pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+def test_the_fragments_of_a_copied_record_go_with_it(files, tmp_path, way, cuts):
+    def fragments(line):
+        return [
+            f"2026-01-01T00:00:00Z stdout {tag} {text}"
+            for tag, text in zip("PPF", (line[:110], line[110:120], line[120:]), strict=True)
+        ]
+
+    lines = [fragment for line in LOG[:200] for fragment in fragments(line)]
+    assert WAYS[way](files([lines[cut] for cut in cuts]), tmp_path / "store") == 200

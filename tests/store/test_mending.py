@@ -115,7 +115,8 @@ def test_check_finds_a_changed_number_in_the_manifest(store, write):
     logkin.ingest(store, write(FIRST))
     manifest = store / "_logkin.json"
     manifest.write_text(manifest.read_text().replace('"rows":20', '"rows":21'))
-    assert "differs from its copy" in run("store", "check", store, status=1).stderr
+    for command in (["store", "check", store], ["count", store], ["ingest", store, write(FIRST)]):
+        assert "differs from its copy" in run(*command, status=1).stderr
     assert logkin.store.repair(store) == 100
 
 

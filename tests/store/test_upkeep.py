@@ -141,3 +141,21 @@ def test_a_store_takes_its_logs_group(store, write, umask):
         os.chown(log, -1, 4)
     logkin.ingest(store, log)
     assert {path.stat().st_gid for path in (store, *store.rglob("*"))} == {log.stat().st_gid}
+
+
+def test_other_options_take_no_row_from_another_input(store, write):
+    first, second = write(*(f"{line} 5" for line in LOG[:50]), *LOG[50:100]), write(*LOG[50:100])
+    logkin.ingest(store, first, second)
+    with pytest.warns(logkin.LogkinWarning):
+        logkin.ingest(store, first, log_format='%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %D')
+    assert total(store) == 100
+    assert logkin.store.remove(store, 0) == 50
+
+
+def test_a_wrong_first_try_leaves_no_zone_behind(store, write):
+    logkin.ingest(store, wrong := write(hit(at="02/Mar/2026:20:00:00 +0900")))
+    logkin.store.remove(store, wrong)
+    log = write('{"time":"2026-03-02 00:30:00","uri":"/","status":200}')
+    for options, zone in (({}, "UTC"), ({"log_tz": "Europe/Paris"}, "Europe/Paris")):
+        logkin.ingest(store, log, **options)
+        assert logkin.store.info(store)["zone"].item() == zone

@@ -7,6 +7,8 @@ Two servers behind a load balancer share lines too, when clients ask twice in a 
 to the start of either log, or be long.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -23,29 +25,38 @@ FEW_REQUESTS, REPEATS, CROWD = 3, 3, 8
 # Where the time goes back by more than this, between so many rows at which it does not, two logs were joined.
 SEAM, ROWS_IN_ORDER = MINUTE, 5
 NEARLY_ALL = 0.9
+ROWS_FOR_A_GAP = 10
 
 
-def shared_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Of two traces, each `line` of the new one that is a proven copy, and its `known_line`."""
+def shared_lines(new: pl.DataFrame, known: pl.DataFrame, earlier_ends: Sequence[int] = ()) -> pl.DataFrame:
+    """Of two traces, each `line` of the new one that is a proven copy, and its `known_line`.
+
+    `earlier_ends` are lines at which the known log has ended before it grew.
+    """
+    new, known = new.with_columns(_ends(new, ())), known.with_columns(_ends(known, earlier_ends))
     if not (_has_end_of(new, known) or _has_end_of(known, new)):
         return PAIRS.to_frame()
     pairs = _pairs(new, known)
-    is_repeater = pl.col("client").is_in(pl.concat([_repeaters(new), _repeaters(known)]).implode())
-    is_witness = ~pl.col("is_monitor") & ~is_repeater
-    is_in_crowd = ~pl.col("is_monitor") & ~(is_repeater & pl.col("is_bot"))
-    # A flood's identical lines fit into one another by chance, in many small pieces.
-    is_orderly = (pl.col("high") - pl.col("low") <= pl.col("rows") / 10) | (pl.col("singles") >= pl.col("rows") / 2)
-    is_whole = pl.col("has_first") & pl.col("has_last") & is_orderly
-    by_several = (pl.col("clients") >= SEVERAL) & (is_whole | (pl.col("singles") >= LONG))
-    by_crowd = (pl.col("clients") >= CROWD) & is_whole
-    for witness, is_solid in ((is_witness, by_several), (is_in_crowd, by_crowd)):
-        runs = _runs(pairs.with_columns(is_witness=witness))
+    for is_witness, is_solid in _proofs(pl.concat([_repeaters(new), _repeaters(known)])):
+        runs = _runs(pairs.with_columns(is_witness=is_witness))
         if len(runs.filter(is_solid, "has_last")):
             # In a copy with edits, or one that was sorted, short runs are part of it too.
             runs = runs.filter(pl.col("clients") > 0 if len(pairs) >= NEARLY_ALL * _overlap(new, known) else is_solid)
             copied = pairs.join(runs, on="run", maintain_order="left")
             return copied.filter(pl.col("piece").is_between("low", "high")).select(PAIRS.names())
     return PAIRS.to_frame()
+
+
+def _proofs(repeaters: pl.Series) -> list[tuple[pl.Expr, pl.Expr]]:
+    """The two kinds of proof: which pairs are its witnesses, and which runs have enough of them."""
+    is_repeater, clients, rows = pl.col("client").is_in(repeaters.implode()), pl.col("clients"), pl.col("rows")
+    # A flood's identical lines fit into one another by chance, in many small pieces.
+    is_orderly = (rows >= ROWS_FOR_A_GAP * (pl.col("high") - pl.col("low"))) | (pl.col("singles") >= rows / 2)
+    is_whole = pl.col("has_first") & pl.col("has_last") & is_orderly
+    return [
+        (~pl.col("is_monitor") & ~is_repeater, (clients >= SEVERAL) & (is_whole | (pl.col("singles") >= LONG))),
+        (~pl.col("is_monitor") & ~(is_repeater & pl.col("is_bot")), (clients >= CROWD) & is_whole),
+    ]
 
 
 def same_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -55,19 +66,21 @@ def same_lines(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return both.select("line", known_line="line") if is_same else PAIRS.to_frame()
 
 
-def _ends(trace: pl.DataFrame) -> pl.Series:
+def _ends(trace: pl.DataFrame, lines: Sequence[int]) -> pl.Series:
     """Which rows are the last of the log, or of one that another was joined to."""
     rows = np.flatnonzero(np.diff(trace["time"].to_numpy()) < -SEAM)
     gaps = np.diff(rows, prepend=-1, append=len(trace) - 1)
     is_end = np.zeros(len(trace), np.bool_)
     is_end[rows[(gaps[:-1] >= ROWS_IN_ORDER) & (gaps[1:] >= ROWS_IN_ORDER)]] = True
     is_end[-1:] = True
-    return pl.Series(is_end)
+    ended = np.searchsorted(trace["line"].to_numpy(), lines, "right") - 1
+    is_end[ended[ended >= 0]] = True
+    return pl.Series("is_end", is_end)
 
 
 def _has_end_of(trace: pl.DataFrame, other: pl.DataFrame) -> bool:
     """This is quickly seen, and seldom true of two logs."""
-    ends = other.filter(_ends(other))
+    ends = other.filter("is_end")
     near = trace.filter(pl.col("time").is_in(ends["time"].implode()))
     return not near.join(ends, on=["time", "peer"], how="semi").is_empty()
 
@@ -78,7 +91,7 @@ def _pairs(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     rows = np.flatnonzero(found != NONE)
     places = found[rows]
     step, known_step = np.diff(rows, prepend=0), np.diff(places, prepend=0)
-    ends, known_ends = _ends(new), _ends(known)
+    ends, known_ends = new["is_end"], known["is_end"]
     return new.select("line", "client", "is_monitor", "is_bot")[rows].with_columns(
         known_line=known["line"].gather(places),
         is_single=is_single[rows],

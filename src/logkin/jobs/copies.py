@@ -1,7 +1,7 @@
 """Reading a copy of a log, or a log that a store has, only once.
 
-Two logs overlap only if one has the other's first request. A query looks out for that while it reads, which costs
-little. Only then are logs read again and compared.
+A query compares two logs if one has some of the other's first requests. It looks out for those while it reads, which
+costs little.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -32,21 +32,26 @@ ALWAYS_SCANNED = tuple(name for name in OPENING if name != "url")  # a job witho
 
 @dataclass(frozen=True)
 class Openings:
-    """The first request of each log that is read."""
+    """Two of the first requests of each log that is read."""
 
     rows: pl.DataFrame
 
     @staticmethod
     def of(inputs: Inputs) -> "Openings":
         logs = ((number, log) for number, log in enumerate(inputs.logs) if not log.is_left_out)
-        rows = [(number, log.second_client, *log.opening) for number, log in logs if log.opening]
+        rows = [
+            (number, log.second_client, *record)
+            for number, log in logs
+            for record in dict.fromkeys([log.opening, log.later_opening])
+            if record
+        ]
         schema = pl.Schema({"opened": pl.Int64(), "second_client": INSTANT, **schema_of(OPENING)})
         return Openings(pl.DataFrame(rows, schema, orient="row"))
 
     def alike(self) -> list[Pair]:
         """Each log that starts as an earlier one does, with the first of those."""
         pairs = self.rows.select(pl.col("opened").first().over(OPENING).alias("earlier"), "opened")
-        return pairs.filter(pl.col("earlier") != pl.col("opened")).rows()
+        return pairs.filter(pl.col("earlier") != pl.col("opened")).unique().rows()
 
     def met_in(self, hits: Hits) -> list[Pair]:
         """The pairs of logs in which one has the other's first request among these hits."""
@@ -77,7 +82,7 @@ def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read
     )
     inputs = comparison.without_repeats(inputs, whole_copies)
     openings = Openings.of(inputs)
-    if len(openings.rows) < 2:
+    if openings.rows["opened"].n_unique() < 2:
         return read(inputs, ()).map(step)
 
     def compared() -> Inputs:
@@ -93,7 +98,7 @@ def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read
     def until_copy(watched: Iterator[tuple[list[Pair], Read]]) -> Iterator[Read]:
         so_far = Account()
         for pairs, block in watched:
-            if any(map(comparison.repeated_lines, pairs)):  # no line before this block is a copy
+            if any(map(comparison.repeated_lines, pairs)):
                 yield from read(_after(so_far, compared()), ()).map(step)
                 return
             so_far = (so_far + block[1]).brief()

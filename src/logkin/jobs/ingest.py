@@ -70,9 +70,12 @@ def ingest(
         before, is_first = manifest.rows, bool(contents) and not manifest.zone
         if zone or is_first:
             manifest.set_clock(Clock(zone) if zone else inputs.clock)
+        log_zone = _log_zone(manifest)
         engine = stack.enter_context(open_engine(memory=memory))
         watch = partial(inputs.watched, engine)
         account = add(change, engine, contents, list(inputs.fields.values()), watch, keeps_copies=keep_copies)
+        if not zone and manifest.offsets is None and manifest.zone == log_zone:
+            manifest.zone = _log_zone(manifest) or log_zone  # --log-tz has been put right
         if manifest.zone:
             manifest.set_clock(_followed(manifest.clock, account.offsets, is_first=is_first))
     if account.has_more_fields:
@@ -102,11 +105,18 @@ def _detect(sources: Sequence[Source], store: Snapshot, options: dict[str, Any],
     return [logs[source] for source in sources]
 
 
+def _log_zone(manifest: Manifest) -> str | None:
+    """The one in which all inputs' times without an offset are read."""
+    names = {one.options["log_tz"] or "UTC" for one in manifest.inputs if not one.is_removed}
+    return Zone.parse(names.pop()).name if len(names) == 1 else None
+
+
 def _followed(clock: Clock, offsets: Offsets, *, is_first: bool) -> Clock:
     """A store's clock after some new lines. Those of another place never move the days that it has."""
     if clock.offsets is None:
         return clock
     both = clock.offsets + (offsets if is_first else offsets.near(clock.start.minutes))
+    both = both if is_first else both.without_strays(clock.offsets)
     if zone := both.zone():
         return Clock(Zone(minutes=zone.minutes), both)
     return Clock(clock.start) if is_first else clock

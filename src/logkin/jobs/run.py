@@ -89,11 +89,11 @@ class Run:
 
     def after(self, offsets: Offsets) -> "Run":
         """The run once all lines are read, and its zone is known for good."""
-        clock = self.clock.settled(offsets)
+        clock = self.clock.fixed(offsets)
         return replace(self, clock=clock, rules=replace(self.rules, zone=clock.start))
 
-    def settled(self) -> "Run":
-        """The same, at the price of reading the logs an extra time."""
+    def with_whole_zone(self) -> "Run":
+        """A run that knows every change of its zone from the start, at the price of reading the logs an extra time."""
         if self.clock.offsets is None or any(log.source.is_read_once for log in self.inputs.logs):
             return self
         logs = replace(self.inputs, stores=[])
@@ -102,7 +102,7 @@ class Run:
 
     def without_doubt(self) -> "Run":
         """A run in which each block can go by the offsets of its own lines."""
-        return self.settled() if self.clock.is_in_doubt else self
+        return self.with_whole_zone() if self.clock.is_in_doubt else self
 
     @property
     def known(self) -> list[str]:

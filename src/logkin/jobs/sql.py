@@ -31,7 +31,7 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         )
         query = with_fixed_now(query)
         has_instants = with_clock_literals(query, UTC_ZONE) != query  # they must be clocks before any line is read
-        run = run.settled() if has_instants else run.without_doubt()
+        run = run.with_whole_zone() if has_instants else run.without_doubt()
         query = with_clock_literals(query, run.zone)
         schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
         pl.SQLContext(hits=schema.to_frame()).execute(query).collect_schema()  # so that errors quote the user's words

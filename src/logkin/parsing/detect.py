@@ -40,6 +40,7 @@ class Log:
     has_header: bool = False  # W3C directives say what the fields are
     offset: int | None = None  # minutes east of UTC of its first record, if that is written
     opening: tuple[Any, ...] | None = None  # the `OPENING` columns of that record
+    later_opening: tuple[Any, ...] | None = None  # and of the last record in its head, in case the first was edited
     second_client: datetime | None = None  # the earliest time in its head of another client than that record's
     extras: tuple[str, ...] = ()  # the format's own fields
     head: bytes = b""  # kept only if no format fits
@@ -52,7 +53,7 @@ class Log:
         return self.copied is not None and self.copied.is_everything
 
     def without(self, lines: Stretches) -> "Log":
-        return replace(self, copied=self.copied | lines if self.copied else lines)
+        return replace(self, copied=self.copied | lines if self.copied else lines or None)
 
     @property
     def clock(self) -> Clock:
@@ -192,13 +193,15 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
         has_agents = pl.col("user_agent").count() > 0 if reading.format.agents_optional else pl.lit(True)
         client = pl.struct("ip", "user_agent")
         second = pl.col("time").filter(client != client.first()).min().alias("second")
+        first, last = pl.struct(OPENING).first().alias("first"), pl.struct(OPENING).last().alias("last")
         firsts = {
-            row[0]: row[1:] for row in by_file.agg(has_agents, second, pl.col("_offset", *OPENING).first()).iter_rows()
+            row[0]: row[1:]
+            for row in by_file.agg(has_agents, second, pl.col("_offset").first(), first, last).iter_rows()
         }
         for number in numbers:
             log = heads[number][0]
-            logs_agents, log.second_client, log.offset, *opening = firsts.get(number, (True, None, None))
-            log.opening = tuple(opening) or None
+            logs_agents, log.second_client, log.offset, *ends = firsts.get(number, (True, None, None, None, None))
+            log.opening, log.later_opening = (record and tuple(record.values()) for record in ends)
             log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
 
 

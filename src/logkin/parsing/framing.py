@@ -27,7 +27,7 @@ class Piece:
     log: int  # its position among the logs
     data: bytes
     progress: int  # how many of the source's own bytes it stands for
-    skipped: int = 0  # lines of the log that come right before it, and are not read
+    skipped: int = 0  # lines of the log between it and the last that was accounted for
     blanked: int = 0  # lines that have been made blank, since they are copies. They are in no account
 
 

@@ -22,18 +22,22 @@ class Stretches:
 
     @staticmethod
     def of_rows(lines: Numbers, is_chosen: Flags) -> "Stretches":
-        """The lines of the chosen rows, and those without a row that have no other row beside them."""
-        bounded = np.concatenate([[0], lines, [END]])
-        is_inside = np.concatenate([is_chosen[:1], is_chosen, is_chosen[-1:]])
-        changes = np.flatnonzero(np.diff(is_inside, prepend=False, append=False))
-        return Stretches(np.stack([bounded[changes[::2]], bounded[changes[1::2] - 1] + 1], axis=1).ravel())
+        """The chosen rows, each with the lines since the row before, which may be its fragments.
+
+        The last row also has the lines after it.
+        """
+        ends = np.concatenate([[0], lines[:-1], [END]])
+        return Stretches(ends[np.flatnonzero(np.diff(is_chosen, prepend=False, append=False))] + 1)
+
+    def __bool__(self) -> bool:
+        return bool(len(self.edges))
 
     def __or__(self, other: "Stretches") -> "Stretches":
         edges = np.union1d(self.edges, other.edges)
         return Stretches(edges[np.diff(self.hold(edges) | other.hold(edges), prepend=False)])
 
     def hold_all_from(self, line: int) -> bool:
-        return bool(self.edges[-2] <= line and self.edges[-1] > END) if len(self.edges) else False
+        return bool(self.edges[-2] <= line and self.edges[-1] > END) if self else False
 
     @property
     def is_everything(self) -> bool:
@@ -58,3 +62,4 @@ class Stretches:
 
 
 EVERYTHING = Stretches.between(1, END)
+NOTHING = Stretches(np.zeros(0, np.int64))

@@ -27,8 +27,10 @@ from logkin.store.matching import Content, Continuation, Segment
 from logkin.store.parts import INPUT
 from logkin.store.recognising import Match, Register, options_of
 from logkin.store.settling import Settled, drop_unwanted, settle
+from logkin.store.sharing import ROW, is_among, packed, rows_shared_of, shared_rows
 from logkin.store.writing import Change
 
+REMEMBERED_ENDS = 8
 Watch: TypeAlias = Callable[[Dataset[tuple[Any, Account]]], Dataset[tuple[Any, Account]]]
 Numbered: TypeAlias = tuple[int, Content]  # a log, with its position among those of the accounts
 
@@ -40,7 +42,6 @@ class _Addition:
     known: Input
     old_lines: int  # that the store had before, and that are not read
     replaces: bool  # the input's rows after those lines go
-    tail_lines: int = 0
     kept: int = 0
     tail_kept: int = 0
     rejects: list[pl.Series] = field(default_factory=list)  # their lines
@@ -58,7 +59,7 @@ def add(
         additions, waiting = dict[int, _Addition](), list[Numbered]()
         register = Register(Manifest() if keeps_copies else change.manifest, change.read)
         request = _request(logs[0][1].log.parsing, fields, is_masked=change.manifest.anonymized)
-        blocks = engine.items(gather(_pieces(change, register, logs, additions, waiting)))
+        blocks = engine.items(gather(_round(change, register, logs, additions, waiting)))
         reads = blocks.map(partial(_read, request, change.manifest.anonymized)).stream(with_lines_counted_on)
         parts, more = with_notes(partial(_written, change, engine), watch(reads.stream(partial(_as_rows, additions))))
         _enter(change, list(additions.values()), parts, keeps_copies=keeps_copies)
@@ -68,7 +69,7 @@ def add(
     return total(accounts)
 
 
-def _pieces(
+def _round(
     change: Change,
     register: Register,
     logs: Sequence[Numbered],
@@ -90,12 +91,15 @@ def _pieces(
             additions[number], rest = planned
             busy_heads |= {head, match.known.head}
             busy_inputs.add(match.known.id)
-            yield from _new_pieces(number, match.content, additions[number], rest)
+            yield from _added_lines(number, match.content, additions[number], rest)
 
 
 def _new_input(change: Change, content: Content, alike: Sequence[Input]) -> Match:
     known = Input(len(change.manifest.inputs), "", options_of(content.log.parsing))
     known.pruned_before = max((one.pruned_before or 0 for one in alike if not one.is_whole), default=0) or None
+    for one in alike:  # `repair` may have left nothing of it
+        if not (one.is_whole or one.shared or any(one.id in part.inputs for part in change.manifest.parts)):
+            one.mark_removed()
     change.manifest.inputs.append(known)
     return Match(content, known, content.whole())
 
@@ -107,6 +111,8 @@ def _planned(match: Match) -> tuple[_Addition, Continuation] | None:
     if options == known.options:
         if not match.rest:
             return None
+        if known.shared and known.tail_size:  # what its tail has become is compared anew
+            known.shared = packed(shared_rows(known).filter(pl.col("line") <= known.lines))
         return _Addition(known, known.lines, bool(known.tail_size) and match.rest.replaces_tail), match.rest
     if not match.rest and sum(len(one.known_as) for one in content.segments()) < known.size + known.tail_size:
         notice(f"{name} is the start of a longer known log. Ingest that to change its options.")
@@ -118,7 +124,7 @@ def _planned(match: Match) -> tuple[_Addition, Continuation] | None:
     return _Addition(known, 0, replaces=True), content.whole()
 
 
-def _new_pieces(
+def _added_lines(
     number: int, content: Content, addition: _Addition, rest: Continuation
 ) -> Iterator[tuple[Reading, Piece]]:
     """The input gets its digests and its number of lines on the way."""
@@ -139,10 +145,11 @@ def _new_pieces(
             skipped = 0
     known.size, known.digests = rest.digests.size, rest.digests.all()
     known_as = b"".join(one.known_as for one in tail)
-    known.tail_size, known.tail_digest = len(known_as), digest(known_as)
+    known.tail_size, known.tail_digest, known.tail_lines = len(known_as), digest(known_as), 0
+    known.ends = [*known.ends, known.lines][-REMEMBERED_ENDS:]
     if tail:
         data = content.decode(b"".join(one.data for one in tail))
-        addition.tail_lines = data.removesuffix(b"\n").count(b"\n") + 1
+        known.tail_lines = data.removesuffix(b"\n").count(b"\n") + 1
         yield tail[0].reading, Piece(number, data, 0, skipped=skipped)
 
 
@@ -183,7 +190,8 @@ def _enter(change: Change, additions: Sequence[_Addition], parts: list[Part], *,
     """Put a round's parts into the manifest, in place of the rows that they replace, and without copies."""
     if outdated := {one.known.id: one.old_lines for one in additions if one.replaces}:
         after = pl.col(INPUT).replace_strict(outdated, default=None, return_dtype=pl.Int64)
-        change.remove(lambda part: not outdated.keys().isdisjoint(part.inputs), (pl.col(LINE) > after).fill_null(False))
+        unwanted = (pl.col(LINE) > after).fill_null(False) & ~is_among(_still_needed(change, set(outdated), parts))
+        change.remove(lambda part: not outdated.keys().isdisjoint(part.inputs), unwanted)
     change.manifest.parts += parts
     old_lines = {one.known.id: one.old_lines for one in additions}
     settled = {} if keeps_copies else settle(change, parts, old_lines)
@@ -196,6 +204,14 @@ def _enter(change: Change, additions: Sequence[_Addition], parts: list[Part], *,
         notice(f"Left out {requests} of {names} that the store has from another log.")
 
 
+def _still_needed(change: Change, ids: set[int], parts: Sequence[Part]) -> pl.Series:
+    """The rows of these inputs that others share, and that the new parts do not replace."""
+    rows = rows_shared_of(change.manifest, ids)
+    for part in parts if len(rows) else ():
+        rows = rows.filter(~rows.is_in(change.read(part, [INPUT, LINE]).select(ROW).to_series().implode()))
+    return rows
+
+
 def _count_lines(addition: _Addition, settled: Settled | None) -> None:
     """The lines without a request. Those among copied lines have been counted for another input."""
     known = addition.known
@@ -206,4 +222,4 @@ def _count_lines(addition: _Addition, settled: Settled | None) -> None:
     known.rejected += int(np.count_nonzero(~in_tail & ~is_copy))
     known.ignored += new_lines - kept - int(np.count_nonzero(~in_tail))
     known.tail_rejected = int(np.count_nonzero(in_tail))
-    known.tail_ignored = addition.tail_lines - addition.tail_kept - known.tail_rejected
+    known.tail_ignored = known.tail_lines - addition.tail_kept - known.tail_rejected

@@ -8,7 +8,7 @@ import polars as pl
 from logkin.copies.overlap import shared_lines
 from logkin.copies.traces import stretches_of
 from logkin.parsing.detect import Log
-from logkin.parsing.stretches import END, Stretches
+from logkin.parsing.stretches import END, NOTHING, Stretches
 from logkin.store.manifest import Input
 from logkin.store.matching import Content
 from logkin.store.pool import Pool
@@ -25,42 +25,44 @@ def held_lines(
         if not log.reading:
             continue
         match = register.match(Content(log, store.manifest.anonymized))
-        held = _prefix(match, trace_of) if match else None
-        if not (match and match.rest is None):
-            rest = trace_of(log.without(Stretches.between(1, _last_known_line(match))) if match else log)
-            copied = _copied(store, rest, match.known.id if match else len(store.manifest.inputs))
-            held = held | copied if held and copied else held or copied
+        if match and not match.rest:
+            held = _unpruned(match, END, trace_of)
+        elif match:
+            rest = trace_of(log.without(Stretches.between(1, match.known.lines)))
+            tail_rows = 1 if _has_tail_row(match) else 0
+            held = _unpruned(match, max([match.known.lines, *rest["line"].head(tail_rows)]), trace_of)
+            held |= _copied(store, rest.slice(tail_rows), match.known.id)
+        else:
+            held = _copied(store, trace_of(log), len(store.manifest.inputs))
         if held:
             yield number, held
 
 
-def _last_known_line(match: Match) -> int:
+def _has_tail_row(match: Match) -> bool:
+    """Whether the store has the start of the log's next record."""
     known = match.known
-    if match.rest is None:
-        return END
-    has_tail_row = known.tail_size and match.rest.replaces_tail and not (known.tail_rejected or known.tail_ignored)
-    return known.lines + 1 if has_tail_row else known.lines
+    return bool(known.tail_size and match.rest and match.rest.replaces_tail and known.tail_has_row)
 
 
-def _prefix(match: Match, trace_of: Callable[[Log], pl.DataFrame]) -> Stretches:
-    """The lines that the store has by the whole-prefix rule, unless it has pruned them."""
+def _unpruned(match: Match, last_line: int, trace_of: Callable[[Log], pl.DataFrame]) -> Stretches:
+    """The lines that the store has by the whole-prefix rule."""
     if match.known.pruned_before is None:
-        return Stretches.between(1, _last_known_line(match))
+        return Stretches.between(1, last_line) if last_line else NOTHING
     trace = trace_of(match.content.log)
-    is_held = (trace["line"] <= _last_known_line(match)) & (trace["time"] >= match.known.pruned_before)
-    return Stretches.of_rows(trace["line"].to_numpy(), is_held.to_numpy())
+    held = trace.filter(pl.col("line") <= last_line, pl.col("time") >= match.known.pruned_before)
+    return stretches_of(trace, held["line"])
 
 
-def _copied(store: Snapshot, trace: pl.DataFrame, own_input: int) -> Stretches | None:
+def _copied(store: Snapshot, trace: pl.DataFrame, own_input: int) -> Stretches:
     """The lines that are proven copies of another input's."""
     if trace.is_empty():
-        return None
+        return NOTHING
     first, last = trace.select(first=pl.min("time"), last=pl.max("time")).row(0)
     near = (part for part in store.manifest.parts if part.first <= last and first <= part.last)
     ids = {number for part in near for number in part.inputs if number != own_input}
     copies = list(Pool.of(store.manifest, store.read, ids).copies(trace, trace, ids, own_input))
     if not copies:
-        return None
+        return NOTHING
     return stretches_of(trace, pl.concat(copy.shared["line"] for copy in copies))
 
 

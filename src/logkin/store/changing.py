@@ -75,7 +75,7 @@ def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool =
             if manifest.dump() != before:
                 folder.commit(manifest)
             with suppress(OSError):  # the change is made, whatever becomes of this
-                folder.renew_spare()
+                folder.renew_spare(manifest.generation)
         finally:
             folder.tidy(read_manifest(path) or Manifest(), keeps_retired=keeps_retired)
 

@@ -23,6 +23,7 @@ from logkin.store.manifest import (
 
 LOCK = "_lock"
 DRAFTS = "_drafts"
+SET_ASIDE = "_damaged"
 RETIRED_SECONDS, RETIRED_COMMITS = 6 * 3600, 16
 
 
@@ -81,9 +82,11 @@ class Folder:
         (self.path / DRAFTS / MANIFEST).replace(self.path / MANIFEST)
         _sync_folder(self.path)
 
-    def renew_spare(self) -> None:
-        text = (self.path / MANIFEST).read_bytes()
-        if read_spare(str(self.path)) != text:
+    def renew_spare(self, generation: int) -> None:
+        """One that is up to date stays, since it may be the better copy."""
+        spare = read_spare(str(self.path))
+        if not spare or parse_manifest(str(self.path), spare).generation != generation:
+            text = (self.path / MANIFEST).read_bytes()
             _write_durably(self.path / DRAFTS / SPARE, gzip.compress(text, 1, mtime=0), self.manifest_access)
             (self.path / DRAFTS / SPARE).replace(self.path / SPARE)
 
@@ -94,6 +97,8 @@ class Folder:
             for name in self.leftovers(manifest):
                 os.utime((self.path / name).replace(self.subfolder(RETIRED) / f"{Path(name).name}.old"), (now, now))
             shutil.rmtree(self.path / DRAFTS, ignore_errors=True)
+            if not keeps_retired:  # what a user deletes must not live on in a damaged file
+                shutil.rmtree(self.path / SET_ASIDE, ignore_errors=True)
             retired = {path: path.stat().st_mtime for path in (self.path / RETIRED).glob("*.old")}
             recent = sorted({when for when in retired.values() if when > now - RETIRED_SECONDS})[-RETIRED_COMMITS:]
             for path, when in retired.items():

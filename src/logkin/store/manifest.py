@@ -56,8 +56,10 @@ class Input:
     ignored: int = 0
     tail_size: int = 0
     tail_digest: str = ""
+    tail_lines: int = 1  # version 1 did not count them
     tail_rejected: int = 0
     tail_ignored: int = 0
+    ends: list[int] = field(default_factory=list)  # the lines at which it ended in its last ingests
     pruned_before: int | None = None
     shared: str = ""  # its lines whose requests another input brought first. See sharing.py
     is_removed: bool = False  # its rows are gone, except those that other inputs share
@@ -66,6 +68,11 @@ class Input:
     def is_whole(self) -> bool:
         """Whether the digests say which lines the store has."""
         return bool(self.digests)
+
+    @property
+    def tail_has_row(self) -> bool:
+        """A tail of several lines is the fragments of one record."""
+        return not self.tail_rejected and self.tail_ignored < self.tail_lines
 
     def forget_digests(self) -> None:
         self.size, self.digests, self.tail_size = 0, [], 0
@@ -167,6 +174,9 @@ def read_manifest(store: str) -> Manifest | None:
             raise Damaged(store, f"{store}/{MANIFEST} is missing.")
         return None
     manifest = parse_manifest(store, text)
-    if spare and spare != text and parse_manifest(store, spare).generation > manifest.generation:
+    copy = parse_manifest(store, spare) if spare and spare != text else manifest
+    if copy.generation > manifest.generation:
         raise Damaged(store, f"{store}/{MANIFEST} is older than the rest of the store.")
+    if copy.generation == manifest.generation and copy.parts != manifest.parts:
+        raise Damaged(store, f"{store}/{MANIFEST} is damaged: it differs from its copy.")
     return manifest

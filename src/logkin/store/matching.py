@@ -91,7 +91,7 @@ class Content:
         with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding, start=start) as stream:
             position = 0
             for read_as, data in framed(self.log, blocks(stream, MAX_LINE, most=most)):
-                end = min(data.rfind(b"\n") + 1, open_fragments(data, read_as.wrappers))
+                end = open_fragments(data[: data.rfind(b"\n") + 1], read_as.wrappers)
                 end = len(data) if len(data) - end > 8 * MAX_LINE and data.endswith(b"\n") else end
                 for part, is_tail in ((data[:end], False), (data[end:], True)):
                     if part:

@@ -12,7 +12,7 @@ from logkin.options import PathLike
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import LINE
 from logkin.store.changing import existing_manifest, locked, misplaced_parts
-from logkin.store.folder import DRAFTS, Folder
+from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
 from logkin.store.manifest import (
     HITS,
     MANIFEST,
@@ -30,8 +30,6 @@ from logkin.store.parts import FIXED, INPUT, described, part_bytes, rows_of, ver
 from logkin.store.recognising import options_of
 from logkin.store.sharing import holders
 from logkin.store.writing import Change
-
-SET_ASIDE = "_damaged"
 
 
 def check(store: PathLike) -> int:
@@ -90,7 +88,7 @@ def repair(store: PathLike) -> int:
             warn(f"both copies of {MANIFEST} are lost, and the store's zone with them. `ingest --tz` sets it again.")
         manifest.version = VERSION
         folder.commit(manifest)
-        folder.renew_spare()
+        folder.renew_spare(manifest.generation)
         folder.tidy(manifest)
     if found:
         notice(f"Took {plural(sum(part.rows for part in found), 'request')} from files that the manifest lacked.")

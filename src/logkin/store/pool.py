@@ -13,7 +13,7 @@ from logkin.hits import Hits
 from logkin.parsing.reader import LINE
 from logkin.store.manifest import Input, Manifest, Part
 from logkin.store.parts import INPUT
-from logkin.store.sharing import HOLDER, LINES, ROW, SHARED, holders, shared_rows
+from logkin.store.sharing import HOLDER, ROW, SHARED, holders, shared_rows
 from logkin.threads import side_by_side
 
 ReadPart: TypeAlias = Callable[[Part, Sequence[str] | None], pl.DataFrame]
@@ -29,9 +29,9 @@ class Copy:
     shared: pl.DataFrame  # each `line` with its `row`
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pool:
-    """Some inputs' own rows as traces, each with its `row`."""
+    """Some inputs' own rows as traces, each with its `row`. An ingest keeps it up to date as it takes copies out."""
 
     inputs: dict[int, Input]
     own: dict[int, pl.DataFrame]
@@ -93,15 +93,10 @@ class Pool:
         other = self.trace(known)
         pairs = same_lines(trace, other) if not known.is_whole else None
         if pairs is None or pairs.is_empty():
-            pairs = shared_lines(trace, other)
+            pairs = shared_lines(trace, other, known.ends)
         return pairs.join(other.select("row", known_line="line"), on="known_line").select(SHARED.names())
 
 
 def _in_order(pieces: list[pl.DataFrame]) -> pl.DataFrame:
     trace = pl.concat([NO_ROWS, *pieces])
     return trace if trace["line"].is_sorted() else trace.sort("line")
-
-
-def row_of(known: Input, line: pl.Expr) -> pl.Expr:
-    """The row that a line has if the input brought it."""
-    return line + known.id * LINES

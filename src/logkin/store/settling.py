@@ -11,8 +11,8 @@ from logkin.parsing.reader import LINE
 from logkin.parsing.stretches import Stretches
 from logkin.store.manifest import Input, Part
 from logkin.store.parts import INPUT
-from logkin.store.pool import Copy, Pool, row_of
-from logkin.store.sharing import holders, is_among, packed, shared_rows
+from logkin.store.pool import Copy, Pool
+from logkin.store.sharing import holders, is_among, packed, row_of, shared_rows
 from logkin.store.writing import Change
 from logkin.threads import side_by_side
 
@@ -66,7 +66,7 @@ def drop_unwanted(change: Change, inputs: Sequence[Input], new_parts: Sequence[P
     """Delete the new rows of shared lines, and those from before a time to which their log was pruned."""
     unwanted = []
     if sharing := [one for one in inputs if one.shared]:
-        rows = pl.concat(shared_rows(one).select(row_of(one, pl.col("line"))) for one in sharing)
+        rows = pl.concat(shared_rows(one).select(row_of(pl.lit(one.id), pl.col("line"))) for one in sharing)
         unwanted.append(is_among(rows.to_series()))
     earliest = min((part.first for part in new_parts), default=0)
     if cutoffs := {one.id: one.pruned_before for one in inputs if (one.pruned_before or 0) > earliest}:

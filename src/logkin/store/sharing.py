@@ -12,13 +12,20 @@ import polars as pl
 
 from logkin.kernels.declare import Numbers
 from logkin.parsing.reader import LINE
-from logkin.store.manifest import Input
+from logkin.store.manifest import Input, Manifest
 from logkin.store.parts import INPUT
 
 LINES = 2**40  # no input has as many
 SHARED = pl.Schema({"line": pl.Int64(), "row": pl.Int64()})
-ROW = (pl.col(INPUT).cast(pl.Int64) * LINES + pl.col(LINE)).alias("row")  # a number that stays with a row for good
 HOLDER = pl.col("row") // LINES
+
+
+def row_of(holder: pl.Expr, line: pl.Expr) -> pl.Expr:
+    """A number that stays with a row for good."""
+    return (holder.cast(pl.Int64) * LINES + line).alias("row")
+
+
+ROW = row_of(pl.col(INPUT), pl.col(LINE))
 
 
 def shared_rows(known: Input) -> pl.DataFrame:
@@ -31,6 +38,12 @@ def shared_rows(known: Input) -> pl.DataFrame:
 def holders(known: Input) -> set[int]:
     """The inputs that brought those rows."""
     return set(np.unique(_runs(known)[1] // LINES).tolist())
+
+
+def rows_shared_of(manifest: Manifest, ids: set[int]) -> pl.Series:
+    """The rows that any input shares, if it shares some of these inputs'."""
+    sharing = (one for one in manifest.inputs if one.shared and not ids.isdisjoint(holders(one)))
+    return pl.concat([SHARED.to_frame(), *map(shared_rows, sharing)])["row"]
 
 
 def packed(shared: pl.DataFrame) -> str:

@@ -24,7 +24,7 @@ from logkin.store.matching import Content
 from logkin.store.parts import INPUT
 from logkin.store.reading import Snapshot
 from logkin.store.recognising import Register, options_of
-from logkin.store.sharing import holders, is_among, shared_rows
+from logkin.store.sharing import holders, is_among, rows_shared_of
 from logkin.store.writing import Change
 from logkin.zones import INSTANT, microseconds
 
@@ -119,8 +119,9 @@ def remove(store: PathLike, input: PathLike | int) -> int:
         # Rows that were kept only for this input's sake go too.
         gone = {known.id, *(one.id for one in manifest.inputs if one.is_removed and one.id in holders(known))}
         known.mark_removed()
-        sharing = (one for one in manifest.inputs if not gone.isdisjoint(holders(one)))
-        wanted = pl.concat([shared_rows(known), *map(shared_rows, sharing)])["row"]
+        wanted = rows_shared_of(manifest, gone)
+        if manifest.offsets is not None and all(one.is_removed for one in manifest.inputs):
+            manifest.zone = manifest.offsets = None
         count = change.remove(
             lambda part: not gone.isdisjoint(part.inputs), pl.col(INPUT).is_in(gone) & ~is_among(wanted)
         )
