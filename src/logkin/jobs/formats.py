@@ -1,5 +1,6 @@
 """`formats`: the known formats, or how each file would be read."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -38,6 +39,7 @@ FILES = pl.Schema(
         "fields": pl.List(pl.String),
         "values": pl.List(pl.String),
         "problem": pl.String(),
+        "log_format": pl.String(),
     }
 )
 
@@ -46,7 +48,7 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
     """Without logs, the built-in formats and wrappers. With logs, a row for each file.
 
     That row has the file's format, the share of the sampled lines that are read, and the fields and values of the
-    first request, or else the problem.
+    first request, or else the problem. An inferred layout comes as `log_format`.
     """
     check_options(options, Parsing, Output)
     if not (paths := listed(logs)):
@@ -89,6 +91,7 @@ def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
         "share": len(hits) / max(sampled, 1),
         "fields": list(values),
         "values": list(values.values()),
+        "log_format": log.reading.format.inferred or None,
     }
 
 
@@ -99,6 +102,8 @@ def _lines(file: dict[str, Any]) -> Iterator[str]:
     else:
         share = f"{file['share']:.1%}".replace(".0%", "%")
         yield f"{inert(file['file'])}: {file['format']}, reads {share} of {plural(file['sampled'], 'sampled line')}"
+        if file["log_format"]:
+            yield f"  --log-format {inert(shlex.quote(file['log_format']))}"
         width = max(map(len, file["fields"]), default=0)
         for name, value in zip(file["fields"], file["values"], strict=True):
             yield f"  {inert(name):{width}}  {excerpt(value)}"

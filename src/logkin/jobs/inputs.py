@@ -22,7 +22,6 @@ from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN, find_field
 from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
-from logkin.parsing.misfit import explain
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import PLACES, Request, read_block
 from logkin.store.reading import Period, Slice, Snapshot, open_stores
@@ -137,6 +136,9 @@ class Inputs:
         if skipped := self.skipped:
             names = ", ".join(inert(log.source.name) for log in skipped[:20]) + (", …" if skipped[20:] else "")
             warn(f"skipped {plural(len(skipped), 'file')} that no log format fits: {names}. See `logkin formats`.")
+        if inferred := [log for log in self.logs if log.reading and log.reading.format.inferred]:
+            name, more = inert(inferred[0].source.name), f" and {len(inferred) - 1:,} more" if inferred[1:] else ""
+            notice(f"The layout of {name}{more} was inferred. `logkin formats` prints it as a --log-format.")
         if account.rejected:
             first = account.example(self.names, anonymize=self.accounting.anonymize)
             where = f"All are in {self.accounting.rejects}." if self.rejects else "--rejects FILE saves them all."
@@ -176,7 +178,9 @@ def inputs_of(
     logs = [log for log in found if log.reading or log.is_empty]
     skipped = [log for log in found if not (log.reading or log.is_empty)]
     for log in skipped:
-        if log.source.named or accounting.strict or not (logs or stores):
+        if log.source.named or log.doubt or accounting.strict or not (logs or stores):
+            from logkin.parsing.misfit import explain
+
             raise LogkinError(explain(log, log.parsing, anonymize=accounting.anonymize))
     load_kernels()  # here, so that a first run compiles them before any task starts
     inputs = Inputs(logs, skipped, stores, parsing, accounting)

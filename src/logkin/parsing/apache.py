@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from logkin.errors import UsageError
-from logkin.parsing.format import Field
+from logkin.parsing.format import Field, joined_literals, strftime_tokens
 from logkin.parsing.nginx import VARIABLES
 
 DIRECTIVES = {
@@ -57,13 +57,7 @@ def apache_layout(text: str) -> tuple[str | Field, ...]:
         final = ">" in match[1] + match[2] + match[4]
         tokens += [text[position : match.start()], *_tokens(match[5], match[3], final, match[0])]
         position = match.end()
-    merged: list[str | Field] = []
-    for token in filter(None, [*tokens, text[position:]]):
-        if merged and isinstance(token, str) and isinstance(merged[-1], str):
-            merged[-1] += token
-        else:
-            merged.append(token)
-    return tuple(merged)
+    return joined_literals([*tokens, text[position:]])
 
 
 def _tokens(letter: str, argument: str | None, final: bool, written: str) -> list[str | Field]:
@@ -77,7 +71,7 @@ def _tokens(letter: str, argument: str | None, final: bool, written: str) -> lis
     if key == "t":
         return ["[", VARIABLES["time_local"], " ", Field("", "offset"), "]"]
     if argument and letter == "t":
-        return _strftime_tokens(argument)
+        return strftime_tokens(argument)
     if argument and letter in ("i", "U"):
         name = argument.lower().replace("-", "_")
         known = VARIABLES.get(f"http_{name}" if letter == "i" else name)
@@ -87,19 +81,3 @@ def _tokens(letter: str, argument: str | None, final: bool, written: str) -> lis
     if argument and (letter in ("o", "e", "n", "C", "x", "c") or letter.startswith("^t")):
         return [Field(argument)]
     raise UsageError(f"--log-format holds '{written}', which is no directive of Apache's LogFormat.")
-
-
-def _strftime_tokens(layout: str) -> list[str | Field]:
-    """A time of the user's own spelling, as one field for each word, and one for the offset."""
-    tokens: list[str | Field] = []
-    layout = layout.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
-    for piece in filter(None, re.split(r'( +|%[zZs]|[\[\]"])', layout)):
-        special = {"%z": Field("", "offset"), "%Z": Field("zone_name"), "%s": Field("", "time", rank=3)}
-        if piece in special:
-            tokens.append(special[piece])
-        elif "%" in piece:
-            shape = " ?[^ ]+" if piece.startswith(("%e", "%k", "%l")) else None
-            tokens.append(Field("", "time_part", spelling=piece, shape=shape))
-        else:
-            tokens.append(piece)
-    return tokens

@@ -14,7 +14,7 @@ from logkin.parsing.escapes import UNESCAPE, w3c_agents, w3c_text
 from logkin.parsing.format import DATE_AND_CLOCK, OWN, Format, Role, find_field
 from logkin.parsing.patterns import ADDRESS
 from logkin.parsing.requests import split_requests
-from logkin.parsing.times import fraction, offset_minutes, read_times, strptime
+from logkin.parsing.times import fraction, offset_minutes, read_spelled_times, read_times, strptime
 from logkin.text import on_distinct, patch
 from logkin.zones import INSTANT, MINUTE, Zone
 
@@ -150,7 +150,7 @@ class Conversion:
     def field(self, index: int) -> pl.Series:
         """A field's values, still escaped, with null for a missing one."""
         values = self.raw[f"f{index}"]
-        if self.format.escaping == "w3c":
+        if self.format.escaping in ("w3c", "csv"):
             values = w3c_text(values)
         if self.format.fields[index].has_port:
             values = values.str.replace(":[0-9]+$", "")
@@ -179,8 +179,8 @@ class Conversion:
                 times = read_times(on_distinct(date, _with_all_digits) + " " + clock)
             else:
                 text = pl.select(pl.concat_str(map(self.field, parts), separator=" ")).to_series()
-                times = strptime(text, self.format.time_spelling).to_frame("clock")
-            times, has_offset = times.with_columns(offset=pl.lit(None, pl.Int32)), True
+                times = read_spelled_times(text, self.format.time_spelling)
+            has_offset = True
         if (digits := self._role("fraction")) is not None:
             times = times.with_columns(pl.col("clock").dt.truncate("1s") + fraction(digits))
         if has_offset and self.format.having("offset"):

@@ -5,27 +5,28 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from logkin.clocks import Clock, Offsets
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
-from logkin.parsing import patterns
-from logkin.parsing.json_lines import other_keys
-from logkin.parsing.parse import MAX_LINE, Parsing, Reading, guess, parse, tidy
+from logkin.parsing.parse import MAX_LINE, Parsing, Reading, parse, tidy
 from logkin.parsing.stretches import Stretches
-from logkin.parsing.w3c import DIRECTIVE, Header
-from logkin.parsing.wrappers import WRAPPERS, unwrap
+from logkin.parsing.voting import Fit, lines_of, vote
 from logkin.text import decode_lines
 from logkin.zones import Zone, microseconds
+
+if TYPE_CHECKING:  # most jobs need no inference, and do not load it
+    from logkin.parsing.inference.layouts import Inference
+    from logkin.parsing.reconsidering import Verdict
 
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
 FILES_AT_ONCE = 1000
 OPENING = ("time", "peer_ip", "status", "bytes", "url")  # by which a log's first request is found in another
-JSON_RECORDS = 200  # whose keys are looked at, of all those files together
+SAMPLED_BLOCKS = 3  # of a file whose layout is in doubt: about 2 MB
 MORE_THAN_DIRECTIVES = "(?:^|\r)[^#\r]"  # in a line. A file whose lines end in a bare CR is one line
 
 
@@ -43,6 +44,7 @@ class Log:
     later_opening: tuple[Any, ...] | None = None  # and of the last record in its head, in case the first was edited
     second_client: datetime | None = None  # the earliest time in its head of another client than that record's
     extras: tuple[str, ...] = ()  # the format's own fields
+    doubt: "Inference | None" = None  # two layouts fit equally well
     head: bytes = b""  # kept only if no format fits
     copied: Stretches | None = None  # lines that another input of the query has too, and that are not read
     lines_done: int = 0  # lines at its start that have been read and accounted for
@@ -80,8 +82,16 @@ class _Head:
     """A source's first blocks, read as far as detection needs."""
 
     def __init__(self, source: Source, parsing: Parsing, stack: ExitStack) -> None:
-        self.stream = stack.enter_context(open_stream(source, parsing.encoding))
-        self.log = Log(source, parsing, is_plain=self.stream.is_plain)
+        self.log = Log(source, parsing)
+        self.reopen(stack)
+
+    @property
+    def so_far(self) -> tuple[Log, bytes]:
+        return self.log, b"".join(self.blocks)
+
+    def reopen(self, stack: ExitStack) -> None:
+        self.stream = stack.enter_context(open_stream(self.log.source, self.log.parsing.encoding))
+        self.log.is_plain = self.stream.is_plain
         self.blocks: list[bytes] = []
         self._text = self._nuls = 0
         self._last = b""
@@ -120,7 +130,7 @@ class _Head:
 
 def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> list[Log]:
     """Look at each source. Pipes cannot be opened twice, so they stay open until `pipes` closes."""
-    logs = []
+    logs, verdicts = [], list["Verdict"]()
     for start in range(0, len(sources), FILES_AT_ONCE):
         heads = []
         for source in sources[start : start + FILES_AT_ONCE]:
@@ -129,103 +139,105 @@ def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> lis
                 heads[-1].more()
             if not source.is_read_once:
                 heads[-1].forget_stream()
-        _recognise([(head.log, b"".join(head.blocks)) for head in heads], parsing)
-        for head in heads:
-            with ExitStack() as stack:
-                if not head.log.reading and not head.log.source.is_read_once:
-                    head = _Head(head.log.source, parsing, stack)
-                while not head.log.reading and head.more():
-                    _recognise([(head.log, head.blocks[-1])], parsing)
-                logs.append(head.finish())
+        unsure = [heads[number] for number in _recognise([head.so_far for head in heads], parsing)]
+        for verdict in verdicts:
+            unsure = _without_alike(verdict, unsure)
+        while unsure:
+            if found := _look_further(unsure.pop(0)):
+                verdicts.append(found)
+                unsure = _without_alike(found, unsure)
+        logs += [head.finish() for head in heads]
     return logs
+
+
+def _look_further(head: _Head) -> "Verdict | None":
+    """Returns what inference has found, which may hold for other files too."""
+    if head.log.source.is_read_once:
+        return _read_on(head)
+    with ExitStack() as stack:
+        head.reopen(stack)
+        verdict = _read_on(head)
+    head.forget_stream()
+    head.blocks = [] if head.log.reading else [b"".join(head.blocks[:2])]
+    return verdict
+
+
+def _read_on(head: _Head) -> "Verdict | None":
+    """Until some format fits."""
+    log = head.log
+    while len(head.blocks) < SAMPLED_BLOCKS and head.more():
+        pass
+    verdict = _reconsidered(log, b"".join(head.blocks))
+    number = 1
+    while not (verdict or log.reading) and (number < len(head.blocks) or head.more()):
+        if _recognise([(log, head.blocks[number])], log.parsing) and (log.reading or number >= SAMPLED_BLOCKS):
+            verdict = _reconsidered(log, head.blocks[number])
+        number += 1
+    return verdict
+
+
+def _reconsidered(log: Log, text: bytes) -> "Verdict | None":
+    if log.parsing.log_format:
+        return None
+    from logkin.parsing.reconsidering import reconsider
+
+    if verdict := reconsider(text, log.reading, log.parsing):
+        _apply(verdict, [(log, text)])
+    return verdict
+
+
+def _without_alike(verdict: "Verdict", heads: list[_Head]) -> list[_Head]:
+    """Apply a verdict to the files that have the same layout. Returns the others."""
+    alike = verdict.holds_for([head.so_far[1] for head in heads]) if heads else set()
+    _apply(verdict, [head.so_far for number, head in enumerate(heads) if number in alike])
+    return [head for number, head in enumerate(heads) if number not in alike]
+
+
+def _apply(verdict: "Verdict", heads: list[tuple[Log, bytes]]) -> None:
+    if heads and verdict.is_better:
+        sample = lines_of([text for _, text in heads])
+        fit = Fit(verdict.reading, verdict.extras)
+        _describe([log for log, _ in heads], sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
+    for log, _ in heads if verdict.doubt else ():
+        log.reading, log.doubt = None, verdict.doubt
 
 
 def recognise_again(log: Log, lines: bytes, parsing: Parsing) -> Log:
     """How some lines of a log would be read with other options."""
     again = Log(log.source, parsing)
-    _recognise([(again, lines)], parsing)
+    if _recognise([(again, lines)], parsing):
+        _reconsidered(again, lines)
     return again
 
 
-def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
-    """Set the reading of each log whose lines have records. All are tried at once: there can be thousands."""
-    texts = [lines.removesuffix(b"\n") + b"\n" for _, lines in heads]
-    files = pl.DataFrame({"lines": [text.count(b"\n") for text in texts]}).with_row_index("file")
-    sample = files.select(pl.col("file").repeat_by("lines").explode().drop_nulls())
-    sample = sample.with_columns(line=decode_lines(b"".join(texts))).filter(pl.col("line").str.len_bytes() <= MAX_LINE)
-    # Records that end in a bare CR make one long line, which must not pass for one record.
-    sample = sample.filter(pl.col("line").str.count_matches("\r[^\r]") < 2)
-    readings: dict[int, Reading] = {}
-    if not parsing.log_format or parsing.formats[0].escaping in ("w3c", "cloudfront"):
-        for number, (log, _) in enumerate(heads):
-            header = Header()
-            for directive in DIRECTIVE.finditer(texts[number]) if b"#Fields:" in texts[number] else ():
-                before = texts[number][: directive.start()].rpartition(b"\n")[2]
-                if before.strip() or b"\r" in directive[0].rstrip():  # it is not a line of its own
-                    continue
-                if (header := header.after(directive)).format:
-                    assert header.format
-                    readings[number], log.has_header = Reading(header.format), True
-                    break
-    found = _formats_of(sample.filter(~pl.col("file").is_in(list(readings))), parsing)
-    votes = (
-        found.group_by("file", "format", "wrappers")
-        .len()
-        .sort("len", "format", "wrappers", descending=[True, False, False])
-    )
-    formats = [*parsing.formats, *parsing.last_resorts]
-    extras: dict[int, dict[str, None]] = {number: dict.fromkeys(one.format.extras) for number, one in readings.items()}
-    for number, position, bits, _ in votes.iter_rows():
-        wrappers = tuple(wrapper for bit, wrapper in enumerate(WRAPPERS) if bits >> bit & 1)
-        readings.setdefault(number, Reading(formats[position], wrappers))
-        if not formats[position].json_signs:
-            extras.setdefault(number, {}).update(dict.fromkeys(reversed(formats[position].extras)))
-    for position in (i for i in found["format"].unique().sort() if formats[i].json_signs):
-        records = found.filter(format=position).group_by("file").head(max(1, JSON_RECORDS // len(heads)))
-        keys = other_keys(records["line"], formats[position].json_keys)
-        for number, key in keys.select(records["file"].gather(keys["row"]), "key").unique(maintain_order=True).rows():
-            extras.setdefault(number, {})[key] = None
-    for reading in set(readings.values()):
-        numbers = [number for number, one in readings.items() if one == reading]
+def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> list[int]:
+    """Set the reading of each log whose lines fit a known format. Returns the positions of those that need more."""
+    texts = [text for _, text in heads]
+    sample = lines_of(texts)
+    fits = vote(texts, sample, parsing)
+    _describe([log for log, _ in heads], sample, fits, parsing)
+    return [number for number in range(len(heads)) if number not in fits or fits[number].is_doubtful]
+
+
+def _describe(logs: Sequence[Log], sample: pl.DataFrame, fits: dict[int, Fit], parsing: Parsing) -> None:
+    """Give each log that has a fit its reading, and what its first records show."""
+    client, record = pl.struct("ip", "user_agent"), pl.struct(OPENING)
+    facts = {
+        "has_agents": pl.col("user_agent").count() > 0,
+        "second_client": pl.col("time").filter(client != client.first()).min(),
+        "offset": pl.col("_offset").first(),
+        "opening": record.first(),
+        "later_opening": record.last(),
+    }
+    for reading in {fit.reading for fit in fits.values()}:
+        numbers = [number for number, fit in fits.items() if fit.reading == reading]
         lines = sample.filter(pl.col("file").is_in(numbers))
         hits = parse(lines["line"], reading, parsing, [*OPENING, "ip", "user_agent"]).hits
-        by_file = hits.group_by(lines["file"].gather(hits["_row"]))
-        has_agents = pl.col("user_agent").count() > 0 if reading.format.agents_optional else pl.lit(True)
-        client = pl.struct("ip", "user_agent")
-        second = pl.col("time").filter(client != client.first()).min().alias("second")
-        first, last = pl.struct(OPENING).first().alias("first"), pl.struct(OPENING).last().alias("last")
-        firsts = {
-            row[0]: row[1:]
-            for row in by_file.agg(has_agents, second, pl.col("_offset").first(), first, last).iter_rows()
-        }
         for number in numbers:
-            log = heads[number][0]
-            logs_agents, log.second_client, log.offset, *ends = firsts.get(number, (True, None, None, None, None))
-            log.opening, log.later_opening = (record and tuple(record.values()) for record in ends)
-            log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
-
-
-def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
-    """The lines that fit a format, unwrapped, with its position and a bit for each wrapper that they had."""
-    left = sample.with_columns(line=tidy(sample["line"], wrapped=True), wrappers=pl.lit(0, pl.Int32))
-    found = []
-    for bit, wrapper in [(0, None), *enumerate(WRAPPERS)]:
-        if wrapper:
-            wrapped = left["line"].str.contains(f"^(?:{wrapper.prefix})")
-            if not wrapped.any():
-                continue
-            left = left.with_columns(
-                pl.col("wrappers") | wrapped.cast(pl.Int32) * 2**bit,
-                line=tidy(unwrap(left["line"], [wrapper]), wrapped=True),
-            )
-        lines = tidy(left["line"])
-        numbers = guess(lines, parsing.formats)
-        for position, format in enumerate(parsing.last_resorts, len(parsing.formats)):
-            if numbers.has_nulls() and not format.json_signs:
-                fits = lines.str.contains(patterns.tolerant(format)[-1])
-                numbers = numbers.fill_null(pl.select(pl.when(fits).then(pl.lit(position, pl.UInt32))).to_series())
-        found.append(left.with_columns(line=lines, format=numbers).drop_nulls("format"))
-        left = left.filter(numbers.is_null())
-        if left.is_empty():
-            break
-    return pl.concat(found)
+            logs[number].reading, logs[number].extras = reading, fits[number].extras
+            logs[number].has_header = fits[number].has_header
+        for row in hits.group_by(lines["file"].gather(hits["_row"])).agg(**facts).to_dicts():
+            log = logs[row["file"]]
+            log.reading = replace(reading, logs_agents=row["has_agents"] or not reading.format.agents_optional)
+            log.second_client, log.offset = row["second_client"], row["offset"]
+            log.opening, log.later_opening = tuple(row["opening"].values()), tuple(row["later_opening"].values())

@@ -32,6 +32,7 @@ UNESCAPE: dict[Escaping, Callable[[pl.Series], pl.Series]] = {
     "haproxy": lambda values: decode_hex(values, "#"),
     "w3c": lambda values: values,
     "cloudfront": _cloudfront_text,
+    "csv": lambda values: patch(values, values.str.contains("^'[=+@-]"), lambda guarded: guarded.str.slice(1)),
     "none": lambda values: values,
 }
 

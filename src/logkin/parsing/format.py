@@ -30,7 +30,7 @@ Role: TypeAlias = Literal[
     "duration",
     "phase",  # a part of the duration; the parts add up
 ]
-Escaping: TypeAlias = Literal["backslash", "json", "haproxy", "w3c", "cloudfront", "none"]
+Escaping: TypeAlias = Literal["backslash", "json", "haproxy", "w3c", "cloudfront", "csv", "none"]
 DATE_AND_CLOCK = "%Y-%m-%d %H:%M:%S%.f"  # how W3C logs spell a time
 OWN = "own "  # before the name of a format's own field, when it is asked for as a column
 
@@ -40,10 +40,12 @@ class Field:
     name: str  # the server's own; empty if the value is of no use. In JSON, the key
     role: Role | None = None
     rank: int = 0  # of several fields with one role, the lowest that has a value wins
-    milliseconds: float = 1  # in one unit of a duration
+    milliseconds: float | None = 1  # in one unit of a duration
     spelling: str = ""  # of a time part, for strptime
     shape: str | None = None  # a pattern, for a value that can hold the delimiter that follows it
     has_port: bool = False  # an address that always ends in a port, even IPv6 without brackets
+    label: str = ""  # in text, the key before its `=`, if all later fields have one too
+    is_absolute: bool = False  # a URL, or a request line, with scheme://host before the path
     inside: tuple[str, ...] = ()  # in JSON, the objects around the key
 
 
@@ -57,6 +59,8 @@ class Format:
     absolute_urls: bool = False  # the server writes scheme://host:port before each path
     agents_optional: bool = False  # the server may be set to leave out every agent
     offset: int | None = None  # in minutes, of times that are written without one
+    has_titles: bool = False  # a line without a time is a header
+    inferred: str = ""  # the --log-format string, if it was inferred
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -98,3 +102,31 @@ def find_field(name: str, names: Iterable[str]) -> str | None:
         return re.sub(r"^http_", "", re.sub(r"\W+", "_", text.lower()).strip("_"))
 
     return name if name in (names := list(names)) else next((one for one in names if key(one) == key(name)), None)
+
+
+def joined_literals(tokens: Iterable[str | Field]) -> tuple[str | Field, ...]:
+    """A layout in which no text is empty or follows other text."""
+    joined: list[str | Field] = []
+    for token in filter(None, tokens):
+        if joined and isinstance(token, str) and isinstance(joined[-1], str):
+            joined[-1] += token
+        else:
+            joined.append(token)
+    return tuple(joined)
+
+
+def strftime_tokens(layout: str) -> list[str | Field]:
+    """A time of the user's own spelling, as one field for each word, and one for the offset."""
+    tokens: list[str | Field] = []
+    layout = layout.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
+    for piece in filter(None, re.split(r'( +|%[zZsf]|,(?=%f)|[\[\]"])', layout)):
+        special = {"%z": Field("", "offset"), "%Z": Field("zone_name"), "%s": Field("", "time", rank=3)}
+        special["%f"] = Field("", "fraction")
+        if piece in special:
+            tokens.append(special[piece])
+        elif "%" in piece:
+            shape = " ?[^ ]+" if piece.startswith(("%e", "%k", "%l")) else None
+            tokens.append(Field("", "time_part", spelling=piece, shape=shape))
+        else:
+            tokens.append(piece)
+    return tokens

@@ -1,13 +1,17 @@
 """Values from lines of JSON, as text. A line that is no JSON gives nulls, and costs the others nothing."""
 
 import io
-from collections.abc import Collection, Mapping
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 import polars as pl
 
 from logkin.text import decode_backslashes, patch
+
+Path = tuple[str, ...]  # a key, after those of the objects around it
 
 MAX_BRACKETS = 1000  # objects and arrays in one record: the parser recurses, and deep nesting would crash it
 CHUNK_LINES = 512
@@ -136,3 +140,21 @@ def scanned_values(values: pl.Series, inside: tuple[str, ...]) -> pl.Series:
         return json_values(opening + members + "}" * len(path), {"v": path})["v"]
 
     return patch(values, values.str.starts_with('"'), read)
+
+
+def leaves(line: str) -> dict[Path, str]:
+    """A record's values as text. Empty if the line is no JSON object."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(line, parse_int=str, parse_float=str), dict):
+            return dict(_leaves(record, ()))
+    return {}
+
+
+def _leaves(record: dict[str, Any], inside: Path) -> Iterator[tuple[Path, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, (*inside, key))
+        elif isinstance(value, str):
+            yield (*inside, key), value
+        elif isinstance(value, list) and inside[-1:] == (HEADERS,):
+            yield (*inside, key), ", ".join(map(str, value))

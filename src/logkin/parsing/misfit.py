@@ -1,6 +1,7 @@
 """Why a file cannot be read, and what to do about it."""
 
 import codecs
+import shlex
 from bisect import bisect_left
 
 import polars as pl
@@ -9,9 +10,11 @@ from logkin.notices import excerpt
 from logkin.parsing import patterns
 from logkin.parsing.detect import MORE_THAN_DIRECTIVES, Log
 from logkin.parsing.format import Field, Format
+from logkin.parsing.inference.tables import titles
 from logkin.parsing.parse import MAX_LINE, Parsing, tidy
 from logkin.text import decode_lines
 
+FEWEST_TOKENS = 6
 OTHER_FILES = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "is in UTF-32. Pass --encoding utf-32.",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is in UTF-16. Pass --encoding utf-16.",
@@ -36,18 +39,30 @@ def explain(log: Log, parsing: Parsing, *, anonymize: bool = False) -> str:
         return f"{name} is no access log: it starts with a line of only NULs, or longer than the limit of 1 MiB."
     if "\r" in line:
         return f"{name} ends its lines with a bare CR. Convert them to LF, for example with `tr '\\r' '\\n'`."
-    problem = f"--log-format does not fit {name}." if parsing.log_format else f"no known log format fits {name}."
-    shown = "" if anonymize else f" Line {number + 1} is:\n  {excerpt(line)}\n{where_it_stops(line, parsing)}"
+    if log.doubt:
+        choices = "\n".join(f"  --log-format {shlex.quote(one)}" for one in log.doubt.formats)
+        return f"the lines of {name} do not show {log.doubt.question}. Pass the one of these that is right:\n{choices}"
+    shown = "" if anonymize else f" Line {number + 1} is:\n  {excerpt(line)}{where_it_stops(line, parsing)}"
+    if parsing.log_format:
+        remedy = "Correct it, or leave it out to have the layout inferred."
+        return f"--log-format does not fit {name}.{shown}\n{remedy}"
+    remedy = "If it is an access log, pass the server's own format string with --log-format, or see `logkin formats`."
     if b"#Fields:" in log.head:
-        return f"{problem}{shown}\nIts #Fields lack a date, a time, a URL or a status, so it is no web access log."
-    return f"{problem}{shown}\nPass the server's own format string with --log-format, or see `logkin formats`."
+        remedy = "Its #Fields lack a date, a time, a URL or a status, so it is no web access log."
+    elif line.startswith("{") or titles(line):
+        remedy = f"Its {'records' if line.startswith('{') else 'rows'} need a time, a URL, and a status or an agent."
+    return f"no known log format fits {name}, and no layout could be inferred.{shown}\n{remedy}"
 
 
 def where_it_stops(line: str, parsing: Parsing) -> str:
-    """How far the closest format gets in a line."""
+    """How far the closest format gets in a line, as a further line of a message. Empty if none comes close."""
     stops = [(*_stop(line, format), format) for format in parsing.formats if not format.json_signs]
     if not stops:
-        return "It lacks the keys of that JSON format."
+        return "\nIt lacks the keys of that JSON format."
+    if not parsing.log_format:  # any word passes for a field, so only a format that gets to its time is close
+        stops = [stop for stop in stops if any(map(_is_time, stop[2].layout[: stop[0]])) and stop[0] > FEWEST_TOKENS]
+        if not stops or line.startswith("{"):
+            return ""
     pieces, position, format = max(stops, key=lambda stop: (stop[1], stop[2].name == "combined"))
     token = format.layout[pieces] if pieces < len(format.layout) else None
     if isinstance(token, Field):
@@ -55,7 +70,12 @@ def where_it_stops(line: str, parsing: Parsing) -> str:
     else:
         wanted = "the end of the line" if token is None else repr(token)
     found = repr(excerpt(line[position:], 30)) if line[position:] else "the end of the line"
-    return f"The closest format, {format.name}, stops at character {position + 1}: it expects {wanted}, not {found}."
+    subject = "It" if parsing.log_format else f"The closest format, {format.name},"
+    return f"\n{subject} stops at character {position + 1}: it expects {wanted}, not {found}."
+
+
+def _is_time(token: str | Field) -> bool:
+    return isinstance(token, Field) and token.role in ("time", "time_part")
 
 
 def _stop(line: str, format: Format) -> tuple[int, int]:

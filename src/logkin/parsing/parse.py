@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 import polars as pl
 
 from logkin.addresses import Networks, proxy_networks
-from logkin.parsing import patterns
+from logkin.parsing import labels, patterns
 from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.convert import PARSED, Conversion, schema_of, wanted_fields
 from logkin.parsing.custom import user_formats
@@ -26,6 +26,8 @@ MAX_LINE = 1 << 20
 LITTER = " \t\r\0\ufeff\x1a\xa0"
 UNKNOWN = "fits no format"
 REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
+ANY_TIME = "[0-9]:[0-9]{2}:|[0-9]{9}"
+HAS_LABELS = rf"(?:^|[ \t]){labels.KEY}="
 LAST_RESORTS = tuple(BUILTIN[name] for name in ("combined", "vhost_combined", "s3", "alb", "elb", "envoy", "haproxy"))
 
 
@@ -149,6 +151,7 @@ class _Reader:
             if unwrapping:
                 self._change(_unpasted(tidy(unwrap(self.left["line"], WRAPPERS))))
             self.left = self.left.filter((line != "") & ~line.str.starts_with("#"))
+            self._read_own_format()
             formats = list(dict.fromkeys([self.reading.format, *self.parsing.formats]))
             readable = self.left.filter(line.str.contains(_anything(tuple(formats), self.parsing.last_resorts)))
             if readable.is_empty():
@@ -167,6 +170,20 @@ class _Reader:
         self._reject(self.left["line"].str.contains("\0", literal=True), "NUL bytes")
         self.rejects.append(self.left.select("row", pl.col("reason").fill_null(UNKNOWN)))
 
+    def _read_own_format(self) -> None:
+        """Before any other format is tried: as it was inferred, a known one would misread these lines."""
+        format, line = self.reading.format, pl.col("line")
+        if format.json_signs:
+            return
+        if format.has_titles:
+            self.left = self.left.filter(line.str.contains(ANY_TIME) | ~line.str.contains(patterns.exact(format)))
+        if format.inferred:
+            self._attempt(format)
+        if len(rows := self.left.filter(line.str.contains(HAS_LABELS))["row"]):
+            self._attempt(format, rows, by_keys=True)
+        for pattern in patterns.tolerant(format) if format.inferred else ():
+            self._attempt(format, self.left.filter(line.str.count_matches(REQUEST_START) < 2)["row"], pattern)
+
     def _change(self, lines: pl.Series) -> None:
         self.left = self.left.with_columns(line=lines)
 
@@ -175,8 +192,12 @@ class _Reader:
             self.rejects.append(self.left.filter(which).select("row", reason=pl.lit(reason)))
             self.left = self.left.filter(~which)
 
-    def _add_fields(self, format: Format, lines: pl.Series) -> None:
-        if format.json_signs:
+    def _add_fields(self, format: Format, lines: pl.Series, *, by_keys: bool) -> None:
+        if by_keys:
+            known = labels.by_keys(format, _own_fields(self.columns))
+            found = labels.other_labels(patterns.respell(lines, format.escaping)[0], known)
+            names = [*unasked_fields(format, self.columns), *found.head(self.room)][: self.room]
+        elif format.json_signs:
             found = other_keys(lines, known_keys(format, self.columns))["key"].unique(maintain_order=True)
             names = found.head(self.room).to_list()
         else:
@@ -184,15 +205,17 @@ class _Reader:
         self.columns += [OWN + name for name in names]
         self.room -= len(names)
 
-    def _attempt(self, format: Format, rows: pl.Series | None = None, pattern: str | None = None) -> None:
+    def _attempt(
+        self, format: Format, rows: pl.Series | None = None, pattern: str | None = None, *, by_keys: bool = False
+    ) -> None:
         """Keep the lines left that the format reads, and note for the others why it did not."""
         tried = self.left if rows is None else self.left.filter(pl.col("row").is_in(rows.implode()))
         if tried.is_empty():
             return
         if self.room:
-            self._add_fields(format, tried["line"])
-        format = with_json_keys(format, self.columns)
-        raw = _raw_fields(tried, format, wanted_fields(format, self.columns), pattern)
+            self._add_fields(format, tried["line"], by_keys=by_keys)
+        format = labels.by_keys(format, _own_fields(self.columns)) if by_keys else with_json_keys(format, self.columns)
+        raw = _raw_fields(tried, format, wanted_fields(format, self.columns), pattern, by_keys=by_keys)
         if raw.is_empty():
             return
         hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, self.reading.logs_agents)
@@ -247,7 +270,9 @@ def with_json_keys(format: Format, columns: Sequence[str]) -> Format:
     return replace(format, layout=(*format.layout, *map(Field, _own_fields(columns))))
 
 
-def _raw_fields(lines: pl.DataFrame, format: Format, wanted: list[int], pattern: str | None) -> pl.DataFrame:
+def _raw_fields(
+    lines: pl.DataFrame, format: Format, wanted: list[int], pattern: str | None, *, by_keys: bool
+) -> pl.DataFrame:
     """`row` and the wanted fields, as written, of the lines that have the format's structure."""
     if format.json_signs:
         is_record = pl.all_horizontal(pl.col("line").str.contains(sign) for sign in format.json_signs)
@@ -257,6 +282,9 @@ def _raw_fields(lines: pl.DataFrame, format: Format, wanted: list[int], pattern:
         return values.with_columns(lines["row"]).filter(pl.any_horizontal(pl.col(*paths).is_not_null()))
     text, escaped = patterns.respell(lines["line"], format.escaping)
     kept = lines.select("row") if escaped is None else lines.select("row", escaped=escaped)
-    groups = text.str.extract_groups(pattern or patterns.exact(format)).struct.unnest()
+    if by_keys:
+        groups = labels.labelled_values(text, format)
+    else:
+        groups = text.str.extract_groups(pattern or patterns.exact(format)).struct.unnest()
     matched = groups.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     return groups.select(f"f{index}" for index in wanted).hstack(kept).filter(matched)

@@ -73,12 +73,14 @@ def _values(format: Format) -> Iterator[tuple[Field, str, bool]]:
     """For each field: its exact pattern, and whether it stands between quotes."""
     following = [after for token, after in pairwise((*format.layout, "")) if isinstance(token, Field)]
     for (field, ends, quoted), after in zip(delimiters(format.layout), following, strict=True):
-        value = field.shape or f"[^{pl.escape_regex(ends)}]*"
-        if field.role == "time_part" and (isinstance(after, Field) or ends[0] in field.spelling):
+        value = f"[^{pl.escape_regex(ends)}]*"
+        if field.shape:
+            value = field.shape
+        elif field.role == "time_part" and (isinstance(after, Field) or ends[0] in field.spelling):
             value = time_part_shape(field.spelling)
         elif field.role in ("time", "peer", "duration") and (isinstance(after, Field) or ends[0] in ":.-/+"):
             value = PLAIN_ADDRESS.removesuffix("(?::[0-9]+)?") if field.role == "peer" else SHAPES[field.role]
-        elif isinstance(after, Field) and not field.shape:
+        elif isinstance(after, Field):
             value = SHAPES.get(field.role or "") or (r"[^/? ]*" if after.role in ("url", "path") else value + "?")
         yield field, value, quoted
 
@@ -87,7 +89,8 @@ def time_part_shape(spelling: str) -> str:
     def shape(match: re.Match[str]) -> str:
         if not match[0].startswith("%"):
             return pl.escape_regex(match[0])
-        return {"%.f": r"(?:\.[0-9]+)?"}.get(match[0]) or ("[A-Za-z]+" if match[0][-1] in "aAbBhpP" else "[0-9]+")
+        special = {"%.f": r"(?:\.[0-9]+)?", "%z": SHAPES["offset"], "%Z": "[A-Z]+", "%e": " ?[0-9]+"}
+        return special.get(match[0]) or ("[A-Za-z]+" if match[0][-1] in "aAbBhpP" else "[0-9]+")
 
     return re.sub(r"%\.?.|.", shape, spelling)
 
@@ -131,6 +134,8 @@ def sign(format: Format) -> str:
 @lru_cache(maxsize=256)
 def tolerant(format: Format) -> tuple[str, ...]:
     """Patterns for quotes without escapes, spaces in a value, lists of addresses, and then for a line cut short."""
+    if format.escaping == "csv":
+        return (exact(format),)
     if format.escaping in ("w3c", "cloudfront"):
         pieces = _join(format, [r'"(?:[^"]|"")*"|[^ \t]+'] * len(format.fields), spaces=True)
         return ("^" + "".join(pieces) + "(?:\t.*)?" * format.open_ended + "$",)

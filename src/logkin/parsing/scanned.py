@@ -22,7 +22,7 @@ from logkin.parsing.convert import (
     is_impossible,
     wanted_fields,
 )
-from logkin.parsing.format import DATE_AND_CLOCK, Field, Format
+from logkin.parsing.format import Field, Format
 from logkin.parsing.json_lines import scanned_values
 from logkin.parsing.parse import Parsing
 from logkin.parsing.patterns import respell
@@ -34,7 +34,8 @@ def _clock_fields(format: Format) -> list[int]:
     """The fields that may hold the time of day, best first."""
     if format.having("fraction") or format.having("end"):  # their rules need the whole time
         return []
-    return format.having("time") or (format.having("time_part")[1:] if format.time_spelling == DATE_AND_CLOCK else [])
+    parts = format.having("time_part")
+    return format.having("time") or [index for index in parts if "%H:%M:%S%.f" in format.fields[index].spelling][:1]
 
 
 def _plus(stubs: Coded, amounts: Numbers) -> Coded:

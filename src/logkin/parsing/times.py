@@ -41,6 +41,15 @@ def read_times(text: pl.Series) -> pl.DataFrame:
     return times
 
 
+def read_spelled_times(text: pl.Series, spelling: str) -> pl.DataFrame:
+    """The same, of times in one spelling for strptime. It may end with the offset or with the zone's name."""
+    offset = pl.Series([], dtype=pl.Int32).clear(len(text))
+    if spelling.endswith(("%z", "%Z")):
+        text, zone = text.str.extract_groups("^(.*?)([+-][0-9]{2}:?[0-9]{2}|[A-Z]+)$").struct.unnest()
+        offset, spelling = offset_minutes(zone), spelling[:-2]
+    return pl.DataFrame({"clock": strptime(text, spelling.replace(",%f", ",%3f")), "offset": offset})
+
+
 def _resembles(time: str, spelling: str) -> bool:
     if not spelling:
         return time[:9].isdigit()

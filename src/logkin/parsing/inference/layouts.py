@@ -1,0 +1,95 @@
+"""From some lines to their format.
+
+The lines are cut into columns, each column gets a role, and the result is written as a `--log-format` string. So an
+inferred format is an ordinary one, which a user can keep or correct.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from logkin.parsing.inference import names
+from logkin.parsing.inference.cutting import Column, columns_of, cut
+from logkin.parsing.inference.roles import Ambiguous, Assignment, Roles
+from logkin.parsing.inference.tables import json_columns, titled_layout
+from logkin.parsing.inference.times import spellings
+from logkin.parsing.inference.writing import json_format, text_format, variables
+
+PROSE = 4  # so many words in a row without a label are a message, as in an error log
+QUESTIONS = {
+    "peer": "which address is the client's",
+    "url": "which URL was asked for",
+    "status": "which number is the status",
+    "bytes": "which number is the size",
+}
+
+
+@dataclass(frozen=True)
+class Inference:
+    """One format, or two that are equally good."""
+
+    formats: tuple[str, ...]
+    question: str = ""  # that the lines leave open
+    roles: frozenset[str] = frozenset()
+
+
+def infer(lines: Sequence[str]) -> Inference | None:
+    """None if the lines are no access log."""
+    if 2 * sum(line.lstrip().startswith("{") for line in lines) > len(lines) and (by_path := json_columns(lines)):
+        return _inference(list(by_path.values()), partial(_json_format, list(by_path)))
+    layout, escape = titled_layout(lines) or (cut(lines), "")
+    columns = columns_of(layout)
+    if not columns or _has_prose(columns):
+        return None
+    return _inference(columns, lambda found, _: text_format(layout, found, escape))
+
+
+def _json_format(paths: Sequence[tuple[str, ...]], found: list[str], roles: Roles) -> str:
+    """With the keys that have a role, and those whose usual role their values deny."""
+    places = [at for at, path in enumerate(paths) if at in roles.values() or (not path[1:] and names.is_known(path[0]))]
+    return json_format([paths[at] for at in places], [found[at] for at in places])
+
+
+def _inference(columns: Sequence[Column], write: Callable[[list[str], Roles], str]) -> Inference | None:
+    question, readings = "", list[Roles]()
+    try:
+        readings.append(Assignment(columns, {}).complete())
+    except Ambiguous as doubt:
+        question = QUESTIONS[doubt.role]
+        readings += [_with_first_choices(columns, {doubt.role: place}) for place in doubt.choices]
+    if not _is_access_log(roles := readings[0]):
+        return None
+    formats = [write(variables(columns, one), one) for one in readings]
+    dated = columns[roles.get("date", roles.get("time", 0))]
+    if dated.kind != "epoch" and not spellings(dated.logged):
+        return None
+    if not question and dated.kind != "epoch" and spellings(dated.logged)[1:]:
+        question = "whether the day or the month comes first"
+        formats.append(write(variables(columns, roles, month_first=True), roles))
+    return Inference(tuple(formats), question, frozenset(roles))
+
+
+def _with_first_choices(columns: Sequence[Column], chosen: Roles) -> Roles:
+    try:
+        return Assignment(columns, chosen).complete()
+    except Ambiguous as doubt:
+        return _with_first_choices(columns, {**chosen, doubt.role: doubt.choices[0]})
+
+
+def _is_access_log(roles: Roles) -> bool:
+    """An error log has times, clients and requests too, but no status."""
+
+    def has(*some: str) -> bool:
+        return not roles.keys().isdisjoint(some)
+
+    signs = [has("status"), has("user_agent"), has("peer", "client", "forwarded"), has("request", "method")]
+    return has("time", "date") and has("request", "url") and has("status", "user_agent") and sum(signs) >= 2
+
+
+def _has_prose(columns: Sequence[Column]) -> bool:
+    def is_word(column: Column) -> bool:
+        is_bare = column.delimiter == " " and not column.label and not column.is_quoted
+        return is_bare and column.kind in ("word", "text") and all(one.strip(",:.").isalpha() for one in column.values)
+
+    return any(is_words and len(list(run)) >= PROSE for is_words, run in groupby(columns, is_word))

@@ -1,0 +1,132 @@
+"""A second look at a log that no built-in format fits beyond doubt."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import cast
+
+import polars as pl
+
+from logkin.errors import UsageError
+from logkin.parsing import merits, patterns
+from logkin.parsing.custom import user_formats
+from logkin.parsing.format import Format
+from logkin.parsing.inference.layouts import Inference, infer
+from logkin.parsing.json_lines import leaves, other_keys
+from logkin.parsing.parse import ANY_TIME, Parsing, Reading, tidy
+from logkin.parsing.voting import lines_of
+from logkin.parsing.wrappers import WRAPPERS, Wrapper, unwrap
+from logkin.text import decode_lines
+
+SAMPLE, FIRST_LINES = 200, 20
+LONGEST_LINE = 8192
+FEWEST_READ = 0.6  # of the sampled lines. An application's log has a few requests among its messages
+FEWEST_RECORDS = 0.1  # in JSON, where requests are told from messages by their keys
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An inferred layout, and what to do with it."""
+
+    reading: Reading
+    extras: tuple[str, ...]
+    names: object  # its keys or its titles, if it has them
+    merit: float  # right values a line
+    is_better: bool = False  # than the built-in format, if one fits
+    doubt: Inference | None = None  # it has a rival, and no built-in format will do
+
+    def holds_for(self, texts: Sequence[bytes]) -> set[int]:
+        """The positions of the files, given by their first blocks, that have the same layout."""
+        format = self.reading.format
+        numbers = [number for number, text in enumerate(texts) if _names(text, format) == self.names]
+        sample = lines_of(texts).filter(pl.col("file").is_in(numbers), pl.col("line").str.contains(ANY_TIME))
+        sample = sample.group_by("file", maintain_order=True).head(FIRST_LINES)
+        found = merits.merits(sample["line"], self.reading, Parsing())
+        inner = tidy(unwrap(sample["line"], self.reading.wrappers), wrapped=True).str.strip_suffix("\r")
+        fits = (
+            pl.lit(True)
+            if self.names
+            else patterns.respell(inner, format.escaping)[0].str.contains(patterns.sign(format))
+        )
+        shares = found.with_columns(sample["file"], fits=fits).group_by("file").mean()
+        is_alike = (pl.col("fits") >= FEWEST_READ) & (pl.col("right") >= merits.NEARLY_ALL * self.merit)
+        return set(shares.filter(is_alike, pl.col("wrong") <= 1 - merits.NEARLY_ALL)["file"])
+
+
+def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict | None:
+    """`known` is how the built-in formats would read this text. None if no layout can be inferred."""
+    lines = _sample(text)
+    of_known = merits.merits(lines, known, parsing) if known else None
+    inferred = _inferred(lines, parsing)
+    if not inferred and of_known is not None:  # the other lines may be noise
+        is_read = of_known["right"] > 0
+        lines, of_known = lines.filter(is_read), of_known.filter(is_read)
+        inferred = None if is_read.all() else _inferred(lines, parsing)
+    if not inferred:
+        return None
+    inference, reading, found = inferred
+    merit = cast(float, found["right"].filter(found["right"] > 0).mean())
+    verdict = Verdict(reading, _extras(lines, reading), _names(text, reading.format), merit)
+    if inference.question:
+        is_settled = (
+            of_known is not None and not merits.misreads(of_known) and 2 * (of_known["right"] > 0).sum() > len(lines)
+        )
+        return verdict if is_settled else replace(verdict, doubt=inference)
+    if known is None or of_known is None:
+        return replace(verdict, is_better=True)
+    has_more_fields = not known.format.json_signs and len(verdict.extras) > len(known.format.extras)
+    return replace(verdict, is_better=merits.is_better(found, of_known, has_more_fields=has_more_fields))
+
+
+def _sample(text: bytes) -> pl.Series:
+    """The first lines, which may have titles, and others from all over."""
+    lines = decode_lines(text).str.strip_chars("\0\ufeff\r\x1a")
+    is_record = lines.str.contains(r"^[^#]*\S") & ~lines.str.starts_with("#") & ~lines.str.contains("\r", literal=True)
+    lines = lines.filter(is_record & (lines.str.len_bytes() <= LONGEST_LINE))
+    return pl.concat([lines.head(FIRST_LINES), lines.slice(FIRST_LINES).gather_every(len(lines) // SAMPLE + 1)])
+
+
+def _inferred(lines: pl.Series, parsing: Parsing) -> tuple[Inference, Reading, pl.DataFrame] | None:
+    """A layout that reads the lines well, and its merits."""
+    if lines.str.contains(ANY_TIME).sum() < FEWEST_READ * (len(lines) - 1):
+        return None
+    for inner, wrappers in _unwrappings(lines):
+        with suppress(UsageError):  # it may pass a limit
+            if inference := infer(inner.to_list()):
+                (format,) = user_formats(inference.formats[0])
+                reading = Reading(replace(format, name="inferred", inferred=inference.formats[0]), wrappers)
+                found = merits.merits(lines, reading, replace(parsing, log_format=inference.formats[0]))
+                records = len(inner) - 1 if format.has_titles else len(inner)
+                least = FEWEST_RECORDS if format.json_signs else FEWEST_READ
+                if (found["right"] > 0).sum() >= max(least * records, 1) and not merits.misreads(found):
+                    return inference, reading, found
+    return None
+
+
+def _extras(lines: pl.Series, reading: Reading) -> tuple[str, ...]:
+    format = reading.format
+    if not format.json_signs:
+        return tuple(reversed(format.extras))
+    return tuple(other_keys(unwrap(lines, reading.wrappers), format.json_keys)["key"].unique(maintain_order=True))
+
+
+def _names(text: bytes, format: Format) -> object:
+    first = text.partition(b"\n")[0].decode(errors="replace")
+    if format.json_signs:
+        return (*leaves(first[max(first.find("{"), 0) :]), "")
+    return first if format.has_titles else None
+
+
+def _unwrappings(lines: pl.Series) -> list[tuple[pl.Series, tuple[Wrapper, ...]]]:
+    """The lines without what is around them, and then with it: that may be where their time is."""
+    found, inner, wrappers = [(lines, tuple[Wrapper, ...]())], lines, list[Wrapper]()
+    for wrapper in WRAPPERS:
+        plain = tidy(inner, wrapped=True)
+        if 2 * plain.str.contains(f"^(?:{wrapper.prefix})").sum() > len(plain):
+            unwrapped = unwrap(plain, [wrapper])
+            # In `a | b | c`, the first field only looks like a container's name.
+            if wrapper.name == "compose" and unwrapped.str.contains(r" \| ").all():
+                continue
+            inner, wrappers = unwrapped.filter(unwrapped != ""), [*wrappers, wrapper]
+            found.insert(0, (inner, tuple(wrappers)))
+    return [(some, wrappers) for some, wrappers in found if len(some)]
