@@ -16,13 +16,13 @@ AN_AGENT = r"^[A-Za-z][\w. -]*/v?[0-9]"
 A_URL = r"^[a-z][a-z0-9+.-]*://"
 # For each column, what counts for a value and what counts against it.
 LOOKS = {
-    "ip": (AN_ADDRESS, r"^[0-9]+$|[ /]"),
+    "ip": (f"{AN_ADDRESS}|[a-z]", r"^[0-9]+$|[ /]"),
     "host": (r"^[\w.-]*[a-z][\w.-]*$", r"[ /]|^[0-9]+$|:.*[tz]$"),
-    "remote_user": ("$.", rf"{AN_ADDRESS}|^[0-9]+\.[0-9]+$"),
+    "remote_user": (".", rf"{AN_ADDRESS}|^[0-9]+\.[0-9]+$"),
     "method": ("^[A-Z]+$", "[^A-Za-z_-]"),
     "url": ("^/", r"^[^/*h]"),
     "referrer": (A_URL, rf"{AN_AGENT}|{AN_ADDRESS}|^[0-9.]+$"),
-    "user_agent": ("[A-Za-z]", rf"{A_URL}\S*$|{AN_ADDRESS}|^[0-9.]+$"),
+    "user_agent": ("[A-Za-z]", rf"{A_URL}\S*$|{AN_ADDRESS}|^[0-9.]+$|\x22(?:$|\s\x22)"),
 }
 COUNTED = ("status", "bytes", "duration_ms", "protocol")
 # What the fields of a general format look like in a line that gives no cause for doubt.

@@ -105,7 +105,7 @@ def _loose_shape(field: Field, after: str) -> str:
 def _time_tokens(spelling: str, *, is_one_value: bool) -> list[str | Field]:
     """A time with a key, or in a cell, is one field. Otherwise its clock is a field of its own, which is quicker."""
     if spelling == "auto":
-        return [Field("", "time")]
+        return [Field("", "time", spelling=spelling)]
     tokens = strftime_tokens(spelling)
     if is_one_value and tokens[1:]:
         tokens = [Field("", "time_part", spelling=spelling)]

@@ -4,7 +4,7 @@ The exact pattern defines the format. The tolerant ones also read what servers, 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -85,6 +85,11 @@ def _values(format: Format) -> Iterator[tuple[Field, str, bool]]:
         yield field, value, quoted
 
 
+def _shape(field: Field, shapes: Mapping[str, str | None]) -> str | None:
+    """None for a time in any spelling, and for a duration with its unit."""
+    return None if field.spelling == "auto" or field.milliseconds is None else shapes.get(field.role or "")
+
+
 def time_part_shape(spelling: str) -> str:
     def shape(match: re.Match[str]) -> str:
         if not match[0].startswith("%"):
@@ -120,7 +125,7 @@ def exact(format: Format) -> str:
 def sign_pieces(format: Format) -> tuple[str, ...]:
     """The exact pattern, token by token, with each value held to the shape of its role."""
     values = [
-        time_part_shape(field.spelling) if field.role == "time_part" else SIGNS.get(field.role or "") or value
+        time_part_shape(field.spelling) if field.role == "time_part" else _shape(field, SIGNS) or value
         for field, value, _ in _values(format)
     ]
     return (*(re.sub(r"\(\?P<f\d+>", "(?:", piece) for piece in _join(format, values)),)
@@ -143,8 +148,8 @@ def tolerant(format: Format) -> tuple[str, ...]:
     for field, value, quoted in _values(format):
         if field.role in ("peer", "forwarded") and not quoted:
             value = rf'"?(?:{ADDRESS}|-)(?:, ?{ADDRESS})*"?(?: {PLAIN_ADDRESS})?'
-        elif field.role in SHAPES and field.role != "protocol":
-            value = SHAPES[field.role]
+        elif field.role != "protocol" and (shape := _shape(field, SHAPES)):
+            value = shape
         elif quoted or field.role in ("remote_user", "request", "url", "path", "referrer", "user_agent"):
             value = ".*?"
         elif not field.shape and value.endswith("]*"):

@@ -46,7 +46,7 @@ class Verdict:
         fits = (
             pl.lit(True)
             if self.names
-            else patterns.respell(inner, format.escaping)[0].str.contains(patterns.sign(format))
+            else patterns.respell(inner, format.escaping)[0].str.contains(patterns.exact(format))
         )
         shares = found.with_columns(sample["file"], fits=fits).group_by("file").mean()
         is_alike = (pl.col("fits") >= FEWEST_READ) & (pl.col("right") >= merits.NEARLY_ALL * self.merit)
@@ -55,6 +55,8 @@ class Verdict:
 
 def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict | None:
     """`known` is how the built-in formats would read this text. None if no layout can be inferred."""
+    if b"#Fields:" in text:  # they say what the fields are
+        return None
     lines = _sample(text)
     of_known = merits.merits(lines, known, parsing) if known else None
     inferred = _inferred(lines, parsing)
@@ -74,7 +76,7 @@ def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict 
         return verdict if is_settled else replace(verdict, doubt=inference)
     if known is None or of_known is None:
         return replace(verdict, is_better=True)
-    has_more_fields = not known.format.json_signs and len(verdict.extras) > len(known.format.extras)
+    has_more_fields = any(field.label for field in reading.format.fields)
     return replace(verdict, is_better=merits.is_better(found, of_known, has_more_fields=has_more_fields))
 
 

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from typing import TypeAlias
 
 from logkin.parsing.inference.times import TIME
 from logkin.parsing.inference.values import ADDRESS, BROWSER, METHOD, OTHER, PROTOCOL, common_kind, kind_of, present
 
 DELIMITERS = ("\t", "\x01", "\x1f", "|", ";", ",", " ", "^", "~", "#", "`", "!", "¦", "│")
+IN_URLS = ",;~!#"
 PAIRS = {'"': '"', "'": "'", "[": "]", "(": ")", "<": ">", "{": "}"}
 LABEL = re.compile(r"""([A-Za-z_][\w.-]*)(?:=|: ?|(?<=[A-Za-z]) )""")
 MOST = 0.6  # of the values must have a cut or a wrapping for it to count
@@ -93,9 +95,16 @@ def _best(layouts: list[Layout], lines: int) -> Layout | None:
     def merit(layout: Layout) -> tuple[float, int]:
         columns = columns_of(layout)
         share = min((len(column.values) for column in columns), default=0) / lines
-        return round(worth(layout) * (1 + share), 1), -len(columns)
+        return 0 if _cuts_a_url(layout) else round(worth(layout) * (1 + share), 1), -len(columns)
 
     return max(layouts, key=merit, default=None)
+
+
+def _cuts_a_url(layout: Layout) -> bool:
+    """Whether a URL ends at a character that URLs may have, although other fields end at another."""
+    others = [token for token in layout if isinstance(token, str) and token.strip(IN_URLS)[:1] in ("\t", "|", " ")]
+    ends = [after for token, after in pairwise(layout) if isinstance(token, Column) and token.kind in ("path", "url")]
+    return any(str(end) in IN_URLS and layout.count(end) < len(others) for end in ends)
 
 
 def _unwrapped(values: Sequence[str], outer: str, depth: int) -> Iterator[Layout]:

@@ -58,7 +58,7 @@ def _inference(columns: Sequence[Column], write: Callable[[list[str], Roles], st
     except Ambiguous as doubt:
         question = QUESTIONS[doubt.role]
         readings += [_with_first_choices(columns, {doubt.role: place}) for place in doubt.choices]
-    if not _is_access_log(roles := readings[0]):
+    if not _is_access_log(columns, roles := readings[0]):
         return None
     formats = [write(variables(columns, one), one) for one in readings]
     dated = columns[roles.get("date", roles.get("time", 0))]
@@ -77,13 +77,14 @@ def _with_first_choices(columns: Sequence[Column], chosen: Roles) -> Roles:
         return _with_first_choices(columns, {**chosen, doubt.role: doubt.choices[0]})
 
 
-def _is_access_log(roles: Roles) -> bool:
+def _is_access_log(columns: Sequence[Column], roles: Roles) -> bool:
     """An error log has times, clients and requests too, but no status."""
 
     def has(*some: str) -> bool:
         return not roles.keys().isdisjoint(some)
 
     signs = [has("status"), has("user_agent"), has("peer", "client", "forwarded"), has("request", "method")]
+    signs.append(has("status") and bool(columns[roles["status"]].label))
     return has("time", "date") and has("request", "url") and has("status", "user_agent") and sum(signs) >= 2
 
 

@@ -60,7 +60,8 @@ def _time(column: Column, *, month_first: bool) -> str:
         return "msec"
     if re.fullmatch(r"\d\d/[^/]+/\d{4}:[\d:]+ [+-]\d{4}", first) and not column.label:
         return "time_local"
-    if re.fullmatch(USUAL, first) and not (column.delimiter and column.delimiter in first):
+    is_one_value = column.is_quoted or column.may_be_quoted or not re.search("[ ,]", first)
+    if re.fullmatch(USUAL, first) and is_one_value:
         return "time_iso8601" if "T" in first[10:11] else "time:auto"
     return f"time:{spellings(column.logged)[-1 if month_first else 0]}"
 
@@ -99,10 +100,10 @@ def text_format(layout: Layout, found: Sequence[str], escape: str = "") -> str:
             variable = next(left)
             pieces.append(f"${{{variable}:loose}}" if _is_loose(token, variable, str(after)[0]) else f"${{{variable}}}")
     text = re.sub(r"\$\{(\w+)\}(?!\w)", r"$\1", "".join(pieces))
-    if not escape and re.match(r"""[^"'\s]""", text) and "\t" not in text and "\\" not in text:
-        return text
-    quoted = text.replace("\\", "\\\\").replace("'", "\\'").replace("\t", "\\t")
-    return f"{f'escape={escape} ' if escape else ''}'{quoted}'"
+    if not escape and text[0] not in "\"'" and "\\" not in text:
+        return text.replace("\t", "\\t")
+    quoted = text.replace("\\", "\\\\").replace('"', '\\"').replace("\t", "\\t")
+    return f'escape={escape} "{quoted}"' if escape else f'"{quoted}"'
 
 
 def _is_loose(column: Column, variable: str, end: str) -> bool:
