@@ -35,13 +35,20 @@ def percentile(hits, percent):
     return durations[math.ceil(len(durations) * percent / 100) - 1] if durations else None
 
 
+def total(values):
+    """Of the hits whose logs have the field. None if there are only others."""
+    logged = [value for value in values if value is not None]
+    return sum(logged) if logged else None
+
+
 def measure(hits):
+    """For logs with addresses and URLs, in which only a format without statuses or sizes leaves one out."""
     views = [hit for hit in hits if hit["is_page_view"]]
     return {
         "requests": len(hits),
-        "bytes": sum(hit["bytes"] for hit in hits),
-        "errors": sum(hit["status"] >= 400 for hit in hits),
-        "bot_requests": sum(hit["is_bot"] for hit in hits),
+        "bytes": total(hit["bytes"] for hit in hits),
+        "errors": total(hit["status"] >= 400 for hit in hits if hit["status"] is not None),
+        "bot_requests": total(hit["is_bot"] for hit in hits if hit["logs_agent"]),
         "ips": len({hit["ip"] for hit in hits}),
         "page_views": len(views),
         "visitors": len({visitor(hit) for hit in views}),

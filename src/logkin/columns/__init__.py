@@ -21,6 +21,8 @@ GROUPS = {
 }
 COLUMNS = {column.name: column for group in GROUPS.values() for column in group}
 PUBLIC = [name for name in COLUMNS if not name.startswith("_")]
+# The columns that do without some of what they are made from.
+RESTS_ON = {"channel": ["referrer"], "source": [], "is_page_view": ["url"]}
 RULE_WORK = 200  # rows that a kernel gets through while a rule does one. Compiling its patterns makes much of that
 
 
@@ -43,6 +45,11 @@ def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
 
 def parsed_needs(names: Iterable[str]) -> list[str]:
     return [name for name in lineage(names) if not column(name).derive]
+
+
+def rests_on(name: str) -> list[str]:
+    """The parsed columns without which a column says nothing."""
+    return RESTS_ON[name] if name in RESTS_ON else parsed_needs([name])
 
 
 def _root(name: str, hits: Hits) -> str | None:

@@ -163,7 +163,9 @@ def _referrer_channel(*_: object) -> pl.Expr:
 
 def _channel(*_: object) -> pl.Expr:
     return (
-        pl.when("_is_internal")
+        pl.when(~pl.col("_logs_referrer"))
+        .then(pl.lit(None, CHANNEL))
+        .when("_is_internal")
         .then(pl.lit("internal", CHANNEL))
         .otherwise(pl.coalesce("_tag_channel", "_referrer_channel"))
     )
@@ -205,8 +207,8 @@ COLUMNS = (
     Column(
         "channel",
         CHANNEL,
-        "direct, search, social, AI assistant, campaign, referral or internal.",
-        ("_is_internal", "_tag_channel", "_referrer_channel"),
+        "direct, search, social, AI assistant, campaign, referral or internal. Null if the log has no referrers.",
+        ("_is_internal", "_tag_channel", "_referrer_channel", "_logs_referrer"),
         _channel,
     ),
     Column(

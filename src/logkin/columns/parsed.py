@@ -5,6 +5,7 @@ import polars as pl
 from logkin.addresses import in_networks
 from logkin.columns.column import Column
 from logkin.parsing.convert import PARSED
+from logkin.parsing.lacking import FLAGS
 
 DESCRIPTIONS = {
     "time": "When the request was logged.",
@@ -25,6 +26,7 @@ DESCRIPTIONS = {
 
 COLUMNS = (
     *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
+    *(Column(name, pl.Boolean) for name in FLAGS),
     Column(
         "is_proxy",
         pl.Boolean,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from logkin.columns.column import Column, Rules
+from logkin.columns.column import Column, Derive, Rules
 from logkin.errors import UsageError, check_names
 from logkin.text import glob_pattern, only_where, patch
 
@@ -108,11 +108,17 @@ def _route(hits: pl.DataFrame, _: Rules) -> pl.Series:
     return patch(paths, paths.str.contains(rf"/(?:{ID})(?:[/.]|$)"), route)
 
 
-def _is_page_view(*_: object) -> pl.Expr:
-    status = pl.col("status")
-    delivered = (status.is_between(200, 299) & (status != 206)) | (status == 304)
-    return (pl.col("_is_get") & (pl.col("kind") == "page") & delivered & ~pl.col("is_bot")).fill_null(False)
+def _by_status(test: pl.Expr) -> Derive:
+    """Every request of a log without statuses passes. One that got no response, in a log that has them, does not."""
+    return lambda *_: test.fill_null(~pl.col("_logs_status"))
 
+
+def _is_page_view(*_: object) -> pl.Expr:
+    return (pl.col("_is_get") & (pl.col("kind") == "page") & pl.col("_delivered") & ~pl.col("is_bot")).fill_null(False)
+
+
+STATUS = pl.col("status")
+DELIVERED = (STATUS.is_between(200, 299) & (STATUS != 206)) | (STATUS == 304)
 
 COLUMNS = (
     Column("_url_parts", pl.Struct, "", ("url",), lambda *_: pl.col("url").str.splitn("?", 2)),
@@ -134,21 +140,31 @@ COLUMNS = (
         ("status",),
         lambda *_: pl.lit(STATUS_CLASS.categories.cast(STATUS_CLASS)).gather(pl.col("status") // 100),
     ),
+    Column("_url_kind", KIND, "", ("url", "path", "_lower_path", "query", "extension"), _kind),
     Column(
         "kind",
         KIND,
-        "page, asset, download, feed, api, admin, meta or probe.",
-        ("url", "path", "_lower_path", "query", "extension"),
-        _kind,
+        "page, asset, download, feed, api, admin, meta or probe. Null if the log has no URLs.",
+        ("_url_kind", "_logs_url"),
+        lambda *_: pl.when("_logs_url").then("_url_kind"),
     ),
-    Column("_succeeded", pl.Boolean, "", ("status",), lambda *_: (pl.col("status") < 400).fill_null(False)),
-    Column("_failed", pl.Boolean, "", ("status",), lambda *_: pl.col("status") >= 400),
-    Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "GET"),
+    Column("_succeeded", pl.Boolean, "", ("status", "_logs_status"), _by_status(STATUS < 400)),
+    Column("_delivered", pl.Boolean, "", ("status", "_logs_status"), _by_status(DELIVERED)),
+    Column("_failed", pl.Boolean, "", ("status",), lambda *_: STATUS >= 400),
+    # A request that is not HTTP has no method either, but it is no page.
+    Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method").fill_null("GET") == "GET"),
     Column(
         "is_page_view",
         pl.Boolean,
         "A GET of kind `page`, with status 304 or 2xx but not 206, not by a bot.",
-        ("_is_get", "kind", "status", "is_bot"),
+        ("_is_get", "kind", "_delivered", "is_bot"),
         _is_page_view,
+    ),
+    Column(
+        "_is_visitors_view",  # without addresses, one visitor cannot be told from another
+        pl.Boolean,
+        "",
+        ("is_page_view", "_logs_ip"),
+        lambda *_: pl.col("is_page_view") & pl.col("_logs_ip"),
     ),
 )

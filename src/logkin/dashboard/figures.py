@@ -13,9 +13,10 @@ import polars as pl
 from logkin.dashboard.panels import Panel
 from logkin.engines.dataset import in_turn
 from logkin.hits import Hits
-from logkin.metrics import METRICS
+from logkin.metrics import METRICS, is_supported
 from logkin.metrics.measure import PROXIES, ROW, Partitions, Query, measure_all
 from logkin.metrics.ranking import Top
+from logkin.parsing.lacking import Lacks
 
 HOSTS = 10
 HOST = "_host"  # a hit's place among the busiest hosts, or the one after them
@@ -29,6 +30,7 @@ class Plan:
     whole_totals: tuple[str, ...]  # those that do not
     top: int
     in_detail: bool  # also by day and host, with each day's top rows
+    lacks: Lacks = frozenset()  # what no input logs
 
     @property
     def columns(self) -> list[str]:
@@ -62,6 +64,13 @@ class Figures:
     by_host: dict[str, pl.DataFrame]  # figures that do not, by row and host; "" has the totals
 
 
+def merged(metric: str) -> pl.Expr:
+    """A metric that adds up, over several rows. It is null if it is in all of them."""
+    figure = pl.col(metric)
+    whole: pl.Expr = getattr(figure, METRICS[metric].parts[0].merge)()
+    return pl.when(figure.count() > 0).then(whole)
+
+
 def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
     hosts = _busiest_hosts(partitions) if plan.in_detail and has_hosts else []
     if hosts:
@@ -73,7 +82,7 @@ def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
     queries = {
         ("", "days"): Query(("day", *by_host), (*plan.totals, "first_seen", "last_seen")),
         ("", "hours"): Query(("hour", *by_host), ("requests", "page_views", "errors", "bytes")),
-        ("", "totals"): Query((), plan.whole_totals),
+        ("", "totals"): Query((), plan.whole_totals, lacks=plan.lacks),
         ("", "proxies"): PROXIES,
         **({("", "hosts"): Query(by_host, plan.whole_totals)} if hosts else {}),
     }
@@ -83,7 +92,11 @@ def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
     )
 
     days = first["", "days"].sort(pl.all())
-    sums = days.select(pl.col(plan.totals).sum(), pl.col("first_seen").min(), pl.col("last_seen").max())
+    if len(days):
+        sums = days.select(*map(merged, (*plan.totals, "first_seen", "last_seen")))
+    else:
+        zeros = {name: pl.lit(0, pl.Int64) for name in plan.totals if is_supported(name, plan.lacks)}
+        sums = days.select(*plan.totals, "first_seen", "last_seen").clear(1).with_columns(**zeros)
     totals, hours = sums.hstack(first["", "totals"]), first["", "hours"].sort(pl.all())
     figures = Figures(totals, days, hours, first["", "proxies"], hosts, {}, {}, {})
     if hosts:
@@ -160,8 +173,7 @@ def _measures(panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...]) -> dict
 def _in_order(panel: Panel, rows: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, pl.Expr]:
     """A panel's rows in order with their figures for the whole period, and how their positions change by that."""
     detail = tables["detail"]
-    merges = (getattr(pl.col(name), METRICS[name].parts[0].merge)() for name in panel.metrics if name in detail)
-    whole = detail.group_by(ROW).agg(merges)
+    whole = detail.group_by(ROW).agg(merged(name) for name in panel.metrics if name in detail)
     if "whole" in tables:
         whole = whole.join(tables["whole"], on=ROW, nulls_equal=True)
     listed = rows.with_row_index(ROW).join(whole, on=ROW, maintain_order="left")

@@ -1,11 +1,15 @@
 """The report's panels. Each is a table that `count --by BY --metrics METRICS`, with some --where, also gives."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
+from logkin.columns import rests_on
 from logkin.columns.filters import Condition
+from logkin.metrics import is_supported
+from logkin.parsing.lacking import Lacks
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,18 @@ PANELS = {
 IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "clients", "requests")
 TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "bot_requests")
 VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors")
+
+
+def panels_for(panels: Iterable[Panel], lacks: Lacks) -> list[Panel]:
+    """The panels that the input can fill. Without visitors, page views rank the rows."""
+    fitted = []
+    for panel in panels:
+        if panel.metrics == VIEWS and not is_supported("visitors", lacks):
+            panel = replace(panel, metrics=VIEWS[::-1])
+        keys = [name for name in panel.by if lacks.isdisjoint(rests_on(name))]
+        if keys and not ("url" in lacks and {"path", "route"}.intersection(panel.by)):
+            fitted.append(panel)
+    return fitted
 
 
 def custom_panel(column: str) -> Panel:

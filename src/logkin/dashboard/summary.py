@@ -9,11 +9,12 @@ import polars as pl
 
 from logkin.columns import derive
 from logkin.columns.column import Rules
-from logkin.dashboard.figures import Figures
+from logkin.dashboard.figures import Figures, merged
 from logkin.dashboard.panels import Panel
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
+from logkin.metrics import METRICS
 from logkin.metrics.measure import ROW
 from logkin.zones import Zone
 
@@ -25,6 +26,7 @@ class About:
     inputs: list[str]  # base names only: paths can say more than a reader should know
     formats: list[str]
     skipped: list[str]
+    not_logged: list[str]  # what no input has
     zone: str
     lines_read: int
     lines_kept: int
@@ -47,10 +49,10 @@ class Summary:
     def over_time(self, bucket: str) -> pl.DataFrame:
         """The figures that add up, for each hour, day, week or month that has requests."""
         table = self.figures.hours if bucket in ("hour", "weekday") else self.figures.days
-        metrics = pl.selectors.integer() - pl.selectors.by_name("_host", "hour_of_day", require_all=False)
+        metrics = [merged(name) for name in table.columns if name in METRICS and METRICS[name].dtype == pl.Int64]
         keys = ["weekday", "hour_of_day"] if bucket == "weekday" else [bucket]
         timed = table.rename({"hour": "time"}) if bucket == "weekday" else table
-        return derive(Hits.of(timed), keys, Rules(self.zone)).frame().group_by(keys).agg(metrics.sum()).sort(keys)
+        return derive(Hits.of(timed), keys, Rules(self.zone)).frame().group_by(keys).agg(metrics).sort(keys)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         times = {"hours": "hour", "days": "day", "weeks": "week", "months": "month", "heat_map": "weekday"}

@@ -24,6 +24,7 @@ BUCKETS = (
     ("month", timedelta.max, "1mo", "%Y-%m"),
 )
 MOST_BARS = 60
+NOT_LOGGED = "not logged"
 
 
 def size(number: float) -> str:
@@ -35,7 +36,7 @@ def size(number: float) -> str:
 
 
 def _figure(metric: str, value: Any) -> str:
-    return "-" if value is None else size(value) if metric == "bytes" else f"{value:,}"
+    return NOT_LOGGED if value is None else size(value) if metric == "bytes" else f"{value:,}"
 
 
 def _label(metric: str) -> str:
@@ -79,6 +80,8 @@ class Screen:
         yield from self.wrap(
             f"{plural(about.lines_read, 'line')} read ({', '.join(about.formats) or 'empty'}): {kept}."
         )
+        if about.not_logged:
+            yield from self.wrap(f"Not logged: {', '.join(about.not_logged)}.")
         if about.sites:
             yield from self.wrap(
                 f"Own site, left out of Referrers: {', '.join(about.sites)} (from {about.sites_from})."
@@ -97,13 +100,15 @@ class Screen:
     def _traffic(self, summary: Summary, span: timedelta) -> Iterator[str]:
         bucket, _, interval, layout = next(one for one in BUCKETS if span <= one[1])
         table = summary.over_time(bucket)
+        metrics = [name for name in ("requests", "page_views", "visitors") if name in table]
         if bucket != "month":  # a gap is worth seeing
             start, end = pl.col(bucket).min(), pl.col(bucket).max()
             every = table.select((pl.datetime_range if bucket == "hour" else pl.date_range)(start, end, interval))
-            table = table.join(every, on=bucket, how="full", coalesce=True).fill_null(0).sort(bucket)
+            zeros = {name: pl.lit(0, pl.Int64) for name in metrics if table[name].count()}
+            gaps = every.join(table, on=bucket, how="anti").with_columns(**zeros)
+            table = pl.concat([table, gaps], how="diagonal").sort(bucket)
             key = pl.col(bucket)
             table = table.with_columns(summary.zone.text(key, layout) if bucket == "hour" else key.dt.strftime(layout))
-        metrics = [name for name in ("requests", "page_views", "visitors") if name in table]
         rows = [(row[bucket], row) for row in table.tail(MOST_BARS).to_dicts()]
         yield from self._table(f"Traffic by {bucket}", tuple(metrics), rows)
 
@@ -115,11 +120,12 @@ class Screen:
         room = max(self.width - sum(widths), 8)
         key_width = min(max(cell_len(key) for key, _ in rows), room)
         bar_width = room - key_width - 2
-        largest = max(row[metrics[0]] for _, row in rows) or 1
+        lengths = [row[metrics[0]] or 0 for _, row in rows]
+        largest = max(lengths) or 1
         yield ""
         yield self.paint(_fit(inert(title), room), BOLD) + self.paint(figures[0], DIM)
-        for (key, row), numbers in zip(rows, figures[1:], strict=True):
-            eighths = max(round(row[metrics[0]] / largest * bar_width * 8), row[metrics[0]] > 0)
+        for (key, _), length, numbers in zip(rows, lengths, figures[1:], strict=True):
+            eighths = max(round(length / largest * bar_width * 8), length > 0)
             bar = "  " + ("█" * (eighths // 8) + EIGHTHS[eighths % 8]).rstrip() if bar_width >= 8 else ""
             yield _fit(key, key_width) + self.paint(bar.ljust(room - key_width), ACCENT) + numbers
 

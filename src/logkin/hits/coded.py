@@ -47,6 +47,11 @@ class Coded:
         return self.codes is not None and len(self.values) == 1
 
     @property
+    def is_always_true(self) -> bool:
+        """Of a column of truth values, as far as its dictionary shows."""
+        return bool(self.values.all(ignore_nulls=False))
+
+    @property
     def places(self) -> Codes:
         """Each row's place in `values`."""
         return numbered(len(self)) if self.codes is None else self.codes

@@ -82,7 +82,7 @@ class Hits:
 
     def where(self, column: Coded) -> "Hits":
         """The hits for which a column of truth values is true."""
-        return self if column.values.all(ignore_nulls=False) else self.filter(column.flags())
+        return self if column.is_always_true else self.filter(column.flags())
 
     def take(self, rows: Codes) -> "Hits":
         def taken(names: list[str]) -> dict[str, Coded]:

@@ -56,12 +56,14 @@ def count(
             shares = [table for note in notes for table in note]
         else:
             top = Top(order, limit) if keys and limit is not None else None
-            tables = measure_all(loaded.partitions, {"rows": Query(tuple(keys), measured, top=top), **proxies})
+            query = Query(tuple(keys), measured, top=top, lacks=run.inputs.lacks)
+            tables = measure_all(loaded.partitions, {"rows": query, **proxies})
             rows, shares = run.engine.items([tables.pop("rows")]), list(tables.values())
         schema = pl.Schema({**run.schema(keys), **{name: METRICS[name].dtype for name in figures}})
         result, _ = run.deliver(Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema))
     if set(keys) & set(TIME_COLUMNS):
         notice(f"Times are in {run.zone.name}.")
+    run.note_lacks(figures, keys)
     run.conclude(loaded.account, shares)
     return result
 

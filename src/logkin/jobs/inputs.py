@@ -22,6 +22,7 @@ from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN, find_field
 from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
+from logkin.parsing.lacking import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.misfit import explain
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import PLACES, Request, read_block
@@ -82,6 +83,23 @@ class Inputs:
         return list(dict.fromkeys([*self.fields, *(name for store in self.stores for name in store.extras)]))
 
     @cached_property
+    def _lacks_of_each(self) -> set[Lacks]:
+        readings = {log.reading for log in self.logs if log.reading}
+        return {*(one.lacks for one in readings), *(one for store in self.stores for one in store.lacks.values())}
+
+    @property
+    def lacks(self) -> Lacks:
+        """What no input logs."""
+        return frozenset.intersection(*self._lacks_of_each) if self._lacks_of_each else frozenset()
+
+    @property
+    def may_lack(self) -> Lacks:
+        """What some hit may be without. Any log can have lines without agents, and a W3C log can change its fields."""
+        if any(log.has_header for log in self.logs):
+            return frozenset(FIELDS)
+        return frozenset({"user_agent"}).union(*self._lacks_of_each)
+
+    @cached_property
     def clock(self) -> Clock:
         """The inputs' own, as far as their heads show it."""
         of_stores = (store.manifest.clock for store in self.stores if store.manifest.zone)
@@ -97,7 +115,7 @@ class Inputs:
         if self.logs or not tasks:
             tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields
-        own = (name for name in columns if name not in PARSED and name not in PLACES)
+        own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS))
         asked = {name: name for name in columns} | {
             name: OWN + fields.get(find_field(name, fields) or "", name) for name in own
         }
@@ -153,8 +171,11 @@ def _read(request: Request, columns: dict[str, str], block: Range | Block | Slic
     """`columns` has what the parser calls each column."""
     if isinstance(block, Slice):
         return block.read(list(columns)), Account(progress=block.size)
-    hits, account = read_block(request, block)
-    return Hits({name: hits[parsed] for name, parsed in columns.items()}, len(hits)), account
+    lacks = block.reading.lacks
+    parsed = [*(name for name in request.columns if name not in FLAGS), *flag_sources(columns, lacks)]
+    hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
+    hits = with_flags(hits, columns, lacks)
+    return Hits({name: hits[source] for name, source in columns.items()}, len(hits)), account
 
 
 @contextmanager

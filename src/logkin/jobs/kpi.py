@@ -54,6 +54,9 @@ def kpi(
         rows = {name: _rows(ordered[key], key, value) for name, (key, value) in COLUMNS.items()}
         result = deliver_several(run.output, rows, loaded.run.zone)
     notice(f"Hours are in {loaded.run.zone.name}.")
+    if "status" in run.inputs.lacks:
+        notice("The input has no statuses, so every request counts.")
+    run.note_lacks(["ips"], ["url", "browser", "referrer_domain"])
     run.conclude(loaded.account, proxies)
     return result
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from logkin.columns import COLUMNS, column, lineage, parsed_needs
 from logkin.columns.filters import Filters
 from logkin.jobs.run import Run
-from logkin.metrics import needs_of
+from logkin.metrics import needs_of, support_of
 from logkin.metrics.sites import SITE_COLUMNS
 from logkin.metrics.visits import tie_breaks
+from logkin.parsing.lacking import Lacks
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,12 @@ class Needs:
     tie_breaks: Sequence[str]
     infers_site: bool
     keeps_extras: bool  # a hidden field of the format's own is masked, not emptied
+    may_lack: Lacks
 
     @property
     def marks(self) -> list[str]:
         """What the metrics need. Some of these are ordinary columns."""
-        return needs_of(self.wants.metrics)
+        return [*needs_of(self.wants.metrics), *(part.over for part in support_of(self.wants.metrics, self.may_lack))]
 
     @property
     def by_address(self) -> bool:
@@ -85,7 +87,7 @@ def needs_for(run: Run, wants: Wants) -> Needs:
     # A panel may choose its hits by a mark. That is made by `mark`, and is neither read nor masked.
     columns = [name for name in wants.columns if name in COLUMNS or name not in marks]
     wants = replace(wants, columns=columns, hidden=columns if anonymize else wants.hidden, of_views=of_views)
-    return Needs(wants, early, late, ties, infers_site, keeps_extras=not anonymize)
+    return Needs(wants, early, late, ties, infers_site, keeps_extras=not anonymize, may_lack=run.inputs.may_lack)
 
 
 def _needs_site(names: Iterable[str]) -> bool:

@@ -12,7 +12,7 @@ from logkin.columns import lineage
 from logkin.columns.masks import mask_text
 from logkin.columns.masks.addresses import Setting
 from logkin.dashboard.figures import Plan, compute
-from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
+from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel, panels_for
 from logkin.dashboard.summary import About, Summary
 from logkin.errors import UsageError
 from logkin.files.disks import base_name
@@ -23,6 +23,7 @@ from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
 from logkin.options import Names, Paths, listed, names
 from logkin.parsing.account import Account
+from logkin.parsing.lacking import in_words
 
 FORMS = ("html", "json", "xlsx", "table")
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
@@ -83,6 +84,7 @@ def _summarise(
     else:
         panels = [one for one in PANELS.values() if run.rules.geoip or "_place" not in lineage(one.by)]
         plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
+    plan = replace(plan, panels=panels_for(plan.panels, run.inputs.lacks), lacks=run.inputs.lacks)
     is_shared = form in ("html", "json", "xlsx")
     hidden = [name for one in plan.panels for name in one.by] if is_shared else []
     loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views, keeps_addresses=show_ips))
@@ -115,6 +117,7 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
         ],
         formats=list(dict.fromkeys(formats)),
         skipped=[base_name(log.source.name) for log in inputs.skipped],
+        not_logged=in_words(inputs.lacks),
         zone=loaded.run.zone.name,
         lines_read=lines["read"],
         lines_kept=lines["kept"],

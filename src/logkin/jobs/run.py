@@ -28,12 +28,14 @@ from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
+from logkin.metrics import ALL_METRICS
 from logkin.metrics.sites import given_sites
 from logkin.moments import typed_time
 from logkin.notices import notice
 from logkin.options import check_options, listed, pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
+from logkin.parsing.lacking import in_words
 from logkin.parsing.parse import Parsing
 from logkin.store.reading import Period
 from logkin.zones import INSTANT, Zone
@@ -143,6 +145,15 @@ class Run:
         self.inputs.conclude(account)
         for message in [*self._nothing_chosen(account), *self.notices(proxies)]:
             notice(message)
+
+    def note_lacks(self, metrics: Iterable[str], names: Iterable[str]) -> None:
+        """Say why some of these metrics and columns are null throughout."""
+        lacks = self.inputs.lacks
+        missing = {name: lacks.intersection(ALL_METRICS[name].rests_on) for name in metrics}
+        missing |= {name: lacks.intersection(columns.rests_on(name)) for name in names}
+        if empty := [name for name, fields in missing.items() if fields]:
+            words = in_words(frozenset().union(*missing.values()))
+            notice(f"Not logged: {', '.join(empty)}. The input has no {' or '.join(words)}.")
 
     def _nothing_chosen(self, account: Account) -> list[str]:
         parts = (part for store in self.inputs.stores for part in store.manifest.parts)

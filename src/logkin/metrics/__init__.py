@@ -1,6 +1,6 @@
 """The table of metrics."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from logkin.metrics.latency import percentile
+from logkin.parsing.lacking import LOGS
 from logkin.zones import INSTANT
 
 VISITOR = ("host", "ip", "user_agent", "day")
@@ -47,14 +48,17 @@ class Metric:
     finish: Callable[[Mapping[str, pl.Series]], pl.Series] | None = None  # without it, the metric is its one part
     dtype: pl.DataType | type[pl.DataType] = pl.Int64
     adds_up: bool = True  # over days and hosts, by its parts' merge
+    rests_on: tuple[str, ...] = ()  # fields. It is null for hits that all come from logs without one of them
 
 
-def _count(name: str, description: str, over: str, needs: tuple[str, ...] = ()) -> Metric:
-    return Metric(name, description, (*needs, over), (Part(f"_{name}", "count", over=over),))
+def _count(name: str, description: str, over: str, field: str) -> Metric:
+    return Metric(name, description, (over,), (Part(f"_{name}", "count", over=over),), rests_on=(field,))
 
 
-def _distinct(name: str, description: str, of: str, over: str, needs: tuple[str, ...]) -> Metric:
-    return Metric(name, description, (*needs, of, over), (Part(f"_{name}", "distinct", of, over),))
+def _of_visitors(name: str, description: str, needs: tuple[str, ...], over: str, of: str = "") -> Metric:
+    """It counts the page views that `over` marks, or their distinct values in `of`."""
+    part = Part(f"_{name}", "distinct" if of else "count", of, over)
+    return Metric(name, description, (*needs, *part.inputs), (part,), rests_on=("url", "ip"))
 
 
 def _percentile(percent: int) -> Metric:
@@ -65,15 +69,20 @@ def _percentile(percent: int) -> Metric:
 
 
 REQUESTS = Part("_requests", "count")
-VISITORS = (*VISITOR, "is_page_view", "_visitor")
+# For each field, the hits whose logs have it. These are measured only if some input may lack the field.
+SUPPORT = {field: Part(f"_with_{field}", "count", over=flag) for field, flag in LOGS.items()}
+VIEW = "_is_visitors_view"
+VISITORS = (*VISITOR, "is_page_view", VIEW, "_visitor")
 VISITS = (*VISITORS, "time", "_visit")
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("requests", "Lines kept.", (), (REQUESTS,)),
-        Metric("bytes", "The responses' sizes, summed.", ("bytes",), (Part("_bytes", "sum", "bytes"),)),
-        _count("errors", "Requests with status 400 or above.", "_failed"),
-        _count("bot_requests", "Requests by bots.", "is_bot"),
+        Metric(
+            "bytes", "The responses' sizes, summed.", ("bytes",), (Part("_bytes", "sum", "bytes"),), rests_on=("bytes",)
+        ),
+        _count("errors", "Requests with status 400 or above.", "_failed", "status"),
+        _count("bot_requests", "Requests by bots.", "is_bot", "user_agent"),
         Metric(
             "ips",
             "Distinct client addresses.",
@@ -82,30 +91,32 @@ METRICS = {
             (Part("_ips", "distinct", "_address", "_usual_address"), Part("_busy_ips", "or", "_busy_bit")),
             lambda parts: parts["_ips"] + parts["_busy_ips"].bitwise_count_ones(),
             adds_up=False,
+            rests_on=("ip",),
         ),
         _count(
-            "page_views", "GET requests for a page, with status 304 or 2xx but not 206, not by a bot.", "is_page_view"
+            "page_views",
+            "GET requests for a page, with status 304 or 2xx but not 206, not by a bot.",
+            "is_page_view",
+            "url",
         ),
-        _distinct(
+        _of_visitors(
             "visitors",
             "Distinct (host, address, user agent, day) with a page view, so they add up over days and hosts.",
-            "_visitor",
-            "is_page_view",
             VISITORS,
+            VIEW,
+            "_visitor",
         ),
-        _distinct(
+        _of_visitors(
             "confirmed_visitors",
             "Visitors who also fetched an asset, as browsers do and most disguised bots do not.",
-            "_visitor",
-            "_confirmed",
             (*VISITORS, "kind"),
+            "_confirmed",
+            "_visitor",
         ),
-        _distinct(
-            "visits", "Runs of a visitor's page views with no gap over 30 minutes.", "_visit", "is_page_view", VISITS
-        ),
-        _count("entries", "Visits that start here.", "_entry", VISITS),
-        _count("exits", "Visits that end here.", "_exit", VISITS),
-        _count("bounces", "Visits that start here and have one page view.", "_bounce", VISITS),
+        _of_visitors("visits", "Runs of a visitor's page views with no gap over 30 minutes.", VISITS, VIEW, "_visit"),
+        _of_visitors("entries", "Visits that start here.", VISITS, "_entry"),
+        _of_visitors("exits", "Visits that end here.", VISITS, "_exit"),
+        _of_visitors("bounces", "Visits that start here and have one page view.", VISITS, "_bounce"),
         *map(_percentile, (50, 95, 99)),
         Metric(
             "peak_per_minute",
@@ -113,6 +124,7 @@ METRICS = {
             ("ip", "_address", "_minute"),
             (Part("_peak", "peak", over="_has_address", per=("_address", "_minute")),),
             adds_up=False,  # an address's minute can span hosts
+            rests_on=("ip",),
         ),
         Metric(
             "first_seen", "The time of the first request.", ("time",), (Part("_first", "min", "time"),), dtype=INSTANT
@@ -136,6 +148,16 @@ def parts_of(metrics: Iterable[str]) -> list[Part]:
     return list(dict.fromkeys(part for name in metrics for part in ALL_METRICS[name].parts))
 
 
-def measured_columns(metrics: Iterable[str]) -> list[str]:
+def support_of(metrics: Iterable[str], fields: Collection[str] = tuple(LOGS)) -> list[Part]:
+    """The parts that say whether the logs have those of these fields that the metrics rest on."""
+    rested_on = dict.fromkeys(field for name in metrics for field in ALL_METRICS[name].rests_on)
+    return [SUPPORT[field] for field in rested_on if field in fields]
+
+
+def is_supported(metric: str, lacks: Collection[str]) -> bool:
+    return not support_of([metric], lacks)
+
+
+def measured_columns(metrics: Collection[str]) -> list[str]:
     """Those of the needs that measuring itself reads. The rest only go into marks."""
-    return list(dict.fromkeys(name for part in parts_of(metrics) for name in part.inputs))
+    return list(dict.fromkeys(name for part in (*parts_of(metrics), *support_of(metrics)) for name in part.inputs))

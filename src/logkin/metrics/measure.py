@@ -3,7 +3,7 @@
 A query's parts are measured first. For hits in several partitions, those of each partition are then merged by key.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from secrets import randbits
 from typing import TypeAlias, TypeVar
@@ -23,9 +23,10 @@ from logkin.hits.arrays import (
 )
 from logkin.hits.grouping import Groups, group, hash_rows, places_in
 from logkin.kernels.declare import Codes
-from logkin.metrics import Part, measured_columns, parts_of
+from logkin.metrics import REQUESTS, Part, is_supported, measured_columns, parts_of, support_of
 from logkin.metrics.parts import figures, measured, merged
 from logkin.metrics.ranking import Top
+from logkin.parsing.lacking import Lacks
 from logkin.text import with_own_text
 from logkin.threads import for_each
 
@@ -47,6 +48,7 @@ class Query:
     where: tuple[Condition, ...] = ()  # all must hold. Each looks only at the hits that those before it leave
     top: Top | None = None  # without it, all rows come, in no order
     rows: pl.DataFrame | None = None  # gives each hit the column `ROW`: the place of its values here, or null
+    lacks: Lacks = frozenset()  # what no input logs. Where no hit is chosen, that alone says which figures are null
 
     @property
     def columns(self) -> list[str]:
@@ -126,17 +128,23 @@ def _table(how: _How, hits: Hits, groups: Groups, query: Query) -> Hits:
     """A row for each key that has hits, with its parts. Without keys, there is always one."""
     table = hits.select(query.by).take(groups.examples) if query.by else Hits({}, 1)
     keys = groups.used if query.by else zero_codes(1)
-    return table.with_columns({part.name: Coded(how(part, hits, groups, keys)) for part in parts_of(query.metrics)})
+    parts = [*_parts_in(hits, query.metrics), *([] if query.by else [REQUESTS])]
+    return table.with_columns({part.name: Coded(how(part, hits, groups, keys)) for part in dict.fromkeys(parts)})
+
+
+def _parts_in(table: Hits, metrics: Collection[str]) -> list[Part]:
+    """The metrics' parts, with that of their support which the table has: as flags on hits, or measured."""
+    return [*parts_of(metrics), *(part for part in support_of(metrics) if part.over in table or part.name in table)]
 
 
 def _contenders(hits: Hits, groups: Groups, query: Query, top: Top) -> Hits:
     """Like `_table`, without the keys that the ranking metric rules out. They need no other metric."""
-    parts = {part.name: measured(part, hits, groups, groups.used) for part in parts_of([top.lead])}
+    parts = {part.name: measured(part, hits, groups, groups.used) for part in _parts_in(hits, [top.lead])}
     slices = hits[top.per].take(groups.examples) if top.per else None
     places = rows_where(top.may_place(figures(top.lead, parts), slices))
     parts = {name: gather_values(values, places) for name, values in parts.items()}
     table = hits.select(query.by).take(gather(groups.examples, places))
-    if others := [part for part in parts_of(query.metrics) if part.name not in parts]:
+    if others := [part for part in _parts_in(hits, query.metrics) if part.name not in parts]:
         rows, groups = groups.only(gather(groups.used, places))
         hits = hits.select(name for part in others for name in part.inputs if name in hits).take(rows)
         parts |= {part.name: measured(part, hits, groups, numbered(groups.size)) for part in others}
@@ -150,8 +158,17 @@ def _merged(parts: Hits, query: Query) -> Hits:
     return _table(merged, parts, group((parts[name] for name in query.by), len(parts)), query)
 
 
+def _of_no_hits(parts: Mapping[str, pl.Series], query: Query) -> pl.DataFrame:
+    """The one row for a query that chose nothing."""
+    own = {part.name: parts[part.name] for part in parts_of(query.metrics)}
+    row = pl.DataFrame({name: figures(name, own) for name in query.metrics})
+    return row.with_columns(row[name].clear(1) for name in query.metrics if not is_supported(name, query.lacks))
+
+
 def _finished(parts: Hits, query: Query) -> pl.DataFrame:
-    values = {part.name: parts[part.name].series() for part in parts_of(query.metrics)}
+    values = {part.name: parts[part.name].series() for part in _parts_in(parts, query.metrics)}
+    if not query.by and len(parts) and not parts[REQUESTS.name].series().item():
+        return _of_no_hits(values, query)
     table = parts.select(query.by).with_columns({name: Coded(figures(name, values)) for name in query.metrics})
     if not (top := query.top):
         return table.frame()

@@ -9,7 +9,7 @@ from logkin.hits import Coded, Hits
 from logkin.hits.arrays import FOLDS, count_distinct, fold, gather_values, tally
 from logkin.hits.grouping import Groups, group
 from logkin.kernels.declare import Codes, Numbers
-from logkin.metrics import ALL_METRICS, Part
+from logkin.metrics import ALL_METRICS, Part, support_of
 from logkin.metrics.latency import bars_of, histograms
 
 KEY = "_key"
@@ -33,18 +33,23 @@ def merged(part: Part, partial: Hits, groups: Groups, keys: Codes) -> pl.Series:
 
 
 def figures(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
-    """A metric, from its parts by their names."""
+    """A metric, from its parts by their names. It is null where a part of its support is there, and is 0."""
     metric = ALL_METRICS[name]
     first = metric.parts[0]
     values = metric.finish(parts) if metric.finish else parts[first.name]
     if first.how in ("min", "max"):  # of no hits, there is none
         values = values.replace(FOLDS[first.how].start, None)
+    for support in support_of([name]):
+        if support.name in parts and (is_unlogged := parts[support.name] == 0).any():
+            values = values.set(is_unlogged, None)
     return values.cast(metric.dtype)
 
 
 def _by_key(part: Part, hits: Hits, groups: Groups) -> Numbers:
     if part.how == "count":
-        return tally(groups.keys, groups.size, hits[part.over].flags()) if part.over else groups.counts
+        if not part.over or hits[part.over].is_always_true:
+            return groups.counts
+        return tally(groups.keys, groups.size, hits[part.over].flags())
     if part.how == "distinct":
         counted = Hits({KEY: groups.column(), part.of: hits[part.of]}, len(hits)).where(hits[part.over])
         values = counted[part.of]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from logkin.hits import Coded
-from logkin.hits.arrays import Flags, gather_values, nth_largest
+from logkin.hits.arrays import SMALLEST, Flags, gather_values, nth_largest
 from logkin.hits.grouping import group
 from logkin.kernels.declare import Numbers
 
@@ -30,7 +30,7 @@ class Top:
         """Which rows are not ruled out by their figures in the order's first column alone."""
         if lead.dtype != pl.Int64 or not 0 < self.limit < len(lead):
             return np.ones(len(lead), np.bool_)
-        numbers: Numbers = lead.to_numpy() if self.order[self.lead] else -lead.to_numpy()
+        numbers: Numbers = (lead if self.order[self.lead] else -lead).fill_null(SMALLEST).to_numpy()
         groups = group([] if slices is None else [slices], len(lead))
         if self.limit > FEW_PLACES and slices is None:
             return numbers >= int(np.sort(numbers)[-self.limit])

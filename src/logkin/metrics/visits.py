@@ -31,7 +31,7 @@ def tie_breaks(used: Iterable[str], own_fields: Sequence[str]) -> list[str]:
 
 def visitor_marks(hits: Hits, needs: Collection[str], tie_breaks: Sequence[str]) -> dict[str, Coded]:
     """Each page view's `_visitor`, and those of the marks `_confirmed` and `_visit` that are needed."""
-    is_view = hits["is_page_view"].flags()
+    is_view = hits["_is_visitors_view"].flags()
     is_asset = hits["kind"].map(lambda kinds: kinds == "asset").flags() if "_confirmed" in needs else None
     rows = rows_where(is_view if is_asset is None else is_view | is_asset)
     visitors = group(hits.select(VISITOR).take(rows).columns.values(), len(rows))

@@ -14,6 +14,7 @@ from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
 from logkin.parsing import patterns
 from logkin.parsing.json_lines import other_keys
+from logkin.parsing.lacking import unseen_in
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, guess, parse, tidy
 from logkin.parsing.stretches import Stretches
 from logkin.parsing.w3c import DIRECTIVE, Header
@@ -199,7 +200,9 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> None:
             log = heads[number][0]
             logs_agents, log.second_client, log.offset, *opening = firsts.get(number, (True, None, None))
             log.opening = tuple(opening) or None
-            log.reading, log.extras = replace(reading, logs_agents=logs_agents), tuple(extras.get(number, ()))
+            unseen = unseen_in(texts[number], reading.format, logs_agents=logs_agents)
+            log.reading = replace(reading, logs_agents=logs_agents, unseen=unseen)
+            log.extras = tuple(extras.get(number, ()))
 
 
 def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:

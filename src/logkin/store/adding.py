@@ -126,6 +126,7 @@ def _new_pieces(
     known, tail, skipped = addition.known, list[Segment](), addition.old_lines
     known.name = base_name(content.log.source.name)
     known.formats = list(dict.fromkeys([*known.formats, content.log.reading.name]))
+    known.lacks = sorted(content.log.reading.lacks)
     has_head = known.lines > known.ignored
     for segment in rest.segments:
         if not has_head and (record := first_record(segment.known_as)):

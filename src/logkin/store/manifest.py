@@ -61,6 +61,7 @@ class Input:
     pruned_before: int | None = None
     shared: str = ""  # its lines whose requests another input brought first. See sharing.py
     is_removed: bool = False  # its rows are gone, except those that other inputs share
+    lacks: list[str] | None = None  # the fields that it does not log. Version 1 did not note them
 
     @property
     def is_whole(self) -> bool:

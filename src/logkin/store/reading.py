@@ -1,19 +1,24 @@
 """A store as an input of the log jobs."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 import polars as pl
 
 from logkin.files.disks import absolute
 from logkin.hits import Coded, Hits
-from logkin.parsing.convert import PARSED, schema_of
+from logkin.hits.arrays import rows_where
+from logkin.parsing.builtin import BUILTIN
+from logkin.parsing.convert import schema_of
+from logkin.parsing.custom import user_formats
 from logkin.parsing.format import find_field
+from logkin.parsing.lacking import FLAGS, Lacks, flag_sources, lacked_by, with_flags
 from logkin.parsing.reader import LINE
-from logkin.store.manifest import MANIFEST, SPARE, Manifest, Part, read_manifest
-from logkin.store.parts import INPUT, part_bytes, rows_of
+from logkin.store.manifest import MANIFEST, SPARE, Input, Manifest, Part, read_manifest
+from logkin.store.parts import FIXED, INPUT, part_bytes, rows_of
 from logkin.store.sharing import LINES, is_among
 from logkin.zones import HOUR, INSTANT, microseconds
 
@@ -48,19 +53,35 @@ class Slice:
     store: str
     part: Part
     left_out: pl.Series
+    lacks: Mapping[int, Lacks]  # by the part's inputs
 
     @property
     def size(self) -> int:
         return self.part.bytes
 
     def read(self, columns: Sequence[str]) -> Hits:
-        stored = {name: name if name in PARSED else find_field(name, self.part.extras) for name in columns}
+        flags = [name for name in columns if name in FLAGS]
+        first, *others = set(self.lacks.values())
+        sources = [source for lacks in (first, *others) for source in flag_sources(flags, lacks)]
+        names = [*(name for name in columns if name not in FLAGS), *sources, *([INPUT] if flags and others else [])]
+        stored = self._stored(names)
+        hits = with_flags(stored, flags, first)
+        for lacks in others if flags else ():
+            ids = [number for number, own in self.lacks.items() if own == lacks]
+            rows = rows_where(stored[INPUT].series().is_in(ids).to_numpy())
+            theirs = with_flags(stored.select(sources).take(rows), flags, lacks)
+            hits = hits.with_columns({name: hits[name].patched(rows, theirs[name]) for name in flags})
+        return hits.select(columns)
+
+    def _stored(self, columns: Sequence[str]) -> Hits:
+        stored = {name: name if name in FIXED else find_field(name, self.part.extras) for name in columns}
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
         if len(self.left_out):
-            rows = read_part(self.store, self.part, [*names, INPUT, LINE]).filter(~is_among(self.left_out))[:, names]
+            rows = read_part(self.store, self.part, list(dict.fromkeys([*names, INPUT, LINE])))
+            rows = rows.filter(~is_among(self.left_out))[:, names]
         else:
             rows = read_part(self.store, self.part, names)
-        hits = Hits.of(rows.cast(schema_of(names)))
+        hits = Hits.of(rows.cast(schema_of([name for name in names if name != INPUT])))
         absent = Coded.absent(len(hits))
         return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
 
@@ -87,6 +108,12 @@ class Snapshot:
     def formats(self) -> list[str]:
         return list(dict.fromkeys(name for one in self.manifest.inputs for name in one.formats))
 
+    @cached_property
+    def lacks(self) -> dict[int, Lacks]:
+        """By the inputs that have rows."""
+        used = {number for part in self.manifest.parts for number in part.inputs}
+        return {one.id: _lacks_of(one) for one in self.manifest.inputs if one.id in used}
+
     @property
     def lines(self) -> Counter[str]:
         kept = self.manifest.rows
@@ -100,7 +127,21 @@ class Snapshot:
     def slices(self, period: Period) -> list[Slice]:
         parts = (part for part in self.manifest.parts if period.overlaps(part) and part.path not in self.skipped)
         inputs = self.left_out // LINES
-        return [Slice(self.path, part, self.left_out.filter(inputs.is_in(part.inputs))) for part in parts]
+
+        def slice_of(part: Part) -> Slice:
+            lacks = {number: self.lacks.get(number, frozenset()) for number in part.inputs}
+            return Slice(self.path, part, self.left_out.filter(inputs.is_in(part.inputs)), lacks)
+
+        return [*map(slice_of, parts)]
+
+
+def _lacks_of(known: Input) -> Lacks:
+    """For an input of version 1, its format tells."""
+    if known.lacks is not None:
+        return frozenset(known.lacks)
+    name = known.formats[0].partition(" in ")[0] if known.formats else ""
+    format = user_formats(known.options["log_format"])[0] if name == "custom" else BUILTIN.get(name)
+    return lacked_by(format) if format else frozenset()
 
 
 def open_stores(paths: Sequence[str]) -> tuple[list[Snapshot], list[str]]:

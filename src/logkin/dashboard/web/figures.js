@@ -12,6 +12,7 @@ async function loadData() {
 }
 
 const isWhole = (data, view) => view.from <= data.days.day[0] && view.to >= data.days.day.at(-1);
+const ofNoRequests = (data, metric) => (data.whole[metric][0] === null ? null : 0);
 const metricsOf = (data, table) => Object.keys(table).filter((name) => Object.hasOwn(data.metrics, name));
 
 // The table's rows that lie in the view, merged into one object for each value of `keyOf(position)`.
@@ -25,7 +26,10 @@ function addUp(data, table, view, keyOf) {
     const key = keyOf(i);
     let group = groups.get(key);
     if (!group) groups.set(key, (group = {}));
-    for (const [name, values, merge] of metrics) group[name] = name in group ? merge(group[name], values[i]) : values[i];
+    for (const [name, values, merge] of metrics) {
+      const [soFar, value] = [group[name] ?? null, values[i]]; // null is "not logged", and adds nothing
+      group[name] = soFar === null || value === null ? (soFar ?? value) : merge(soFar, value);
+    }
   }
   return groups;
 }
@@ -44,7 +48,7 @@ function wholeFigures(data, source, view) {
 }
 
 function totals(data, view) {
-  const zeros = Object.fromEntries(metricsOf(data, data.days).map((name) => [name, 0]));
+  const zeros = Object.fromEntries(metricsOf(data, data.days).map((name) => [name, ofNoRequests(data, name)]));
   return { ...zeros, ...addUp(data, data.days, view, () => 0).get(0), ...wholeFigures(data, data, view).get(0) };
 }
 
@@ -74,7 +78,7 @@ function series(data, view, bucket, metric) {
   const last = Math.min((view.to + 1) * DAY - 1, data.whole.last_seen[0]);
   const times = [];
   for (let time = start(first); time <= last; time = start(time + step)) times.push(time);
-  return [times, times.map((time) => groups.get(time)?.[metric] ?? 0)];
+  return [times, times.map((time) => (groups.has(time) ? groups.get(time)[metric] : 0))];
 }
 
 // The two periods to compare: the view and the days before it, or else the view's last days and those before them.

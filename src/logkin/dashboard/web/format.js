@@ -6,6 +6,7 @@ const LABELS = {
   bytes: "Bandwidth", referrer_domain: "Domain", peak_per_minute: "Peak/min", utm_campaign: "Campaign",
   utm_source: "Source", p50_ms: "Median", p95_ms: "p95", p99_ms: "p99",
 };
+const NOT_LOGGED = "not logged";
 const REGIONS = new Intl.DisplayNames(["en"], { type: "region" });
 
 const byId = (id) => document.getElementById(id);
@@ -40,7 +41,8 @@ const span = (from, to) => (from === to ? longDay(from) : `${longDay(from)} – 
 const isoTime = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
 
 function figure(metric, value) {
-  if (value === null || value === undefined) return "–";
+  if (value === undefined) return "–";
+  if (value === null) return NOT_LOGGED;
   if (metric === "bytes") return size(value);
   if (metric.endsWith("_seen")) return isoTime(value).slice(0, 16);
   if (metric.endsWith("_ms")) return value < 1000 ? `${NUMBER.format(value)} ms` : `${NUMBER.format(value / 1000)} s`;
@@ -48,6 +50,7 @@ function figure(metric, value) {
 }
 
 function keyText(column, value, masked) {
+  if (value === null && (column === "channel" || column === "kind")) return `(${NOT_LOGGED})`;
   if (value === null) return column === "path" || column === "route" ? "(not HTTP)" : "(none)";
   if (column === "ip" && masked) return value + (value.includes(":") ? "/48" : "/24");
   if (column === "country" && /^[A-Z]{2}$/.test(value)) return REGIONS.of(value);

@@ -16,10 +16,11 @@ function readView(data) {
   const [from, to] = [Math.min(...ends), Math.max(...ends)];
   const days = Math.min(to, last) - Math.max(from, first) + 1;
   const buckets = Object.keys(BUCKETS).filter((name) => name !== "hour" || days <= MOST_HOURLY_DAYS);
-  const chosen = HEADLINE.includes(fragment.get("metric")) ? fragment.get("metric") : null;
+  const logged = HEADLINE.filter((name) => data.whole[name][0] !== null);
+  const chosen = logged.includes(fragment.get("metric")) ? fragment.get("metric") : null;
   const suiting = days <= 5 ? "hour" : days <= 120 ? "day" : days <= 730 ? "week" : "month";
   const bucket = buckets.includes(fragment.get("by")) ? fragment.get("by") : suiting;
-  const usual = data.whole.page_views[0] ? (bucket === "hour" ? "page_views" : "visitors") : "requests";
+  const usual = data.whole.page_views[0] ? (bucket === "hour" || !logged.includes("visitors") ? "page_views" : "visitors") : "requests";
   const metric = chosen ?? usual;
   // Visitors and visits are counted by day, so they have no hours.
   const interval = bucket === "hour" && !(metric in data.hours) ? "day" : bucket;
@@ -85,7 +86,7 @@ function showControls(data, view) {
 function changeNote(data, view, metric) {
   const periods = comparison(data, view);
   const [now, then] = periods ? [periods.now, periods.then].map((period) => totals(data, period)[metric]) : [];
-  if (!then) return null;
+  if (!then || now === null) return null;
   const percent = Math.round((100 * (now - then)) / then);
   const mood = !percent || metric === "bytes" ? "" : percent > 0 === (metric !== "errors") ? "good" : "bad";
   const title = [[now, periods.now], [then, periods.then]]
@@ -102,7 +103,7 @@ function showOverview(data, view) {
       "button",
       {
         type: "button", id: `metric-${metric}`, title: data.metrics[metric].meaning,
-        "aria-pressed": String(metric === view.metric), click: () => change({ metric }),
+        disabled: sums[metric] === null && "", "aria-pressed": String(metric === view.metric), click: () => change({ metric }),
       },
       element("span", {}, label(metric)),
       element("strong", { "data-metric": metric, "data-value": sums[metric] }, figure(metric, sums[metric])),
@@ -110,7 +111,9 @@ function showOverview(data, view) {
     );
   byId("headline").replaceChildren(...HEADLINE.map(tile));
   const fact = (name, text, title, marks = {}) => element("div", { title }, element("dt", {}, name), element("dd", marks, text));
-  const facts = SECONDARY.filter((metric) => (sums[metric] ?? null) !== null).map((metric) =>
+  // The median says for all percentiles that durations are not logged.
+  const isShown = (metric) => metric in sums && !(sums[metric] === null && ["p95_ms", "p99_ms"].includes(metric));
+  const facts = SECONDARY.filter(isShown).map((metric) =>
     fact(label(metric), figure(metric, sums[metric]), data.metrics[metric].meaning, { "data-metric": metric, "data-value": sums[metric] }),
   );
   if (sums.visits) {

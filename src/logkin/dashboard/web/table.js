@@ -84,7 +84,9 @@ class PanelCard {
     const chosen = this.sort && [...this.columns, ...this.metrics].includes(this.sort.name) ? this.sort : null;
     const sort = chosen ?? (this.data.metrics[ranking].merge && { name: ranking, descending: true });
     const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : String(a).localeCompare(b));
-    const order = (a, b) => compare(this.value(a, sort.name), this.value(b, sort.name)) * (sort.descending ? -1 : 1);
+    const isUnlogged = (row) => Number(row[sort.name] === null); // such rows come last
+    const order = (a, b) =>
+      isUnlogged(a) - isUnlogged(b) || compare(this.value(a, sort.name), this.value(b, sort.name)) * (sort.descending ? -1 : 1);
     return rows.sort((a, b) => (sort ? order(a, b) : 0) || a.row - b.row);
   }
 

@@ -1,0 +1,80 @@
+"""What a log lacks. That a format has no such field is another thing than that a request had no such value."""
+
+from collections.abc import Collection, Iterable
+from typing import TypeAlias
+
+import polars as pl
+
+from logkin.hits import Coded, Hits
+from logkin.hits.grouping import per_value
+from logkin.parsing.convert import fields_of
+from logkin.parsing.format import Format
+
+Lacks: TypeAlias = frozenset[str]  # some of the `FIELDS`
+
+# The parsed columns that figures rest on, each in a user's words.
+FIELDS = {
+    "ip": "addresses",
+    "url": "URLs",
+    "status": "statuses",
+    "bytes": "sizes",
+    "referrer": "referrers",
+    "user_agent": "user agents",
+    "duration_ms": "durations",
+}
+# For each, the column that says whether a hit's log has it. A store does not hold these: its inputs give them.
+LOGS = {field: f"_logs_{field}" for field in FIELDS}
+FLAGS = tuple(LOGS.values())
+
+
+def lacked_by(format: Format, unseen: Lacks = frozenset()) -> Lacks:
+    return unseen | {field for field in FIELDS if not fields_of(format, field)}
+
+
+def unseen_in(head: bytes, format: Format, *, logs_agents: bool) -> Lacks:
+    """What a format can have, but the server was set to leave out, to judge by a log's first lines."""
+    if not format.agents_optional:
+        return frozenset()
+    if not format.json_signs:  # it writes all headers, or a dash for each
+        return frozenset() if logs_agents else frozenset({"user_agent", "referrer"})
+
+    def has_key(field: str) -> bool:
+        keys = (format.fields[index].name for index in fields_of(format, field))
+        # The closing quote has a backslash before it in a container's log.
+        return any(f'"{key}{end}'.encode() in head for key in keys for end in ('"', '\\"'))
+
+    return frozenset(field for field in FIELDS if not (logs_agents if field == "user_agent" else has_key(field)))
+
+
+def in_words(lacks: Collection[str]) -> list[str]:
+    return [words for field, words in FIELDS.items() if field in lacks]
+
+
+def flag_sources(names: Collection[str], lacks: Lacks) -> list[str]:
+    """The parsed columns from which `with_flags` makes the flags among these names."""
+    return [source for field, flag in LOGS.items() if flag in names for source in _signs(field, lacks)]
+
+
+def with_flags(hits: Hits, names: Iterable[str], lacks: Lacks) -> Hits:
+    """Hits of one log, with the flags among these names."""
+    wanted = set(names)
+    return hits.with_columns({flag: _flag(hits, field, lacks) for field, flag in LOGS.items() if flag in wanted})
+
+
+def _signs(field: str, lacks: Lacks) -> list[str]:
+    """The columns that show line by line whether the field is logged. None if it always is.
+
+    A log can hold lines of another format, such as those from before its server went from common to combined.
+    """
+    go_together = ("referrer" in lacks) == ("user_agent" in lacks)
+    follows_agent = field == "user_agent" or (field == "referrer" and go_together)
+    signs = ["logs_agent"] if follows_agent else []
+    return [*signs, field] if field in lacks else signs
+
+
+def _flag(hits: Hits, field: str, lacks: Lacks) -> Coded:
+    if not (signs := _signs(field, lacks)):
+        return Coded.constant(pl.Series([True]), len(hits))
+    shown = {name: hits[name].map(pl.Series.is_not_null) if name == field else hits[name] for name in signs}
+    is_logged = pl.any_horizontal(signs).alias("flag")
+    return per_value(Hits(shown, len(hits)), lambda values: values.select(is_logged))["flag"].distinct()
