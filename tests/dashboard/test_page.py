@@ -171,3 +171,16 @@ def test_a_peak_is_not_split_between_hosts(show, write):
     page.select_option("#host", "b.test")
     page.wait_for_selector("#metric-requests [data-value='2']")
     assert rows(page, "clients") == [("192.0.2.0/24", 2, 0, 2)]
+
+
+def test_a_figure_that_is_not_logged_says_so_and_is_never_zero(show, write):
+    tls = '[01/Mar/2026:10:00:00 +0000] 192.0.2.8 TLSv1.3 TLS_AES_128_GCM_SHA256 "GET /tls HTTP/1.1" 5'
+
+    def shown(page):
+        return [page.inner_text(f".overview [data-metric={name}]") for name in ("page_views", "errors", "bot_requests")]
+
+    assert shown(show(write(tls), "metric=errors")) == ["1", "not logged", "not logged"]
+    assert shown(show(write(tls), "from=2026-03-05&to=2026-03-06")) == ["0", "not logged", "not logged"]
+    mixed = [write(tls), write(hit(status=404))]
+    assert shown(show(mixed, "metric=errors&by=day")) == ["1", "1", "0"]
+    assert shown(show(mixed, "to=2026-03-01")) == ["1", "not logged", "not logged"]

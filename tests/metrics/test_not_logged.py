@@ -122,6 +122,17 @@ def test_a_log_that_went_from_common_to_combined(write, lines):
     ]
 
 
+def test_a_field_that_begins_after_the_head_is_logged(write, tmp_path, tiny):
+    log, store = write(*[COMMON] * 2000, hit()), tmp_path / "store"
+    logkin.ingest(store, log)
+    for source in (log, store):
+        logkin.report(source, output=tmp_path / "r.json")
+        report = json.loads((tmp_path / "r.json").read_text())
+        assert report["about"]["not_logged"] == ["durations"]
+        assert "Firefox" in [row["browser"] for row in report["browsers"]]
+        assert [day["bot_requests"] for day in report["days"]] == [None, 0]
+
+
 def test_mixed_inputs_count_what_each_has(write, tmp_path):
     logs = [write(COMMON), write(hit(status=404)), write(SSL)]
     logkin.ingest(tmp_path / "store", logs)

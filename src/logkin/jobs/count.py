@@ -10,7 +10,7 @@ from logkin.errors import UsageError, check_names
 from logkin.files.output import Rows
 from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.needs import Wants
-from logkin.jobs.run import open_run
+from logkin.jobs.run import note_lacks, open_run
 from logkin.metrics import METRICS, needs_of
 from logkin.metrics.measure import PROXIES, Query, measure_all
 from logkin.metrics.ranking import Top
@@ -56,14 +56,14 @@ def count(
             shares = [table for note in notes for table in note]
         else:
             top = Top(order, limit) if keys and limit is not None else None
-            query = Query(tuple(keys), measured, top=top, lacks=run.inputs.lacks)
+            query = Query(tuple(keys), measured, top=top, lacks=loaded.lacks)
             tables = measure_all(loaded.partitions, {"rows": query, **proxies})
             rows, shares = run.engine.items([tables.pop("rows")]), list(tables.values())
         schema = pl.Schema({**run.schema(keys), **{name: METRICS[name].dtype for name in figures}})
         result, _ = run.deliver(Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema))
     if set(keys) & set(TIME_COLUMNS):
         notice(f"Times are in {run.zone.name}.")
-    run.note_lacks(figures, keys)
+    note_lacks(loaded.lacks, figures, keys)
     run.conclude(loaded.account, shares)
     return result
 

@@ -89,7 +89,7 @@ class Inputs:
 
     @property
     def lacks(self) -> Lacks:
-        """What no input logs."""
+        """What no input logs, as far as their heads show."""
         return frozenset.intersection(*self._lacks_of_each) if self._lacks_of_each else frozenset()
 
     @property

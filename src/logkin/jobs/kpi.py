@@ -12,7 +12,7 @@ from logkin.files.output import Rows
 from logkin.files.several import deliver_several
 from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.needs import Wants
-from logkin.jobs.run import open_run
+from logkin.jobs.run import note_lacks, open_run
 from logkin.metrics.measure import PROXIES, Query
 from logkin.notices import notice
 from logkin.options import PathLike, Paths, listed
@@ -54,9 +54,9 @@ def kpi(
         rows = {name: _rows(ordered[key], key, value) for name, (key, value) in COLUMNS.items()}
         result = deliver_several(run.output, rows, loaded.run.zone)
     notice(f"Hours are in {loaded.run.zone.name}.")
-    if "status" in run.inputs.lacks:
+    if "status" in loaded.lacks:
         notice("The input has no statuses, so every request counts.")
-    run.note_lacks(["ips"], ["url", "browser", "referrer_domain"])
+    note_lacks(loaded.lacks, ["ips"], ["url", "browser", "referrer_domain"])
     run.conclude(loaded.account, proxies)
     return result
 

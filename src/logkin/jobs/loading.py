@@ -35,6 +35,7 @@ from logkin.metrics.measure import Partitions, Query, measure_all, measure_in_pi
 from logkin.metrics.routing import ByAddress, busy_addresses, with_routing, without_routing
 from logkin.metrics.sites import Evidence, Site
 from logkin.parsing.account import Account, total
+from logkin.parsing.lacking import LOGS, Lacks, logged_in
 from logkin.store.reading import Period
 
 Described: TypeAlias = tuple[Hits, tuple[Account, Evidence]]
@@ -50,6 +51,11 @@ class Loaded:
     account: Account
     site: Site
     run: Run  # with the zone that all the lines show
+
+    @property
+    def lacks(self) -> Lacks:
+        """What no input logs. A field can begin after a log's head."""
+        return self.run.inputs.lacks - self.account.logged
 
 
 def load(run: Run, wants: Wants) -> Loaded:
@@ -138,12 +144,15 @@ def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
     early, rules, clock, kept = needs.early, run.rules, run.clock, needs.parsed
     has_filters = run.filters != Filters()
     period, columns = _period(early, rules), parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])])
+    watched = [field for field in columns if field in run.inputs.lacks]
 
     def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
-        return inputs.read(run.engine, [*columns, *more], period, range_size, whole_referrers=needs.whole_referrers)
+        names = [*columns, *(LOGS[field] for field in watched), *more]
+        return inputs.read(run.engine, names, period, range_size, whole_referrers=needs.whole_referrers)
 
     def chosen(block: Read) -> Read:
         hits, account = block
+        account = replace(account, logged=logged_in(hits, watched))
         if not has_filters or not len(hits):
             return hits.select(kept), account
         times, own_rules = hits["time"].series().to_physical(), replace(rules, zone=clock.zone(account.offsets))

@@ -84,10 +84,10 @@ def _summarise(
     else:
         panels = [one for one in PANELS.values() if run.rules.geoip or "_place" not in lineage(one.by)]
         plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
-    plan = replace(plan, panels=panels_for(plan.panels, run.inputs.lacks), lacks=run.inputs.lacks)
     is_shared = form in ("html", "json", "xlsx")
     hidden = [name for one in plan.panels for name in one.by] if is_shared else []
     loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views, keeps_addresses=show_ips))
+    plan = replace(plan, panels=panels_for(plan.panels, loaded.lacks), lacks=loaded.lacks)
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]
@@ -117,7 +117,7 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
         ],
         formats=list(dict.fromkeys(formats)),
         skipped=[base_name(log.source.name) for log in inputs.skipped],
-        not_logged=in_words(inputs.lacks),
+        not_logged=in_words(loaded.lacks),
         zone=loaded.run.zone.name,
         lines_read=lines["read"],
         lines_kept=lines["kept"],

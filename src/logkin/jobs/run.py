@@ -28,14 +28,14 @@ from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
-from logkin.metrics import ALL_METRICS
+from logkin.metrics import METRICS
 from logkin.metrics.sites import given_sites
 from logkin.moments import typed_time
 from logkin.notices import notice
 from logkin.options import check_options, listed, pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
-from logkin.parsing.lacking import in_words
+from logkin.parsing.lacking import Lacks, in_words
 from logkin.parsing.parse import Parsing
 from logkin.store.reading import Period
 from logkin.zones import INSTANT, Zone
@@ -146,15 +146,6 @@ class Run:
         for message in [*self._nothing_chosen(account), *self.notices(proxies)]:
             notice(message)
 
-    def note_lacks(self, metrics: Iterable[str], names: Iterable[str]) -> None:
-        """Say why some of these metrics and columns are null throughout."""
-        lacks = self.inputs.lacks
-        missing = {name: lacks.intersection(ALL_METRICS[name].rests_on) for name in metrics}
-        missing |= {name: lacks.intersection(columns.rests_on(name)) for name in names}
-        if empty := [name for name, fields in missing.items() if fields]:
-            words = in_words(frozenset().union(*missing.values()))
-            notice(f"Not logged: {', '.join(empty)}. The input has no {' or '.join(words)}.")
-
     def _nothing_chosen(self, account: Account) -> list[str]:
         parts = (part for store in self.inputs.stores for part in store.manifest.parts)
         times = [*account.period, *(time for part in parts for time in (part.first, part.last))]
@@ -163,6 +154,15 @@ class Run:
         zone, ends = self.clock.zone(account.offsets), pl.Series([min(times), max(times)]).cast(INSTANT)
         first, last = pl.select(zone.text(pl.lit(ends), "%Y-%m-%d %H:%M:%S")).to_series()
         return [f"No request passes the filters. The input covers {first} to {last}, in {zone.name}."]
+
+
+def note_lacks(lacks: Lacks, metrics: Iterable[str], names: Iterable[str]) -> None:
+    """Say which of these metrics and columns the input cannot support."""
+    missing = {name: lacks.intersection(METRICS[name].rests_on) for name in metrics}
+    missing |= {name: lacks.intersection(columns.rests_on(name)) for name in names}
+    if unsupported := [name for name, fields in missing.items() if fields]:
+        words = in_words([field for fields in missing.values() for field in fields])
+        notice(f"Not logged: {', '.join(unsupported)}. The input has no {' or '.join(words)}.")
 
 
 def in_zone(zone: Zone, piece: Piece) -> Piece:

@@ -32,6 +32,7 @@ class Account:
     # These two are noted only by a job with filters.
     chosen: int = 0  # at least so many hits have passed them
     period: tuple[int, ...] = ()  # the earliest and the latest time before them
+    logged: frozenset[str] = frozenset()  # the fields that some line is known to log
 
     @property
     def rejected(self) -> int:
@@ -53,6 +54,7 @@ class Account:
             self.offsets + later.offsets,
             self.chosen + later.chosen,
             (min(times), max(times)) if (times := self.period + later.period) else (),
+            self.logged | later.logged,
         )
 
     def next_rejects(self, later: "Account") -> pl.DataFrame:

@@ -61,8 +61,13 @@ def with_flags(hits: Hits, names: Iterable[str], lacks: Lacks) -> Hits:
     return hits.with_columns({flag: _flag(hits, field, lacks) for field, flag in LOGS.items() if flag in wanted})
 
 
+def logged_in(hits: Hits, fields: Iterable[str]) -> frozenset[str]:
+    """Those of the fields that some hit's flag shows to be logged."""
+    return frozenset(field for field in fields if hits[LOGS[field]].flags().any())
+
+
 def _signs(field: str, lacks: Lacks) -> list[str]:
-    """The columns that show line by line whether the field is logged. None if it always is.
+    """The columns that show line by line whether the field is logged. There are none if it always is.
 
     A log can hold lines of another format, such as those from before its server went from common to combined.
     """

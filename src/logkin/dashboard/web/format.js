@@ -49,8 +49,9 @@ function figure(metric, value) {
   return NUMBER.format(value);
 }
 
-function keyText(column, value, masked) {
-  if (value === null && (column === "channel" || column === "kind")) return `(${NOT_LOGGED})`;
+function keyText(column, value, { masked, whole }) {
+  const lacksStatuses = whole.errors[0] === null;
+  if (value === null && (column === "channel" || column === "kind" || (column === "status" && lacksStatuses))) return `(${NOT_LOGGED})`;
   if (value === null) return column === "path" || column === "route" ? "(not HTTP)" : "(none)";
   if (column === "ip" && masked) return value + (value.includes(":") ? "/48" : "/24");
   if (column === "country" && /^[A-Z]{2}$/.test(value)) return REGIONS.of(value);

@@ -71,7 +71,7 @@ class PanelCard {
   }
 
   text(row, column) {
-    return keyText(column, this.value(row, column), this.data.masked);
+    return keyText(column, this.value(row, column), this.data);
   }
 
   // The rows that match the search, in order, without "other".
