@@ -84,7 +84,7 @@ def test_w3c_fields_may_change_midway(write, tiny):
         *["2026-03-02 11:00:00 /b 192.0.2.2 404 7"] * 900,
     ]
     table = logkin.count(write(*first, *second, *first), by="ip,url,status", metrics="requests,bytes", strict=True)
-    assert table.rows() == [("192.0.2.1", "/a", 200, 1800, 0), ("192.0.2.2", "/b", 404, 900, 6300)]
+    assert table.rows() == [("192.0.2.1", "/a", 200, 1800, None), ("192.0.2.2", "/b", 404, 900, 6300)]
 
 
 @pytest.mark.parametrize(
@@ -154,4 +154,4 @@ def test_json_that_nginx_wrote_without_json_escapes_is_read(write):
 
 
 def test_traefik_without_headers_has_no_bots(write):
-    assert logkin.count(write(sample("traefik")[0]), metrics="bot_requests,page_views").row(0) == (0, 1)
+    assert logkin.count(write(sample("traefik")[0]), metrics="bot_requests,page_views").row(0) == (None, 1)
