@@ -12,7 +12,7 @@ from logkin.columns import lineage
 from logkin.columns.masks import mask_text
 from logkin.columns.masks.addresses import Setting
 from logkin.dashboard.figures import Plan, compute
-from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel
+from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, Panel, custom_panel, panels_for
 from logkin.dashboard.summary import About, Summary
 from logkin.errors import UsageError
 from logkin.files.disks import base_name
@@ -23,6 +23,7 @@ from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
 from logkin.options import Names, Paths, listed, names
 from logkin.parsing.account import Account
+from logkin.parsing.lacking import in_words
 
 FORMS = ("html", "json", "xlsx", "table")
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
@@ -86,6 +87,7 @@ def _summarise(
     is_shared = form in ("html", "json", "xlsx")
     hidden = [name for one in plan.panels for name in one.by] if is_shared else []
     loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views, keeps_addresses=show_ips))
+    plan = replace(plan, panels=panels_for(plan.panels, loaded.lacks), lacks=loaded.lacks)
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]
@@ -115,6 +117,7 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
         ],
         formats=list(dict.fromkeys(formats)),
         skipped=[base_name(log.source.name) for log in inputs.skipped],
+        not_logged=in_words(loaded.lacks),
         zone=loaded.run.zone.name,
         lines_read=lines["read"],
         lines_kept=lines["kept"],

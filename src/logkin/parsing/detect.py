@@ -12,6 +12,7 @@ import polars as pl
 from logkin.clocks import Clock, Offsets
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
+from logkin.parsing.lacking import unseen_in
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, parse, tidy
 from logkin.parsing.stretches import Stretches
 from logkin.parsing.voting import Fit, lines_of, vote
@@ -197,7 +198,7 @@ def _apply(verdict: "Verdict", heads: list[tuple[Log, bytes]]) -> None:
     if heads and verdict.is_better:
         sample = lines_of([text for _, text in heads])
         fit = Fit(verdict.reading, verdict.extras)
-        _describe([log for log, _ in heads], sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
+        _describe(heads, sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
     for log, _ in heads if verdict.doubt else ():
         log.reading, log.doubt = None, verdict.doubt
 
@@ -215,11 +216,11 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> list[int]:
     texts = [text for _, text in heads]
     sample = lines_of(texts)
     fits = vote(texts, sample, parsing)
-    _describe([log for log, _ in heads], sample, fits, parsing)
+    _describe(heads, sample, fits, parsing)
     return [number for number in range(len(heads)) if number not in fits or fits[number].is_doubtful]
 
 
-def _describe(logs: Sequence[Log], sample: pl.DataFrame, fits: dict[int, Fit], parsing: Parsing) -> None:
+def _describe(heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: Parsing) -> None:
     """Give each log that has a fit its reading, and what its first records show."""
     client, record = pl.struct("ip", "user_agent"), pl.struct(OPENING)
     facts = {
@@ -234,10 +235,12 @@ def _describe(logs: Sequence[Log], sample: pl.DataFrame, fits: dict[int, Fit], p
         lines = sample.filter(pl.col("file").is_in(numbers))
         hits = parse(lines["line"], reading, parsing, [*OPENING, "ip", "user_agent"]).hits
         for number in numbers:
-            logs[number].reading, logs[number].extras = reading, fits[number].extras
-            logs[number].has_header = fits[number].has_header
+            log, fit = heads[number][0], fits[number]
+            log.reading, log.extras, log.has_header = reading, fit.extras, fit.has_header
         for row in hits.group_by(lines["file"].gather(hits["_row"])).agg(**facts).to_dicts():
-            log = logs[row["file"]]
-            log.reading = replace(reading, logs_agents=row["has_agents"] or not reading.format.agents_optional)
+            log, text = heads[row["file"]]
+            logs_agents = row["has_agents"] or not reading.format.agents_optional
+            unseen = unseen_in(text, reading.format, logs_agents=logs_agents)
+            log.reading = replace(reading, logs_agents=logs_agents, unseen=unseen)
             log.second_client, log.offset = row["second_client"], row["offset"]
             log.opening, log.later_opening = tuple(row["opening"].values()), tuple(row["later_opening"].values())
