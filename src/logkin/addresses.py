@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
+from itertools import groupby
 from socket import AF_INET6, inet_ntop, inet_pton
 from typing import TypeAlias
 
 import polars as pl
 
 from logkin.errors import UsageError
+from logkin.proxies import TRUSTED
 from logkin.text import on_distinct, only_where, patch
 
 Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
@@ -27,12 +29,8 @@ NORMAL = (
     + ")$"
 )
 
-PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 169.254.0.0/16 100.64.0.0/10 ::1/128 fe80::/10 fc00::/7"
-# Published at https://www.cloudflare.com/ips/
-CLOUDFLARE = """103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 104.16.0.0/13 104.24.0.0/14 108.162.192.0/18
-131.0.72.0/22 141.101.64.0/18 162.158.0.0/15 172.64.0.0/13 173.245.48.0/20 188.114.96.0/20 190.93.240.0/20
-197.234.240.0/22 198.41.128.0/17 2400:cb00::/32 2405:8100::/32 2405:b500::/32 2606:4700::/32 2803:f800::/32
-2a06:98c0::/29 2c0f:f248::/32"""
+LOOPBACK = IPv4Address("127.0.0.1")
+UNIX_SOCKET = "^unix(?::|$)"  # how nginx and HAProxy name a peer on one
 
 
 def networks(ranges: Iterable[str]) -> Networks:
@@ -46,7 +44,7 @@ def networks(ranges: Iterable[str]) -> Networks:
 def proxy_networks(trust_proxy: tuple[str, ...]) -> Networks:
     """The ranges whose X-Forwarded-For is believed: the usual ones, unless `none` is given, and the user's."""
     ranges = [one for value in trust_proxy for one in value.split(",")]
-    usual = [] if "none" in ranges else [*PRIVATE.split(), *CLOUDFLARE.split()]
+    usual = [] if "none" in ranges else " ".join(TRUSTED).split()
     return networks([*usual, *(one for one in ranges if one != "none")])
 
 
@@ -92,18 +90,43 @@ def in_networks(addresses: pl.Series, ranges: Networks) -> pl.Series:
     return addresses.str.contains(networks_pattern(ranges)).fill_null(False)
 
 
+def is_proxy(addresses: pl.Series, proxies: Networks) -> pl.Series:
+    """Whether each normalised address is a trusted proxy's. A Unix socket is trusted as the loopback address is."""
+    pattern = networks_pattern(proxies)
+    if any(LOOPBACK in network for network in proxies):
+        pattern += "|" + UNIX_SOCKET
+    return addresses.str.contains(pattern).fill_null(False)
+
+
 @cache
 def networks_pattern(ranges: Networks) -> str:
-    """A regular expression for the normalised addresses in these ranges."""
-    choices = [_dotted_pattern(one) if isinstance(one, IPv4Network) else _ipv6_pattern(one) for one in ranges]
+    """A regular expression for the normalised addresses in these ranges.
+
+    IPv4 ranges share their first octet, so that an address is held against few of them, however many there are.
+    """
+    choices = [_ipv6_pattern(one) for one in ranges if isinstance(one, IPv6Network)]
+    dotted = sorted(_octet_patterns(one) for one in ranges if isinstance(one, IPv4Network))
+    for first, group in groupby(dotted, key=lambda octets: octets[0]):
+        rests = "|".join(r"\.".join(octets[1:]) for octets in group)
+        choices.append(rf"{first}\.(?:{rests})")
     return f"^(?:{'|'.join(choices)})$" if choices else "$."
 
 
-def _dotted_pattern(network: IPv4Network | IPv6Network) -> str:
+def _octet_patterns(network: IPv4Network | IPv6Network) -> list[str]:
     """For the last four bytes, written as in IPv4."""
-    octets = zip(network[0].packed[-4:], network[-1].packed[-4:], strict=True)
-    choices = ("[0-9]+" if b - a == 255 else "|".join(map(str, range(a, b + 1))) for a, b in octets)
-    return r"\.".join(f"(?:{choice})" for choice in choices)
+    return list(map(_octet_pattern, network[0].packed[-4:], network[-1].packed[-4:]))
+
+
+def _octet_pattern(lowest: int, highest: int) -> str:
+    if lowest == highest:
+        return str(lowest)
+    if highest - lowest == 255:
+        return "[0-9]+"
+    choices = []
+    for tens in range(lowest // 10, highest // 10 + 1):
+        first, last = max(lowest - 10 * tens, 0), min(highest - 10 * tens, 9)
+        choices.append(f"{tens or ''}[{first}-{last}]")
+    return f"(?:{'|'.join(choices)})"
 
 
 def _ipv6_pattern(network: IPv6Network) -> str:
@@ -118,7 +141,7 @@ def _ipv6_pattern(network: IPv6Network) -> str:
             if set(lowest[start:end]) == {"0000"}:
                 choices.append(":".join(groups[:start]) + "::" + ":".join(groups[end:]))
     if set(lowest[:6]) == {"0000"}:  # these can be written as ::192.0.2.1
-        choices.append("::" + _dotted_pattern(network))
+        choices.append("::" + r"\.".join(_octet_patterns(network)))
     return "|".join(choices)
 
 

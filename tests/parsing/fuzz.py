@@ -61,8 +61,10 @@ WRAPPED = {
         b'{"log":%s,"stream":"stdout","time":"x"}' % json.dumps(f"{line.decode(errors='replace')}\n").encode()
     ),
     "cri": lambda line: b"2026-03-02T10:00:00.1Z stdout F " + line,
+    "timestamps": lambda line: b"2026-03-02T10:00:00.123456789Z " + line,
     "compose": lambda line: b"web-1  | " + line,
     "syslog": lambda line: b"<14>Mar  2 10:15:44 web nginx[12]: " + line,
+    "journal": lambda line: b"1772445600.000001 web nginx[12]: " + line,
 }
 
 
@@ -110,7 +112,7 @@ def random_log(random, name):
         directive, write = random_layout(random)
         parsing = Parsing(directive, log_tz)
         format = parsing.formats[0]
-    wrappers = tuple(one for one in WRAPPERS if random.random() < 0.1)
+    wrappers = tuple(one for one in WRAPPERS if one.name in WRAPPED and random.random() < 0.07)
     lines = [mutate(random, write().encode()) for _ in range(random.choice([1, 40, 300]))]
     for wrapper in reversed(wrappers):
         lines = [WRAPPED[wrapper.name](line) for line in lines]

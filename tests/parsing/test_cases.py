@@ -17,6 +17,10 @@ WRAPS = {
     ),
     "cri": lambda line: f"2026-01-01T00:00:00.123456789+01:00 stdout F {line}",
     "compose": lambda line: f"\x1b[36mweb-1  |\x1b[0m {line}",
+    "timestamps": lambda line: f"2026-01-01T00:00:00.123456789Z {line}",
+    "service": lambda line: f"2026-01-01T00:00:00.123456789Z shop_web.1.k3j9x0@node-2    | {line}",
+    "journal": lambda line: f"-- Boot 0f3a --\nThu 2026-01-01 00:00:00 UTC lb web[12]: {line}",
+    "journal_json": lambda line: json.dumps({"MESSAGE": line, "__CURSOR": "s=0f3a", "_PID": "12"}),
     "rfc3164": lambda line: f"Mar  2 10:15:44 192.0.2.200 web[12]: {line}",
     "rfc5424": lambda line: f'<190>1 2026-01-01T00:00:00Z lb web 12 - [a b="\\]"] {line}',
 }
@@ -30,7 +34,8 @@ def read_one(log, expected, **options):
 def sample(name):
     values = dict(ENTRIES[name]["sample"])
     common = {"ip": "192.0.2.1", "time": f"{START:%Y-%m-%dT%H:%M:%SZ}", "method": "GET", "url": "/a", "bytes": 10}
-    return values.pop("line"), {**common, **values, **({"bytes": None} if name == "w3c" else {})}
+    not_logged = {"w3c": {"bytes": None}, "bunnycdn": {"method": None}}.get(name, {})
+    return values.pop("line"), {**common, **values, **not_logged}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logkin.addresses import in_networks
+from logkin.addresses import is_proxy
 from logkin.columns.column import Column
 from logkin.parsing.convert import PARSED
 
@@ -28,9 +28,9 @@ COLUMNS = (
     Column(
         "is_proxy",
         pl.Boolean,
-        "Whether `ip` is itself a private, Cloudflare or other trusted proxy address, and so hides the client.",
+        "Whether `ip` is itself a private address, a CDN's or another trusted proxy's, and so hides the client.",
         ("ip",),
-        lambda hits, rules: in_networks(hits["ip"], rules.proxies),
+        lambda hits, rules: is_proxy(hits["ip"], rules.proxies),
     ),
     Column("_timed", pl.Boolean, "", ("duration_ms",), lambda *_: pl.col("duration_ms").is_not_null()),
     # Rounding to three digits moves a duration by at most 0.5%, and leaves whole milliseconds below 1,000 exact.

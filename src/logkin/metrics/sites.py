@@ -11,12 +11,12 @@ from logkin.hits import Hits
 from logkin.metrics.measure import Query, measure_all
 
 FEW_ASSETS = 20
-SITE_COLUMNS = ("_host_site", "_succeeded", "_referrer_site", "kind")
+SITE_COLUMNS = ("_host_site", "_succeeded", "_referrer_site", "_referrer_name", "kind")
 QUERIES = {
     "hosts": Query(
         ("_host_site",), where=(Condition.of(pl.col("_host_site").is_not_null()), Condition.of(pl.col("_succeeded")))
     ),
-    "referrers": Query(("_referrer_site", "kind")),
+    "referrers": Query(("_referrer_site", "_referrer_name", "kind")),
 }
 
 
@@ -50,7 +50,9 @@ class Evidence:
         hosts = _with_share(self.tables["hosts"].drop_nulls(), "_host_site", 100)
         if any("." in host and not host[-1].isdigit() for host in hosts):
             return Site(hosts, "the log's hosts", self.has_hosts)
-        referred = self.tables["referrers"].drop_nulls()
+        referred = self.tables["referrers"].drop_nulls(["_referrer_site", "kind"])
+        # A known source counts towards the whole, but for no domain. That of an app or a subdomain would not be known.
+        referred = referred.with_columns(pl.when(pl.col("_referrer_name").is_null()).then("_referrer_site"))
         assets = referred.filter(kind="asset")
         if assets["requests"].sum() >= FEW_ASSETS:
             return Site(_with_share(assets, "_referrer_site", 10), "the referrers of assets", self.has_hosts)
@@ -66,5 +68,5 @@ def evidence_of(hits: Hits, *, in_full: bool) -> Evidence:
 def _with_share(table: pl.DataFrame, key: str, parts: int) -> tuple[str, ...]:
     """The domains with at least one part in `parts` of the requests. A search engine is never the site."""
     sums = table.group_by(key).agg(pl.col("requests").sum())
-    domains = sums.filter(pl.col("requests") * parts >= pl.col("requests").sum())[key]
+    domains = sums.filter(pl.col("requests") * parts >= pl.col("requests").sum())[key].drop_nulls()
     return tuple(sorted(domains.filter(known_source(domains).is_null()) if len(domains) else ()))

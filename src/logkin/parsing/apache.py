@@ -29,6 +29,7 @@ DIRECTIVES = {
     "l": Field(""),
     "L": Field("log_id"),
     "m": Field("method", "method"),
+    "{c}L": Field("connection_log_id"),
     "p": Field("port"),
     "P": Field("pid"),
     "q": Field("query_string", "query"),
@@ -63,7 +64,15 @@ def apache_layout(text: str) -> tuple[str | Field, ...]:
             merged[-1] += token
         else:
             merged.append(token)
-    return tuple(merged)
+    return _with_client(merged)
+
+
+def _with_client(tokens: list[str | Field]) -> tuple[str | Field, ...]:
+    """Beside the connection's own peer, `%a` and `%h` are the client that mod_remoteip has found."""
+    if DIRECTIVES["{c}a"] not in tokens and DIRECTIVES["{c}h"] not in tokens:
+        return tuple(tokens)
+    clients: dict[str | Field, Field] = {DIRECTIVES[key]: replace(DIRECTIVES[key], role="client") for key in "ah"}
+    return tuple(clients.get(token, token) for token in tokens)
 
 
 def _tokens(letter: str, argument: str | None, final: bool, written: str) -> list[str | Field]:

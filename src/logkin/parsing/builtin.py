@@ -18,15 +18,18 @@ def _format(name: str, entry: dict[str, Any]) -> Format:
     if "w3c" in entry:
         headless = Header(entry["w3c"]).format
         assert headless
+        if "json_signs" in entry:
+            return replace(headless, name=name, layout=headless.fields, json_signs=tuple(entry["json_signs"]), **traits)
         return replace(headless, **traits)
     if "apache" in entry:
         return Format(name, apache_layout(entry["apache"]), **traits)
     if "nginx" in entry:
         own = {key: Field(**{"name": key, **field}) for key, field in entry.get("fields", {}).items()}
         return Format(name, nginx_layout(entry["nginx"], own), **traits)
-    fields = []
+    fields = list(_format(entry["extends"], ENTRIES[entry["extends"]]).fields) if "extends" in entry else []
+    first_rank = len(fields)
     for role, keys in entry["keys"].items():
-        for rank, key in enumerate(keys):
+        for rank, key in enumerate(keys, first_rank):
             *inside, last = key.split(".")
             unit = keys[key] if role == "duration" else 1
             fields.append(Field(last, role, rank, unit, inside=tuple(inside)))

@@ -10,11 +10,12 @@ import polars as pl
 from logkin.addresses import Networks, is_odd, normalise
 from logkin.lazy import lazy
 from logkin.parsing.clients import real_clients
+from logkin.parsing.durations import milliseconds
 from logkin.parsing.escapes import UNESCAPE, w3c_agents, w3c_text
 from logkin.parsing.format import DATE_AND_CLOCK, OWN, Format, Role, find_field
 from logkin.parsing.patterns import ADDRESS
 from logkin.parsing.requests import split_requests
-from logkin.parsing.times import fraction, offset_minutes, read_times, strptime
+from logkin.parsing.times import fraction, offset_minutes, read_times, spelled_times, strptime
 from logkin.text import on_distinct, patch
 from logkin.zones import INSTANT, MINUTE, Zone
 
@@ -58,8 +59,14 @@ ROLES: dict[str, tuple[Role, ...]] = {
     "logs_agent": (),
 }
 # These and the time decide whether a line is kept, so they are read whatever columns a job needs.
-CHECKED: dict[Role, str] = {"status": "impossible status", "bytes": "impossible size", "peer": "impossible address"}
-DURATION_UNITS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "ms": 1.0, "s": 1e3}
+CHECKED: dict[Role, str] = {
+    "status": "impossible status",
+    "bytes": "impossible size",
+    "peer": "impossible address",
+    "logger": "not of the access log",
+}
+ACCESS_LOGGER = "http.log.access"  # Caddy's errors and traces also name a request and its status
+WHOLE_SECONDS = "^[0-9]{1,10}$|^[^.]*:[^.]*$"  # a time that is too coarse to give a duration
 
 
 def schema_of(columns: Sequence[str]) -> pl.Schema:
@@ -130,6 +137,8 @@ class Conversion:
         text = self._role(role)
         if text is None or (role == "peer" and self.format.json_signs):
             return pl.repeat(False, len(self.raw), eager=True)
+        if role == "logger":
+            return ~text.str.starts_with(ACCESS_LOGGER).fill_null(True)
         if role == "peer":
             shape = rf'^"?(?:{ADDRESS}|-)(?:[", ]+{ADDRESS})*"?$'
             return patch(self._odd_peers, self._odd_peers, lambda _: ~text.filter(self._odd_peers).str.contains(shape))
@@ -179,7 +188,7 @@ class Conversion:
                 times = read_times(on_distinct(date, _with_all_digits) + " " + clock)
             else:
                 text = pl.select(pl.concat_str(map(self.field, parts), separator=" ")).to_series()
-                times = strptime(text, self.format.time_spelling).to_frame("clock")
+                times = spelled_times(text, self.format.time_spelling).to_frame("clock")
             times, has_offset = times.with_columns(offset=pl.lit(None, pl.Int32)), True
         if (digits := self._role("fraction")) is not None:
             times = times.with_columns(pl.col("clock").dt.truncate("1s") + fraction(digits))
@@ -253,8 +262,12 @@ class Conversion:
     @lazy
     def _target(self) -> pl.Series | None:
         url = self._request_part("url")
+        request, query = self._role("request"), self._role("query")
+        if url is not None and request is not None and query is not None:  # Apache's %U and %q, as two JSON keys
+            are_halves = request.str.contains("^/[^?]*$") & query.str.starts_with("?")
+            url = (url + query).zip_with(are_halves.fill_null(False), url)
         if (path := self._role("path")) is not None and (url is None or not self._request or self.format.json_signs):
-            if (query := self._role("query")) is not None:
+            if query is not None:
                 whole = path + "?" + query.str.strip_prefix("?")
                 path = path.zip_with(query.is_null() | path.str.contains("?", literal=True).fill_null(True), whole)
             url = path if url is None else url.fill_null(path)
@@ -285,11 +298,11 @@ class Conversion:
 
     @property
     def referrer(self) -> pl.Series | None:
-        return self._unescape(self._role("referrer"))
+        return _without_word_null(self._unescape(self._role("referrer")))
 
     @property
     def user_agent(self) -> pl.Series | None:
-        agent = self._role("user_agent")
+        agent = _without_word_null(self._role("user_agent"))
         if agent is not None and self.format.escaping in ("w3c", "cloudfront"):
             return on_distinct(agent, lambda agents: w3c_agents(agents, self.format.escaping))
         return self._unescape(agent)
@@ -308,18 +321,20 @@ class Conversion:
             duration = reduce(pl.Series.__add__, phases)
         elif (end := self._role("end")) is not None:
             duration = (instants(read_times(end), self.log_zone) - self.time).dt.total_microseconds() / 1000
+            duration = duration.set(end.str.contains(WHOLE_SECONDS).fill_null(False), None)
         else:
             return None
         return pl.select(pl.when(duration.is_between(0, 1e15)).then(duration.round(6))).to_series()
 
     def _milliseconds(self, index: int) -> pl.Series:
-        text = self.field(index)
-        duration = text.cast(pl.Float64, strict=False) * self.format.fields[index].milliseconds
-        if duration.null_count() > text.null_count():  # a unit is written, as in 1.5ms
-            number, unit = text.str.extract_groups("^([0-9.]+)(ns|us|µs|ms|s)$").struct.unnest()
-            scale = unit.replace_strict(DURATION_UNITS, default=None, return_dtype=pl.Float64)
-            duration = duration.fill_null(number.cast(pl.Float64, strict=False) * scale)
-        return duration.set((duration < 0).fill_null(False), None)  # -1 is "not measured"
+        return milliseconds(self.field(index), self.format.fields[index])
+
+
+def _without_word_null(values: pl.Series | None) -> pl.Series | None:
+    """Java and JavaScript write a missing header as `null`."""
+    if values is None:
+        return None
+    return patch(values, values == "null", lambda words: words.clear(len(words)))
 
 
 def _with_all_digits(dates: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ from logkin.parsing.json_lines import other_keys
 from logkin.parsing.parse import MAX_LINE, Parsing, Reading, guess, parse, tidy
 from logkin.parsing.stretches import Stretches
 from logkin.parsing.w3c import DIRECTIVE, Header
-from logkin.parsing.wrappers import WRAPPERS, unwrap
+from logkin.parsing.wrappers import STAMP, WRAPPERS, unwrap
 from logkin.text import decode_lines
 from logkin.zones import Zone, microseconds
 
@@ -219,7 +219,7 @@ def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
         numbers = guess(lines, parsing.formats)
         for position, format in enumerate(parsing.last_resorts, len(parsing.formats)):
             if numbers.has_nulls() and not format.json_signs:
-                fits = lines.str.contains(patterns.tolerant(format)[-1])
+                fits = lines.str.contains(patterns.tolerant(format)[-1]) & ~lines.str.contains(f"^{STAMP}")
                 numbers = numbers.fill_null(pl.select(pl.when(fits).then(pl.lit(position, pl.UInt32))).to_series())
         found.append(left.with_columns(line=lines, format=numbers).drop_nulls("format"))
         left = left.filter(numbers.is_null())

@@ -29,6 +29,7 @@ Role: TypeAlias = Literal[
     "user_agent",
     "duration",
     "phase",  # a part of the duration; the parts add up
+    "logger",  # the part of Caddy that wrote the record
 ]
 Escaping: TypeAlias = Literal["backslash", "json", "haproxy", "w3c", "cloudfront", "none"]
 DATE_AND_CLOCK = "%Y-%m-%d %H:%M:%S%.f"  # how W3C logs spell a time
@@ -40,11 +41,12 @@ class Field:
     name: str  # the server's own; empty if the value is of no use. In JSON, the key
     role: Role | None = None
     rank: int = 0  # of several fields with one role, the lowest that has a value wins
-    milliseconds: float = 1  # in one unit of a duration
+    milliseconds: float | None = 1  # in one unit of a duration; None if that is unknown
     spelling: str = ""  # of a time part, for strptime
     shape: str | None = None  # a pattern, for a value that can hold the delimiter that follows it
     has_port: bool = False  # an address that always ends in a port, even IPv6 without brackets
     inside: tuple[str, ...] = ()  # in JSON, the objects around the key
+    decimals_are_seconds: bool = False  # of a duration in an unknown unit: a number with a point is seconds
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Format:
     @property
     def json_keys(self) -> set[str]:
         """The keys that a column of ours stands for."""
-        return {field.name for field in self.fields if field.role not in (None, "forwarded")}
+        return {field.name for field in self.fields if field.role not in (None, "forwarded", "logger")}
 
     def _is_spare(self, index: int) -> bool:
         role = self.fields[index].role

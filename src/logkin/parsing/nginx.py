@@ -23,6 +23,7 @@ VARIABLES = {
         Field("http_cf_connecting_ip", "forwarded", rank=2),
         Field("http_true_client_ip", "forwarded", rank=2),
         Field("http_x_real_ip", "forwarded", rank=3),
+        Field("http_forwarded", "forwarded", rank=4),
         Field("remote_user", "remote_user"),
         Field("host", "host"),
         Field("http_host", "host", rank=1),

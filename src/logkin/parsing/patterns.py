@@ -11,13 +11,18 @@ from itertools import pairwise
 import polars as pl
 
 from logkin.addresses import IPV4
+from logkin.parsing.durations import WITH_UNITS
 from logkin.parsing.format import Field, Format
+from logkin.parsing.months import MONTH
 from logkin.text import patch
 
 NUMBER = r"(?:[+-]?[0-9]+(?:\.[0-9]+)?|-)"
 ADDRESS = r"[0-9A-Za-z:\[\]_][0-9A-Za-z_.:%\[\]()/-]*"
 PLAIN_ADDRESS = rf"(?:{IPV4}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)(?::[0-9]+)?"
-TIME = r"(?:[0-9]{1,2}/[A-Za-z]{3}/[0-9]{4}:[0-9:.]+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.,+Z-]+|[0-9]{9,}(?:\.[0-9]+)?)"
+TIME = (
+    rf"(?:[0-9]{{1,2}}/{MONTH}/[0-9]{{4}}:[0-9:.]+"
+    r"|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.,+Z-]+|[0-9]{9,}(?:\.[0-9]+)?)"
+)
 # What a value with each role looks like. This tells formats apart, and ends a value that no delimiter ends.
 SHAPES = {
     "time": TIME,
@@ -35,8 +40,9 @@ SIGNS = {
     "status": "(?:[0-9]+|-|-1)",
     "bytes": r"(?:\+?[0-9]+|-)",
     "peer": ADDRESS,
-    "host": r"[0-9A-Za-z_.:*\[\]-]*",
-    "forwarded": rf'(?:-|(?:[^"]*[, ])?{PLAIN_ADDRESS})?',
+    "host": r"(?:[0-9A-Za-z_.*-]*(?::[0-9]*)?|[0-9A-Fa-f.:\[\]]*)",
+    "forwarded": rf'(?:-|(?:[^"]*[, ;])?(?:{PLAIN_ADDRESS}|[Ff]or=[^"]*))?',
+    "duration": f"(?:{NUMBER}|{WITH_UNITS})?",
     "method": "[A-Z_-]+",
     "protocol": None,
 }
@@ -87,7 +93,9 @@ def time_part_shape(spelling: str) -> str:
     def shape(match: re.Match[str]) -> str:
         if not match[0].startswith("%"):
             return pl.escape_regex(match[0])
-        return {"%.f": r"(?:\.[0-9]+)?"}.get(match[0]) or ("[A-Za-z]+" if match[0][-1] in "aAbBhpP" else "[0-9]+")
+        if match[0][-1] in "bBh":
+            return MONTH
+        return {"%.f": r"(?:\.[0-9]+)?"}.get(match[0]) or ("[A-Za-z]+" if match[0][-1] in "aApP" else "[0-9]+")
 
     return re.sub(r"%\.?.|.", shape, spelling)
 

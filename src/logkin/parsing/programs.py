@@ -101,6 +101,8 @@ def _literal(data: bytes) -> Iterator[_Step]:
 def _unwrapping(wrappers: Sequence[Wrapper]) -> Iterator[_Step]:
     if any(wrapper.fragment for wrapper in wrappers[1:]):
         raise Unsupported("fragments within another wrapper")
+    if any(wrapper.key for wrapper in wrappers):
+        raise Unsupported("a line at any place in a JSON record")
     if wrappers:
         yield _Step(scanning.WITHOUT, b"\x1b")  # colour codes are tidied away first
     for wrapper in wrappers:

@@ -1,8 +1,12 @@
 """Logged times, as what the server's clock showed and that clock's offset."""
 
+import re
+
 import polars as pl
 
-from logkin.text import on_distinct
+from logkin.parsing.months import in_english
+from logkin.parsing.patterns import time_part_shape
+from logkin.text import on_distinct, patch
 
 CLOCK = pl.Datetime("us")
 APACHE = "%d/%b/%Y:%H:%M:%S"
@@ -12,6 +16,19 @@ SPELLINGS = {APACHE: 20, "%Y-%m-%dT%H:%M:%S": 19, "%Y-%m-%d %H:%M:%S": 19, "%Y/%
 
 def strptime(text: pl.Series, spelling: str) -> pl.Series:
     return text.str.strptime(CLOCK, spelling, strict=False, cache=False)
+
+
+def spelled_times(text: pl.Series, spelling: str) -> pl.Series:
+    """Like `strptime`, with the month's name in any language."""
+    clock = strptime(text, spelling)
+    if not (month := re.search("%[bBh]", spelling)):
+        return clock
+    start, rest = spelling[: month.start()], spelling[month.end() :]
+    before = " *" + time_part_shape(start).replace(" ", " +")
+    if rest.startswith("."):  # the point that ends a short name is also the layout's own
+        rest = rest[1:]
+    unread = clock.is_null() & text.is_not_null()
+    return patch(clock, unread, lambda _: strptime(in_english(text.filter(unread), before), f"{start}%b{rest}"))
 
 
 def offset_minutes(text: pl.Series) -> pl.Series:
@@ -33,12 +50,18 @@ def read_times(text: pl.Series) -> pl.DataFrame:
     assert isinstance(first, str)
     readers = sorted([*SPELLINGS, ""], key=lambda spelling: not _resembles(first, spelling))
     times = _read(text, readers[0])
-    for spelling in readers[1:]:
+    for spelling in (APACHE, *(other for other in readers[1:] if other != APACHE)):
         if not len(rows := (times["clock"].is_null() & text.is_not_null()).arg_true()):
             break
-        again = _read(text.gather(rows), spelling)
+        unread = text.gather(rows)
+        again = _read(_as_apache_writes(unread) if spelling == APACHE else unread, spelling)
         times = pl.DataFrame([times[name].scatter(rows, again[name]) for name in times.columns])
     return times
+
+
+def _as_apache_writes(text: pl.Series) -> pl.Series:
+    """`2/sept./2026:…` as `02/Sep/2026:…`."""
+    return in_english(text, "[0-9]{1,2}/").str.replace("^([0-9]/)", "0${1}")
 
 
 def _resembles(time: str, spelling: str) -> bool:

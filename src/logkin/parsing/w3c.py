@@ -12,8 +12,12 @@ CLOCK = Field("", "time_part", rank=1, spelling="%H:%M:%S%.f")
 FIELDS = {
     **dict.fromkeys(["date", "date-local"], DATE),
     **dict.fromkeys(["time", "time-local"], CLOCK),
+    "timestamp(ms)": Field("", "time"),
+    **dict.fromkeys(["timestamp", "datetime", "date-time"], Field("", "time", rank=1)),
     "c-ip": Field("", "peer"),
     **dict.fromkeys(["x-forwarded-for", "cs(x-forwarded-for)", "s-xff", "originalip"], Field("", "forwarded")),
+    **dict.fromkeys(["cs(cf-connecting-ip)", "cs(true-client-ip)", "cs(x-real-ip)"], Field("", "forwarded", rank=1)),
+    "cs(forwarded)": Field("", "forwarded", rank=2),
     **dict.fromkeys(["cs-username", "c-auth-id"], Field("", "remote_user")),
     "x-host-header": Field("", "host"),
     **dict.fromkeys(["cs-host", "cs(host)"], Field("", "host", rank=1)),
@@ -24,13 +28,19 @@ FIELDS = {
     **dict.fromkeys(["cs-version", "cs-protocol-version"], Field("", "protocol")),
     **dict.fromkeys(["sc-status", "c-status"], Field("", "status")),
     **dict.fromkeys(["sc-bytes", "bytes"], Field("", "bytes")),
-    **dict.fromkeys(["cs(referer)", "cs(referrer)"], Field("", "referrer")),
-    "cs(user-agent)": Field("", "user_agent"),
-    "time-taken": Field("", "duration", rank=1),
-    "timetakenms": Field("", "duration"),
+    **dict.fromkeys(["cs(referer)", "cs(referrer)", "cs-referer", "cs-referrer"], Field("", "referrer")),
+    **dict.fromkeys(["cs(user-agent)", "cs-user-agent"], Field("", "user_agent")),
+    "time-taken": Field("", "duration", rank=1, decimals_are_seconds=True),
+    **dict.fromkeys(["timetakenms", "time-taken-ms"], Field("", "duration")),
 }
 # Milliseconds in one unit of time-taken, by #Software. The W3C draft says seconds; IIS, the usual writer, differs.
-TIME_TAKEN = {"^$|microsoft|iis": 1, "oracle.*web cache": 0.001, "": 1000}
+TIME_TAKEN = {"microsoft|iis": 1, "oracle.*web cache": 0.001, ".": 1000}
+# Fields that tell the writer. CloudFront's standard logging v2 lets users choose any of its own.
+IIS_FIELDS = re.compile("sc-substatus|sc-win32-status|s-sitename|s-computername")
+CLOUDFRONT_FIELDS = re.compile(
+    r"x-edge-.*|x-host-header|fle-.*|timestamp\(ms\)|distributionid|cs-protocol-version|time-to-first-byte"
+    "|sc-content-len|sc-range-.*|origin-[fl]bl|cache-behavior-path-pattern"
+)
 
 
 @dataclass(frozen=True)
@@ -54,21 +64,27 @@ class Header:
 @lru_cache(maxsize=256)
 def _format(header: Header) -> Format | None:
     names = header.fields.split()
-    is_cloudfront = "x-edge-location" in names
-    unit = next(unit for sign, unit in TIME_TAKEN.items() if re.search(sign, header.software.lower()))
+    is_cloudfront = any(CLOUDFRONT_FIELDS.fullmatch(name.lower()) for name in names)
+    unit = 1000 if is_cloudfront else _time_taken_unit(header)
     fields = [replace(FIELDS.get(name.lower(), Field("")), name=name) for name in names]
-    fields = [
-        replace(field, milliseconds=1000 if is_cloudfront else unit) if field.name == "time-taken" else field
-        for field in fields
-    ]
+    fields = [replace(field, milliseconds=unit) if field.name.lower() == "time-taken" else field for field in fields]
     if "date" in names and "time" in names:  # IIS can log the local pair as well
         fields = [Field(field.name) if field.name.endswith("-local") else field for field in fields]
     roles = [field.role for field in fields]
-    if roles.count("time_part") != 2 or "status" not in roles or "path" not in roles:
+    has_date_and_clock = roles.count("time_part") == 2
+    if not (has_date_and_clock or "time" in roles) or "status" not in roles or "path" not in roles:
         return None
-    offset = None if "date" not in names else 0
-    if stated := re.fullmatch(r"([+-])(\d\d):?(\d\d)", header.gmt_offset):
+    spare = "time" if has_date_and_clock else "time_part"
+    fields = [Field(field.name) if field.role == spare else field for field in fields]
+    offset = 0 if has_date_and_clock and "date" in names else None
+    if stated := re.fullmatch(r"([+-])(\d\d):?(\d\d)", header.gmt_offset if has_date_and_clock else ""):
         offset = int(stated[1] + "1") * (int(stated[2]) * 60 + int(stated[3]))
     layout = tuple(token for field in fields for token in ("\t" if is_cloudfront else " ", field))[1:]
     name = "cloudfront" if is_cloudfront else "w3c"
     return Format(name, layout, "cloudfront" if is_cloudfront else "w3c", offset=offset)
+
+
+def _time_taken_unit(header: Header) -> float | None:
+    """None if the header does not tell who wrote the log."""
+    software = header.software.lower() or ("iis" if IIS_FIELDS.search(header.fields) else "")
+    return next((unit for sign, unit in TIME_TAKEN.items() if re.search(sign, software)), None)

@@ -1,4 +1,4 @@
-"""What Docker, Kubernetes and syslog put around a server's lines."""
+"""What Docker, Kubernetes, syslog and journalctl put around a server's lines."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,11 +6,21 @@ from functools import partial
 
 import polars as pl
 
-from logkin.parsing.json_lines import json_strings
+from logkin.parsing.json_lines import json_strings, json_values
 from logkin.text import patch
 
 RFC3339 = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(?:Z|[+-][0-9:]{4,5})"
 COLOUR = r"\x1b\[[0-9;]*[a-zA-Z]"
+# Docker and Kubernetes write nine digits after the point. Formats that start with their own time have fewer.
+STAMP = r"[0-9T:-]{19}\.[0-9]{9}(?:Z|[+-][0-9:]{5}) "
+SENDER = "(?:[^ ]+ )?[^ :]+: +"  # a host and a program
+JOURNAL_TIMES = (
+    r"[^ 0-9]{2,} [0-9]{2} [0-9:.]{8,}",  # short and short-precise, in any locale
+    r"[^ 0-9]{2,} [0-9-]{10} [0-9:]{8} [^ ]+",  # short-full and with-unit
+    r"[0-9]{10}\.[0-9]{6}",  # short-unix
+    r"\[ *[0-9]+\.[0-9]{6}[ 0-9.<>*]*\]",  # short-monotonic and short-delta
+)
+JOURNAL_NOTE = "-- (?:Boot [0-9a-f]+|Reboot|No entries|(?:Logs begin|Journal begins) at .*) --"
 STREAMS = ("stdout", "stderr")
 
 
@@ -23,6 +33,8 @@ class Wrapper:
     fragment: str = ""
     last_fragment: str = ""
     whole_prefix: str = ""  # the prefix of a line that need not be a fragment, if that is narrower
+    spared: str = ""  # a pattern for lines whose own start only looks like the prefix
+    key: str = ""  # for a wrapper that is a JSON record: the key that holds the line
 
 
 DOCKER = Wrapper("docker", "Docker's json-file driver", r'\{"log":"', '","stream":"{}"', r'\n","stream":"{}"')
@@ -37,13 +49,17 @@ CRI = Wrapper(
 WRAPPERS = (
     DOCKER,
     CRI,
-    Wrapper("compose", "`docker compose logs`", r"[0-9A-Za-z_.-]+ +\| (?:[0-9T:-]{19}\.[0-9]{9}Z )?"),
+    Wrapper("timestamps", "`docker logs -t` and `kubectl logs --timestamps`", STAMP),
+    Wrapper("compose", "`docker compose logs` and `docker service logs`", rf"[0-9A-Za-z_.@-]+ +\| (?:{STAMP})?"),
     Wrapper(
         "syslog",
         "RFC 3164 and RFC 5424",
         rf"<[0-9]+>1 (?:[^ ]+ ){{5}}(?:-|(?:\[(?:[^\]\\]|\\.)*\])+) \uFEFF?"
-        rf"|(?:<[0-9]+>)?(?:[A-Z][a-z]{{2}} [ 0-9]?[0-9] [0-9:.]{{8,}}|{RFC3339}) (?:[^ ]+ )?[^ :]+: +",
+        rf"|(?:<[0-9]+>)?(?:[A-Z][a-z]{{2}} [ 0-9]?[0-9] [0-9:.]{{8,}}|{RFC3339}) {SENDER}",
+        spared=rf"^(?:<[0-9]+>1 )?{RFC3339} (?:[^ ]+ )?heroku[\[ ]router",
     ),
+    Wrapper("journal", "`journalctl`", f"(?:{'|'.join(JOURNAL_TIMES)}) {SENDER}|{JOURNAL_NOTE}"),
+    Wrapper("journal_json", "`journalctl -o json`", r'\{.*"__CURSOR" ?:', key="MESSAGE"),
 )
 
 
@@ -53,9 +69,17 @@ def unwrap(lines: pl.Series, wrappers: Iterable[Wrapper]) -> pl.Series:
         prefix = f"^(?:{wrapper.prefix})"
         if wrapper.fragment:
             lines = patch(lines, lines.str.contains(prefix), partial(_joined, wrapper))
+        elif wrapper.key:
+            lines = patch(lines, lines.str.contains(prefix), partial(_value_of, wrapper.key))
+        elif wrapper.spared:
+            lines = lines.zip_with(lines.str.contains(wrapper.spared), lines.str.replace(prefix, ""))
         else:
             lines = lines.str.replace(prefix, "")
     return lines
+
+
+def _value_of(key: str, records: pl.Series) -> pl.Series:
+    return json_values(records, {key: (key,)})[key].fill_null(records)
 
 
 def has_fragments(lines: pl.Series, wrappers: Iterable[Wrapper]) -> bool:
