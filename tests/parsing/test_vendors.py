@@ -139,7 +139,7 @@ def test_a_durations_own_unit_wins(unit, bare):
 
 def test_any_duration_field_may_have_units(write):
     log = write(json.dumps("12.3 ms") + " 1772445600")
-    assert logkin.clean(log, log_format='"$request_time" $msec', strict=True)["duration_ms"].item() == 12.3
+    assert logkin.clean(log, log_format='"$request_time" $msec', fields="duration_ms").item() == 12.3
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ NAMES = {
     "февраль февраля 二月",
     "Mar": "march märz mrz mars marzo março maart mrt marts marzec marca březen března марта 三月",
     "Apr": "april avril abril aprile kwiecień kwietnia duben dubna nisan апрель апреля 四月",
-    "May": "mai mayo maio maggio mei maja květen května mayıs май мая 五月",  # noqa: RUF001
+    "May": "mai mayo maio maggio mei maja květen května mayıs май мая 五月",
     "Jun": "june juni juin junio junho giugno czerwiec czerwca čvn června haziran июнь июня 六月",
     "Jul": "july juli juillet julio julho luglio lipiec lipca čvc července temmuz июль июля 七月",
     "Aug": "augustus augusti août aout agosto sierpień sierpnia srpen srpna ağustos августа 八月",
@@ -24,9 +24,9 @@ NAMES = {
     "сентябрь сентября 九月",
     "Oct": "october oktober octobre octubre outubro ottobre październik października říjen října ekim "
     "октябрь октября 十月",
-    "Nov": "november novembre noviembre novembro listopada listopadu kasım ноябрь ноября 十一月",  # noqa: RUF001
+    "Nov": "november novembre noviembre novembro listopada listopadu kasım ноябрь ноября 十一月",
     "Dec": "december dezember décembre decembre diciembre dezembro dicembre desember grudzień grudnia prosinec "
-    "prosince aralık декабрь декабря 十二月",  # noqa: RUF001
+    "prosince aralık декабрь декабря 十二月",
 }
 SHORTEST = 3  # letters of a name that is cut short
 

@@ -124,10 +124,12 @@ def exact(format: Format) -> str:
 @lru_cache(maxsize=256)
 def sign_pieces(format: Format) -> tuple[str, ...]:
     """The exact pattern, token by token, with each value held to the shape of its role."""
-    values = [
-        time_part_shape(field.spelling) if field.role == "time_part" else SIGNS.get(field.role or "") or value
-        for field, value, _ in _values(format)
-    ]
+    values = []
+    for field, value, _ in _values(format):
+        if field.role == "time_part":
+            values.append(time_part_shape(field.spelling))
+        else:
+            values.append(field.shape or SIGNS.get(field.role or "") or value)
     return (*(re.sub(r"\(\?P<f\d+>", "(?:", piece) for piece in _join(format, values)),)
 
 
