@@ -88,7 +88,7 @@ def test_two_equal_readings_are_both_named(write, line, question, column, readin
 
 
 def test_the_command_says_so_once_and_prints_the_format(write, tmp_path, monkeypatch):
-    lines, _, rows = random_log(1003)
+    lines, _, _ = random_log(1003)
     logs = [write(*lines[:1], *lines[start : start + 40]) for start in range(1, 160, 40)]
     assert run("count", *logs).stderr.count("inferred") == 1
     assert "  --log-format '" in run("formats", logs[0], "--format", "table").stdout

@@ -29,6 +29,7 @@ DIRECTIVES = {
     "l": Field(""),
     "L": Field("log_id"),
     "m": Field("method", "method"),
+    "{c}L": Field("connection_log_id"),
     "p": Field("port"),
     "P": Field("pid"),
     "q": Field("query_string", "query"),
@@ -57,7 +58,15 @@ def apache_layout(text: str) -> tuple[str | Field, ...]:
         final = ">" in match[1] + match[2] + match[4]
         tokens += [text[position : match.start()], *_tokens(match[5], match[3], final, match[0])]
         position = match.end()
-    return joined_literals([*tokens, text[position:]])
+    return _with_client(joined_literals([*tokens, text[position:]]))
+
+
+def _with_client(tokens: tuple[str | Field, ...]) -> tuple[str | Field, ...]:
+    """Beside the connection's own peer, `%a` and `%h` are the client that mod_remoteip has found."""
+    if DIRECTIVES["{c}a"] not in tokens and DIRECTIVES["{c}h"] not in tokens:
+        return tokens
+    clients: dict[str | Field, Field] = {DIRECTIVES[key]: replace(DIRECTIVES[key], role="client") for key in "ah"}
+    return tuple(clients.get(token, token) for token in tokens)
 
 
 def _tokens(letter: str, argument: str | None, final: bool, written: str) -> list[str | Field]:
