@@ -9,7 +9,7 @@ import pytest
 import logkin
 from logkin.parsing.durations import milliseconds
 from logkin.parsing.format import Field
-from logkin.parsing.times import read_times, spelled_times
+from logkin.parsing.times import read_spelled_times, read_times
 from tests.logs import START, hit
 from tests.parsing.test_cases import read_one, sample
 
@@ -89,7 +89,7 @@ def test_a_month_is_read_in_any_language(first):
         assert times["clock"].to_list() == expected
     for gap in "-. ":
         text = pl.Series([f"02{gap}{name}{gap}2026 10:00:59" for name in names])
-        assert spelled_times(text, f"%d{gap}%b{gap}%Y %H:%M:%S").to_list() == expected
+        assert read_spelled_times(text, f"%d{gap}%b{gap}%Y %H:%M:%S")["clock"].to_list() == expected
 
 
 @pytest.mark.parametrize("name", ["Sept", "sept.", "września"])
