@@ -11,6 +11,14 @@ class UsageError(LogkinError, ValueError):
     """An option is wrong. The command exits with status 2."""
 
 
+class UnknownColumn(UsageError):
+    """No input is known to have a column. A log may yet have it further down."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class LogkinWarning(UserWarning):
     """Some of the input is not in the result: lines were rejected, or files skipped."""
 
@@ -24,4 +32,5 @@ def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None
             spellings = {one.lower(): one for one in known}
             close = get_close_matches(name.lower(), spellings, n=1)
             remedy = f"Did you mean '{spellings[close[0]]}'?" if close else f"Choose from: {', '.join(known)}."
-            raise UsageError(f"unknown {kind} '{name}'. {remedy}")
+            message = f"unknown {kind} '{name}'. {remedy}"
+            raise UnknownColumn(message, name) if kind == "column" else UsageError(message)

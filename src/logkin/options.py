@@ -3,12 +3,16 @@
 import os
 from collections.abc import Iterable
 from dataclasses import fields
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from logkin.errors import check_names
 
+if TYPE_CHECKING:
+    import polars as pl
+
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
+Logs: TypeAlias = "PathLike | pl.DataFrame | pl.LazyFrame | Iterable[PathLike | pl.DataFrame | pl.LazyFrame]"
 Names: TypeAlias = str | Iterable[str]
 
 T = TypeVar("T")

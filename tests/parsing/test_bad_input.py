@@ -68,7 +68,6 @@ def test_another_encoding_is_read_when_named(write, encoding):
         (b"#Software: IIS\r#Fields: date time cs-uri-stem sc-status\r2026-03-01 10:00:00 / 200\r", "bare CR"),
         ((f"# a comment\r{hit()}\r").encode(), "bare CR"),
         (b'[\n  {\n    "status": 200\n  }\n]', "JSON array"),
-        (b"PK\x03\x04", "zip archive"),
     ],
 )
 def test_a_file_saved_another_way_names_the_cause(write, content, message):

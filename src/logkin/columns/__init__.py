@@ -41,8 +41,9 @@ def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
     return list(dict.fromkeys(name for some in found for name in some))
 
 
-def parsed_needs(names: Iterable[str]) -> list[str]:
-    return [name for name in lineage(names) if not column(name).derive]
+def parsed_needs(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
+    """The columns that these are made from. The `given` ones count as parsed."""
+    return [name for name in lineage(names, given) if name in given or not column(name).derive]
 
 
 def _root(name: str, hits: Hits) -> str | None:

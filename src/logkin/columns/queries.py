@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from logkin.errors import UsageError, check_names
+from logkin.errors import UnknownColumn, UsageError, check_names
 from logkin.zones import INSTANT, Zone
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -87,9 +87,10 @@ def sql_errors(what: str, known: Collection[str]) -> Iterator[None]:
     except pl.exceptions.PolarsError as error:
         # Polars counts the values that it saw, which may be a dictionary's.
         message = re.sub(r" for \d+ out of \d+ values", "", str(error).splitlines()[0])
-        if isinstance(error, pl.exceptions.ColumnNotFoundError) and (name := re.search('"([^"]*)"', message)):
+        is_missing = isinstance(error, pl.exceptions.ColumnNotFoundError)
+        if name := re.search('"([^"]*)"' if is_missing else "no column named '([^']*)'", message):
             try:
                 check_names("column", [name[1]], known)
-            except UsageError as unknown:
-                raise UsageError(f"{what} has an {unknown} Text goes in single quotes.") from None
+            except UnknownColumn as unknown:
+                raise UnknownColumn(f"{what} has an {unknown} Text goes in single quotes.", name[1]) from None
         raise UsageError(f"cannot run {what}: {message}") from None

@@ -78,7 +78,7 @@ def reading(source: Source) -> Iterator[None]:
             raise LogkinError(f"cannot read {source.name}: {error.strerror}.") from error
         # Each decompressor has an error class of its own.
         if isinstance(error, OSError | EOFError) or any(
-            name in repr(type(error)) for name in ("zlib", "Isal", "zstd", "lzma")
+            name in repr(type(error)) for name in ("zlib", "Isal", "zstd", "lzma", "tarfile", "zipfile")
         ):
             raise LogkinError(f"{source.name} is cut short or damaged: {error}. Copy it again.") from error
         raise
@@ -111,7 +111,7 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
             with reading(source):
                 return text.read(size).encode(errors="replace") if text else file.read(size)
 
-        yield Stream(read, lambda: counted.position, is_utf8 and not compression and source.size is not None)
+        yield Stream(read, lambda: counted.position, is_utf8 and not compression and source.can_seek)
 
 
 def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None, most: int | None = None) -> Iterator[bytes]:

@@ -5,17 +5,15 @@
 
 import io
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeAlias
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
-from logkin.engines.scratch import Scratch
 from logkin.files.aligned import aligned
 from logkin.files.cells import each_text, flat, with_text_times, without_controls, without_formulas, without_tabs
 from logkin.files.joining import joined_lines
+from logkin.files.parquet import ParquetRows, write_parquet
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
 from logkin.kernels.declare import Bytes
@@ -24,7 +22,7 @@ from logkin.zones import Zone
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "table")
 SEPARATORS = {"csv": ",", "tsv": "\t"}
 
-Piece: TypeAlias = bytes | Bytes | pl.DataFrame
+Piece: TypeAlias = bytes | Bytes | pl.DataFrame | ParquetRows
 
 
 def as_frame(rows: pl.DataFrame | Hits) -> pl.DataFrame:
@@ -49,7 +47,7 @@ class Encoding:
     def encode(self, rows: pl.DataFrame | Hits) -> Piece:
         """Rows as text, or as a frame for the formats that cannot be written in pieces."""
         if self.format == "parquet":
-            return as_frame(rows)
+            return ParquetRows.of(as_frame(rows), self.zone)
         if self.format in ("xlsx", "table"):
             return flat(with_text_times(as_frame(rows), self.zone, self.time_format))
         if self.format in SEPARATORS and isinstance(rows, Hits) and len(rows):
@@ -78,24 +76,14 @@ class Encoding:
     def assemble(self, pieces: Iterable[Piece], schema: pl.Schema, file: BinaryIO) -> None:
         """Write encoded pieces, in order, as one file."""
         if self.format in ("csv", "tsv", "json", "jsonl"):
-            self._assemble_text(
-                (piece for piece in pieces if not isinstance(piece, pl.DataFrame) and len(piece)), schema, file
-            )
-            return
-        frames = self._frames(pieces, schema)
-        if self.format == "table":
-            file.writelines(aligned(frames, header=self.header))
+            texts = (piece for piece in pieces if not isinstance(piece, pl.DataFrame | ParquetRows) and len(piece))
+            self._assemble_text(texts, schema, file)
+        elif self.format == "table":
+            file.writelines(aligned(self._frames(pieces, schema), header=self.header))
         elif self.format == "xlsx":
-            write_workbook({"logkin": frames}, file, header=self.header)
+            write_workbook({"logkin": self._frames(pieces, schema)}, file, header=self.header)
         else:
-            # Polars cannot append to Parquet, and pulls rows from a thread of its own. So they wait on disk first.
-            with closing(Scratch()) as disk:
-                saved = [disk.put(frame) for frame in frames]
-                rows = register_io_source(lambda *_: (load() for load in saved), schema=saved[0]().schema)
-                try:
-                    rows.sink_parquet(file)
-                except pl.exceptions.ComputeError as error:
-                    raise OSError(str(error)) from error
+            write_parquet((piece for piece in pieces if isinstance(piece, ParquetRows)), schema, file)
 
     def _frames(self, pieces: Iterable[Piece], schema: pl.Schema) -> Iterable[pl.DataFrame]:
         """The frames that have rows, or one without, which still names the columns."""

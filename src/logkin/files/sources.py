@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from functools import partial
+from typing import Any, BinaryIO, Protocol
 
 from logkin.errors import LogkinError, UsageError
 from logkin.files.cursor import cursor
@@ -14,6 +15,16 @@ from logkin.files.disks import Entry, absolute, disk_of, identity_of, is_hidden,
 from logkin.files.spool import Spool
 
 STDIN = "-"
+
+
+class Member(Protocol):
+    """Where a file lies in an archive."""
+
+    @property
+    def archive(self) -> "Source": ...
+    @property
+    def can_seek(self) -> bool: ...
+    def open(self) -> AbstractContextManager[BinaryIO]: ...
 
 
 @dataclass(frozen=True)
@@ -25,10 +36,21 @@ class Source:
     identity: object = None  # of the file that had this name when it was found
     spool: Spool | None = None  # lets a pipe be read again
     descriptor: int | None = None  # of a file that stays open, whatever becomes of its name
+    pipe: BinaryIO | None = None  # one that has been opened
+    member: Member | None = None  # `location` is then that of the archive
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process, perhaps on another machine, has only the name."""
-        return Source, (self.path, self.size, self.named, self.location)
+        return partial(Source, member=self.member), (self.path, self.size, self.named, self.location)
+
+    @property
+    def origin(self) -> "Source":
+        """The file or the pipe that holds it."""
+        return self.member.archive.origin if self.member else self
+
+    @property
+    def can_seek(self) -> bool:
+        return self.member.can_seek if self.member else self.size is not None
 
     @property
     def is_read_once(self) -> bool:
@@ -36,7 +58,7 @@ class Source:
 
     @property
     def is_local_file(self) -> bool:
-        return self.size is not None and not is_url(self.location)
+        return self.origin.size is not None and not is_url(self.location)
 
     @property
     def name(self) -> str:
@@ -45,8 +67,14 @@ class Source:
     def open(self) -> AbstractContextManager[BinaryIO]:
         if self.spool:
             return self.spool.open()
+        if self.member:
+            return self.member.open()
+        if self.pipe:
+            return nullcontext(self.pipe)
         if (descriptor := self.descriptor) is not None:
-            return cursor(lambda position, buffer: os.preadv(descriptor, [buffer], position))
+            return cursor(
+                lambda position, buffer: os.preadv(descriptor, [buffer], position), lambda: os.fstat(descriptor).st_size
+            )
         if self.path == STDIN:
             return nullcontext(sys.stdin.buffer)
         file = disk_of(self.location).read(self.location)
@@ -93,11 +121,11 @@ def _entries(path: str) -> list[Entry]:
     files = [file for match in matches for file in (walk(match, hidden=False) if match.is_folder else [match])]
     if not (files := [file for file in files if file.size is not None]):
         raise LogkinError(f"{path} holds no files. Check the path.")
-    return sorted(files, key=_rotation_order)
+    return sorted(files, key=lambda file: rotation_order(file.path))
 
 
-def _rotation_order(entry: Entry) -> tuple[list[str | int], int, str]:
+def rotation_order(path: str) -> tuple[list[str | int], int, str]:
     """By name with numbers as numbers, except that rotated logs come oldest first: log.2.gz, log.1, log."""
-    rotated = re.fullmatch(r"(.*\D)\.([0-9]{1,4})(?:\.(?:gz|bz2|xz|zst))?", entry.path, re.DOTALL)
-    stem, age = (rotated[1], int(rotated[2])) if rotated else (entry.path, 0)
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", stem))], -age, entry.path
+    rotated = re.fullmatch(r"(.*\D)\.([0-9]{1,4})(?:\.(?:gz|bz2|xz|zst))?", path, re.DOTALL)
+    stem, age = (rotated[1], int(rotated[2])) if rotated else (path, 0)
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", stem))], -age, path

@@ -20,12 +20,14 @@ class Spool:
             self._file = tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
 
     def open(self) -> BinaryIO:
-        return cursor(self._read_at)
+        return cursor(self._read_at, self.fill)
 
-    def fill(self) -> None:
-        """Read the pipe to its end."""
-        while self._keep_more():
-            pass
+    def fill(self) -> int:
+        """Read the pipe to its end. Returns its size."""
+        with self._lock:
+            while self._keep_more():
+                pass
+            return self._file.tell()
 
     def _keep_more(self) -> bool:
         data = b"" if self._has_ended else self._pipe.read(CHUNK)
@@ -38,8 +40,8 @@ class Spool:
 
     def _read_at(self, position: int, buffer: Any) -> int:
         with self._lock:
-            if position == self._file.seek(0, io.SEEK_END):
-                self._keep_more()
+            while position >= self._file.seek(0, io.SEEK_END) and self._keep_more():
+                pass
             self._file.seek(position)
             return self._file.readinto(buffer)
 

@@ -18,7 +18,7 @@ from logkin.hits.grouping import group, hash_rows
 from logkin.jobs.inputs import Read
 from logkin.jobs.loading import stream
 from logkin.jobs.run import open_run
-from logkin.options import Names, Paths, names
+from logkin.options import Logs, Names, names
 from logkin.parsing.account import Account, total
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
@@ -26,7 +26,7 @@ PLACE = "_place_in_input"
 
 
 def clean(
-    *logs: Paths, fields: Names | None = None, unique: bool = False, sort: bool = False, **options: Any
+    *logs: Logs, fields: Names | None = None, unique: bool = False, sort: bool = False, **options: Any
 ) -> pl.DataFrame | None:
     """One row for each request, in the order of the input.
 
@@ -35,8 +35,7 @@ def clean(
     """
     if not (chosen := names(DEFAULT_FIELDS if fields is None else fields)):
         raise UsageError("--fields names no column.")
-    with open_run(logs, options) as run:
-        run.check_columns(chosen)
+    with open_run(logs, options, lambda run: run.check_columns(chosen)) as run:
         run.output.check(run.inputs.paths)
         hits, account, run = stream(run, chosen)
         if sort or unique:

@@ -69,7 +69,7 @@ class Comparison:
 
     def _trace(self, log: Log, *, is_masked: bool = False) -> pl.DataFrame:
         """Of the lines of a log that are to be read."""
-        alone = replace(self._inputs, logs=[log], stores=[], rejects=None)
+        alone = self._inputs.only([log])
         with open_engine() as engine:
             reads = alone.read(
                 engine, (*PLACES, *COLUMNS), Period(), BLOCKS_AT_ONCE * blocks.BLOCK_SIZE, whole_referrers=False

@@ -83,8 +83,8 @@ def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read
     def compared() -> Inputs:
         return comparison.without_repeats(inputs, _all_pairs(inputs, engine, openings))
 
-    # Lines that a store has are not read, and so cannot be watched. Spark's tasks cannot be stopped halfway.
-    if not engine.is_local or inputs.stores:
+    # Lines that a store has are not read, and so cannot be watched. Tables and Spark's tasks cannot stop halfway.
+    if not engine.is_local or inputs.stores or inputs.tables:
         return read(compared(), ()).map(step)
 
     def watch(block: Read) -> tuple[list[Pair], Read]:
@@ -105,7 +105,7 @@ def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read
 def _all_pairs(inputs: Inputs, engine: Engine, openings: Openings) -> list[Pair]:
     """From an extra pass over the logs, their stored lines too."""
     logs = [log if log.is_left_out else replace(log, copied=None) for log in inputs.logs]
-    whole = replace(inputs, logs=logs, stores=[])
+    whole = inputs.only(logs)
     reads = whole.read(engine, (LOG, *OPENING), Period(), blocks.BLOCK_SIZE, whole_referrers=False)
     return [pair for pairs in reads.map(lambda block: openings.met_in(block[0])) for pair in pairs]
 

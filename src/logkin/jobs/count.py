@@ -15,14 +15,14 @@ from logkin.metrics import METRICS, needs_of
 from logkin.metrics.measure import PROXIES, Query, measure_all
 from logkin.metrics.ranking import Top
 from logkin.notices import notice
-from logkin.options import Names, Paths, names
+from logkin.options import Logs, Names, names
 
 DEFAULT_METRICS = ("requests", "ips", "page_views", "visitors", "bytes")
 TIME_COLUMNS = ("time", *(column.name for column in GROUPS["time"]))
 
 
 def count(
-    *logs: Paths,
+    *logs: Logs,
     by: Names | None = None,
     metrics: Names | None = None,
     sort: Names | None = None,
@@ -41,8 +41,7 @@ def count(
         raise UsageError(f"{both.pop()} cannot be both a column in --by and a metric. Leave it out of one.")
     if limit is not None and limit < 0:
         raise UsageError("--limit cannot be negative.")
-    with open_run(logs, options) as run:
-        run.check_columns(keys)
+    with open_run(logs, options, lambda run: run.check_columns(keys)) as run:
         order = _order(keys, names(sort))
         run.output.check(run.inputs.paths)
         measured = tuple(dict.fromkeys([*figures, *(name for name in order if name not in keys)]))

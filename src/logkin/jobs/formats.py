@@ -9,6 +9,7 @@ import polars as pl
 
 from logkin.columns import own_column
 from logkin.columns.privacy import hide
+from logkin.files.archives import unpack
 from logkin.files.blocks import blocks, open_stream
 from logkin.files.cells import with_text_times
 from logkin.files.output import Output, deliver_frame
@@ -16,6 +17,7 @@ from logkin.files.sources import find_sources
 from logkin.files.targets import new_file
 from logkin.hits import concat
 from logkin.hits.arrays import numbered
+from logkin.jobs.tables import describe_parquet
 from logkin.notices import excerpt, inert, plural
 from logkin.options import Paths, check_options, listed, pick
 from logkin.parsing.account import total
@@ -56,7 +58,11 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
     parsing, output, sources = pick(Parsing, options), pick(Output, options), find_sources(paths)
     output.check(source.path for source in sources)
     with ExitStack() as stack:
-        files = pl.DataFrame([_describe(log, parsing, anonymize) for log in detect(sources, parsing, stack)], FILES)
+        sources, parquets = unpack(sources, stack)
+        described = [_describe(log, parsing, anonymize) for log in detect(sources, parsing, stack)]
+        files = pl.DataFrame(
+            [*described, *(describe_parquet(one, parsing, anonymize, stack) for one in parquets)], FILES
+        )
     if not output.output or output.kind != "table":
         return deliver_frame(files, options, Parsing)
     with new_file(output.output) as file:

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,15 @@ import polars as pl
 from logkin.clocks import Clock, Offsets
 from logkin.engines import open_engine
 from logkin.errors import UsageError
+from logkin.files.archives import unpack
 from logkin.files.blocks import reading
 from logkin.files.disks import absolute
 from logkin.files.holding import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.jobs.inputs import Accounting, inputs_of
+from logkin.jobs.tables import paths_and_frames
 from logkin.notices import notice, plural, warn
-from logkin.options import PathLike, Paths, check_options, listed, pick
+from logkin.options import PathLike, Paths, check_options, pick
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import MAX_UNASKED
@@ -32,6 +34,8 @@ from logkin.store.matching import Content
 from logkin.store.reading import Snapshot, open_stores
 from logkin.store.recognising import Register
 from logkin.zones import Zone
+
+ONLY_LOGS = "and a store knows its requests by their lines. Ingest the logs, or name it beside the store in a query."
 
 
 def ingest(
@@ -53,8 +57,9 @@ def ingest(
     anonymize = bool(options.get("anonymize") or found.manifest.anonymized)
     accounting = pick(Accounting, {**options, "anonymize": anonymize})
     with ExitStack() as stack:
-        detected = _detect(_sources(path, listed(logs), stack), found, options, stack)
-        inputs = inputs_of(detected, [], parsing, accounting, stack)
+        sources, parquets = _sources(path, logs, stack)
+        inputs = inputs_of(_detect(sources, found, options, stack), [], [], parsing, accounting, stack)
+        inputs = replace(inputs, skipped=[*inputs.skipped, *(Log(source, parsing) for source in parquets)])
         for log in inputs.logs:  # before the store is locked
             if log.source.spool:
                 with reading(log.source):
@@ -83,13 +88,25 @@ def ingest(
     return pl.DataFrame({"added": [manifest.rows - before], "total": [manifest.rows]})
 
 
-def _sources(store: str, paths: Sequence[str], stack: ExitStack) -> list[Source]:
-    """Such that each can be read more than once. The store's own files are no inputs."""
+def _sources(store: str, logs: Any, stack: ExitStack) -> tuple[list[Source], list[Source]]:
+    """The logs, such that each can be read more than once, and the Parquet files that lie beside them.
+
+    The store's own files are no inputs.
+    """
+    paths, frames = paths_and_frames(logs)
+    if frames:
+        raise UsageError(f"a frame holds hits, {ONLY_LOGS}")
     stores, _ = open_stores(paths)
     if stores:
         raise UsageError(f"{stores[0].path} is a store. Ingest logs, or name both stores in one query.")
     own_files = absolute(store) + os.sep
-    return [spooled(one, stack) for one in held_sources(paths, stack) if not one.location.startswith(own_files)]
+    sources, parquets = unpack(
+        [one for one in held_sources(paths, stack) if not one.location.startswith(own_files)], stack
+    )
+    for source in parquets:
+        if source.named or not sources:
+            raise UsageError(f"{source.name} is a Parquet file, {ONLY_LOGS}")
+    return [spooled(one, stack) for one in sources], parquets
 
 
 def _detect(sources: Sequence[Source], store: Snapshot, options: dict[str, Any], stack: ExitStack) -> list[Log]:

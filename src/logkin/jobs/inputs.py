@@ -1,20 +1,23 @@
-"""The logs and stores of a run, and the account of their lines."""
+"""The logs, stores and tables of a run, and the account of their lines."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from logkin.clocks import Clock, common_clock
-from logkin.columns import own_column
+from logkin.columns import COLUMNS, own_column
 from logkin.engines.dataset import Dataset, Engine
 from logkin.errors import LogkinError, UsageError
 from logkin.files import blocks
+from logkin.files.archives import unpack
 from logkin.files.holding import held_sources, spooled
+from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.jobs.rejects import RejectsFile, StrictError, rejects_file
+from logkin.jobs.tables import NoHits, Portion, Rows, Table, paths_and_frames
 from logkin.kernels.library import load_kernels
 from logkin.notices import inert, notice, plural, progress, warn
 from logkin.parsing.account import Account
@@ -29,6 +32,7 @@ from logkin.store.reading import Period, Slice, Snapshot, open_stores
 
 T = TypeVar("T")
 Read: TypeAlias = tuple[Hits, Account]
+Task: TypeAlias = Range | Batch | Slice | Portion
 
 BLOCKS_TOGETHER = 16  # in one task of a cluster
 
@@ -50,16 +54,27 @@ class Inputs:
     parsing: Parsing
     accounting: Accounting
     rejects: RejectsFile | None = None
+    tables: list[Table] = field(default_factory=list)
+    late_fields: tuple[str, ...] = ()  # own fields that were found below the logs' heads
+
+    def only(self, logs: list[Log]) -> "Inputs":
+        """These logs alone, for an extra pass."""
+        return replace(self, logs=logs, stores=[], tables=[], rejects=None)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*(log.source for log in self.logs), *(table.source for table in self.tables if table.source)]
 
     @property
     def size(self) -> int | None:
-        """In bytes. None if there is a pipe."""
+        """In bytes. None if there is a pipe or a LazyFrame."""
         sizes = [*(log.source.size for log in self.logs), *(one.bytes for s in self.stores for one in s.manifest.parts)]
+        sizes += [table.size for table in self.tables]
         return None if None in sizes else sum(filter(None, sizes))
 
     @property
     def has_pipes(self) -> bool:
-        return any(log.source.size is None for log in self.logs)
+        return any(source.origin.size is None for source in self.sources)
 
     @property
     def names(self) -> list[str]:
@@ -68,32 +83,50 @@ class Inputs:
     @property
     def paths(self) -> list[str]:
         """Every file that no output may replace."""
-        logs = (log.source.path for log in self.logs)
-        return [*logs, *(path for store in self.stores for path in store.paths)]
+        files = dict.fromkeys(source.origin.path for source in self.sources)
+        return [*files, *(path for store in self.stores for path in store.paths)]
 
     @property
     def fields(self) -> dict[str, str]:
-        """The own fields that the logs' heads show, by their columns."""
-        return {own_column(name): name for log in self.logs for name in log.extras}
+        """The own fields that the logs are known to have, by their columns."""
+        in_heads = (name for log in self.logs for name in log.extras)
+        return {own_column(name): name for name in (*in_heads, *self.late_fields)}
 
     @cached_property
     def extras(self) -> list[str]:
         """The columns for the formats' own fields."""
-        return list(dict.fromkeys([*self.fields, *(name for store in self.stores for name in store.extras)]))
+        of_stores = (name for store in self.stores for name in store.extras)
+        return list(
+            dict.fromkeys([*self.fields, *of_stores, *(name for one in self.tables for name in one.layout.extras)])
+        )
+
+    @cached_property
+    def given(self) -> frozenset[str]:
+        """The derived columns that a table has, and that could not be derived again."""
+        return frozenset(name for table in self.tables for name in table.layout.given)
+
+    def all_have(self, name: str) -> bool:
+        """Whether every input brings one of the `given` columns."""
+        return not (self.logs or self.stores) and all(name in table.layout.given for table in self.tables)
 
     @cached_property
     def clock(self) -> Clock:
         """The inputs' own, as far as their heads show it."""
         of_stores = (store.manifest.clock for store in self.stores if store.manifest.zone)
-        return common_clock([*of_stores, *(log.clock for log in self.logs if log.reading)])
+        of_tables = (table.clock for table in self.tables if table.clock)
+        return common_clock([*of_stores, *of_tables, *(log.clock for log in self.logs if log.reading)])
 
     def read(
         self, engine: Engine, columns: Sequence[str], period: Period, range_size: int, *, whole_referrers: bool
     ) -> Dataset[Read]:
-        """The hits, in order, in at least one block. Those outside the period may be left out."""
-        if not engine.is_local and self.has_pipes:
-            raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
-        tasks: list[Range | Batch | Slice] = [one for store in self.stores for one in store.slices(period)]
+        """The hits, in order, in at least one block. Those outside the period may be left out.
+
+        A block has a derived column only if it is of a table that gives it.
+        """
+        self.check_engine(engine)
+        tasks: list[Task] = [one for store in self.stores for one in store.slices(period)]
+        tasks += [one for table in self.tables for one in table.portions(columns, is_local=engine.is_local)]
+        columns = [name for name in columns if name in PARSED or name not in COLUMNS]
         if self.logs or not tasks:
             tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields
@@ -106,6 +139,10 @@ class Inputs:
         )
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
         return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, asked))
+
+    def check_engine(self, engine: Engine) -> None:
+        if not engine.is_local and self.has_pipes:
+            raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
 
     def watched(self, engine: Engine, reads: Dataset[tuple[T, Account]]) -> Dataset[tuple[T, Account]]:
         """The same blocks, with progress shown, rejects saved and --strict enforced. That takes accounts in order."""
@@ -137,6 +174,10 @@ class Inputs:
         if skipped := self.skipped:
             names = ", ".join(inert(log.source.name) for log in skipped[:20]) + (", …" if skipped[20:] else "")
             warn(f"skipped {plural(len(skipped), 'file')} that no log format fits: {names}. See `logkin formats`.")
+        for message in dict.fromkeys(table.caveat for table in self.tables if table.caveat):
+            notice(message)
+        if any(not log.source.named for log in self.logs) and any(t.source and not t.source.named for t in self.tables):
+            notice("Both logs and Parquet files were found. If those were made from these logs, requests count twice.")
         if account.rejected:
             first = account.example(self.names, anonymize=self.accounting.anonymize)
             where = f"All are in {self.accounting.rejects}." if self.rejects else "--rejects FILE saves them all."
@@ -145,12 +186,16 @@ class Inputs:
             notice(f"{plural(account.without_zone, 'time')} had no zone, so UTC was assumed. --log-tz sets another.")
 
 
-def _blocks(task: Range | Batch | Slice) -> Iterator[Range | Block | Slice]:
+def _blocks(task: Task) -> Iterator[Range | Block | Slice | Rows]:
+    if isinstance(task, Portion):
+        return task.blocks()
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
-def _read(request: Request, columns: dict[str, str], block: Range | Block | Slice) -> Read:
+def _read(request: Request, columns: dict[str, str], block: Range | Block | Slice | Rows) -> Read:
     """`columns` has what the parser calls each column."""
+    if isinstance(block, Rows):
+        return block.read()
     if isinstance(block, Slice):
         return block.read(list(columns)), Account(progress=block.size)
     hits, account = read_block(request, block)
@@ -158,28 +203,45 @@ def _read(request: Request, columns: dict[str, str], block: Range | Block | Slic
 
 
 @contextmanager
-def open_inputs(paths: Sequence[str], parsing: Parsing, accounting: Accounting) -> Iterator[Inputs]:
+def open_inputs(logs: Any, parsing: Parsing, accounting: Accounting) -> Iterator[Inputs]:
     """Find out how to read each input of a query."""
     parsing.check()
     with ExitStack() as stack:
+        paths, frames = paths_and_frames(logs)
         stores, others = open_stores(paths)
-        sources = held_sources(others, stack) if others or not stores else []
+        sources, parquets = unpack(held_sources(others, stack) if others or not (stores or frames) else [], stack)
+        tables, unfit = [Table.of_frame(frame, parsing) for frame in frames], []
+        for source in parquets:
+            try:
+                tables.append(Table.of_parquet(source, parsing, stack))
+            except NoHits as error:
+                if source.named or accounting.strict:
+                    raise
+                unfit.append((Log(source, parsing), error))
+        if unfit and not (sources or stores or tables):
+            raise unfit[0][1]
         if len(stores) + len(sources) > 1:  # they may have to be compared
             sources = [spooled(one, stack) for one in sources]
-        yield inputs_of(detect(sources, parsing, stack), stores, parsing, accounting, stack)
+        inputs = inputs_of(detect(sources, parsing, stack), stores, tables, parsing, accounting, stack)
+        yield replace(inputs, skipped=[*inputs.skipped, *(log for log, _ in unfit)])
 
 
 def inputs_of(
-    found: Sequence[Log], stores: list[Snapshot], parsing: Parsing, accounting: Accounting, stack: ExitStack
+    found: Sequence[Log],
+    stores: list[Snapshot],
+    tables: list[Table],
+    parsing: Parsing,
+    accounting: Accounting,
+    stack: ExitStack,
 ) -> Inputs:
     """Refuse what cannot be read. The file of rejects is written when the stack closes."""
     logs = [log for log in found if log.reading or log.is_empty]
     skipped = [log for log in found if not (log.reading or log.is_empty)]
     for log in skipped:
-        if log.source.named or accounting.strict or not (logs or stores):
+        if log.source.named or accounting.strict or not (logs or stores or tables):
             raise LogkinError(explain(log, log.parsing, anonymize=accounting.anonymize))
     load_kernels()  # here, so that a first run compiles them before any task starts
-    inputs = Inputs(logs, skipped, stores, parsing, accounting)
+    inputs = Inputs(logs, skipped, stores, parsing, accounting, tables=tables)
     if not accounting.rejects:
         return inputs
     saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)

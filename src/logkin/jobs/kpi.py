@@ -15,7 +15,7 @@ from logkin.jobs.needs import Wants
 from logkin.jobs.run import open_run
 from logkin.metrics.measure import PROXIES, Query
 from logkin.notices import notice
-from logkin.options import PathLike, Paths, listed
+from logkin.options import Logs, PathLike, listed
 from logkin.zones import HOUR
 
 COLUMNS = {
@@ -28,7 +28,7 @@ COLUMNS = {
 
 
 def kpi(
-    *logs: Paths, page: str | list[str] | None = None, pages: PathLike | None = None, **options: Any
+    *logs: Logs, page: str | list[str] | None = None, pages: PathLike | None = None, **options: Any
 ) -> dict[str, pl.DataFrame] | None:
     """The tables pv, ip, time, browser and domain, over the requests with status below 400, each sorted by key.
 

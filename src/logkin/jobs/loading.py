@@ -24,11 +24,12 @@ from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.local import THREADS
 from logkin.engines.memory import size_of
 from logkin.engines.partitions import batches
+from logkin.errors import UsageError
 from logkin.files import blocks
 from logkin.hits import Hits, concat
 from logkin.jobs.copies import each_once
 from logkin.jobs.inputs import Inputs, Read
-from logkin.jobs.needs import Needs, Wants, needs_for
+from logkin.jobs.needs import Needs, Wants, needs_for, needs_site
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
 from logkin.metrics.measure import Partitions, Query, measure_all, measure_in_pieces
@@ -137,16 +138,24 @@ def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
     """The inputs' blocks, after the early filters."""
     early, rules, clock, kept = needs.early, run.rules, run.clock, needs.parsed
     has_filters = run.filters != Filters()
-    period, columns = _period(early, rules), parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])])
+    period = _period(early, rules)
+    columns = parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])], needs.given)
+    given = [name for name in columns if name in needs.given]
+    to_derive = [name for name in given if not run.inputs.all_have(name)]
+    if not run.has_given_sites and (late := [name for name in to_derive if needs_site([name])]):
+        raise UsageError(f"only some inputs have the column {late[0]}. Pass --site, so that the others get it too.")
+    asked = list(dict.fromkeys([*columns, *parsed_needs(to_derive)]))
 
     def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
-        return inputs.read(run.engine, [*columns, *more], period, range_size, whole_referrers=needs.whole_referrers)
+        return inputs.read(run.engine, [*asked, *more], period, range_size, whole_referrers=needs.whole_referrers)
 
     def chosen(block: Read) -> Read:
         hits, account = block
+        own_rules = replace(rules, zone=clock.zone(account.offsets))
+        hits = derive(hits, to_derive, own_rules)
         if not has_filters or not len(hits):
             return hits.select(kept), account
-        times, own_rules = hits["time"].series().to_physical(), replace(rules, zone=clock.zone(account.offsets))
+        times = hits["time"].series().to_physical()
         hits = early.choose(early.bound(hits.select(columns), own_rules), own_rules).select(kept)
         return hits, replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))
 

@@ -1,6 +1,6 @@
 """What a job needs of the hits, and at which step each column is made."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from logkin.columns import COLUMNS, column, lineage, parsed_needs
@@ -32,6 +32,7 @@ class Needs:
     tie_breaks: Sequence[str]
     infers_site: bool
     keeps_extras: bool  # a hidden field of the format's own is masked, not emptied
+    given: Collection[str]  # derived columns that a table brings. The other inputs get them as they are read
 
     @property
     def marks(self) -> list[str]:
@@ -59,7 +60,7 @@ class Needs:
     @property
     def parsed(self) -> list[str]:
         """The columns that `describe` starts with."""
-        return parsed_needs([*self.finished, *self.evidence])
+        return parsed_needs([*self.finished, *self.evidence], self.given)
 
     @property
     def whole_referrers(self) -> bool:
@@ -70,7 +71,8 @@ class Needs:
 def needs_for(run: Run, wants: Wants) -> Needs:
     filters, marks, anonymize = run.filters, needs_of(wants.metrics), run.inputs.accounting.anonymize
     run.check_columns(filters.columns)
-    infers_site = _needs_site([*wants.columns, *filters.columns]) and not run.has_given_sites
+    given = run.inputs.given
+    infers_site = needs_site([*wants.columns, *filters.columns], given) and not run.has_given_sites
     # The site comes from the whole input, and visits are formed before --where. Otherwise filters go first.
     if infers_site:
         early, late = Filters(), filters
@@ -85,19 +87,21 @@ def needs_for(run: Run, wants: Wants) -> Needs:
     # A panel may choose its hits by a mark. That is made by `mark`, and is neither read nor masked.
     columns = [name for name in wants.columns if name in COLUMNS or name not in marks]
     wants = replace(wants, columns=columns, hidden=columns if anonymize else wants.hidden, of_views=of_views)
-    return Needs(wants, early, late, ties, infers_site, keeps_extras=not anonymize)
+    return Needs(wants, early, late, ties, infers_site, keeps_extras=not anonymize, given=given)
 
 
-def _needs_site(names: Iterable[str]) -> bool:
-    return "_is_internal" in lineage(names)
+def needs_site(names: Iterable[str], given: Collection[str] = ()) -> bool:
+    return "_is_internal" in lineage(names, given)
 
 
 def _waits(name: str) -> bool:
     """Whether `finish` derives a column: it needs the site, or it is quickly made from a column with few values."""
-    return _needs_site([name]) or not {"time", "host", "referrer_domain"}.isdisjoint(lineage(column(name).needs))
+    return needs_site([name]) or not {"time", "host", "referrer_domain"}.isdisjoint(lineage(column(name).needs))
 
 
-def described_for(names: Iterable[str]) -> list[str]:
+def described_for(names: Iterable[str], given: Collection[str]) -> list[str]:
     """The columns that `describe` makes for these: themselves, or for one that waits, what it needs."""
-    found = (described_for(column(name).needs) if _waits(name) else [name] for name in names)
+    found = (
+        described_for(column(name).needs, given) if name not in given and _waits(name) else [name] for name in names
+    )
     return list(dict.fromkeys(name for some in found for name in some))

@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from logkin.columns import lineage
 from logkin.columns.masks import mask_text
 from logkin.columns.masks.addresses import Setting
 from logkin.dashboard.figures import Plan, compute
@@ -21,7 +20,7 @@ from logkin.files.targets import new_file
 from logkin.jobs.loading import Loaded, load
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
-from logkin.options import Names, Paths, listed, names
+from logkin.options import Logs, Names, listed, names
 from logkin.parsing.account import Account
 
 FORMS = ("html", "json", "xlsx", "table")
@@ -29,22 +28,22 @@ PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
 
 
 def report(
-    *logs: Paths, panel: Names | None = None, show_ips: bool = False, **options: Any
+    *logs: Logs, panel: Names | None = None, show_ips: bool = False, **options: Any
 ) -> dict[str, pl.DataFrame] | None:
     """Totals, traffic over time and the top rows of each panel. `panel` adds one for any column.
 
     `output` may be an .html, .json or .xlsx file, in which addresses are masked unless `show_ips`, or `-` for text.
     Without it, the tables are returned by name.
     """
-    with open_run(logs, options) as run:
-        output, columns = run.output, names(panel)
+    columns = names(panel)
+    with open_run(logs, options, lambda run: run.check_columns(columns)) as run:
+        output = run.output
         form = _form(output)
         if output.is_folder:
             raise UsageError("a report is one file. Name an .html, .json or .xlsx file.")
         replace(output, format=output.format or ("table" if output.output == "-" else None)).check(
             run.inputs.paths, FORMS
         )
-        run.check_columns(columns)
         if show_ips and run.inputs.accounting.anonymize:
             raise UsageError("--show-ips and --anonymize contradict each other. Leave one out.")
         summary, account, proxies = _summarise(run, form, [*map(custom_panel, columns)], show_ips, options)
@@ -81,7 +80,7 @@ def _summarise(
     if form == "table":
         plan = Plan([*(PANELS[name] for name in IN_TERMINAL), *added], TOTALS, ("ips",), 10, in_detail=False)
     else:
-        panels = [one for one in PANELS.values() if run.rules.geoip or "_place" not in lineage(one.by)]
+        panels = [one for one in PANELS.values() if not run.lacks_database(one.by)]
         plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
     is_shared = form in ("html", "json", "xlsx")
     hidden = [name for one in plan.panels for name in one.by] if is_shared else []
@@ -111,6 +110,7 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
     return About(
         inputs=[
             *(base_name(store.path) for store in inputs.stores),
+            *(base_name(table.layout.name) for table in inputs.tables),
             *(base_name(log.source.name) for log in inputs.logs),
         ],
         formats=list(dict.fromkeys(formats)),

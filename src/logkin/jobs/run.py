@@ -1,8 +1,8 @@
 """One run of a log job: its inputs, its options as rules and filters, and what it says when it is done."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -22,16 +22,17 @@ from logkin.engines import open_engine
 from logkin.engines.dataset import Engine
 from logkin.engines.memory import stage_size
 from logkin.engines.notes import beside_note
-from logkin.errors import UsageError, check_names
+from logkin.errors import UnknownColumn, UsageError, check_names
 from logkin.files import blocks
 from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
+from logkin.jobs.late_fields import with_late_fields
 from logkin.metrics.sites import given_sites
 from logkin.moments import typed_time
 from logkin.notices import notice
-from logkin.options import check_options, listed, pick
+from logkin.options import check_options, pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
 from logkin.parsing.parse import Parsing
@@ -96,7 +97,7 @@ class Run:
         """The same, at the price of reading the logs an extra time."""
         if self.clock.offsets is None or any(log.source.is_read_once for log in self.inputs.logs):
             return self
-        logs = replace(self.inputs, stores=[])
+        logs = self.inputs.only(self.inputs.logs)
         reads = logs.read(self.engine, ["time"], Period(), blocks.BLOCK_SIZE, whole_referrers=False)
         return self.after(reduce(add, reads.map(lambda read: read[1].offsets)))
 
@@ -112,12 +113,15 @@ class Run:
     def is_masked(self) -> bool:
         return any(store.manifest.anonymized for store in self.inputs.stores)
 
+    def lacks_database(self, names: Iterable[str]) -> bool:
+        return not self.rules.geoip and "_place" in lineage(names, self.inputs.given)
+
     def check_columns(self, names: Iterable[str]) -> None:
         known = self.known
         for name in names:
             if name not in known and (name.startswith("_") or not find_field(name, self.inputs.extras)):
                 check_names("column", [name], known)
-            if "_place" in lineage([name]) and not self.rules.geoip:
+            if self.lacks_database([name]):
                 raise UsageError(f"the column {name} needs a database. Pass a MaxMind or DB-IP file with --geoip.")
 
     def schema(self, names: Iterable[str]) -> pl.Schema:
@@ -164,20 +168,34 @@ def in_zone(zone: Zone, piece: Piece) -> Piece:
 
 
 @contextmanager
-def open_run(logs: Any, options: dict[str, Any]) -> Iterator[Run]:
-    """A run on these logs and stores, with the options that all log jobs share."""
+def open_run(logs: Any, options: dict[str, Any], check: Callable[[Run], object] = lambda _: None) -> Iterator[Run]:
+    """A run on these inputs, with the options that all log jobs share.
+
+    `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
+    """
     check_options(options, Parsing, Accounting, Selection, Resources, Output)
     chosen, accounting, output = pick(Selection, options), pick(Accounting, options), pick(Output, options)
     resources = pick(Resources, options)
     stage_size(resources.memory)  # wrong options fail before any file is touched
     if accounting.rejects and output.output and os.path.realpath(accounting.rejects) == os.path.realpath(output.output):
         raise UsageError("--rejects names the same place as the output. Give each its own file.")
-    with open_inputs(listed(logs), pick(Parsing, options), accounting) as inputs:
+    with open_inputs(logs, pick(Parsing, options), accounting) as inputs, ExitStack() as stack:
         clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
         rules = _rules(chosen, inputs, clock.zone())
-        filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras])
-        with open_engine(resources.spark, resources.memory) as engine:
-            yield Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies)
+        engine = stack.enter_context(open_engine(resources.spark, resources.memory))
+        sought = set[str]()
+        while True:
+            try:
+                filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras])
+                run = Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies)
+                check(run)
+                break
+            except UnknownColumn as unknown:
+                if unknown.name in sought:
+                    raise
+                sought.add(unknown.name)
+                inputs = with_late_fields(inputs, unknown.name, engine, stack)
+        yield run
 
 
 def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:

@@ -7,31 +7,32 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from logkin.columns import lineage
 from logkin.columns.filters import Filters
 from logkin.engines.notes import beside_note
 from logkin.errors import UsageError
 from logkin.hits import Hits
 from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, in_zone, open_run
-from logkin.options import Paths, listed
+from logkin.jobs.tables import paths_and_frames
+from logkin.options import Logs
 from logkin.parsing.account import Account, total
 from logkin.zones import Zone
 
 
-def scan(*logs: Paths, **options: Any) -> pl.LazyFrame:
+def scan(*logs: Logs, **options: Any) -> pl.LazyFrame:
     """The hits with every column. The logs are read when the frame is collected, and only for the columns in use."""
-    paths = listed(logs)
+    paths, frames = paths_and_frames(logs)
+    inputs = (*paths, *frames)  # an iterator would not last until the frame is collected
     if options.get("output"):
         raise UsageError("scan has no output. Use the LazyFrame's own sink_parquet or sink_csv.")
-    with open_run(paths, {**options, "rejects": None}) as first:
+    with open_run(inputs, {**options, "rejects": None}) as first:
         if first.inputs.has_pipes:
             raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")
         schema = in_zone(first.zone, first.schema(first.known).to_frame()).schema
     replace(first, filters=Filters()).conclude(Account())  # no filter has been applied yet
 
     def read(names: list[str], _: pl.Expr | None) -> Iterator[pl.DataFrame]:
-        with open_run(paths, options) as run:
+        with open_run(inputs, options) as run:
             accounts = []
             for hits, account, _zone in hits_with(run, names):
                 accounts.append(account)
@@ -55,8 +56,7 @@ def lazy_frame(read: Callable[[list[str], pl.Expr | None], Iterator[pl.DataFrame
 
 def hits_with(run: Run, names: list[str]) -> Iterator[tuple[pl.DataFrame, Account, Zone]]:
     """The run's hits with any of the known columns, their accounts and zones. Places are null without a database."""
-    lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if "_place" in lineage([name])}
-    lacking = {} if run.rules.geoip else lacking
+    lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if run.lacks_database([name])}
     blocks, before, run = stream(run, [name for name in names if name not in lacking] or ["time"])
     for hits, account in blocks.map(beside_note(Hits.frame)):
         yield hits.with_columns(**lacking)[:, names], before + account, run.clock.zone(account.offsets)

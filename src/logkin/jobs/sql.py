@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -15,26 +16,22 @@ from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.scan import hits_with, lazy_frame
-from logkin.options import Paths
+from logkin.options import Logs
 from logkin.parsing.account import Account, total
 from logkin.zones import UTC_ZONE, Zone
 
 
-def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
+def sql(query: str, *logs: Logs, **options: Any) -> pl.DataFrame | None:
     """The result of a query in Polars' SQL over `hits`. Returns the rows, or None if they went to `output`."""
     if options.get("spark"):
         raise UsageError("sql runs in one process. On Spark, read a store's Parquet files with Spark SQL.")
-    with open_run(logs, options) as run, sql_errors("the query", run.known):
+    with open_run(logs, options, partial(_check, query)) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)
-        run.check_columns(
-            name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query)
-        )
         query = with_fixed_now(query)
         has_instants = with_clock_literals(query, UTC_ZONE) != query  # they must be clocks before any line is read
         run = run.settled() if has_instants else run.without_doubt()
         query = with_clock_literals(query, run.zone)
         schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
-        pl.SQLContext(hits=schema.to_frame()).execute(query).collect_schema()  # so that errors quote the user's words
         rewritten = rewritten_query(query, schema)
         plan = pl.SQLContext(hits=schema.to_frame()).execute(rewritten).explain(optimized=False)
         hits, accounts = _hits(run, query, schema, plan)
@@ -42,6 +39,14 @@ def sql(query: str, *logs: Paths, **options: Any) -> pl.DataFrame | None:
         result, _ = run.deliver(_with_instants(run, rows, accounts))
     run.conclude(total(accounts))
     return result
+
+
+def _check(query: str, run: Run) -> None:
+    """Try the query on no rows before it is rewritten, so that errors quote the user's words."""
+    run.check_columns(name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query))
+    blank = for_sql(run.schema(run.known).to_frame(), run.zone)
+    with sql_errors("the query", run.known):
+        pl.SQLContext(hits=blank).execute(with_clock_literals(with_fixed_now(query), run.zone)).explain()
 
 
 def _with_instants(run: Run, rows: pl.LazyFrame, accounts: list[Account]) -> Rows[Zone]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from logkin.columns import derive, parsed_needs
+from logkin.columns import derive, lineage, parsed_needs
 from logkin.columns.column import Rules
 from logkin.columns.privacy import hide
 from logkin.hits import Coded, Hits
@@ -23,15 +23,16 @@ FEW_VALUES = 10_000  # a larger dictionary is worth a pass over the rows to make
 
 def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
     """Work out what one hit's text decides, and drop the text that is not needed any more."""
-    names = described_for([*needs.finished, *needs.evidence])
-    costly = [name for name in needs.wants.of_views if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES]
+    names = described_for([*needs.finished, *needs.evidence], needs.given)
+    from_text = (name for name in needs.wants.of_views if set(needs.given).isdisjoint(lineage([name])))
+    costly = [name for name in from_text if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES]
     hits = derive(hits.hand_over(), (name for name in names if name not in costly), rules)
     if costly:
         of_views = derive(_as_page_views_have(hits, parsed_needs(costly)), costly, rules)
         hits = hits.with_columns(of_views.select(costly).columns)
     hits = _compact(hits.select(names))
     evidence = evidence_of(derive(hits, needs.evidence, rules), in_full=needs.infers_site)
-    return hits.select(described_for(needs.finished)), evidence
+    return hits.select(described_for(needs.finished, needs.given)), evidence
 
 
 def finish(needs: Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hits:

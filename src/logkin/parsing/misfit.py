@@ -15,9 +15,8 @@ from logkin.text import decode_lines
 OTHER_FILES = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "is in UTF-32. Pass --encoding utf-32.",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is in UTF-16. Pass --encoding utf-16.",
-    (b"PK\x03\x04",): "is a zip archive. Unpack it, or compress it with gzip, bzip2, xz or zstd.",
+    (b"PK\x03\x04",): "is a workbook or another office document. Save its rows as CSV.",
     (b"[\n", b"[\r", b"[{"): "is one JSON array. Write one record a line, for example with `jq -c '.[]'`.",
-    (b"PAR1",): "is a Parquet file, not a log. To read a store, name its folder.",
 }
 
 

@@ -47,7 +47,7 @@ def access_of_logs(sources: Iterable[Source], store: Path) -> Access:
     umask = _umask()
     is_public, groups = True, set[int | None]()
     for source in sources:
-        barriers = _barriers(source, store)
+        barriers = _barriers(source.origin, store)
         if barriers is None:
             return Access()
         for status, bit in barriers:

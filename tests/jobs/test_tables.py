@@ -1,0 +1,136 @@
+import gzip
+import tarfile
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+
+import logkin
+from logkin.columns import PUBLIC
+from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, START, TIMED, hit, run, traffic
+
+EVERY_COLUMN = [name for name in PUBLIC if name not in ("country", "city", "asn")]
+
+
+@pytest.fixture
+def cleaned(write, tmp_path):
+    def cleaned(lines, fields=None, **options):
+        logkin.clean(write(*lines), fields=fields, output=tmp_path / "hits.parquet", **options)
+        return tmp_path / "hits.parquet"
+
+    return cleaned
+
+
+def requests(*inputs, by, **options):
+    return dict(logkin.count(*inputs, by=by, metrics="requests", **options).rows())
+
+
+def test_cleaned_hits_count_as_their_log(write, tmp_path, engine):
+    log, folder = write(*traffic(700)), f"{tmp_path}/parts/"
+    logkin.clean(log, fields=EVERY_COLUMN, log_format=TIMED, output=folder, format="parquet")
+    frame = logkin.scan(log, log_format=TIMED).collect()
+    query = {"by": "day,channel", "metrics": "requests,ips,visitors,visits,bytes"}
+    expected = logkin.count(log, log_format=TIMED, **query).rows()
+    for table in (folder, frame, logkin.scan(log, log_format=TIMED)):
+        assert logkin.count(table, **query, **engine).rows() == expected
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY_COLUMN if name != "time"])
+def test_any_column_outlasts_what_it_was_made_from(write, name):
+    log = write(*traffic(60))
+    table = logkin.clean(log, fields=["time", name], log_format=TIMED)
+    assert requests(table, by=name) == requests(log, by=name, log_format=TIMED)
+    assert logkin.report(table, panel=name)["totals"]["requests"].item() == 60
+
+
+def test_derived_columns_serve_every_job(cleaned, write):
+    table = cleaned([hit(url="/a.css?v=1"), hit(agent=IPHONE), hit(agent=GOOGLEBOT)], "time,ip,path,browser,is_bot")
+    assert requests(table, by="kind") == {"asset": 1, "page": 2}
+    assert requests(table, write(hit()), by="browser", where="NOT is_bot") == {"Firefox": 2, "Mobile Safari": 1}
+    assert logkin.sql("SELECT url FROM hits WHERE browser = 'Firefox'", table).rows() == [("/a.css",)]
+    assert logkin.scan(table).collect()["is_bot"].to_list() == [False, False, True]
+    assert logkin.kpi(table)["pv"].is_empty()  # no status is known to be below 400
+    assert logkin.formats(table)["fields"][0].to_list() == ["time", "ip", "url", "path", "browser", "is_bot"]
+
+
+def test_a_channel_beside_a_log_needs_the_site(cleaned, write):
+    inputs = cleaned([hit()], "time,channel"), write(hit(referrer="https://example.com/"))
+    with pytest.raises(logkin.UsageError, match="--site"):
+        requests(inputs, by="channel")
+    assert requests(inputs, by="channel", site="example.com") == {"direct": 1, "internal": 1}
+
+
+@pytest.mark.parametrize("fields", ["time", "hour", "day"])
+@pytest.mark.parametrize("offsets", [("+0530", "+0530"), ("-0800", "-0800"), ("+0100", "+0200"), ("+0930", "+1030")])
+def test_days_are_those_of_the_log(cleaned, offsets, fields):
+    times = (
+        f"02/{month}/2026:{clock}:00 {offset}"
+        for month, offset in zip(("Mar", "Jun"), offsets, strict=True)
+        for clock in ("00:10", "23:50")
+    )
+    assert requests(cleaned([hit(at=time) for time in times], fields), by="day") == {
+        date(2026, 3, 2): 2,
+        date(2026, 6, 2): 2,
+    }
+
+
+def test_a_frame_has_its_own_zone_fields_and_types():
+    late = pl.Series([datetime(2026, 3, 2, 0, 30)]).dt.replace_time_zone("Asia/Tokyo").dt.cast_time_unit("ns")
+    frame = pl.DataFrame({"time": late, "status": [404.0], "shard": [7], "country": ["JP"]})
+    found = logkin.clean(frame, fields="day,status,shard,country,url,logs_agent,is_bot")
+    assert found.rows() == [(date(2026, 3, 2), 404, "7", "JP", None, False, False)]
+    assert requests(frame.with_columns(user_agent=None), by="is_bot") == {True: 1}
+    assert logkin.count([frame.clear(), frame.lazy().clear()], metrics="requests").item() == 0
+
+
+def test_places_are_null_for_a_log_beside_a_table(write):
+    frame = pl.DataFrame({"time": [START], "country": ["JP"]})
+    assert requests(frame, write(hit()), by="country") == {"JP": 1, None: 1}
+
+
+def test_tables_are_read_once_beside_copies(write, tiny):
+    lines = [hit(ip=f"192.0.2.{n % 200}", url=f"/{n}", at=n) for n in range(600)]
+    frame = pl.DataFrame({"time": [START], "user_agent": [FIREFOX]})
+    assert logkin.count(frame, write(*lines), write(*lines[300:]), metrics="requests").item() == 601
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"url": ["/"]}, "no column time"),
+        ({"time": ["noon"]}, "time of the frame is String, not Datetime"),
+        ({"time": [START], "status": ["ok"]}, "status of the frame is String"),
+        ({"time": [START], "status": [1200]}, "impossible status 1200"),
+        ({"time": [START, None]}, "without a time"),
+        ({"time": [START], "kind": ["film"]}, "no kind can have"),
+    ],
+)
+def test_a_wrong_table_is_an_error(columns, message):
+    with pytest.raises(logkin.LogkinError, match=message):
+        logkin.count(pl.DataFrame(columns), by="status,kind")
+
+
+def test_parquet_is_told_by_content_wherever_it_is(cleaned, write, tmp_path, tiny):
+    table = cleaned(hit(url=f"/{n}") for n in range(500))
+    data = table.read_bytes()
+    with tarfile.open(tmp_path / "hits.tar", "w") as archive:
+        archive.add(table, "part-0")
+    for path in (write(data), write(gzip.compress(data)), tmp_path / "hits.tar"):
+        assert logkin.clean(path)["url"].to_list() == [f"/{n}" for n in range(500)]
+    assert run("count", "-", "--metrics", "requests", input=data, encoding=None).stdout.split() == [b"requests", b"500"]
+    with pytest.raises(logkin.LogkinError, match="cut short"):
+        logkin.count(write(data[:-20]))
+
+
+def test_other_parquet_in_a_folder_is_skipped(write, tmp_path):
+    write(hit())
+    pl.DataFrame({"price": [1]}).write_parquet(tmp_path / "prices.parquet")
+    with pytest.warns(logkin.LogkinWarning, match="prices.parquet"):
+        assert len(logkin.clean(tmp_path)) == 1
+
+
+def test_a_store_takes_only_logs(cleaned, tmp_path):
+    table = cleaned([hit()])
+    for hits in (table, pl.read_parquet(table)):
+        with pytest.raises(logkin.UsageError, match="Ingest the logs"):
+            logkin.ingest(tmp_path / "store", hits)
