@@ -111,8 +111,7 @@ def test_files_of_every_job_and_a_store(root, write, tmp_path):
         "/pairs/_SUCCESS": "",
     }
     logkin.clean(f"{root}/store", output=f"{root}/hits.parquet")
-    with disk_of(root).read(f"{root}/hits.parquet") as file:
-        assert file.read()[-4:] == b"PAR1"
+    assert logkin.count(f"{root}/hits.parquet", by="url", metrics="requests").rows() == [("/", 2)]
     with pytest.raises(logkin.LogkinError, match="is an input"):
         logkin.friends.pairs(f"{root}/g.txt", output=f"{root}/g.txt")
 

@@ -23,7 +23,7 @@ def test_every_option_finds_a_late_field(write, tiny):
     log = write(*JSON)
     assert logkin.clean(log, fields="cache", where="cache = 'HIT' OR edge = 'AMS'").rows() == [("HIT",), (None,)]
     assert logkin.count(log, metrics="requests", exclude="cache=H*").item() == 4001
-    assert "HIT" in logkin.report(log, panel="cache")["cache"]["cache"]
+    assert "HIT" in logkin.report(log, panel="cache")["by_cache"]["cache"]
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_parquet_is_told_by_content_wherever_it_is(cleaned, write, tmp_path, tin
 def test_other_parquet_in_a_folder_is_skipped(write, tmp_path):
     write(hit())
     pl.DataFrame({"price": [1]}).write_parquet(tmp_path / "prices.parquet")
-    with pytest.warns(logkin.LogkinWarning, match="prices.parquet"):
+    with pytest.warns(logkin.LogkinWarning, match=r"prices\.parquet"):
         assert len(logkin.clean(tmp_path)) == 1
 
 

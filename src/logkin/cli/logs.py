@@ -9,7 +9,10 @@ from logkin.cli import options as shared
 from logkin.cli.options import PATH, completing, log_paths
 from logkin.cli.running import call
 
-EPILOG = "LOG is a file, folder, glob, store, hdfs:// or s3:// URL, or - for standard input; plain or compressed."
+EPILOG = (
+    "LOG is a file, folder, glob, tar or zip archive, store, Parquet file of hits, hdfs:// or s3:// URL, "
+    "or - for standard input; plain or compressed."
+)
 
 
 @click.command(epilog=EPILOG)

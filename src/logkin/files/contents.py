@@ -7,6 +7,7 @@ from secrets import token_hex
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, cast
 
 from logkin.files.blocks import open_stream, reading
+from logkin.files.cursor import cursor
 from logkin.files.sources import Source
 from logkin.files.spool import Spool
 from logkin.lazy import lazy
@@ -96,7 +97,17 @@ class Contents:
         """It is shared by all members, since to open it is to read its whole list of them."""
         from zipfile import ZipFile
 
+        source = self.source
+        if self.is_plain and source.is_local_file:  # a folder may have more archives than can be open at once
+            return ZipFile(cursor(self._read_at, lambda: source.size or 0))
         return ZipFile(self.stack.enter_context(self.open()))
+
+    def _read_at(self, position: int, buffer: Any) -> int:
+        with self.open() as file:
+            file.seek(position)
+            data = file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Elsewhere, (self.source, self.is_plain, self._token)

@@ -17,7 +17,8 @@ from logkin.files.holding import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.jobs.rejects import RejectsFile, StrictError, rejects_file
-from logkin.jobs.tables import NoHits, Portion, Rows, Table, paths_and_frames
+from logkin.jobs.table_layout import NoHits
+from logkin.jobs.tables import Portion, Rows, Table, paths_and_frames
 from logkin.kernels.library import load_kernels
 from logkin.notices import inert, notice, plural, progress, warn
 from logkin.parsing.account import Account
