@@ -59,7 +59,8 @@ def user_formats(text: str) -> tuple[Format, ...]:
     if not VARIABLE.search(layout) and re.search(r"%\^(?![a-zA-Z]{2})|%d\b.*%t", layout):
         raise UsageError("--log-format is in GoAccess's syntax. Pass the server's own format string, or leave it out.")
     tokens = nginx_layout(layout, whole_times=escape == "csv") if VARIABLE.search(layout) else apache_layout(layout)
-    found = Format("custom", _stripped(tokens), escaping or "backslash", has_titles=escape in ("csv", "tsv"))
+    is_table = escape in ("csv", "tsv")
+    found = Format("custom", _stripped(tokens), escaping or "backslash", agents_optional=is_table, has_titles=is_table)
     if layout.startswith("{") and not escaping and VARIABLE.search(layout):
         found = replace(found, escaping="json")
     return (_checked(_as_csv(found) if escape == "csv" else with_labels(found)),)

@@ -167,7 +167,7 @@ class Assignment:
         """A virtual host that is an address, before the client's."""
         first = self.columns[0]
         is_server = first.kind == "socket" and all(one.rpartition(":")[2] in SERVER_PORTS for one in first.logged)
-        return [0] if is_server and not first.label else []
+        return [0] if is_server and not first.label and self.columns[1].kind == "address" else []
 
     def _status(self) -> None:
         statuses = [place for place in self._bare("integer") if _are_statuses(self.columns[place])]
