@@ -21,6 +21,7 @@ PYTHON = sys.executable
 QUICK_SECONDS = 6  # a quicker command runs three times, and its best run counts
 FORMATS = """common vhost_combined main combined_extra ingress-nginx traefik alb elb s3 haproxy envoy w3c cloudfront
 json caddy traefik_json cloudflare squid cloudstorage custom""".split()
+DETECTED = ("combined", "alb", "json", "caddy", "custom", "combined_extra")
 MOST_SLOW = {"every-url": 3, "every-agent": 8}
 CUSTOM = (
     '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
@@ -134,6 +135,8 @@ def formats():
     for name in [*FORMATS, "docker", "cri", "compose", "syslog", "tolerant"]:
         ratio = cost(name, *["--log-format", CUSTOM] * (name == "custom")) / usual
         target("times as slow per byte", ratio, most=3 if name == "tolerant" else 2)
+    target("times as slow per byte, inferred", cost("custom") / usual, most=2)
+    subprocess.run([PYTHON, "-m", "bench.detection", *(need(f"format-{name}") for name in DETECTED)], check=True)
     one = logkin("count, one gzip file", "count", need("usual-gz"))
     target(
         "times as slow", logkin("count, 5,000 gzip files", "count", need("usual-files")).seconds / one.seconds, most=2

@@ -182,7 +182,7 @@ def test_a_glob_must_match_a_value_of_a_closed_set(write):
 
 def test_a_closed_set_holds_what_its_description_names():
     for name in ("kind", "bot_kind", "channel", "device"):
-        described = COLUMNS[name].description.removesuffix(".").replace(" or ", ", ").split(", ")
+        described = COLUMNS[name].description.partition(".")[0].replace(" or ", ", ").split(", ")
         assert sorted(COLUMNS[name].values) == sorted(described)
 
 

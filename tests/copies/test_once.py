@@ -17,6 +17,7 @@ LOG, OTHER = readers(600), readers(600, seed=1)
 DAYS = [readers(50, seed=10 + day, start=day * 86400) for day in range(8)]
 WEB = [with_checks(readers(200, seed))[:-2] for seed in (2, 3, 4)]
 NIGHT = checks(100, start=1200)
+FEW = [hit(ip=f"198.51.{number % 4}.1", url=f"/{number % 3}", at=number) for number in range(600)]
 COPIES = {
     "halves, then both": ([LOG[:300], LOG[300:], LOG], 600),
     "thirds, then all backwards": ([LOG[:200], LOG[200:400], LOG[400:], LOG[400:] + LOG[200:400] + LOG[:200]], 600),
@@ -32,6 +33,7 @@ COPIES = {
     "a line deleted, and grown": ([LOG[:400], LOG[:398] + LOG[399:]], 600),
     "a line edited": ([LOG, [*LOG[:50], LOG[50].replace("/post/", "/x/"), *LOG[51:]]], 600),
     "the first line edited": ([LOG, [LOG[0].replace("/post/", "/x/"), *LOG[1:]]], 600),
+    "four readers of three pages": ([FEW[:400], FEW[250:]], 600),
     "grep": ([LOG, [line for line in LOG if "iPhone" in line]], 600),
     "grep first": ([[line for line in LOG if "iPhone" in line and line != LOG[-1]], LOG], 600),
     "an older copy": ([LOG, LOG[:500]], 600),

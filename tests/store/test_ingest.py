@@ -262,10 +262,12 @@ def test_a_store_of_release_0_2_0_takes_no_copy_of_its_log(store, write, anonymi
     log = gzip.decompress((saved / "access.log.gz").read_bytes()).splitlines(keepends=True)
     shutil.copytree(saved / ("anonymized" if anonymize else "plain"), store)
     assert logkin.count(store, write(*log), metrics="requests").item() == 200
+    assert ("ana@" in logkin.clean(store, fields="url,user_agent").write_csv()) != anonymize
     copies = (log, log[:150], log[50:120], log[:70] + log[71:], [line.replace(b"\n", b"\r\n") for line in log])
     assert [logkin.ingest(store, write(*copy))["added"].item() for copy in copies] == [0] * 5
     assert logkin.ingest(store, write(*log[100:], hit(at="01/Jul/2026:00:30:00 +0200"))).row(0) == (1, 201)
     assert logkin.store.check(store) == 201
+    assert any("ana@" in pl.read_parquet(part).write_csv() for part in store.rglob("*.parquet*")) != anonymize
     assert logkin.store.info(store)["version"].item() == 2
     assert str(logkin.count(store, by="day")["day"].max()) == "2026-07-01"
 

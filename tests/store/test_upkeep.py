@@ -159,3 +159,13 @@ def test_a_wrong_first_try_leaves_no_zone_behind(store, write):
     for options, zone in (({}, "UTC"), ({"log_tz": "Europe/Paris"}, "Europe/Paris")):
         logkin.ingest(store, log, **options)
         assert logkin.store.info(store)["zone"].item() == zone
+
+
+def test_remove_undoes_only_what_a_wrong_join_has_added(store, write):
+    good, joined = write(FIRST, name="good.log"), write(FIRST + MORE, name="joined.log")
+    logkin.ingest(store, good)
+    logkin.ingest(store, joined)
+    assert "To remove both, give 0" in run("store", "remove", store, good, status=2).stderr
+    assert logkin.store.remove(store, joined) == 50
+    assert logkin.ingest(store, good).row(0) == (0, 100)
+    assert logkin.ingest(store, joined).row(0) == (50, 150)

@@ -19,9 +19,9 @@ from logkin.zones import MINUTE
 PAIRS = pl.Schema({"line": pl.Int64(), "known_line": pl.Int64()})
 SEVERAL = 2  # clients
 LONG = 30  # requests in a run, which each log has only once
-# A client that keeps repeating a few requests and posts nothing may be a monitor that does not say so. It proves
-# nothing if it is a bot, and otherwise only as one of a crowd.
-FEW_REQUESTS, REPEATS, CROWD = 3, 3, 8
+# A client that posts nothing and keeps repeating one request, or a few if it is a bot, may be a monitor that does not
+# say so. Such a bot proves nothing, and any other such client only as one of a crowd.
+FEW_REQUESTS, REPEATS, CROWD = 5, 3, 8
 # Where the time goes back by more than this, between so many rows at which it does not, two logs were joined.
 SEAM, ROWS_IN_ORDER = MINUTE, 5
 NEARLY_ALL = 0.9
@@ -104,7 +104,8 @@ def _pairs(new: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 def _repeaters(trace: pl.DataFrame) -> pl.Series:
     requests = pl.col("request").n_unique()
-    repeats = (requests <= FEW_REQUESTS) & (pl.len() >= REPEATS * requests) & ~pl.col("is_post").any()
+    few = pl.when(pl.col("is_bot").first()).then(FEW_REQUESTS).otherwise(1)
+    repeats = (requests <= few) & (pl.len() >= REPEATS * requests) & ~pl.col("is_post").any()
     return trace.group_by("client").agg(repeats=repeats).filter("repeats")["client"]
 
 

@@ -59,12 +59,16 @@ class Comparison:
 
     def _repeated_lines(self, pair: Pair) -> Stretches | None:
         earlier, later = (self._inputs.logs[number] for number in pair)
-        if earlier.opening == later.opening and blocks.starts_with(earlier.source, later.source):
+        is_alike = earlier.opening == later.opening and blocks.starts_with(earlier.source, later.source)
+        if is_alike:
             start = self._trace(later.without(Stretches.between(PROOF_LINES + 1, END)))
             if len(shared_lines(start, start)):
                 return EVERYTHING
         trace = self._traces(pair[1])
         shared = shared_lines(trace, self._traces(pair[0]))
+        if is_alike and shared.is_empty():
+            names = inert(f"{later.source.name} has the same lines as {earlier.source.name}")
+            notice(f"{names}, but from too few clients to prove a copy. Both count: leave one out if it is.")
         return stretches_of(trace, shared["line"]) if len(shared) else None
 
     def _trace(self, log: Log, *, is_masked: bool = False) -> pl.DataFrame:

@@ -82,7 +82,10 @@ def ingest(
         if not zone and manifest.offsets is None and manifest.zone == log_zone:
             manifest.zone = _log_zone(manifest) or log_zone  # --log-tz has been put right
         if manifest.zone:
-            manifest.set_clock(_followed(manifest.clock, account.offsets, is_first=is_first))
+            offsets = account.offsets
+            if found.manifest.version == 1 and manifest.offsets is not None:  # it has not noted those of its lines
+                offsets = inputs.offsets(engine)
+            manifest.set_clock(_followed(manifest.clock, offsets, is_first=is_first))
     if account.has_more_fields:
         warn(f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block.")
     inputs.conclude(account)

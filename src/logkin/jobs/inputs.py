@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
-from logkin.clocks import Clock, common_clock
-from logkin.columns import COLUMNS, own_column
+from logkin.clocks import Clock, Offsets, common_clock
+from logkin.columns import column, own_column
 from logkin.engines.dataset import Dataset, Engine
 from logkin.errors import LogkinError, UsageError
 from logkin.files import blocks
@@ -145,7 +145,7 @@ class Inputs:
         self.check_engine(engine)
         tasks: list[Task] = [one for store in self.stores for one in store.slices(period)]
         tasks += [one for table in self.tables for one in table.portions(columns, is_local=engine.is_local)]
-        columns = [name for name in columns if name in PARSED or name not in COLUMNS]
+        columns = [name for name in columns if not column(name).derive]
         if self.logs or not tasks:
             tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields
@@ -158,6 +158,11 @@ class Inputs:
         )
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
         return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, asked))
+
+    def offsets(self, engine: Engine) -> Offsets:
+        """Those of the logs' times, from a pass of its own."""
+        reads = self.only(self.logs).read(engine, ["time"], Period(), blocks.BLOCK_SIZE, whole_referrers=False)
+        return sum(reads.map(lambda read: read[1].offsets), Offsets())
 
     def check_engine(self, engine: Engine) -> None:
         if not engine.is_local and self.has_pipes:

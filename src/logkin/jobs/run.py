@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Any, TypeVar
 
 import polars as pl
@@ -23,7 +21,6 @@ from logkin.engines.dataset import Engine
 from logkin.engines.memory import stage_size
 from logkin.engines.notes import beside_note
 from logkin.errors import UnknownColumn, UsageError, check_names
-from logkin.files import blocks
 from logkin.files.disks import absolute
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
@@ -38,7 +35,6 @@ from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
 from logkin.parsing.lacking import Lacks, in_words
 from logkin.parsing.parse import Parsing
-from logkin.store.reading import Period
 from logkin.zones import INSTANT, Zone
 
 N = TypeVar("N")
@@ -99,9 +95,7 @@ class Run:
         """A run that knows every change of its zone from the start, at the price of reading the logs an extra time."""
         if self.clock.offsets is None or any(log.source.is_read_once for log in self.inputs.logs):
             return self
-        logs = self.inputs.only(self.inputs.logs)
-        reads = logs.read(self.engine, ["time"], Period(), blocks.BLOCK_SIZE, whole_referrers=False)
-        return self.after(reduce(add, reads.map(lambda read: read[1].offsets)))
+        return self.after(self.inputs.offsets(self.engine))
 
     def without_doubt(self) -> "Run":
         """A run in which each block can go by the offsets of its own lines."""

@@ -138,7 +138,9 @@ def gather(read_pieces: Iterable[tuple[Reading, Piece]]) -> Iterator[Block]:
     """Neighbouring pieces that are read one way, as blocks: at least one."""
     reading, pieces, size = Reading(BUILTIN["combined"]), list[Piece](), 0
     for next_reading, piece in read_pieces:
-        if pieces and (next_reading != reading or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
+        # After a gap, a piece's first record must not be joined to an open fragment of the piece before.
+        is_apart = (piece.skipped or piece.blanked) and any(wrapper.fragment for wrapper in reading.wrappers)
+        if pieces and (next_reading != reading or is_apart or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
             yield Block(reading, tuple(pieces))
             pieces, size = [], 0
         reading, size = next_reading, size + len(piece.data)

@@ -130,7 +130,10 @@ def _added_lines(
     """The input gets its digests and its number of lines on the way."""
     assert content.log.reading
     known, tail, skipped = addition.known, list[Segment](), addition.old_lines
-    known.name = base_name(content.log.source.name)
+    name = base_name(content.log.source.name)
+    if addition.old_lines and name != known.name:
+        known.earlier.append((known.name, addition.old_lines))
+    known.name = name
     known.formats = list(dict.fromkeys([*known.formats, content.log.reading.name]))
     known.lacks = sorted(content.log.reading.lacks)
     has_head = known.lines > known.ignored

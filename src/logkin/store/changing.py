@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from logkin.columns.privacy import hide_for_store
 from logkin.errors import LogkinError, UsageError
 from logkin.files.disks import is_url
 from logkin.files.targets import writing
+from logkin.hits import Hits
 from logkin.notices import notice
 from logkin.store.access import Access
 from logkin.store.folder import DRAFTS, LOCK, Folder
@@ -70,8 +72,9 @@ def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool =
                 folder.subfolder(name)
             if before is None:
                 folder.commit(manifest)
-            _migrate(path, manifest)
-            yield Change(folder, manifest)
+            keeps_retired &= not manifest.has_old_masks
+            migrate(change := Change(folder, manifest))
+            yield change
             if manifest.dump() != before:
                 folder.commit(manifest)
             with suppress(OSError):  # the change is made, whatever becomes of this
@@ -89,8 +92,11 @@ def misplaced_parts(folder: Folder, manifest: Manifest) -> list[str]:
     ]
 
 
-def _migrate(store: str, manifest: Manifest) -> None:
-    """The parts of version 1 stay as they are, and get checksums."""
+def migrate(change: Change) -> None:
+    """The parts of version 1 get checksums. They stay as they are, unless their text has to be masked again."""
+    store, manifest = str(change.folder.path), change.manifest
+    if manifest.has_old_masks:
+        manifest.parts = [change.write(hide_for_store(Hits.of(change.read(part))).frame()) for part in manifest.parts]
     manifest.parts = [verified(store, part) if part.checksum is None else part for part in manifest.parts]
     manifest.version = VERSION
 

@@ -60,6 +60,7 @@ class Input:
     tail_rejected: int = 0
     tail_ignored: int = 0
     ends: list[int] = field(default_factory=list)  # the lines at which it ended in its last ingests
+    earlier: list[tuple[str, int]] = field(default_factory=list)  # the files that it continued, and their lines
     pruned_before: int | None = None
     shared: str = ""  # its lines whose requests another input brought first. See sharing.py
     is_removed: bool = False  # its rows are gone, except those that other inputs share
@@ -80,7 +81,7 @@ class Input:
 
     def mark_removed(self) -> None:
         self.forget_digests()
-        self.is_removed, self.head, self.formats, self.shared = True, None, [], ""
+        self.is_removed, self.head, self.formats, self.shared, self.earlier = True, None, [], "", []
         self.lines = self.rejected = self.ignored = self.tail_rejected = self.tail_ignored = 0
 
 
@@ -94,6 +95,11 @@ class Manifest:
     parts: list[Part] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)  # parts that the last change has left to be retired
     inputs: list[Input] = field(default_factory=list)
+
+    @property
+    def has_old_masks(self) -> bool:
+        """Version 1 left email addresses and tokens in an anonymized store's text."""
+        return self.anonymized and self.version == 1
 
     @property
     def rows(self) -> int:

@@ -11,13 +11,12 @@ from logkin.notices import notice, plural, warn
 from logkin.options import PathLike
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import LINE
-from logkin.store.changing import existing_manifest, locked, misplaced_parts
+from logkin.store.changing import existing_manifest, locked, migrate, misplaced_parts
 from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
 from logkin.store.manifest import (
     HITS,
     MANIFEST,
     SPARE,
-    VERSION,
     Damaged,
     Input,
     Manifest,
@@ -86,7 +85,7 @@ def repair(store: PathLike) -> int:
             addresses = (change.read(part, ["ip"])["ip"].unique() for part in found)
             manifest.anonymized = all(one.equals(mask(one)) for one in addresses)
             warn(f"both copies of {MANIFEST} are lost, and the store's zone with them. `ingest --tz` sets it again.")
-        manifest.version = VERSION
+        migrate(change)
         folder.commit(manifest)
         folder.renew_spare(manifest.generation)
         folder.tidy(manifest)

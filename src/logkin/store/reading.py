@@ -8,6 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
+from logkin.columns.privacy import hide
 from logkin.files.disks import absolute
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import rows_where
@@ -54,6 +55,7 @@ class Slice:
     part: Part
     left_out: pl.Series
     lacks: Mapping[int, Lacks]  # by the part's inputs
+    has_old_masks: bool
 
     @property
     def size(self) -> int:
@@ -82,6 +84,7 @@ class Slice:
         else:
             rows = read_part(self.store, self.part, names)
         hits = Hits.of(rows.cast(schema_of([name for name in names if name != INPUT])))
+        hits = hide(hits, (name for name in names if name in PARSED)) if self.has_old_masks else hits
         absent = Coded.absent(len(hits))
         return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
 
@@ -130,7 +133,8 @@ class Snapshot:
 
         def slice_of(part: Part) -> Slice:
             lacks = {number: self.lacks.get(number, frozenset()) for number in part.inputs}
-            return Slice(self.path, part, self.left_out.filter(inputs.is_in(part.inputs)), lacks)
+            left_out = self.left_out.filter(inputs.is_in(part.inputs))
+            return Slice(self.path, part, left_out, lacks, self.manifest.has_old_masks)
 
         return [*map(slice_of, parts)]
 

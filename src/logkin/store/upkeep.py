@@ -18,13 +18,14 @@ from logkin.notices import inert, notice, plural
 from logkin.options import PathLike
 from logkin.parsing.detect import Log
 from logkin.parsing.parse import Parsing
+from logkin.parsing.reader import LINE
 from logkin.store.changing import changing, existing_manifest
 from logkin.store.manifest import Input
 from logkin.store.matching import Content
 from logkin.store.parts import INPUT
 from logkin.store.reading import Snapshot
 from logkin.store.recognising import Register, options_of
-from logkin.store.sharing import holders, is_among, rows_shared_of
+from logkin.store.sharing import holders, is_among, packed, rows_shared_of, shared_rows
 from logkin.store.writing import Change
 from logkin.zones import INSTANT, microseconds
 
@@ -109,24 +110,46 @@ def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
 def remove(store: PathLike, input: PathLike | int) -> int:
     """Undo the ingest of one log, given by its file, its name or its number. Returns how many requests went.
 
-    Requests that another input has too stay.
+    Requests that another input has too stay, and so do those of a log that this one has continued.
     """
     path = os.fspath(store)
     existing_manifest(path)
+    typed = str(input) if isinstance(input, int) else os.fspath(input)
     with changing(path, keeps_retired=False) as change:
-        manifest = change.manifest
-        known = _chosen(change, str(input) if isinstance(input, int) else os.fspath(input))
-        # Rows that were kept only for this input's sake go too.
-        gone = {known.id, *(one.id for one in manifest.inputs if one.is_removed and one.id in holders(known))}
-        known.mark_removed()
-        wanted = rows_shared_of(manifest, gone)
-        if manifest.offsets is not None and all(one.is_removed for one in manifest.inputs):
-            manifest.zone = manifest.offsets = None
-        count = change.remove(
-            lambda part: not gone.isdisjoint(part.inputs), pl.col(INPUT).is_in(gone) & ~is_among(wanted)
-        )
-    notice(f"Removed {inert(known.name)} and {plural(count, 'request')}. {path} holds {manifest.rows:,}.")
+        known = _chosen(change, typed)
+        name, earlier_names = known.name, [name for name, _ in known.earlier]
+        if base_name(typed) != name and base_name(typed) in earlier_names:
+            raise UsageError(
+                inert(f"{name} has continued {typed}, and has its requests too. To remove both, give {known.id}.")
+            )
+        is_continuation = earlier_names and typed != str(known.id)
+        count = _undo_continuation(change, known) if is_continuation else _remove_input(change, known)
+    notice(f"Removed {inert(name)} and {plural(count, 'request')}. {path} holds {change.manifest.rows:,}.")
+    if is_continuation:
+        notice(f"Its first {plural(known.lines, 'line')} came from {inert(known.name)}, and stay.")
     return count
+
+
+def _remove_input(change: Change, known: Input) -> int:
+    manifest = change.manifest
+    # Rows that were kept only for this input's sake go too.
+    gone = {known.id, *(one.id for one in manifest.inputs if one.is_removed and one.id in holders(known))}
+    known.mark_removed()
+    if manifest.offsets is not None and all(one.is_removed for one in manifest.inputs):
+        manifest.zone = manifest.offsets = None
+    return _remove_unshared(change, gone, pl.col(INPUT).is_in(gone))
+
+
+def _undo_continuation(change: Change, known: Input) -> int:
+    known.name, known.lines = known.earlier.pop()
+    known.forget_digests()
+    known.shared = packed(shared_rows(known).filter(pl.col("line") <= known.lines))
+    return _remove_unshared(change, {known.id}, (pl.col(INPUT) == known.id) & (pl.col(LINE) > known.lines))
+
+
+def _remove_unshared(change: Change, ids: set[int], unwanted: pl.Expr) -> int:
+    wanted = is_among(rows_shared_of(change.manifest, ids))
+    return change.remove(lambda part: not ids.isdisjoint(part.inputs), unwanted & ~wanted)
 
 
 def _chosen(change: Change, typed: str) -> Input:
