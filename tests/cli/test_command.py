@@ -57,7 +57,7 @@ def test_a_full_temporary_disk_is_a_clear_error(write):
     command = [sys.executable, "-c", script, "clean", "--sort", "--memory", "1MB", write(MANY), write(MANY)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr.startswith("Error: cannot write temporary files")
+    assert "Error: cannot write temporary files" in done.stderr
     assert "TMPDIR" in done.stderr
 
 

@@ -49,7 +49,7 @@ def test_derived_columns_serve_every_job(cleaned, write):
     assert requests(table, write(hit()), by="browser", where="NOT is_bot") == {"Firefox": 2, "Mobile Safari": 1}
     assert logkin.sql("SELECT url FROM hits WHERE browser = 'Firefox'", table).rows() == [("/a.css",)]
     assert logkin.scan(table).collect()["is_bot"].to_list() == [False, False, True]
-    assert logkin.kpi(table)["pv"].is_empty()  # no status is known to be below 400
+    assert logkin.kpi(table)["pv"].rows() == [("/", 2), ("/a.css", 1)]
     assert logkin.formats(table)["fields"][0].to_list() == ["time", "ip", "url", "path", "browser", "is_bot"]
 
 

@@ -35,9 +35,8 @@ NO_ACCESS_LOGS = [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_a_reported_layout_gives_its_values(write, case):
     expected = {name: datetime.fromisoformat(one) if name == "time" else one for name, one in case["expect"].items()}
-    assert logkin.clean(write(*case["lines"]), fields=list(expected), log_format=case.get("format")).to_dicts() == [
-        expected
-    ]
+    rows = logkin.clean(write(*case["lines"]), fields=list(expected), log_format=case.get("format")).to_dicts()
+    assert (rows[0], len(rows)) == (expected, case.get("requests", 1))
 
 
 @pytest.mark.parametrize("first_seed", [1000, 1030])

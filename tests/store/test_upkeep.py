@@ -144,10 +144,10 @@ def test_a_store_takes_its_logs_group(store, write, umask):
 
 
 def test_other_options_take_no_row_from_another_input(store, write):
-    first, second = write(*(f"{line} 5" for line in LOG[:50]), *LOG[50:100]), write(*LOG[50:100])
+    first, second = write(*(f"x {line}" for line in LOG[:50]), *LOG[50:100]), write(*LOG[50:100])
     logkin.ingest(store, first, second)
     with pytest.warns(logkin.LogkinWarning):
-        logkin.ingest(store, first, log_format='%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %D')
+        logkin.ingest(store, first, log_format='x %h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"')
     assert total(store) == 100
     assert logkin.store.remove(store, 0) == 50
 

@@ -66,7 +66,7 @@ class Comparison:
                 return EVERYTHING
         trace = self._traces(pair[1])
         shared = shared_lines(trace, self._traces(pair[0]))
-        if is_alike and shared.is_empty():
+        if is_alike and shared.is_empty() and not trace["is_monitor"].all():
             names = inert(f"{later.source.name} has the same lines as {earlier.source.name}")
             notice(f"{names}, but from too few clients to prove a copy. Both count: leave one out if it is.")
         return stretches_of(trace, shared["line"]) if len(shared) else None

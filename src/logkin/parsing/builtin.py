@@ -32,7 +32,7 @@ def _format(name: str, entry: dict[str, Any]) -> Format:
         for rank, key in enumerate(keys, first_rank):
             *inside, last = key.split(".")
             unit = keys[key] if role == "duration" else 1
-            fields.append(Field(last, role, rank, unit, inside=tuple(inside)))
+            fields.append(Field(last, role, rank, unit, inside=tuple(inside), is_list=inside[-1:] == ["headers"]))
     needed = (["time"], ["request", "url", "path"], ["status", "peer"])
     usual = ("|".join(f'"{field.name}" ?:' for field in fields if field.role in roles) for roles in needed)
     return Format(name, tuple(fields), "none", json_signs=tuple(entry["json_signs"] or usual), **traits)

@@ -11,7 +11,7 @@ from logkin.errors import UsageError, check_names
 from logkin.parsing.apache import apache_layout
 from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.format import Escaping, Field, Format
-from logkin.parsing.json_lines import leaves
+from logkin.parsing.json_lines import Listed, leaves
 from logkin.parsing.labels import with_labels
 from logkin.parsing.nginx import VARIABLE, nginx_layout
 from logkin.parsing.patterns import delimiters
@@ -98,7 +98,10 @@ def _json_format(text: str) -> Format:
     if not (variables := leaves(text)):
         raise UsageError('--log-format json takes an object such as {"ts":"$msec","req":{"url":"$request_uri"}}.')
     own = {"remote_addr": Field("", "client")} if "$realip_remote_addr" in variables.values() else {}
-    fields = [replace(_json_field(one, own), name=path[-1], inside=path[:-1]) for path, one in variables.items()]
+    fields = [
+        replace(_json_field(one, own), name=path[-1], inside=path[:-1], is_list=isinstance(one, Listed))
+        for path, one in variables.items()
+    ]
     needed = (("time", "time_part"), ("request", "url", "path"), ("status",))
     keys = ([json.dumps(one.name, ensure_ascii=False) for one in fields if one.role in roles] for roles in needed)
     signs = tuple("|".join(f"{pl.escape_regex(key)} ?:" for key in some) for some in keys if some)

@@ -166,7 +166,8 @@ def _look_further(head: _Head) -> "Verdict | None":
 def _read_on(head: _Head) -> "Verdict | None":
     """Until some format fits."""
     log = head.log
-    while len(head.blocks) < SAMPLED_BLOCKS and head.more():
+    is_json = log.reading and log.reading.format.json_signs  # its keys are named, even where they have no value
+    while len(head.blocks) < (1 if is_json else SAMPLED_BLOCKS) and head.more():
         pass
     verdict = _reconsidered(log, b"".join(head.blocks))
     number = 1
@@ -217,7 +218,10 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> list[int]:
     sample = lines_of(texts)
     fits = vote(texts, sample, parsing)
     _describe(heads, sample, fits, parsing)
-    return [number for number in range(len(heads)) if number not in fits or fits[number].is_doubtful]
+    sure = {
+        number for number, fit in fits.items() if fit.has_header or (heads[number][0].opening and not fit.is_doubtful)
+    }
+    return [number for number in range(len(heads)) if number not in sure]
 
 
 def _describe(heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: Parsing) -> None:

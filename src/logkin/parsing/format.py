@@ -46,6 +46,7 @@ class Field:
     shape: str | None = None  # a pattern, for a value that can hold the delimiter that follows it
     has_port: bool = False  # an address that always ends in a port, even IPv6 without brackets
     label: str = ""  # in text, the key before its `=`, if all later fields have one too
+    is_list: bool = False  # in JSON, a list of texts, as Caddy writes a header
     is_absolute: bool = False  # a URL, or a request line, with scheme://host before the path
     inside: tuple[str, ...] = ()  # in JSON, the objects around the key
     decimals_are_seconds: bool = False  # of a duration in an unknown unit: a number with a point is seconds

@@ -15,21 +15,20 @@ Path = tuple[str, ...]  # a key, after those of the objects around it
 
 MAX_BRACKETS = 1000  # objects and arrays in one record: the parser recurses, and deep nesting would crash it
 CHUNK_LINES = 512
-HEADERS = "headers"  # an object whose values are lists
 STRING = r'"(?:[^"\\]|\\.)*"'
 INSIDE = reduce(lambda inner, _: rf'(?:{STRING}|[^"\[\]{{}}]|[\[{{]{inner}[\]}}])*', range(5), "")
 OBJECT = rf"\{{{INSIDE}\}}"
 VALUE = rf'(?:{STRING}|{OBJECT}|\[{INSIDE}\]|[^,"\[{{]+)'
 
 
-def json_values(lines: pl.Series, paths: Mapping[str, tuple[str, ...]]) -> pl.DataFrame:
-    """A column for each named path of keys. A number comes as its text, and the values of a header are joined."""
+def json_values(lines: pl.Series, paths: Mapping[str, Path], lists: Collection[Path] = ()) -> pl.DataFrame:
+    """A column for each named path of keys. A number comes as its text, and the values of the `lists` are joined."""
     tree: dict[str, Any] = {}
     for path in sorted(paths.values(), key=len, reverse=True):
         branch = tree
         for key in path:
             branch = branch.setdefault(key, {})
-    schema = _schema(tree, in_headers=False)
+    schema = _schema(tree, (), lists)
     lines = patch(lines, ~(lines.str.starts_with("{") & lines.str.ends_with("}")) | too_deep(lines), _blank)
     lines = patch(lines, lines.str.contains(r"\\u[dD]"), _without_lone_surrogates)
     try:
@@ -69,9 +68,13 @@ def too_deep(lines: pl.Series) -> pl.Series:
     return deep
 
 
-def _schema(tree: dict[str, Any], *, in_headers: bool) -> dict[str, Any]:
-    leaf = pl.List(pl.String) if in_headers else pl.String
-    return {key: pl.Struct(_schema(more, in_headers=key == HEADERS)) if more else leaf for key, more in tree.items()}
+def _schema(tree: dict[str, Any], inside: Path, lists: Collection[Path]) -> dict[str, Any]:
+    def dtype(path: Path, more: dict[str, Any]) -> Any:
+        if more:
+            return pl.Struct(_schema(more, path, lists))
+        return pl.List(pl.String) if path in lists else pl.String
+
+    return {key: dtype((*inside, key), more) for key, more in tree.items()}
 
 
 def _blank(lines: pl.Series) -> pl.Series:
@@ -131,15 +134,17 @@ def json_strings(escaped: pl.Series) -> pl.Series:
     return patch(escaped, escaped.str.contains("\\", literal=True), decode)
 
 
-def scanned_values(values: pl.Series, inside: tuple[str, ...]) -> pl.Series:
+def scanned_values(values: pl.Series, *, is_list: bool) -> pl.Series:
     """Values as the scanner found them, as text. One that starts with a quote is still JSON, as in `":1.5`."""
-    path = (*inside[-1:], "v")
-    opening = "".join(f'{{"{key}":' for key in path).removesuffix('":')
 
     def read(members: pl.Series) -> pl.Series:
-        return json_values(opening + members + "}" * len(path), {"v": path})["v"]
+        return json_values('{"v' + members + "}", {"v": ("v",)}, [("v",)] if is_list else [])["v"]
 
     return patch(values, values.str.starts_with('"'), read)
+
+
+class Listed(str):
+    """The texts of a list, joined."""
 
 
 def leaves(line: str) -> dict[Path, str]:
@@ -156,5 +161,5 @@ def _leaves(record: dict[str, Any], inside: Path) -> Iterator[tuple[Path, str]]:
             yield from _leaves(value, (*inside, key))
         elif isinstance(value, str):
             yield (*inside, key), value
-        elif isinstance(value, list) and inside[-1:] == (HEADERS,):
-            yield (*inside, key), ", ".join(map(str, value))
+        elif isinstance(value, list) and value and all(isinstance(one, str) for one in value):
+            yield (*inside, key), Listed(", ".join(value))

@@ -15,7 +15,7 @@ from logkin.parsing.format import Field, Format, find_field, joined_literals
 
 KEY = r"[A-Za-z_][A-Za-z0-9_.-]*"
 VALUE = r'"[^"]*"|[^ \t"]*'
-BEFORE_VALUE = re.compile(rf'(?s)(?:(.*?)[ \t]+)?({KEY})=("?)')
+BEFORE_VALUE = re.compile(rf'(?s)(?:(.*?)(?:[ \t]+|(?<=")))?({KEY})=("?)')
 DURATIONS = ("rt", "request_time")  # nginx's, in seconds
 
 
@@ -76,7 +76,9 @@ def other_labels(lines: pl.Series, format: Format) -> pl.Series:
 
 def _parts(lines: pl.Series, format: Format) -> pl.DataFrame:
     start = tuple(token for token in format.layout if not (isinstance(token, Field) and token.label))
-    before = patterns.exact(replace(format, layout=start)).removesuffix("$") + r"[ \t]+" if start else "^"
+    before = patterns.exact(replace(format, layout=start)).removesuffix("$") if start else "^"
+    if start:  # nginx's own guide to timing has no space after the agent's quote
+        before += r"[ \t]*" if str(start[-1]).endswith('"') else r"[ \t]+"
     return lines.str.extract_groups(rf"{before}(?P<pairs>{KEY}=.*)$").struct.unnest()
 
 

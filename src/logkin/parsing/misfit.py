@@ -1,6 +1,7 @@
 """Why a file cannot be read, and what to do about it."""
 
 import codecs
+import re
 import shlex
 from bisect import bisect_left
 
@@ -59,9 +60,10 @@ def where_it_stops(line: str, parsing: Parsing) -> str:
     if not stops:
         return "\nIt lacks the keys of that JSON format."
     if not parsing.log_format:  # any word passes for a field, so only a format that gets to its time is close
-        stops = [stop for stop in stops if any(map(_is_time, stop[2].layout[: stop[0]])) and stop[0] > FEWEST_TOKENS]
-        if not stops or line.startswith("{"):
+        close = [stop for stop in stops if any(map(_is_time, stop[2].layout[: stop[0]])) and stop[0] > FEWEST_TOKENS]
+        if line.startswith("{") or (not close and re.search("[,;\t].*[,;\t]", line)):  # JSON, or a table
             return ""
+        stops = close or [stop for stop in stops if stop[2].name == "combined"]
     pieces, position, format = max(stops, key=lambda stop: (stop[1], stop[2].name == "combined"))
     token = format.layout[pieces] if pieces < len(format.layout) else None
     if isinstance(token, Field):

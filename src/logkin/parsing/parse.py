@@ -28,7 +28,7 @@ LITTER = " \t\r\0\ufeff\x1a\xa0"
 UNKNOWN = "fits no format"
 REQUEST_START = r'\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9:]{8} [+-][0-9]{4}\] "'
 ANY_TIME = "[0-9]:[0-9]{2}:|[0-9]{9}"
-HAS_LABELS = rf"(?:^|[ \t]){labels.KEY}="
+HAS_LABELS = rf"(?:^|[ \t\x22]){labels.KEY}="
 LAST_RESORTS = tuple(BUILTIN[name] for name in ("combined", "vhost_combined", "s3", "alb", "elb", "envoy", "haproxy"))
 
 
@@ -284,7 +284,8 @@ def _raw_fields(
         is_record = pl.all_horizontal(pl.col("line").str.contains(sign) for sign in format.json_signs)
         lines = lines.filter(is_record)
         paths = {f"f{index}": (*format.fields[index].inside, format.fields[index].name) for index in wanted}
-        values = json_values(lines["line"], paths)
+        lists = [(*field.inside, field.name) for field in format.fields if field.is_list]
+        values = json_values(lines["line"], paths, lists)
         return values.with_columns(lines["row"]).filter(pl.any_horizontal(pl.col(*paths).is_not_null()))
     text, escaped = patterns.respell(lines["line"], format.escaping)
     kept = lines.select("row") if escaped is None else lines.select("row", escaped=escaped)

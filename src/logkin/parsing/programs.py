@@ -17,7 +17,6 @@ from logkin.kernels.declare import Bytes, Numbers
 from logkin.kernels.primitives import PADDING
 from logkin.parsing.automata import Unsupported, automaton, stop_bytes
 from logkin.parsing.format import Field, Format
-from logkin.parsing.json_lines import HEADERS
 from logkin.parsing.patterns import RESPELLED, exact_values
 from logkin.parsing.wrappers import DOCKER, Wrapper
 
@@ -163,6 +162,7 @@ def _path(field: Field) -> tuple[str, ...]:
 
 def _keys(format: Format, slots: dict[tuple[str, ...], int], known_keys: frozenset[str] | None) -> Keys:
     leaves = set(map(_path, format.fields))
+    lists = {_path(field) for field in format.fields if field.is_list}
     objects = {path[:length] for path in leaves for length in range(1, len(path))}
     if objects & set(slots):
         raise Unsupported("a key is wanted both as text and as an object")
@@ -176,7 +176,7 @@ def _keys(format: Format, slots: dict[tuple[str, ...], int], known_keys: frozens
         row[records.NAME], names = len(names), names + path[-1].encode()
         row[records.PARENT] = 1 + paths.index(path[:-1]) if path[1:] else records.TOP
         row[records.SLOT] = slots.get(path, scanning.UNUSED)
-        row[records.OPENS] = ord("{") if path in objects else ord("[") if path[-2:-1] == (HEADERS,) else 0
+        row[records.OPENS] = ord("{") if path in objects else ord("[") if path in lists else 0
         row[records.SIGNS :] = [
             _signs(format, f'"{path[-1]}"{colon}', value) for colon in (":", " :") for value in "{0x"
         ]

@@ -31,7 +31,7 @@ class Verdict:
     reading: Reading
     extras: tuple[str, ...]
     names: object  # its keys or its titles, if it has them
-    merit: float  # right values a line
+    merit: float  # right values a line. 0 if the names alone decide
     is_better: bool = False  # than the built-in format, if one fits
     doubt: Inference | None = None  # it has a rival, and no built-in format will do
 
@@ -39,6 +39,8 @@ class Verdict:
         """The positions of the files, given by their first blocks, that have the same layout."""
         format = self.reading.format
         numbers = [number for number, text in enumerate(texts) if _names(text, format) == self.names]
+        if not self.merit:
+            return set(numbers)
         sample = lines_of(texts).filter(pl.col("file").is_in(numbers), pl.col("line").str.contains(ANY_TIME))
         sample = sample.group_by("file", maintain_order=True).head(FIRST_LINES)
         found = merits.merits(sample["line"], self.reading, Parsing())
@@ -58,6 +60,8 @@ def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict 
     if b"#Fields:" in text:  # they say what the fields are
         return None
     lines = _sample(text)
+    if known and known.format.name == "json" and _agrees(lines, known):
+        return Verdict(known, (), _names(text, known.format), merit=0)
     of_known = merits.merits(lines, known, parsing) if known else None
     inferred = _inferred(lines, parsing)
     if not inferred and of_known is not None:  # the other lines may be noise
@@ -78,6 +82,18 @@ def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict 
         return replace(verdict, is_better=True)
     has_more_fields = any(field.label for field in reading.format.fields)
     return replace(verdict, is_better=merits.is_better(found, of_known, has_more_fields=has_more_fields))
+
+
+def _agrees(lines: pl.Series, known: Reading) -> bool:
+    """Whether the keys' values and names give just the roles that the usual keys have. That spares a comparison."""
+    if not (inference := infer(unwrap(lines, known.wrappers).to_list())) or not inference.formats[0].startswith("json"):
+        return False
+    keys = {path[0] for path in leaves(inference.formats[0].removeprefix("json")) if not path[1:]}
+    inferred, usual = (
+        {(one.inside, one.name, one.role, one.milliseconds) for one in format.fields if one.inside or one.name in keys}
+        for format in (user_formats(inference.formats[0])[0], known.format)
+    )
+    return inferred == usual
 
 
 def _sample(text: bytes) -> pl.Series:

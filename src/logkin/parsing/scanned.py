@@ -102,7 +102,7 @@ class ScannedLines:
 
     def _as_matched(self, text: Coded, field: Field) -> Coded:
         if self.format.json_signs:
-            return text.map(lambda values: scanned_values(values, field.inside))
+            return text.map(lambda values: scanned_values(values, is_list=field.is_list))
         return text.map(lambda values: respell(values, self.format.escaping)[0])
 
     def _raw(self, fields: Sequence[int]) -> Hits:

@@ -13,7 +13,7 @@ from logkin.files.disks import absolute
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import rows_where
 from logkin.parsing.builtin import BUILTIN
-from logkin.parsing.convert import schema_of
+from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.custom import user_formats
 from logkin.parsing.format import find_field
 from logkin.parsing.lacking import FLAGS, Lacks, flag_sources, lacked_by, with_flags

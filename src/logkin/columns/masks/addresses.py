@@ -49,6 +49,7 @@ def _is_version(setting: Setting) -> pl.Expr:
     is_of_package = BEFORE.str.contains("/[A-Za-z0-9._-]+@$") & AFTER.str.starts_with("/")
     # As in /rails/6.1.7.10. One address in 6,000 looks so.
     is_low = MATCH.str.contains(r"^(?:[1-9]|1[1-9]|2[0-9])\.[0-9]\.[0-9]\.") & BEFORE.str.contains("[A-Za-z][/-]$")
+    is_low &= ~AFTER.str.contains(DOMAIN)
     is_version = is_tiny | is_low | (is_small & (BEFORE.str.contains(VERSION_WORD) | is_of_software | is_of_package))
     if setting == "agent":
         return is_version | (BEFORE.str.contains(PRODUCT) & ~BEFORE.str.contains(URL_PATH))

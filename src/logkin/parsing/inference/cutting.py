@@ -11,9 +11,12 @@ from typing import TypeAlias
 from logkin.parsing.inference.times import TIME
 from logkin.parsing.inference.values import ADDRESS, BROWSER, METHOD, OTHER, PROTOCOL, common_kind, kind_of, present
 
-DELIMITERS = ("\t", "\x01", "\x1f", "|", ";", ",", " ", "^", "~", "#", "`", "!", "¦", "│")
+COMMON = ("\t", "|", ";", ",", " ")
+DELIMITERS = ("\x01", "\x1f", *COMMON, "^", "~", "#", "`", "!", "¦", "│")
 IN_URLS = ",;~!#"
+SUFFIXES = {"B": (("integer",), "bytes"), ":": (("time",), "")}  # the kinds that each may follow, and its meaning
 PAIRS = {'"': '"', "'": "'", "[": "]", "(": ")", "<": ">", "{": "}"}
+NOUNS = {"bytes": "bytes", "msecs": "duration_ms", "headers": "headers", "switches": "switches", "vars": "vars"}
 LABEL = re.compile(r"""([A-Za-z_][\w.-]*)(?:=|: ?|(?<=[A-Za-z]) )""")
 MOST = 0.6  # of the values must have a cut or a wrapping for it to count
 DEEPEST = 3
@@ -80,9 +83,21 @@ def _layout(values: Sequence[str], outer: str, depth: int) -> Layout:
         # Only what no URL or agent would hold shows that other fields follow.
         cuts = (one for one in _splits(values, outer, depth) if _has_kind(one, "time", "epoch", "address", "request"))
         return _best([[whole], *cuts], len(values)) or [whole]
+    if suffixed := _without_suffix(values, outer):
+        return suffixed
     if wrapped := next(_unwrapped(values, outer, depth), None):
         return _best([wrapped, *_splits(values, outer, depth)], len(values)) or wrapped
     return _best([[whole], *_splits(values, outer, depth)], len(values)) or [whole]
+
+
+def _without_suffix(values: Sequence[str], outer: str) -> Layout | None:
+    """As in `4312B`, or a time and then a colon."""
+    suffix = values[0][-1:]
+    if suffix not in SUFFIXES or not all(value.endswith(suffix) for value in values):
+        return None
+    bare = [value[:-1] for value in values]
+    kinds, label = SUFFIXES[suffix]
+    return [Column(bare, kind, label, delimiter=outer[-1:]), suffix] if (kind := common_kind(bare)) in kinds else None
 
 
 def _has_kind(layout: Layout, *kinds: str) -> bool:
@@ -140,6 +155,8 @@ def _split(values: Sequence[str], delimiter: str, outer: str, depth: int) -> Lay
     rows = _aligned([pieces(value, delimiter) for value in values])
     if len(rows) < MOST * len(values) or len(rows[0]) == 1:
         return None
+    if len(rows[0]) == 3 and delimiter not in COMMON:  # as in #412
+        return None
     layout: Layout = []
     for place, cells in enumerate(zip(*rows, strict=True)):
         if place % 2:  # between two cells
@@ -151,7 +168,19 @@ def _split(values: Sequence[str], delimiter: str, outer: str, depth: int) -> Lay
             layout[layout.index(before[0])] = before[0].values[0]
             inner = [replace(one, label=one.label or label) if isinstance(one, Column) else one for one in inner]
         layout += inner
-    return layout
+    return _with_nouns(layout) if delimiter == " " else layout
+
+
+def _with_nouns(layout: Layout) -> Layout:
+    """A number is named by a noun after it, as in `4312 bytes in 18 msecs` or `4 headers`."""
+    named = list(layout)
+    for place, (number, noun) in enumerate(zip(layout, layout[2:], strict=False)):
+        is_number = isinstance(number, Column) and number.kind in ("integer", "decimal") and not number.label
+        if is_number and isinstance(noun, Column) and not noun.label and len(set(noun.values)) == 1:
+            assert isinstance(number, Column)
+            if (word := noun.values[0]) in NOUNS and layout[place + 1] == " ":
+                named[place], named[place + 2] = replace(number, label=NOUNS[word]), word
+    return named
 
 
 def _word_label(column: Column) -> str | None:
@@ -182,14 +211,16 @@ def pieces(text: str, delimiter: str) -> list[str]:
 def _patterns(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """For a cell, in which some things hold together whatever they contain, and for what follows it."""
     mark = re.escape(delimiter)
-    between = " +" if delimiter == " " else rf" *{mark} *"
+    between = r' +|(?<=")(?=\w+=)' if delimiter == " " else rf" *{mark} *"
     things = [r'"(?:[^"\\]|\\.|"")*"', r"\[[^\[\]]*\]", TIME, BROWSER]
     if delimiter == " ":
-        things += [rf"(?:{METHOD}) \S+ {PROTOCOL}", r"\d+(?:\.\d+)? [mµn]s\b"]
+        things += [rf"(?:{METHOD}) [/*h]\S* {PROTOCOL}", r"\d+(?:\.\d+)? [mµn]s\b"]
     if delimiter in " ,":
         things.append(rf"{ADDRESS}(?:, {ADDRESS})+")
     whole = rf"(?:\([^()]*\)|'[^']*')(?={between}|$)"
-    return re.compile(rf"{whole}|(?>{'|'.join(things)}|\w+|.)*?(?={between}|$)"), re.compile(between)
+    # A cell is empty only before a delimiter that has a width, or no line would come to an end.
+    empty = f"(?={' ' if delimiter == ' ' else between}|$)"
+    return re.compile(rf"{empty}|{whole}|(?>{'|'.join(things)}|\w+|.)+?(?={between}|$)"), re.compile(between)
 
 
 def _aligned(rows: list[list[str]]) -> list[list[str]]:

@@ -15,8 +15,10 @@ from logkin.parsing.inference.roles import Ambiguous, Assignment, Roles
 from logkin.parsing.inference.tables import json_columns, titled_layout
 from logkin.parsing.inference.times import spellings
 from logkin.parsing.inference.writing import json_format, text_format, variables
+from logkin.parsing.json_lines import Path
 
 PROSE = 4  # so many words in a row without a label are a message, as in an error log
+MESSAGE_KEYS = ("level", "severity", "message", "msg")
 QUESTIONS = {
     "peer": "which address is the client's",
     "url": "which URL was asked for",
@@ -31,13 +33,12 @@ class Inference:
 
     formats: tuple[str, ...]
     question: str = ""  # that the lines leave open
-    roles: frozenset[str] = frozenset()
 
 
 def infer(lines: Sequence[str]) -> Inference | None:
     """None if the lines are no access log."""
     if 2 * sum(line.lstrip().startswith("{") for line in lines) > len(lines) and (by_path := json_columns(lines)):
-        return _inference(list(by_path.values()), partial(_json_format, list(by_path)))
+        return _inference(list(by_path.values()), partial(_json_format, by_path))
     layout, escape = titled_layout(lines) or (cut(lines), "")
     columns = columns_of(layout)
     if not columns or _has_prose(columns):
@@ -45,10 +46,11 @@ def infer(lines: Sequence[str]) -> Inference | None:
     return _inference(columns, lambda found, _: text_format(layout, found, escape))
 
 
-def _json_format(paths: Sequence[tuple[str, ...]], found: list[str], roles: Roles) -> str:
+def _json_format(columns: dict[Path, Column], found: list[str], roles: Roles) -> str:
     """With the keys that have a role, and those whose usual role their values deny."""
+    paths = list(columns)
     places = [at for at, path in enumerate(paths) if at in roles.values() or (not path[1:] and names.is_known(path[0]))]
-    return json_format([paths[at] for at in places], [found[at] for at in places])
+    return json_format({paths[at]: columns[paths[at]] for at in places}, [found[at] for at in places])
 
 
 def _inference(columns: Sequence[Column], write: Callable[[list[str], Roles], str]) -> Inference | None:
@@ -67,7 +69,7 @@ def _inference(columns: Sequence[Column], write: Callable[[list[str], Roles], st
     if not question and dated.kind != "epoch" and spellings(dated.logged)[1:]:
         question = "whether the day or the month comes first"
         formats.append(write(variables(columns, roles, month_first=True), roles))
-    return Inference(tuple(formats), question, frozenset(roles))
+    return Inference(tuple(formats), question)
 
 
 def _with_first_choices(columns: Sequence[Column], chosen: Roles) -> Roles:
@@ -85,6 +87,8 @@ def _is_access_log(columns: Sequence[Column], roles: Roles) -> bool:
 
     signs = [has("status"), has("user_agent"), has("peer", "client", "forwarded"), has("request", "method")]
     signs.append(has("status") and bool(columns[roles["status"]].label))
+    if not has("status") and any(column.label.lower() in MESSAGE_KEYS for column in columns):
+        return False
     return has("time", "date") and has("request", "url") and has("status", "user_agent") and sum(signs) >= 2
 
 

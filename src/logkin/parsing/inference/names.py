@@ -4,31 +4,46 @@ import re
 
 # For each role, its names without case or punctuation, the best first.
 NAMES = {
-    "time": "timeiso8601 timelocal timestamp time starttime datetime eventtime requesttime ts stamp date msec",
+    "time": "timeiso8601 timelocal timestamp time starttime startedat datetime eventtime requesttime ts stamp date msec",
     "client": "realip realclientip trueclientip",
     "peer": "remoteaddr remoteip clientip remoteaddress clientaddress clientaddr downstreamremoteaddress ip ipaddress "
     "ipaddr sourceip sourceaddress srcip cip client remote remotehost clienthost address addr peerip peer src",
     "forwarded": "xforwardedfor xforwardfor forwardedfor xff fwd proxyaddxforwardedfor cfconnectingip xrealip",
     "remote_user": "remoteuser user username authuser csusername auth",
-    "host": "host vhost authority domain hostname requesthost servername virtualhost cshost site",
+    "host": "host vhost authority domain hostname requesthost servername virtualhost cshost urldomain "
+    "serveraddress site",
     "request": "request requestline req",
     "method": "requestmethod method verb reqmethod csmethod",
     "url": "requesturi requesturl url originalurl urloriginal uri path requestpath urlpath csuristem page "
     "target request",
-    "query": "args querystring requestquery query urlquery csuriquery qs",
+    "query": "args querystring querystr requestquery query urlquery csuriquery qs",
     "protocol": "serverprotocol requestproto protocol proto version",
     "status": "status responsestatus statuscode responsecode responsestatuscode scstatus code response",
     "bytes": "bodybytessent bytessent bytes size responsesize responsebytes responsebodybytes responselength bytesout "
     "sentbytes scbytes bodybytes length contentlength responsecontentlength sent",
     "referrer": "referer referrer csreferer ref",
     "user_agent": "useragent useragentoriginal csuseragent agent ua",
-    "duration": "requesttime rt duration requestduration responsetime latency elapsed timetaken took service resptime",
+    "duration": "requesttime rt reqtime duration requestduration responsetime latency elapsed "
+    "timetaken took service resptime",
 }
 UNITS = {"ns": "ns", "nanos": "ns", "us": "us", "micros": "us", "microseconds": "us", "ms": "ms", "millis": "ms"}
+UNITS |= {"msecs": "ms"}
 UNITS |= {"msec": "ms", "milliseconds": "ms", "s": "s", "sec": "s", "secs": "s", "seconds": "s"}
 # Words in the name of a field that is about something other than the client's request and its response.
 ELSEWHERE = {"upstream", "backend", "origin", "target", "local", "server", "destination", "dest", "dst", "proxy", "pod"}
-ELSEWHERE |= {"node", "container", "kubernetes", "file", "filename", "source", "caller", "location", "redirect", "log"}
+ELSEWHERE |= {
+    "service",
+    "node",
+    "container",
+    "kubernetes",
+    "file",
+    "filename",
+    "source",
+    "caller",
+    "location",
+    "redirect",
+    "log",
+}
 NEUTRAL = {"http", "request", "req", "response", "res", "resp", "header", "headers", "access", "nginx", "x"}
 PLAIN_TO_SEE = ("time", "peer", "request", "method", "url", "protocol", "status")  # by their values, whatever the name
 INCOMING = {"request", "req"}  # a size in such an object is the request's
@@ -44,7 +59,7 @@ def rank(name: str, role: str) -> int | None:
 
     Words before a role's name may say whose it is, as in `http.response.status_code`.
     """
-    parts, known = words(name), NAMES[role].split()
+    parts, known = words(name.removeprefix("proxy.")), NAMES[role].split()
     if role == "duration" and unit(name):
         parts = parts[:-2] if parts[-2:-1] == ["in"] else parts[:-1]
         known = [*known, "time"]
@@ -68,7 +83,11 @@ def unit(name: str) -> str | None:
 
 
 def is_elsewhere(name: str) -> bool:
-    return not ELSEWHERE.isdisjoint(words(name))
+    return not ELSEWHERE.isdisjoint(words(name.removeprefix("proxy.")))
+
+
+def has_word(name: str, role: str) -> bool:
+    return not set(words(name)).isdisjoint(NAMES[role].split())
 
 
 def is_known(name: str) -> bool:

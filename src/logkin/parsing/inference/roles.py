@@ -127,7 +127,12 @@ class Assignment:
             self._fill("url", [place for place in paths if any("?" in one for one in self.columns[place].values)])
             self._fill("url", after_method or sorted(paths, key=lambda place: len("".join(self.columns[place].values))))
             self._only("url", always)
+            after_path = self.roles.get("url", -2) + 1
             self._fill("query", self._free("query"))
+            if after_path in self._bare("word", OTHER) and all(
+                re.match(r"[\w%.-]+=", one) for one in self.columns[after_path].logged
+            ):
+                self._fill("query", [after_path])
         agent = self.roles.get("user_agent", -2)
         links = [place for place in self._bare("url") if not _names_a_backend(self.columns[place])]
         self._fill("referrer", sorted(links, key=lambda place: abs(place - agent) != 1))
@@ -225,7 +230,10 @@ class Assignment:
     def _duration(self) -> None:
         """A bare number with three decimals is nginx's. Of several, the whole request takes longest."""
         decimals = [place for place in self._bare("decimal") if has_nginx_seconds(self.columns[place])]
-        self._fill("duration", self._bare("duration"))
+        timed = [place for place in self._free("duration") if names.has_word(self.columns[place].label, "duration")]
+        if (named := self.roles.get("duration")) is not None and self.columns[named].kind == "integer" and timed:
+            self.roles["duration"] = timed[0]  # as Echo writes `latency`, and then `latency_human` with its unit
+        self._fill("duration", self._bare("duration") or timed)
         self._fill("duration", sorted(decimals, key=lambda place: -sum(map(float, self.columns[place].logged))))
 
     def _by_custom(self) -> None:
@@ -296,6 +304,8 @@ def _are_domains(column: Column) -> bool:
 
 def _names_a_site(column: Column) -> bool:
     """Loggers also write the name of their own machine under such keys."""
+    if column.label in ("host.name", "host.hostname"):  # Elastic's schema
+        return False
     return column.kind == "host" or "".join(names.words(column.label)[-2:]) not in ("hostname", "site")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +10,7 @@ from logkin.parsing.inference import names
 from logkin.parsing.inference.cutting import Column, Layout, columns_of
 from logkin.parsing.inference.roles import Roles, has_nginx_seconds
 from logkin.parsing.inference.times import USUAL, spellings
+from logkin.parsing.json_lines import Listed, Path
 from logkin.parsing.nginx import OUR_VARIABLES, VARIABLES
 
 PLAIN = {
@@ -58,7 +59,7 @@ def _time(column: Column, *, month_first: bool) -> str:
     first = column.logged[0]
     if column.kind == "epoch":
         return "msec"
-    if re.fullmatch(r"\d\d/[^/]+/\d{4}:[\d:]+ [+-]\d{4}", first) and not column.label:
+    if re.fullmatch(r"\d\d/\D+/\d{4}:[\d:]+ [+-]\d{4}", first) and not column.label:
         return "time_local"
     is_one_value = column.is_quoted or column.may_be_quoted or not re.search("[ ,]", first)
     if re.fullmatch(USUAL, first) and is_one_value:
@@ -79,7 +80,7 @@ def _duration(column: Column) -> str | None:
     if unit := names.unit(column.label):
         return "request_time" if unit == "s" else f"duration_{unit}"
     name = "".join(names.words(column.label.rpartition(".")[2]))
-    if not column.label or name in ("requesttime", "rt"):
+    if not column.label or name in ("requesttime", "rt", "reqtime"):
         return "request_time" if column.kind == "decimal" or not any(map(int, column.logged)) else None
     return "request_time" if name == "responsetime" and has_nginx_seconds(column) else None
 
@@ -89,7 +90,7 @@ def text_format(layout: Layout, found: Sequence[str], escape: str = "") -> str:
     if any(column.may_be_quoted and not column.label for column in columns_of(layout)):
         escape = "csv"
     pieces, left = [], iter(found)
-    for token, after in pairwise([*layout, " "]):
+    for token, after in pairwise([*filter(None, layout), " "]):
         if isinstance(token, str):
             pieces.append(token)
         elif token.may_be_quoted:
@@ -114,11 +115,12 @@ def _is_loose(column: Column, variable: str, end: str) -> bool:
     return may_grow or any(end in value for value in column.values)
 
 
-def json_format(paths: Sequence[tuple[str, ...]], found: Sequence[str]) -> str:
+def json_format(columns: Mapping[Path, Column], found: Sequence[str]) -> str:
     tree: dict[str, Any] = {}
-    for path, variable in zip(paths, found, strict=True):
+    for (path, column), variable in zip(columns.items(), found, strict=True):
         branch = tree
         for key in path[:-1]:
             branch = branch.setdefault(key, {})
-        branch[path[-1]] = f"${{{variable}}}" if ":" in variable else f"${variable}"
+        value = f"${{{variable}}}" if ":" in variable else f"${variable}"
+        branch[path[-1]] = [value] if any(isinstance(one, Listed) for one in column.values) else value
     return f"json {json.dumps(tree, ensure_ascii=False, separators=(',', ':'))}"
