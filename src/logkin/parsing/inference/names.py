@@ -4,7 +4,8 @@ import re
 
 # For each role, its names without case or punctuation, the best first.
 NAMES = {
-    "time": "timeiso8601 timelocal timestamp time starttime startedat datetime eventtime requesttime ts stamp date msec",
+    "time": "timeiso8601 timelocal timestamp time starttime startedat datetime eventtime requesttime ts stamp "
+    "date msec",
     "client": "realip realclientip trueclientip",
     "peer": "remoteaddr remoteip clientip remoteaddress clientaddress clientaddr downstreamremoteaddress ip ipaddress "
     "ipaddr sourceip sourceaddress srcip cip client remote remotehost clienthost address addr peerip peer src",
