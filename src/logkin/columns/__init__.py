@@ -10,6 +10,7 @@ from logkin.columns import agent, bots, origin, parsed, places, request, time
 from logkin.columns.column import Column, Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.grouping import per_value
+from logkin.parsing.lacking import FLAGS
 from logkin.threads import side_by_side
 
 GROUPS = {
@@ -54,9 +55,16 @@ def rests_on(name: str) -> list[str]:
 
 
 def _root(name: str, hits: Hits) -> str | None:
-    """The one column of the hits that this column is a function of, if there is one and it has a dictionary."""
-    roots = [one for one in lineage([name], hits.columns) if one in hits]
+    """The one column of the hits that this column is a function of, if there is one and it has a dictionary.
+
+    A flag that is the same for all hits does not count.
+    """
+    roots = [one for one in lineage([name], hits.columns) if one in hits and not _is_fixed_flag(one, hits)]
     return roots[0] if len(roots) == 1 and hits[roots[0]].codes is not None else None
+
+
+def _is_fixed_flag(name: str, hits: Hits) -> bool:
+    return name in FLAGS and hits[name].is_constant
 
 
 def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
@@ -71,7 +79,9 @@ def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
 
     def from_root(chain: tuple[str, str]) -> dict[str, Coded]:
         root, names = chain[0], chains[chain]
-        return per_value(hits.select([root]), partial(_compute, lineage(names, [root]), names, rules))
+        steps = lineage(names, [root])
+        sources = hits.select([root, *(name for name in steps if name in FLAGS)])
+        return per_value(sources, partial(_compute, steps, names, rules))
 
     for found in side_by_side(from_root, chains, len(hits) * RULE_WORK):
         hits = hits.with_columns(found)

@@ -104,7 +104,7 @@ def encode(values: pl.Series, expected: int = 0) -> tuple[pl.Series, Codes]:
 
     If about `expected` values differ, saying so saves time.
     """
-    if values.null_count() == len(values):
+    if values.null_count() == len(values) or (values.dtype == pl.Boolean and values.n_unique() == 1):
         return values.head(1), zero_codes(len(values))
     if values.dtype == pl.Boolean:
         return pl.Series([False, True, None]), values.cast(pl.UInt32).fill_null(2).to_numpy()

@@ -22,7 +22,6 @@ from logkin.parsing.detect import OPENING
 from logkin.parsing.reader import LOG
 from logkin.parsing.stretches import EVERYTHING, Stretches
 from logkin.store.reading import Period
-from logkin.zones import INSTANT
 
 # The blocks of some inputs, with these columns beside those that the job needs.
 Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[Read]]
@@ -32,7 +31,7 @@ ALWAYS_SCANNED = tuple(name for name in OPENING if name != "url")  # a job witho
 
 @dataclass(frozen=True)
 class Openings:
-    """Two of the first requests of each log that is read."""
+    """A few of the first requests of each log that is read."""
 
     rows: pl.DataFrame
 
@@ -40,12 +39,12 @@ class Openings:
     def of(inputs: Inputs) -> "Openings":
         logs = ((number, log) for number, log in enumerate(inputs.logs) if not log.is_left_out)
         rows = [
-            (number, log.second_client, *record)
+            (number, record == log.opening and bool(log.later_openings[1:]), *record)
             for number, log in logs
-            for record in dict.fromkeys([log.opening, log.later_opening])
+            for record in dict.fromkeys([log.opening, *log.later_openings])
             if record
         ]
-        schema = pl.Schema({"opened": pl.Int64(), "second_client": INSTANT, **schema_of(OPENING)})
+        schema = pl.Schema({"opened": pl.Int64(), "needs_second": pl.Boolean(), **schema_of(OPENING)})
         return Openings(pl.DataFrame(rows, schema, orient="row"))
 
     def alike(self) -> list[Pair]:
@@ -62,10 +61,8 @@ class Openings:
         columns = [name for name in OPENING if name in hits]
         found = hits.select([LOG, *columns]).take(rows_where(times.is_in(near["time"].implode()).to_numpy())).frame()
         pairs = found.join(near, on=columns, nulls_equal=True).filter(pl.col(LOG) != pl.col("opened"))
-        if len(pairs):  # a log that ends here, before the other has its second client, shares too little
-            lasts = hits.select([LOG, "time"]).frame().group_by(LOG).agg(last=pl.max("time"))
-            is_too_short = (pl.col("last") < pl.col("second_client")) & (pl.col(LOG) < lasts[LOG].max())
-            pairs = pairs.join(lasts, on=LOG).filter(~is_too_short.fill_null(False))
+        # A log that has ended with only the other's first client shares too little.
+        pairs = pairs.filter(~pl.col("needs_second") | (pl.col(LOG) == hits[LOG].values.max()))
         return pairs.select(a=pl.min_horizontal(LOG, "opened"), b=pl.max_horizontal(LOG, "opened")).unique().rows()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -42,8 +41,7 @@ class Log:
     has_header: bool = False  # W3C directives say what the fields are
     offset: int | None = None  # minutes east of UTC of its first record, if that is written
     opening: tuple[Any, ...] | None = None  # the `OPENING` columns of that record
-    later_opening: tuple[Any, ...] | None = None  # and of the last record in its head, in case the first was edited
-    second_client: datetime | None = None  # the earliest time in its head of another client than that record's
+    later_openings: tuple[tuple[Any, ...], ...] = ()  # and of another client's first record, and of its head's last
     extras: tuple[str, ...] = ()  # the format's own fields
     doubt: "Inference | None" = None  # two layouts fit equally well
     head: bytes = b""  # kept only if no format fits
@@ -229,10 +227,10 @@ def _describe(heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: di
     client, record = pl.struct("ip", "user_agent"), pl.struct(OPENING)
     facts = {
         "has_agents": pl.col("user_agent").count() > 0,
-        "second_client": pl.col("time").filter(client != client.first()).min(),
         "offset": pl.col("_offset").first(),
         "opening": record.first(),
-        "later_opening": record.last(),
+        "second": record.filter(client != client.first()).first(),
+        "last": record.last(),
     }
     for reading in {fit.reading for fit in fits.values()}:
         numbers = [number for number, fit in fits.items() if fit.reading == reading]
@@ -246,5 +244,5 @@ def _describe(heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: di
             logs_agents = row["has_agents"] or not reading.format.agents_optional
             unseen = unseen_in(text, reading.format, logs_agents=logs_agents)
             log.reading = replace(reading, logs_agents=logs_agents, unseen=unseen)
-            log.second_client, log.offset = row["second_client"], row["offset"]
-            log.opening, log.later_opening = tuple(row["opening"].values()), tuple(row["later_opening"].values())
+            log.offset, log.opening = row["offset"], tuple(row["opening"].values())
+            log.later_openings = tuple(tuple(row[name].values()) for name in ("second", "last") if row[name])
