@@ -123,6 +123,14 @@ def test_labelled_fields_after_a_combined_line(write, tmp_path, start, before):
         assert rows.rows() == [("HIT", 100, 9), ("MISS", 2000, 1), (None, 300, 1)]
 
 
+def test_spaces_at_the_ends_of_lines_change_nothing(write):
+    start = "ts=2026-03-02T10:00:00Z status=200 path=/a agent="
+    lines = [f'{start}"{FIREFOX}"'] * 3 + [f"{start}curl/8.5.0"]
+    assert logkin.clean(write(*(f"{line} " for line in lines)), fields="url,user_agent").rows() == [
+        ("/a", agent) for agent in (*[FIREFOX] * 3, "curl/8.5.0")
+    ]
+
+
 def test_logfmt_among_an_applications_other_lines(write):
     request = "ts=2026-03-02T10:00:00Z level=info method=GET path=/a status=200 took=1.5ms"
     others = [

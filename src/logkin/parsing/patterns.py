@@ -154,13 +154,19 @@ def tolerant(format: Format) -> tuple[str, ...]:
     if format.escaping in ("w3c", "cloudfront"):
         pieces = _join(format, [r'"(?:[^"]|"")*"|[^ \t]+'] * len(format.fields), spaces=True)
         return ("^" + "".join(pieces) + "(?:\t.*)?" * format.open_ended + "$",)
+    # In an inferred layout, a URL without quotes could swallow the fields after it.
+    may_hold_spaces = [
+        "remote_user",
+        "user_agent",
+        *([] if format.inferred else ["request", "url", "path", "referrer"]),
+    ]
     values = []
     for field, value, quoted in _values(format):
         if field.role in ("peer", "forwarded") and not quoted:
             value = rf'"?(?:{ADDRESS}|-)(?:, ?{ADDRESS})*"?(?: {PLAIN_ADDRESS})?'
         elif field.role != "protocol" and (shape := _shape(field, SHAPES)):
             value = shape
-        elif quoted or field.role in ("remote_user", "request", "url", "path", "referrer", "user_agent"):
+        elif quoted or field.role in may_hold_spaces:
             value = ".*?"
         elif not field.shape and value.endswith("]*"):
             value += "?"

@@ -98,7 +98,7 @@ def _agrees(lines: pl.Series, known: Reading) -> bool:
 
 def _sample(text: bytes) -> pl.Series:
     """The first lines, which may have titles, and others from all over."""
-    lines = decode_lines(text).str.strip_chars("\0\ufeff\r\x1a")
+    lines = decode_lines(text).str.strip_chars("\0\ufeff\r\x1a").str.strip_chars_end(" ")
     is_record = lines.str.contains(r"^[^#]*\S") & ~lines.str.starts_with("#") & ~lines.str.contains("\r", literal=True)
     lines = lines.filter(is_record & (lines.str.len_bytes() <= LONGEST_LINE))
     return pl.concat([lines.head(FIRST_LINES), lines.slice(FIRST_LINES).gather_every(len(lines) // SAMPLE + 1)])
