@@ -104,6 +104,21 @@ def test_files_of_one_shape_keep_their_own_layouts(write):
     assert rows.rows() == [("https://example.org/", FIREFOX, duration) for duration in (None, None, 250)]
 
 
+def test_a_large_file_settles_the_layout_of_a_small_one(write):
+    large = write(*(f"{day:02}/03/2026 10:00:00 192.0.2.1 GET /a 200" for day in range(2, 20)))
+    small = write("01/03/2026 10:00:00 192.0.2.1 GET /a 200")
+    assert logkin.count(small, large, by="month", metrics="requests").rows() == [("2026-03", 19)]
+
+
+def test_containers_do_not_share_a_layout_for_their_wrapper(write):
+    def in_docker(line):
+        return json.dumps({"log": line + "\n", "stream": "stdout", "time": "x"}, separators=(",", ":"))
+
+    record = json.dumps({"time": "2026-03-02T10:00:00Z", "remote_addr": "192.0.2.1", "uri": "/a", "status": 200})
+    logs = write(*[in_docker(record)] * 9), write(in_docker(hit(url="/b", referrer=FIREFOX, agent="-")))
+    assert logkin.count(logs, by="url,browser", metrics="requests").rows() == [("/a", None, 9), ("/b", "Firefox", 1)]
+
+
 def test_an_inferred_layout_is_scanned(write, monkeypatch, engine):
     line = "02.03.2026 10:00:%02d|192.0.2.1|GET /a HTTP/1.1|200|10|%s|rt=0.250"
     log = write(*(line % (second % 60, FIREFOX) for second in range(500)))

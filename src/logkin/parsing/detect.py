@@ -139,6 +139,7 @@ def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> lis
             if not source.is_read_once:
                 heads[-1].forget_stream()
         unsure = [heads[number] for number in _recognise([head.so_far for head in heads], parsing)]
+        unsure.sort(key=lambda head: -(head.log.source.size or 0))  # a large file may settle what a small one cannot
         for verdict in verdicts:
             unsure = _without_alike(verdict, unsure)
         while unsure:

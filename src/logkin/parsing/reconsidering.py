@@ -10,7 +10,6 @@ import polars as pl
 from logkin.errors import UsageError
 from logkin.parsing import merits, patterns
 from logkin.parsing.custom import user_formats
-from logkin.parsing.format import Format
 from logkin.parsing.inference.layouts import Inference, infer
 from logkin.parsing.json_lines import leaves, other_keys
 from logkin.parsing.parse import ANY_TIME, Parsing, Reading, tidy
@@ -30,7 +29,7 @@ class Verdict:
 
     reading: Reading
     extras: tuple[str, ...]
-    names: object  # its keys or its titles, if it has them
+    names: tuple[object, ...]  # its keys or its titles, if it has them
     merit: float  # right values a line. 0 if the names alone decide
     is_better: bool = False  # than the built-in format, if one fits
     doubt: Inference | None = None  # it has a rival, and no built-in format will do
@@ -38,9 +37,9 @@ class Verdict:
     def holds_for(self, texts: Sequence[bytes]) -> set[int]:
         """The positions of the files, given by their first blocks, that have the same layout."""
         format = self.reading.format
-        numbers = [number for number, text in enumerate(texts) if _names(text, format) == self.names]
+        numbers = [number for number, text in enumerate(texts) if _names(text, self.reading) == self.names]
         if not self.merit:
-            return set(numbers)
+            return set(numbers if self.names else ())
         sample = lines_of(texts).filter(pl.col("file").is_in(numbers), pl.col("line").str.contains(ANY_TIME))
         sample = sample.group_by("file", maintain_order=True).head(FIRST_LINES)
         found = merits.merits(sample["line"], self.reading, Parsing())
@@ -61,7 +60,7 @@ def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict 
         return None
     lines = _sample(text)
     if known and known.format.name == "json" and _agrees(lines, known):
-        return Verdict(known, (), _names(text, known.format), merit=0)
+        return Verdict(known, (), _names(text, known), merit=0)
     of_known = merits.merits(lines, known, parsing) if known else None
     inferred = _inferred(lines, parsing)
     if not inferred and of_known is not None:  # the other lines may be noise
@@ -72,7 +71,7 @@ def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict 
         return None
     inference, reading, found = inferred
     merit = cast(float, found["right"].filter(found["right"] > 0).mean())
-    verdict = Verdict(reading, _extras(lines, reading), _names(text, reading.format), merit)
+    verdict = Verdict(reading, _extras(lines, reading), _names(text, reading), merit)
     if inference.question:
         is_settled = (
             of_known is not None and not merits.misreads(of_known) and 2 * (of_known["right"] > 0).sum() > len(lines)
@@ -99,7 +98,7 @@ def _agrees(lines: pl.Series, known: Reading) -> bool:
 def _sample(text: bytes) -> pl.Series:
     """The first lines, which may have titles, and others from all over."""
     lines = decode_lines(text).str.strip_chars("\0\ufeff\r\x1a").str.strip_chars_end(" ")
-    is_record = lines.str.contains(r"^[^#]*\S") & ~lines.str.starts_with("#") & ~lines.str.contains("\r", literal=True)
+    is_record = lines.str.contains(r"^\s*[^#\s]") & ~lines.str.contains("\r", literal=True)
     lines = lines.filter(is_record & (lines.str.len_bytes() <= LONGEST_LINE))
     return pl.concat([lines.head(FIRST_LINES), lines.slice(FIRST_LINES).gather_every(len(lines) // SAMPLE + 1)])
 
@@ -128,11 +127,18 @@ def _extras(lines: pl.Series, reading: Reading) -> tuple[str, ...]:
     return tuple(other_keys(unwrap(lines, reading.wrappers), format.json_keys)["key"].unique(maintain_order=True))
 
 
-def _names(text: bytes, format: Format) -> object:
-    first = text.partition(b"\n")[0].decode(errors="replace")
-    if format.json_signs:
-        return (*leaves(first[max(first.find("{"), 0) :]), "")
-    return first if format.has_titles else None
+def _names(text: bytes, reading: Reading) -> tuple[object, ...]:
+    """The keys of a text's first JSON record, or its line of titles."""
+    if not (reading.format.json_signs or reading.format.has_titles):
+        return ()
+    lines = text.split(b"\n", FIRST_LINES)[:FIRST_LINES]
+    if reading.format.has_titles:
+        return (lines[0],)
+    if reading.wrappers:
+        records = unwrap(decode_lines(b"\n".join(lines)), reading.wrappers).to_list()
+    else:
+        records = [line.decode("utf-8-sig", "replace") for line in lines]
+    return tuple(next(filter(None, map(leaves, records)), {}))
 
 
 def _unwrappings(lines: pl.Series) -> list[tuple[pl.Series, tuple[Wrapper, ...]]]:
