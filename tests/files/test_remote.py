@@ -191,7 +191,7 @@ def test_doubled_slashes_and_empty_markers_hide_no_object(folder, path, expected
 
 
 def test_a_folder_of_more_objects_than_one_answer_lists(folder, monkeypatch):
-    monkeypatch.setattr(remote, "KEYS_AT_ONCE", 1)
+    monkeypatch.setattr("logkin.files.s3.KEYS_AT_ONCE", 1)
     assert len(logkin.clean(folder)) == 5
 
 

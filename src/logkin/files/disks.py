@@ -8,8 +8,11 @@ import shutil
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Protocol
+
+from logkin.errors import UsageError
 
 NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)  # the last, for a glob on Windows
 
@@ -98,9 +101,20 @@ def is_url(path: str) -> bool:
 def disk_of(path: str) -> Disk:
     if not is_url(path):
         return LocalDisk()
-    from logkin.files.remote import remote_disk
+    scheme, _, rest = path.partition("://")
+    return _remote_disk(scheme.lower(), rest.partition("/")[0])
 
-    return remote_disk(path)
+
+@cache
+def _remote_disk(scheme: str, authority: str) -> Disk:
+    from logkin.files.hdfs import Hdfs
+    from logkin.files.s3 import S3
+
+    if scheme in ("hdfs", "viewfs"):
+        return Hdfs(f"{scheme}://{authority}")
+    if scheme in ("s3", "s3a"):
+        return S3(f"{scheme}://{authority}")
+    raise UsageError(f"{scheme}:// is not supported. Use a path, hdfs:// or s3://, or pipe the data in as -.")
 
 
 def absolute(path: str) -> str:
