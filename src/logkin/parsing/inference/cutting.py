@@ -18,6 +18,7 @@ SUFFIXES = {"B": (("integer",), "bytes"), ":": (("time",), "")}  # the kinds tha
 PAIRS = {'"': '"', "'": "'", "[": "]", "(": ")", "<": ">", "{": "}"}
 NOUNS = {"bytes": "bytes", "msecs": "duration_ms", "headers": "headers", "switches": "switches", "vars": "vars"}
 LABEL = re.compile(r"""([A-Za-z_][\w.-]*)(?:=|: ?|(?<=[A-Za-z]) )""")
+BROWSER_START = re.compile(r"(?:\w+[=:])?Mozilla/")
 MOST = 0.6  # of the values must have a cut or a wrapping for it to count
 DEEPEST = 3
 # How much a column of each kind says about a request.
@@ -225,12 +226,12 @@ def _patterns(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 def _aligned(rows: list[list[str]]) -> list[list[str]]:
     """The rows that have the usual number of cells. In others, an agent without quotes may make up for the rest."""
-    with_browser = [row for row in rows if any(re.match(r"(?:\w+[=:])?Mozilla/", cell) for cell in row)]
+    with_browser = [row for row in rows if any(map(BROWSER_START.match, row))]
     length = Counter(map(len, with_browser or rows)).most_common(1)[0][0]
     usual = next((row for row in with_browser if len(row) == length), None)
     if usual is None:
         return [row for row in rows if len(row) == length]
-    place = next(place for place, cell in enumerate(usual) if re.match(r"(?:\w+[=:])?Mozilla/", cell))
+    place = next(place for place, cell in enumerate(usual) if BROWSER_START.match(cell))
 
     def with_one_agent(row: list[str]) -> list[str]:
         end = place + 1 + len(row) - length

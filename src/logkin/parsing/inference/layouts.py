@@ -64,11 +64,12 @@ def _inference(columns: Sequence[Column], write: Callable[[list[str], Roles], st
         return None
     formats = [write(variables(columns, one), one) for one in readings]
     dated = columns[roles.get("date", roles.get("time", 0))]
-    if dated.kind != "epoch" and not spellings(dated.logged):
-        return None
-    if not question and dated.kind != "epoch" and spellings(dated.logged)[1:]:
-        question = "whether the day or the month comes first"
-        formats.append(write(variables(columns, roles, month_first=True), roles))
+    if dated.kind != "epoch":
+        if not (spelled := spellings(dated.logged)):
+            return None
+        if not question and spelled[1:]:
+            question = "whether the day or the month comes first"
+            formats.append(write(variables(columns, roles, month_first=True), roles))
     return Inference(tuple(formats), question)
 
 

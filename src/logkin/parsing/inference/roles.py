@@ -60,8 +60,9 @@ class Assignment:
         for role in KINDS:
             self._fill(role, self._named(role))
         self._times()
-        for role in ("request", "method", "protocol", "user_agent"):
-            self._fill(role, self._free(KINDS[role][0], *KINDS[role][1:2] if role == "request" else ()))
+        for role in ("request", "method", "protocol"):
+            self._fill(role, self._free(*KINDS[role]))
+        self._fill("user_agent", self._free("agent"))
         self._targets()
         if not self.roles.keys() & {"request", "url"} or not self.roles.keys() & {"time", "date"}:
             return self.roles
@@ -152,7 +153,7 @@ class Assignment:
         if "forwarded" in self.roles:
             self._fill("peer", [place for place in found if self.columns[place].kind == "address"] or found)
             return
-        if not public or not clients:
+        if not public:
             self._fill("peer", sorted(clients, key=lambda place: -len(set(self.columns[place].values))))
             return
         if len(clients) == 2 and self._is_header(clients[1]) and not self._is_header(clients[0]):
