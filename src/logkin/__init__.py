@@ -7,10 +7,12 @@ from logkin.errors import LogkinError, LogkinWarning, UsageError
 
 if TYPE_CHECKING:
     from logkin import friends, store
+    from logkin.jobs.blocklist import blocklist
     from logkin.jobs.clean import clean
     from logkin.jobs.columns import describe_columns
     from logkin.jobs.count import count
     from logkin.jobs.formats import formats
+    from logkin.jobs.funnel import funnel
     from logkin.jobs.ingest import ingest
     from logkin.jobs.kpi import kpi
     from logkin.jobs.report import report
@@ -21,11 +23,13 @@ __all__ = [
     "LogkinError",
     "LogkinWarning",
     "UsageError",
+    "blocklist",
     "clean",
     "count",
     "describe_columns",
     "formats",
     "friends",
+    "funnel",
     "ingest",
     "kpi",
     "report",

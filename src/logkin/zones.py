@@ -127,5 +127,9 @@ class Zone:
         moment: datetime = pl.select(self.instant(pl.lit(typed))).item()
         return moment
 
+    def midnight(self, moment: datetime, days_later: int = 0) -> datetime:
+        """When the day of an instant began, or a later day."""
+        return self.moment(datetime.combine(self.shown(moment).date() + timedelta(days_later), datetime.min.time()))
+
 
 UTC_ZONE = Zone()

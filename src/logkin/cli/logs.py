@@ -91,6 +91,41 @@ def clean(logs: tuple[str, ...], **options: Any) -> None:
 
 
 @click.command(epilog=EPILOG)
+@log_paths()
+@option("--step", metavar="STEP", multiple=True, required=True, help="A path glob or a condition. Give each in order.")
+@option("--by", metavar="COL,COL", multiple=True, shell_complete=completing("column"), help="A funnel for each value.")
+@shared.writing
+@shared.time_format
+@shared.reading
+@shared.spark
+def funnel(logs: tuple[str, ...], **options: Any) -> None:
+    """Count the visits that took some steps in order.
+
+    \b
+    logkin funnel access.log --step /pricing --step '/signup*' --step "method = 'POST'" --by entry_source
+    """
+    call("funnel", logs, **options)
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option("--allow", metavar="CIDR", multiple=True, help="Never list this address or range.")
+@shared.writing_as("plain", "nginx", "apache", "nftables", *shared.FORMATS)
+@shared.time_format
+@shared.reading
+@shared.spark
+def blocklist(logs: tuple[str, ...], **options: Any) -> None:
+    """List the addresses that scanned, guessed passwords or flooded.
+
+    It leaves out proxies, private addresses, and any that a person or a search engine also used.
+
+    \b
+    logkin blocklist /var/log/nginx/ --since 7d --format nginx -o /etc/nginx/conf.d/blocklist.conf
+    """
+    call("blocklist", logs, **options)
+
+
+@click.command(epilog=EPILOG)
 @click.argument("query")
 @log_paths()
 @shared.writing
@@ -123,4 +158,4 @@ def columns(**options: Any) -> None:
     call("describe_columns", **options)
 
 
-COMMANDS = (report, count, kpi, clean, sql, formats, columns)
+COMMANDS = (report, count, funnel, blocklist, kpi, clean, sql, formats, columns)

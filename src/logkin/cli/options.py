@@ -67,10 +67,18 @@ selection = together(
 keep_copies = option("--keep-copies", is_flag=True, help="Also count lines that are copies of another input's.")
 reading = together(selection, parsing, accounting, keep_copies, memory)
 time_format = option("--time-format", metavar="LAYOUT", help="Write times by a strftime layout. [default: ISO 8601]")
-writing = together(
-    option("-o", "--output", default="-", type=PATH, help="A file, or a Hadoop job folder if it ends in a slash."),
-    option("--format", type=click.Choice(FORMATS), metavar="FORMAT", help=f"{', '.join(FORMATS)}. [default: by -o]"),
-    option("--overwrite", is_flag=True, help="Replace a job folder that holds nothing else."),
-    option("--no-header", is_flag=True, help="Leave out the row of column names."),
-    option("--raw", is_flag=True, help="In CSV, put no ' before text that a spreadsheet would run."),
-)
+
+
+def writing_as(*formats: str) -> Callable[[Command], Command]:
+    return together(
+        option("-o", "--output", default="-", type=PATH, help="A file, or a Hadoop job folder if it ends in a slash."),
+        option(
+            "--format", type=click.Choice(formats), metavar="FORMAT", help=f"{', '.join(formats)}. [default: by -o]"
+        ),
+        option("--overwrite", is_flag=True, help="Replace a job folder that holds nothing else."),
+        option("--no-header", is_flag=True, help="Leave out the row of column names."),
+        option("--raw", is_flag=True, help="In CSV, put no ' before text that a spreadsheet would run."),
+    )
+
+
+writing = writing_as(*FORMATS)

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from logkin.columns import agent, bots, origin, parsed, places, request, time
+from logkin.columns import agent, bots, kinds, origin, parameters, parsed, places, releases, request, signs, time, visit
 from logkin.columns.column import Column, Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.grouping import per_value
@@ -16,14 +16,22 @@ from logkin.threads import side_by_side
 GROUPS = {
     "parsed": parsed.COLUMNS,
     "time": time.COLUMNS,
-    "request": request.COLUMNS,
-    "agent": (*agent.COLUMNS, *bots.COLUMNS),
-    "origin": (*origin.COLUMNS, *places.COLUMNS),
+    "request": (*request.COLUMNS, *kinds.COLUMNS),
+    "agent": (*agent.COLUMNS, *bots.COLUMNS, *releases.COLUMNS, *signs.COLUMNS),
+    "origin": (*origin.COLUMNS, *parameters.COLUMNS, *places.COLUMNS),
+    "visit": visit.COLUMNS,
 }
 COLUMNS = {column.name: column for group in GROUPS.values() for column in group}
 PUBLIC = [name for name in COLUMNS if not name.startswith("_")]
 # The columns that do without some of what they are made from.
-RESTS_ON = {"channel": ["referrer"], "source": [], "is_page_view": ["url"]}
+RESTS_ON = {
+    **dict.fromkeys(["source", "search_terms"], ()),
+    **dict.fromkeys(["kind", "is_page_view"], ("url",)),
+    **dict.fromkeys(["is_bot", "bot_reason", "bot", "bot_kind"], ("user_agent",)),
+    **{column.name: ("url", "ip") for column in visit.COLUMNS},
+    "channel": ("referrer",),
+    "entry_channel": ("url", "ip", "referrer"),
+}
 RULE_WORK = 200  # rows that a kernel gets through while a rule does one. Compiling its patterns makes much of that
 
 
@@ -40,18 +48,32 @@ def own_column(field: str) -> str:
 
 def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
     """These columns and all that they need, each after its needs. The `given` ones need nothing."""
-    found = ((*lineage(() if name in given else column(name).needs, given), name) for name in names)
-    return list(dict.fromkeys(name for some in found for name in some))
+    found: dict[str, None] = {}
+
+    def add(name: str) -> None:
+        if name not in found:
+            for need in () if name in given else column(name).needs:
+                add(need)
+            found[name] = None
+
+    for name in names:
+        add(name)
+    return list(found)
+
+
+def made_by(step: str, names: Iterable[str], given: Collection[str] = ()) -> list[str]:
+    """Those of these columns, and of all that they need, that a step has to make."""
+    return [name for name in lineage(names, given) if column(name).step == step and name not in given]
 
 
 def parsed_needs(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
     """The columns that these are made from. The `given` ones count as parsed."""
-    return [name for name in lineage(names, given) if name in given or not column(name).derive]
+    return [name for name in lineage(names, given) if name in given or column(name).is_parsed]
 
 
 def rests_on(name: str) -> list[str]:
     """The parsed columns without which a column says nothing."""
-    return RESTS_ON[name] if name in RESTS_ON else parsed_needs([name])
+    return list(RESTS_ON[name]) if name in RESTS_ON else parsed_needs([name])
 
 
 def _root(name: str, hits: Hits) -> str | None:

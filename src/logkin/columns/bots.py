@@ -15,12 +15,12 @@ from logkin.text import on_distinct, only_where, patch
 
 BROWSER_START = (
     r"^(?:Mozilla/[0-9.]+ ?(?:\[[\w-]+\] )?\(|Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|Midori/"
-    r"|UCWEB|MQQBrowser/|Nokia|BlackBerry|DoCoMo/)"
+    r"|UCWEB|MQQBrowser/|SogouMobileBrowser|Nokia|BlackBerry|DoCoMo/)"
 )
 BROWSER_ENGINE = r"Gecko|WebKit|MSIE|Trident|Opera|KHTML|Konqueror|WinNT|Win9|UCBrowser|^[^M]|^M[^o]"
 WORDS = (
     "bot(?:[^a-z]|$)|bots|spider|crawl|slurp|feed|rss|fetch|probe|scan|scrap|monitor|check|preview|archiver"
-    "|headless|phantomjs|lighthouse|inspect|validator|survey|http-?client|python|java/|libwww|mozlila|jndi:"
+    "|favicon|headless|phantomjs|lighthouse|inspect|validator|survey|http-?client|python|java/|libwww|mozlila|jndi:"
 )
 ADDRESS = r"https?://|www\.|[a-z0-9._+-]+@[a-z0-9-]+\.[a-z]{2,}|\{email\}"  # the last, once masked
 NAMES = (
@@ -29,9 +29,30 @@ NAMES = (
     r"^Mozilla/[0-9.]+ +([A-Za-z][A-Za-z0-9_.-]*)",
     r"^[^A-Za-z0-9]*([A-Za-z][A-Za-z0-9_ .-]*?)(?:[ /]v?[0-9]|[/;(,]|$)",
 )
-# Phones whose names would pass for a bot's.
-NOT_BOTS = r"(?i)cubot|power ?bot|elephone|oscan"
+# Phones and browsers whose names would pass for a bot's.
+NOT_BOTS = r"(?i)cubot|power ?bot|elephone|oscan|sogou(?:mobilebrowser|mse|search|explorer)"
+# Why a client is a bot: its agent, or a rule in conduct/rules.py.
+REASON = pl.Enum(
+    [
+        "agent",
+        "scanner",
+        "password guessing",
+        "flood",
+        "clockwork",
+        "robots.txt",
+        "scraper",
+        "referrer spam",
+        "changing agent",
+        "malformed agent",
+        "outdated agent",
+    ]
+)
+KIND_BY_REASON = {"scanner": "scanner", "password guessing": "scanner", "clockwork": "monitor"}
 
+SEO_TOOLS = (
+    "ahrefs|semrush|mj12bot|dotbot|rogerbot|blexbot|barkrowler|serpstat|sistrix|seokicks|seobility|sitebulb|oncrawl"
+    "|siteaudit|siteexplorer|linkdex|megaindex|woorank|deepcrawl|botify|searchmetrics|ezooms"
+)
 # Each kind: its tags in the crawler list, and words that give it away otherwise. The first that fits wins.
 KINDS = {
     "AI crawler": (["ai-crawler"], r"gpt|claude|anthropic|openai|perplexity|\bllm"),
@@ -39,7 +60,7 @@ KINDS = {
     "scanner": (["scanner"], "scan|zgrab|nmap|nuclei|nikto|sqlmap|censys|expanse|probe|mozlila|jndi:|hello,? world"),
     "feed": (["feed-reader"], "feed|rss|reader|podcast|subscriber|liferea|simplepie|newsb|xianguo"),
     "monitor": (["monitoring"], "monitor|uptime|check|ping|health|prometheus|zabbix|nagios|jiankong|dummy connection"),
-    "SEO": (["seo"], r"seo\b|backlink"),
+    "SEO": ([], rf"seo\b|backlink|{SEO_TOOLS}"),  # the list tags all that it cannot place as `seo`
     "preview": (["social-preview"], "preview"),
     "script": (
         ["http-library", "browser-automation"],
@@ -47,7 +68,7 @@ KINDS = {
     ),
 }
 # Agents that the list or the words would put in the wrong kind.
-EXCEPTIONS = {"monitor": "(?i)kube-probe|healthcheck", "script": "^WordPress/"}
+EXCEPTIONS = {"monitor": "(?i)kube-probe|healthcheck|uptime", "script": "^WordPress/"}
 
 
 def bot_rules(patterns: Iterable[str]) -> tuple[str, ...]:
@@ -72,11 +93,10 @@ def _listed(*tags: str) -> str:
 
 def _agent_is_bot(hits: pl.DataFrame, rules: Rules) -> pl.Series:
     agents = hits["user_agent"]
+    plain = patch(agents, agents.str.contains(NOT_BOTS), lambda some: some.str.replace_all(NOT_BOTS, ""))
     is_bot = ~agents.str.contains(BROWSER_START) | ~agents.str.contains(BROWSER_ENGINE)
-    suspect = agents.str.to_lowercase().str.contains(f"{WORDS}|{ADDRESS}")
-    plain = agents.filter(suspect).str.replace_all(NOT_BOTS, "").str.to_lowercase()
-    is_bot |= patch(suspect, suspect, lambda _: plain.str.contains(f"{WORDS}|{ADDRESS}"))
-    for pattern in (_listed(), *rules.bots):
+    is_bot |= plain.str.to_lowercase().str.contains(f"{WORDS}|{ADDRESS}") | plain.str.contains(_listed())
+    for pattern in rules.bots:
         is_bot |= agents.str.contains(pattern)
     return is_bot
 
@@ -139,34 +159,63 @@ def _kind(agents: pl.Series, _: Rules) -> pl.Series:
     def way(table: dict[str, str]) -> Callable[[pl.Series], pl.Series]:
         return lambda some: pl.select(first_match(pl.lit(some), table)).to_series()
 
-    listed = {kind: _listed(*tags) for kind, (tags, _) in KINDS.items()}
+    listed = {kind: _listed(*tags) for kind, (tags, _) in KINDS.items() if tags}
     worded = {kind: f"(?i){words}" for kind, (_, words) in KINDS.items()}
     return _first_found(agents, way(EXCEPTIONS), way(listed), way(worded)).fill_null("other")
 
 
-def _of_bots(name: str, without_agent: str) -> pl.Expr:
-    """A bot's value in a column, where a bot may also be one because it sent no agent."""
-    return pl.when("is_bot").then(pl.col(name).fill_null(without_agent))
+def _reason(*_: object) -> pl.Expr:
+    """A connection that a browser opened and did not use has no agent, and no conduct."""
+    by_conduct = pl.when("logs_agent").then("_conduct")
+    reason = pl.when("_is_declared_bot").then(pl.lit("agent", REASON)).otherwise(by_conduct)
+    return pl.when(pl.col("_revision").ne_missing("empty connection")).then(reason)
 
 
+def _of_bots(name: str, without_agent: str, by_conduct: pl.Expr) -> pl.Expr:
+    """A bot's value in a column. `name` has that of its agent."""
+    is_disguised = pl.col("bot_reason") != "agent"
+    return pl.when(is_disguised).then(by_conduct).when("is_bot").then(pl.col(name).fill_null(without_agent))
+
+
+REASON_TEXT = pl.col("bot_reason").cast(pl.String)
 COLUMNS = (
     Column("_agent_is_bot", pl.Boolean, "", ("user_agent",), _agent_is_bot),
     Column("_bot", pl.String, "", ("user_agent", "_agent_is_bot"), _for_bots(_name)),
     Column("_bot_kind", pl.String, "", ("user_agent", "_agent_is_bot"), _for_bots(_kind)),
     Column(
-        "is_bot",
+        "_is_declared_bot",
         pl.Boolean,
-        "Whether the agent is a known crawler, is unlike a browser's, or is missing from a log that has agents.",
+        "",
         ("_agent_is_bot", "logs_agent"),
         lambda *_: pl.col("_agent_is_bot").fill_null(pl.col("logs_agent")),
     ),
-    Column("bot", pl.String, "The bot's name.", ("is_bot", "_bot"), lambda *_: _of_bots("_bot", "(no agent)")),
+    Column(
+        "is_bot",
+        pl.Boolean,
+        "Whether the client is a bot, by its agent or by its conduct that day.",
+        ("bot_reason",),
+        lambda *_: pl.col("bot_reason").is_not_null(),
+    ),
+    Column(
+        "bot_reason",
+        REASON,
+        "The evidence: `agent`, or the rule about conduct that fired. Null for a person.",
+        ("_is_declared_bot", "logs_agent", "_conduct", "_revision"),
+        _reason,
+    ),
+    Column(
+        "bot",
+        pl.String,
+        "The bot's name. One with a browser's agent is called by its reason, as in `(scraper)`.",
+        ("is_bot", "bot_reason", "_bot"),
+        lambda *_: _of_bots("_bot", "(no agent)", "(" + REASON_TEXT + ")"),
+    ),
     Column(
         "bot_kind",
         pl.String,
         "search, AI crawler, SEO, monitor, feed, script, scanner, preview or other.",
-        ("is_bot", "_bot_kind"),
-        lambda *_: _of_bots("_bot_kind", "other"),
+        ("is_bot", "bot_reason", "_bot_kind"),
+        lambda *_: _of_bots("_bot_kind", "other", REASON_TEXT.replace_strict(KIND_BY_REASON, default="other")),
         choices=(*KINDS, "other"),
     ),
 )

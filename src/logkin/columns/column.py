@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
@@ -33,8 +33,13 @@ class Column:
     dtype: pl.DataType | type[pl.DataType]
     description: str = ""
     needs: tuple[str, ...] = ()
-    derive: Derive | None = None  # None for a parsed column
+    derive: Derive | None = None  # None for a parsed column, and for one that a step makes
     choices: tuple[str, ...] = ()  # all that a column of text can hold, if that is a closed set
+    step: Literal["", "judge", "visits"] = ""  # the step that makes it from all of a client's hits
+
+    @property
+    def is_parsed(self) -> bool:
+        return not self.needs
 
     @property
     def values(self) -> tuple[str, ...]:

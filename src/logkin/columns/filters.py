@@ -1,7 +1,7 @@
 """Which hits a job counts: --since, --until, --exclude and --where."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from logkin.addresses import in_networks, networks, normalise
-from logkin.columns import column, derive
+from logkin.columns import column, derive, lineage
 from logkin.columns.column import ADDRESS_COLUMNS, Rules
 from logkin.columns.queries import (
     columns_named,
@@ -41,21 +41,29 @@ class Filters:
         timed = ["time"] if self.since or self.until else []
         return [*timed, *(name for name, _ in self.exclude), *(self.where.columns if self.where else ())]
 
-    def bound(self, hits: Hits, rules: Rules) -> Hits:
-        """The hits that exist, as far as the job is concerned."""
+    def parted(self, of_visits: Collection[str]) -> "tuple[Filters, Filters]":
+        """Those that apply before visits are formed, and those that apply after. These columns need the visits."""
+        before = tuple(one for one in self.exclude if one[0] not in of_visits)
+        after = tuple(one for one in self.exclude if one[0] in of_visits)
+        return replace(self, exclude=before, where=None), Filters(exclude=after, where=self.where)
+
+    def flags(self, hits: Hits, rules: Rules) -> Flags:
+        """Which hits pass them all."""
+        passes = np.ones(len(hits), np.bool_)
         if self.since:
-            hits = hits.filter((hits["time"].series() >= rules.zone.moment(self.since)).to_numpy())
+            passes &= (hits["time"].series() >= rules.zone.moment(self.since)).to_numpy()
         if self.until:
-            hits = hits.filter((hits["time"].series() < rules.zone.moment(self.until)).to_numpy())
+            passes &= (hits["time"].series() < rules.zone.moment(self.until)).to_numpy()
         for name, glob in self.exclude:
-            values = derive(hits, [name], rules)[name]
-            hits = hits.filter(~values.map(partial(_matches, name, glob, rules.zone)).flags())
-        return hits.trimmed() if self.since or self.until or self.exclude else hits
+            passes &= ~derive(hits, [name], rules)[name].map(partial(_matches, name, glob, rules.zone)).flags()
+        if self.where:  # it may fail on a value, so it sees only those that the others leave
+            sources = (name for name in lineage(self.where.columns, hits.columns) if name in hits)
+            rest = derive(hits.select(sources).filter(passes), self.where.columns, rules)
+            passes[passes] = self.where.flags(rest, rules.zone)
+        return passes
 
     def choose(self, hits: Hits, rules: Rules) -> Hits:
-        if not self.where:
-            return hits
-        return hits.filter(self.where.flags(derive(hits, self.where.columns, rules), rules.zone)).trimmed()
+        return hits.filter(self.flags(hits, rules)).trimmed() if self != Filters() else hits
 
 
 def exclusions(options: Iterable[str], known: Collection[str]) -> tuple[tuple[str, str], ...]:
@@ -91,6 +99,7 @@ class Condition:
 
     test: str | pl.Expr
     columns: tuple[str, ...]
+    option: str = "--where"  # that gave it
     may_fail: bool = True  # as a user's cast may. Then it must see no value that no hit has
 
     @staticmethod
@@ -99,13 +108,13 @@ class Condition:
         return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), may_fail=False)
 
     @staticmethod
-    def parse(text: str, known: Collection[str]) -> "Condition":
+    def parse(text: str, known: Collection[str], option: str = "--where") -> "Condition":
         from logkin.columns.sql import ONE_AT_A_TIME, rewritten_condition
 
         columns = columns_named(text, known)
         text = rewritten_condition(text, columns)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
-        condition = Condition(with_fixed_now(text) if is_timed else text, tuple(columns))
+        condition = Condition(with_fixed_now(text) if is_timed else text, tuple(columns), option)
         blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
         if has_aggregate(text, for_sql(blank, UTC_ZONE)):
             raise UsageError(ONE_AT_A_TIME)
@@ -128,11 +137,11 @@ class Condition:
         seen, test = for_sql(values, zone), self.test
         if isinstance(test, str) and any(isinstance(dtype, pl.Datetime) for dtype in values.dtypes):
             test = with_clock_literals(test, zone)
-        with sql_errors("--where", known):
+        with sql_errors(self.option, known):
             verdict = (
                 seen.sql(f"SELECT ({test}\n) FROM self") if isinstance(test, str) else seen.select(test)
             ).to_series()
         if verdict.dtype not in (pl.Boolean, pl.Null):
-            raise UsageError('--where must be true or false for each request, as in "status >= 500".')
+            raise UsageError(f'{self.option} must be true or false for each request, as in "status >= 500".')
         verdict = verdict.cast(pl.Boolean)
         return (verdict if len(verdict) == len(values) else verdict.new_from_index(0, len(values))).to_frame("verdict")

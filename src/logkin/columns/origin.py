@@ -1,86 +1,18 @@
-"""Where a request came from: its referrer and its campaign tags."""
+"""Where a request came from: its referrer, its source and its channel."""
 
 from typing import Any
 
 import polars as pl
 
-from logkin.addresses import is_address
-from logkin.columns.column import Column, Derive, Rules, first_match
+from logkin.addresses import IPV4, is_address
+from logkin.columns.column import Column, Rules
+from logkin.columns.parameters import TAGS
+from logkin.columns.request import without_host
+from logkin.columns.sources import ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
 from logkin.files.packages import package_text
-from logkin.text import decode_hex, on_distinct, only_where
+from logkin.text import on_distinct, only_where, patch
 
 CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "campaign", "referral", "internal"])
-COUNTRY = r"(?:com?\.)?[a-z]{2,3}"
-# For each channel, its sources and patterns for their domains. A subdomain matches too, and the first match wins.
-SOURCES = {
-    "AI assistant": {
-        "ChatGPT": r"chatgpt\.com|chat\.openai\.com|com\.openai\.chatgpt",
-        "Claude": r"claude\.ai",
-        "Copilot": r"copilot\.microsoft\.com|copilot\.com|copilot\.cloud\.microsoft",
-        "DeepSeek": r"deepseek\.com",
-        "Duck.ai": r"duck\.ai",
-        "Gemini": r"(?:gemini|bard|notebooklm)\.google\.com",
-        "Grok": r"grok\.com",
-        "Le Chat": r"chat\.mistral\.ai",
-        "Meta AI": r"meta\.ai",
-        "Perplexity": r"perplexity\.ai",
-        "Phind": r"phind\.com",
-        "Poe": r"poe\.com",
-        "Qwen": r"qwen\.ai",
-        "You.com": r"you\.com",
-    },
-    "search": {
-        # Google, Yahoo and others also run mail, documents and forums, which are no searches.
-        "Google": rf"^(?:www\.|encrypted\.|images\.|news\.|cse\.)?google\.{COUNTRY}"
-        r"|com\.google\.android\.googlequicksearchbox",
-        "Bing": r"bing\.com",
-        "DuckDuckGo": r"duckduckgo\.com",
-        "Yahoo": rf"search\.yahoo\.{COUNTRY}|^(?:www\.)?yahoo\.{COUNTRY}",
-        "Baidu": r"^(?:www\.|m\.|wap\.|image\.)?baidu\.com",
-        "Yandex": rf"^(?:www\.|m\.|images\.)?yandex\.{COUNTRY}|ya\.ru",
-        "Brave": r"search\.brave\.com",
-        "Ecosia": r"ecosia\.org",
-        "Qwant": r"qwant\.com",
-        "Startpage": r"startpage\.com",
-        "Kagi": r"kagi\.com",
-        "Mojeek": r"mojeek\.com",
-        "Naver": r"search\.naver\.com",
-        "Daum": r"search\.daum\.net",
-        "Seznam": r"search\.seznam\.cz",
-        "Sogou": r"sogou\.com|soso\.com",
-        "360 Search": r"so\.com|so\.360\.cn",
-        "Shenma": r"sm\.cn",
-        "Ask": r"ask\.com",
-        "AOL": r"search\.aol\.com",
-    },
-    "social": {
-        "Facebook": r"facebook\.com|fb\.com|fb\.me|messenger\.com",
-        "Instagram": r"instagram\.com",
-        "Threads": r"threads\.(?:net|com)",
-        "X": r"t\.co|x\.com|twitter\.com",
-        "Bluesky": r"bsky\.app",
-        "Mastodon": r"mastodon\.[a-z]+|mstdn\.[a-z]+|fosstodon\.org|hachyderm\.io",
-        "LinkedIn": r"linkedin\.com|lnkd\.in|com\.linkedin\.android",
-        "Reddit": r"reddit\.com|redd\.it|com\.reddit\.frontpage",
-        "Hacker News": r"news\.ycombinator\.com",
-        "Lobsters": r"lobste\.rs",
-        "YouTube": r"youtube\.com|youtu\.be",
-        "TikTok": r"tiktok\.com|douyin\.com",
-        "Pinterest": rf"pinterest\.{COUNTRY}",
-        "Tumblr": r"tumblr\.com",
-        "Quora": r"quora\.com",
-        "Snapchat": r"snapchat\.com",
-        "Discord": r"discord\.com",
-        "Telegram": r"t\.me|telegram\.org|org\.telegram\.messenger",
-        "WhatsApp": r"whatsapp\.com|wa\.me",
-        "VK": r"vk\.(?:com|ru)",
-        "Weibo": r"weibo\.(?:com|cn)|t\.cn",
-        "Zhihu": r"zhihu\.com",
-        "Douban": r"douban\.com",
-    },
-}
-NAMES = {name: rf"(?:^|\.)(?:{pattern})$" for sources in SOURCES.values() for name, pattern in sources.items()}
-CHANNELS = {name: channel for channel, sources in SOURCES.items() for name in sources}
 
 
 def _public_suffixes(names: pl.Series) -> Any:
@@ -122,20 +54,25 @@ def host_of(urls: pl.Series) -> pl.Series:
     return on_distinct(starts, host)
 
 
-def known_source(domains: pl.Series) -> pl.Series:
-    def name(distinct: pl.Series) -> pl.Series:
-        known = distinct.str.contains("|".join(NAMES.values()))
-        return only_where(distinct, known, lambda some: pl.select(first_match(pl.lit(some), NAMES)).to_series())
+def _referrer_path(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    def paths(urls: pl.Series) -> pl.Series:
+        starts = urls.str.extract("^[^?#]*", 0)
+        return without_host(patch(starts, ~starts.str.contains("(?i)^https?://"), _as_http))
 
-    return on_distinct(domains, name)
+    return only_where(hits["referrer"], hits["referrer_domain"].is_not_null(), paths)
 
 
-def _tag(name: str) -> Derive:
-    def read(queries: pl.Series) -> pl.Series:
-        value = queries.str.extract(f"(?:^|&|&amp;){name}=([^&#]+)")
-        return decode_hex(value.str.replace_all("+", " ", literal=True), "%")
+def _as_http(urls: pl.Series) -> pl.Series:
+    return "http://" + urls.str.replace("^(?:[A-Za-z][A-Za-z0-9+.-]*:)?//", "")
 
-    return lambda hits, _: only_where(hits["query"], hits["query"].str.contains(name, literal=True), read)
+
+def _is_bare_address(*_: object) -> pl.Expr:
+    """A client that asks a server by its address, and is redirected, names that address. It is no other site."""
+    return (
+        pl.col("referrer")
+        .str.contains(rf"^(?:https?://)?(?:{IPV4}|\[[0-9a-fA-F:.]+\])(?::[0-9]+)?/?$")
+        .fill_null(False)
+    )
 
 
 def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
@@ -145,7 +82,7 @@ def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
 
 def _tag_name(hits: pl.DataFrame, _: Rules) -> pl.Series:
     """An email address is no source, whatever its domain."""
-    tags = hits["utm_source"]
+    tags = hits["utm_source"].str.to_lowercase().replace(ASSISTANT_TAGS)
     return only_where(tags, ~tags.str.contains("@", literal=True), known_source)
 
 
@@ -156,8 +93,13 @@ def _tag_channel(*_: object) -> pl.Expr:
     return pl.when(is_assistant).then(pl.lit("AI assistant")).when(is_tagged).then(pl.lit("campaign"))
 
 
+def _referrer_source(*_: object) -> pl.Expr:
+    domain = pl.when(~pl.col("_is_bare_address")).then(pl.col("referrer_domain").str.strip_prefix("www."))
+    return pl.col("_referrer_name").fill_null(domain)
+
+
 def _referrer_channel(*_: object) -> pl.Expr:
-    other = pl.when(pl.col("referrer_domain").is_null()).then(pl.lit("direct")).otherwise(pl.lit("referral"))
+    other = pl.when(pl.col("_referrer_source").is_null()).then(pl.lit("direct")).otherwise(pl.lit("referral"))
     return pl.col("_referrer_name").replace_strict(CHANNELS, default=None).fill_null(other)
 
 
@@ -175,7 +117,8 @@ def _source(*_: object) -> pl.Expr:
     return pl.when(~pl.col("_is_internal")).then(pl.coalesce("_tag_source", "_referrer_source"))
 
 
-TAGS = ("utm_source", "utm_medium", "utm_campaign")
+# What a referrer still tells when the scanner has dropped its path.
+OF_REFERRERS_START = ("referrer_domain", "_is_bare_address")
 COLUMNS = (
     Column(
         "referrer_domain",
@@ -184,20 +127,23 @@ COLUMNS = (
         ("referrer",),
         lambda hits, _: host_of(hits["referrer"]),
     ),
-    *(Column(tag, pl.String, f"The URL's `{tag}` parameter, decoded.", ("query",), _tag(tag)) for tag in TAGS),
+    Column(
+        "referrer_path",
+        pl.String,
+        "The referrer's path, without its query.",
+        ("referrer", "referrer_domain"),
+        _referrer_path,
+    ),
     Column("_referrer_site", pl.String, "", ("referrer_domain",), lambda hits, _: registrable(hits["referrer_domain"])),
     Column("_host_site", pl.String, "", ("host",), lambda hits, _: registrable(hits["host"])),
     Column("_is_internal", pl.Boolean, "", ("_referrer_site", "_host_site"), _is_internal),
     Column(
         "_referrer_name", pl.String, "", ("referrer_domain",), lambda hits, _: known_source(hits["referrer_domain"])
     ),
-    Column("_referrer_channel", CHANNEL, "", ("_referrer_name", "referrer_domain"), _referrer_channel),
+    Column("_is_bare_address", pl.Boolean, "", ("referrer",), _is_bare_address),
+    Column("_referrer_channel", CHANNEL, "", ("_referrer_name", "_referrer_source"), _referrer_channel),
     Column(
-        "_referrer_source",
-        pl.String,
-        "",
-        ("_referrer_name", "referrer_domain"),
-        lambda *_: pl.col("_referrer_name").fill_null(pl.col("referrer_domain").str.strip_prefix("www.")),
+        "_referrer_source", pl.String, "", ("_referrer_name", "referrer_domain", "_is_bare_address"), _referrer_source
     ),
     Column("_tag_name", pl.String, "", ("utm_source",), _tag_name),
     Column("_tag_channel", CHANNEL, "", ("_tag_name", *TAGS), _tag_channel),

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logkin.addresses import is_proxy
+from logkin.addresses import is_proxy, mask
 from logkin.columns.column import Column
 from logkin.parsing.convert import PARSED
 from logkin.parsing.lacking import FLAGS
@@ -24,6 +24,12 @@ DESCRIPTIONS = {
     "logs_agent": "Whether the line's format has a user agent, so that a missing one says something.",
 }
 
+
+def _network(hits: pl.DataFrame, _: object) -> pl.Expr:
+    start = pl.lit(mask(hits["ip"]))
+    return start + pl.when(start.str.contains(":", literal=True)).then(pl.lit("/48")).otherwise(pl.lit("/24"))
+
+
 COLUMNS = (
     *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
     *(Column(name, pl.Boolean) for name in FLAGS),
@@ -34,6 +40,7 @@ COLUMNS = (
         ("ip",),
         lambda hits, rules: is_proxy(hits["ip"], rules.proxies),
     ),
+    Column("network", pl.String, "The client's /24 or /48, as in 192.0.2.0/24.", ("ip",), _network),
     Column("_timed", pl.Boolean, "", ("duration_ms",), lambda *_: pl.col("duration_ms").is_not_null()),
     # Rounding to three digits moves a duration by at most 0.5%, and leaves whole milliseconds below 1,000 exact.
     Column("_bucket", pl.Float64, "", ("duration_ms",), lambda *_: pl.col("duration_ms").round_sig_figs(3)),

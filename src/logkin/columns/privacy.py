@@ -7,12 +7,12 @@ import polars as pl
 from logkin.addresses import mask
 from logkin.columns import COLUMNS, derive
 from logkin.columns.column import Rules
+from logkin.columns.kinds import CALL_QUERY, FEED_QUERY
 from logkin.columns.masks import bare_urls, mask_text, without_parameters
 from logkin.columns.masks.addresses import Setting
 from logkin.columns.masks.emails import EMAIL
 from logkin.columns.masks.tokens import TOKEN
-from logkin.columns.origin import TAGS
-from logkin.columns.request import FEED_QUERY
+from logkin.columns.parameters import TAGS
 from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED
 from logkin.text import on_distinct, patch
@@ -20,7 +20,9 @@ from logkin.threads import for_each
 from logkin.zones import UTC_ZONE
 
 CLIENTS = ("ip", "peer_ip")
-URLS = ("url", "referrer", "path", "route")
+PATHS = ("path", "readable_path", "referrer_path", "entry_path", "exit_path", "previous_path", "next_path")
+URLS = ("url", "referrer", "route", *PATHS)
+OF_QUERIES = ("query", "search_terms")
 HOSTS = ("host", "referrer_domain")
 # What would end a value in a query, or be read as something else.
 QUERY_ESCAPES = {character: f"%{ord(character):02X}" for character in "%&#+ \t\r\n"}
@@ -30,10 +32,10 @@ def hide(hits: Hits, names: Iterable[str], *, keep_extras: bool = False, keep_ad
     """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
 
     def masked(name: str) -> Coded:
-        is_dropped = name == "query" or (name == "remote_user" and not keep_addresses)
+        is_dropped = name in OF_QUERIES or (name == "remote_user" and not keep_addresses)
         if is_dropped or (name not in COLUMNS and not keep_extras):
             return hits[name].map(lambda values: values.clear(len(values)))
-        if hits[name].values.dtype != pl.String:
+        if hits[name].values.dtype != pl.String or name == "network":
             return hits[name]
         return hits[name].map(lambda values: mask_column(name, values, keep_addresses=keep_addresses))
 
@@ -47,7 +49,7 @@ def mask_column(name: str, values: pl.Series, *, keep_addresses: bool = False) -
         return mask(values)
     if name in URLS or name not in COLUMNS:
         return mask_text(bare_urls(values), setting)
-    if name in (*TAGS, "source"):
+    if name in (*TAGS, "source", "entry_source"):
         return _mask_tags(values, setting)
     return mask_text(values if name == "user_agent" else without_parameters(values), setting)
 
@@ -69,16 +71,17 @@ def hide_for_store(hits: Hits) -> Hits:
     """The parsed columns masked, except that `url` keeps what `channel`, `source`, `kind` and the UTM columns need."""
     hidden = hide(hits, PARSED)
     urls = hits["url"].values
-    is_telling = urls.str.contains(f"utm_|[?&](?:{FEED_QUERY})")
+    is_telling = urls.str.contains(f"(?i:utm_)|[?&](?:{FEED_QUERY})|{CALL_QUERY}")
     kept = patch(hidden["url"].values, is_telling, lambda bare: bare + on_distinct(urls.filter(is_telling), _query))
     return hidden.with_columns({"url": Coded(kept, hits["url"].codes)})
 
 
 def _query(urls: pl.Series) -> pl.Series:
-    """Of each URL's query, the masked UTM parameters and the sign of a feed. Empty, or with the `?`."""
+    """Of each URL's query, the masked UTM parameters and the signs of a feed or a call. Empty, or with the `?`."""
     parts = derive(Hits.of(urls.to_frame("url")), ["query", *TAGS], Rules(UTC_ZONE))
     values = hide(parts, TAGS).frame()
     tags = (f"{tag}=" + pl.col(tag).str.replace_many(QUERY_ESCAPES) for tag in TAGS)
     feed = pl.col("query").str.extract(f"(?:^|&)({FEED_QUERY})")
-    query = pl.concat_str(*tags, feed, separator="&", ignore_nulls=True)
+    call = pl.when(pl.col("query").str.contains(CALL_QUERY)).then(pl.lit("ajax="))
+    query = pl.concat_str(*tags, feed, call, separator="&", ignore_nulls=True)
     return values.select(pl.when(query != "").then("?" + query).otherwise(pl.lit(""))).to_series()

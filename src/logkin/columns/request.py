@@ -1,95 +1,29 @@
 """What was asked for."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from logkin.columns.column import Column, Derive, Rules
-from logkin.errors import UsageError, check_names
-from logkin.text import glob_pattern, only_where, patch
+from logkin.notices import CONTROL_CHARACTER
+from logkin.text import decode_hex, patch
 
-KIND = pl.Enum(["page", "asset", "download", "feed", "api", "admin", "meta", "probe"])
 STATUS_CLASS = pl.Enum([f"{digit}xx" for digit in range(10)])
-FEED_QUERY = "feed=|(?:flav|format|type|mod|output|view)=(?:rss|atom|feed)"
-
-# The first row that matches gives the kind: (kind, what it looks at, a pattern or a list of extensions).
-# A request that is not HTTP is a probe, and all others are pages.
-KINDS = (
-    ("meta", "path", r"^/\.well-known/[^.]|^\*$"),
-    (
-        "probe",
-        "path",
-        r"^[^/]|/\.[^/]|%2e%2e|\.\.[/\\%]|/wp-config|/eval-stdin\.php|/phpinfo|/etc/passwd"
-        r"|^/+(?:cgi-bin/luci|boaform|hnap1|gponform|actuator|shell$|setup\.cgi|_ignition|_profiler)",
-    ),
-    ("probe", "extension", "env sql bak old orig swp ini pem key htpasswd"),
-    (
-        "meta",
-        "path",
-        r"^/(?:robots|ads|app-ads|humans|security|llms|llms-full)\.txt$|sitemap[^/]*\.(?:xml|txt|xsl)(?:\.gz)?$"
-        r"|^/(?:crossdomain|browserconfig|opensearch)\.xml$|/wlwmanifest\.xml$|/manifest\.json$|\.webmanifest$"
-        r"|^/(?:healthz?|health-?check|livez|readyz|ping|metrics|server-status|nginx_status)/?$",
-    ),
-    (
-        "feed",
-        "path",
-        r"/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom)?/?|\.(?:xml|php|json))?$|/index\.xml$|\.(?:rss|atom|rdf)$",
-    ),
-    ("feed", "query", f"(?:^|&)(?:{FEED_QUERY})"),
-    (
-        "asset",
-        "extension",
-        "css js mjs cjs map wasm png jpg jpeg gif webp avif svg svgz ico bmp cur woff woff2 ttf otf eot swf",
-    ),
-    ("asset", "path", r"^/_next/(?:static|image)"),
-    (
-        "admin",
-        "path",
-        r"^/+(?:admin|administrator|phpmyadmin|pma|adminer|manager/html)(?:/|\.php|$)|/wp-(?:admin|login\.php|cron\.php)",
-    ),
-    ("api", "path", r"/(?:api|graphql|wp-json|ajax)(?:/|\.php|$)|/xmlrpc\.php|^/(?:v[0-9]+|rest|rpc|socket\.io)/"),
-    ("api", "extension", "json"),
-    (
-        "download",
-        "extension",
-        "pdf doc docx xls xlsx ppt pptx odt ods odp rtf epub mobi txt csv tsv xml ics log patch diff "
-        "zip gz tgz bz2 xz zst 7z rar tar jar war whl gem deb rpm apk dmg pkg msi exe bin iso img torrent "
-        "mp3 m4a ogg opus wav flac mp4 m4v mov avi mkv webm flv wmv m3u8 ts psd tif tiff",
-    ),
-)
 # A path segment that names one thing among many: a number, a UUID, or a long run of hex digits.
 ID = r"[0-9]+|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}|[0-7][0-9a-hjkmnp-tv-z]{25})"
 
 
-def kind_rules(options: Iterable[str]) -> tuple[tuple[str, str], ...]:
-    """`--kind KIND=GLOB` options as kinds and patterns."""
-    rules = []
-    for option in options:
-        kind, equals, glob = option.partition("=")
-        if not equals:
-            raise UsageError(f"--kind takes KIND=GLOB, such as 'api=/data/*', not '{option}'.")
-        check_names("kind", [kind], KIND.categories.to_list())
-        rules.append((kind, glob_pattern(glob)))
-    return tuple(rules)
+def without_host(starts: pl.Series) -> pl.Series:
+    """The paths of URLs that end before their query. Proxies are asked for http://host/path."""
+    return patch(starts, ~starts.str.starts_with("/"), lambda some: some.str.replace("^(?i)https?://[^/]*/?", "/"))
 
 
-def _path(hits: pl.DataFrame, _: Rules) -> pl.Series:
-    path = hits["_url_parts"].struct.field("field_0")
-    absolute = ~path.str.starts_with("/")  # as proxies are asked: http://host/path
-    return patch(path, absolute, lambda some: some.str.replace("^(?i)https?://[^/]*/?", "/"))
+def _readable_path(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    """A path stays as it is if it is no UTF-8, or would hold a character that can mislead a terminal or a reader."""
 
+    def readable(paths: pl.Series) -> pl.Series:
+        decoded = decode_hex(paths, "%")
+        return paths.zip_with(decoded.str.contains(f"{CONTROL_CHARACTER}|[\u061c\u200e\u200f\ufffd]"), decoded)
 
-def _kind(hits: pl.DataFrame, rules: Rules) -> pl.Expr:
-    tests = [(kind, pl.col("path").str.contains(one) | pl.col("url").str.contains(one)) for kind, one in rules.kinds]
-    tests.append(("probe", pl.col("url").is_null()))
-    # Few paths match any pattern, and one search for them all spares the others a search for each.
-    paths = hits["_lower_path"]
-    is_special = paths.str.contains("|".join(pattern for _, name, pattern in KINDS if name == "path"))
-    special = pl.lit(only_where(paths, is_special, lambda some: some))
-    for kind, name, pattern in KINDS:
-        text = special if name == "path" else pl.col(name)
-        tests.append((kind, text.is_in(pattern.split()) if name == "extension" else text.str.contains(pattern)))
-    return pl.coalesce(*(pl.when(test).then(pl.lit(kind, KIND)) for kind, test in tests), pl.lit("page", KIND))
+    return patch(hits["path"], hits["path"].str.contains("%", literal=True), readable)
 
 
 def _extension(*_: object) -> pl.Expr:
@@ -113,8 +47,8 @@ def _by_status(test: pl.Expr) -> Derive:
     return lambda *_: test.fill_null(~pl.col("_logs_status"))
 
 
-def _is_page_view(*_: object) -> pl.Expr:
-    return (pl.col("_is_get") & (pl.col("kind") == "page") & pl.col("_delivered") & ~pl.col("is_bot")).fill_null(False)
+def _is_view(kind: str, is_person: pl.Expr) -> Derive:
+    return lambda *_: (pl.col("_is_delivered_get") & (pl.col(kind) == "page") & is_person).fill_null(False)
 
 
 STATUS = pl.col("status")
@@ -122,7 +56,14 @@ DELIVERED = (STATUS.is_between(200, 299) & (STATUS != 206)) | (STATUS == 304)
 
 COLUMNS = (
     Column("_url_parts", pl.Struct, "", ("url",), lambda *_: pl.col("url").str.splitn("?", 2)),
-    Column("path", pl.String, "The URL without its query.", ("_url_parts",), _path),
+    Column(
+        "path",
+        pl.String,
+        "The URL without its query.",
+        ("_url_parts",),
+        lambda hits, _: without_host(hits["_url_parts"].struct.field("field_0")),
+    ),
+    Column("readable_path", pl.String, "The path with its percent-encoding undone.", ("path",), _readable_path),
     Column("_lower_path", pl.String, "", ("path",), lambda *_: pl.col("path").str.to_lowercase()),
     Column(
         "query",
@@ -140,25 +81,39 @@ COLUMNS = (
         ("status",),
         lambda *_: pl.lit(STATUS_CLASS.categories.cast(STATUS_CLASS)).gather(pl.col("status") // 100),
     ),
-    Column("_url_kind", KIND, "", ("url", "path", "_lower_path", "query", "extension"), _kind),
-    Column(
-        "kind",
-        KIND,
-        "page, asset, download, feed, api, admin, meta or probe. Null if the log has no URLs.",
-        ("_url_kind", "_logs_url"),
-        lambda *_: pl.when("_logs_url").then("_url_kind"),
-    ),
     Column("_succeeded", pl.Boolean, "", ("status", "_logs_status"), _by_status(STATUS < 400)),
     Column("_delivered", pl.Boolean, "", ("status", "_logs_status"), _by_status(DELIVERED)),
     Column("_failed", pl.Boolean, "", ("status",), lambda *_: STATUS >= 400),
+    Column("_is_server_error", pl.Boolean, "", ("status",), lambda *_: STATUS.is_between(500, 599)),
     # A request that is not HTTP has no method either, but it is no page.
     Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method").fill_null("GET") == "GET"),
+    Column(
+        "_is_delivered_get",
+        pl.Boolean,
+        "",
+        ("_is_get", "_delivered"),
+        lambda *_: pl.col("_is_get") & pl.col("_delivered"),
+    ),
+    Column(
+        "_may_be_view",  # as far as one line shows
+        pl.Boolean,
+        "",
+        ("_is_delivered_get", "_first_kind", "_is_declared_bot"),
+        _is_view("_first_kind", ~pl.col("_is_declared_bot")),
+    ),
     Column(
         "is_page_view",
         pl.Boolean,
         "A GET of kind `page`, with status 304 or 2xx but not 206, not by a bot.",
-        ("_is_get", "kind", "_delivered", "is_bot"),
-        _is_page_view,
+        ("_is_delivered_get", "kind", "is_bot"),
+        _is_view("kind", ~pl.col("is_bot")),
+    ),
+    Column(
+        "_is_set_aside",  # a page view, but for its client's conduct
+        pl.Boolean,
+        "",
+        ("_is_delivered_get", "kind", "bot_reason"),
+        _is_view("kind", pl.col("bot_reason") != "agent"),
     ),
     Column(
         "_is_visitors_view",  # without addresses, one visitor cannot be told from another

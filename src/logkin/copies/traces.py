@@ -40,8 +40,8 @@ SECRET = secrets.randbits(64)
 
 def trace_of(hits: Hits, *, is_masked: bool) -> pl.DataFrame:
     """Of hits with `COLUMNS` and `LINE`. With `is_masked`, it matches the traces of an anonymized store."""
-    hits = derive(hits, ["is_bot", "bot_kind"], Rules(UTC_ZONE))
-    is_monitor = hits["bot_kind"].map(lambda kinds: kinds == "monitor").flags()
+    hits = derive(hits, ["_is_declared_bot", "_bot_kind"], Rules(UTC_ZONE))
+    is_monitor = hits["_bot_kind"].map(lambda kinds: kinds == "monitor").flags()
     is_check = hits["url"].map(lambda urls: urls.str.contains(HEALTH_CHECK)).flags()
     client = ["ip", "user_agent"]
     if is_masked:
@@ -56,7 +56,7 @@ def trace_of(hits: Hits, *, is_masked: bool) -> pl.DataFrame:
         "request": hash_rows(hits, ["method", "url", "status", "bytes"], SECRET),
         "client": hash_rows(hits, client, SECRET),
         "is_monitor": is_monitor | is_check,
-        "is_bot": hits["is_bot"].flags(),
+        "is_bot": hits["_is_declared_bot"].flags(),
         "is_post": hits["method"].map(lambda methods: methods == "POST").flags(),
     }
     return pl.DataFrame(columns, SCHEMA)

@@ -11,10 +11,9 @@ from functools import partial
 import polars as pl
 
 from logkin.dashboard.panels import Panel
-from logkin.engines.dataset import in_turn
 from logkin.hits import Hits
 from logkin.metrics import METRICS, is_supported
-from logkin.metrics.measure import PROXIES, ROW, Partitions, Query, measure_all
+from logkin.metrics.measure import PROXIES, ROW, Partitions, Query, each_partition, measure_all
 from logkin.metrics.ranking import Top
 from logkin.parsing.lacking import Lacks
 
@@ -74,8 +73,7 @@ def merged(metric: str) -> pl.Expr:
 def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
     hosts = _busiest_hosts(partitions) if plan.in_detail and has_hosts else []
     if hosts:
-        label = partial(_with_host_places, hosts)
-        partitions = label(partitions) if isinstance(partitions, Hits) else partitions.stream(in_turn(label))
+        partitions = each_partition(partitions, partial(_with_host_places, hosts))
     by_host = (HOST,) if hosts else ()
     slices = ("day", *by_host) if plan.in_detail else ()
 

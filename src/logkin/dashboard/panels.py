@@ -41,6 +41,7 @@ def _where(*tests: str | pl.Expr) -> tuple[Condition, ...]:
 PAGE_VIEWS = _where("is_page_view")
 status, kind = pl.col("status"), pl.col("kind")
 is_internal = pl.col("_is_internal")
+is_disguised = pl.col("bot_reason") != "agent"
 VIEWS = ("visitors", "page_views")
 SEEN = ("requests", "first_seen", "last_seen")
 
@@ -78,8 +79,11 @@ PANELS = {
             "audience",
             ("referrer_domain",),
             ("requests", "page_views"),
-            _where(pl.col("referrer_domain").is_not_null() & ~is_internal),
-            "Other sites' links, and their use of this site's files.",
+            _where(
+                pl.col("referrer_domain").is_not_null() & ~is_internal,
+                ~pl.col("_is_bare_address") & ~is_disguised.fill_null(False),
+            ),
+            "Other sites' links, and their use of this site's files. Bots in disguise, such as spammers, are left out.",
         ),
         _audience("browsers", "Browsers", "browser"),
         _audience("systems", "Systems", "os"),
@@ -88,6 +92,15 @@ PANELS = {
         _audience("cities", "Cities", "city", "country"),
         _audience("networks", "Networks", "asn"),
         Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), _where("is_bot")),
+        Panel(
+            "set_aside",
+            "Set aside as bots",
+            "bots",
+            ("bot_reason",),
+            ("set_aside", "requests"),
+            _where(is_disguised),
+            "Clients with a browser's agent and a bot's conduct. The first figure is how many would be visitors.",
+        ),
         Panel(
             "ai_crawlers",
             "What AI crawlers fetch",
@@ -141,7 +154,7 @@ PANELS = {
         Panel("hosts", "Hosts", "operations", ("host",), ("requests", "visitors", "bytes"), skips_null=True),
     )
 }
-IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "clients", "requests")
+IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
 TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "bot_requests")
 VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors")
 

@@ -1,5 +1,7 @@
 """The report as text."""
 
+import os
+import shutil
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +13,18 @@ from rich.cells import cell_len, set_cell_size
 
 from logkin.dashboard.panels import Panel
 from logkin.dashboard.summary import Summary
+from logkin.files.output import Output
 from logkin.notices import inert, plural
 
 BOLD, DIM, ACCENT = "1", "2", "36"
 EIGHTHS = " ▏▎▍▌▋▊▉"
-LABELS = {"ips": "addresses", "bot_requests": "by bots", "peak_per_minute": "peak/min"}
+LABELS = {
+    "ips": "addresses",
+    "bot_requests": "by bots",
+    "peak_per_minute": "peak/min",
+    "share_of_previous": "of previous",
+    "share_of_first": "of first",
+}
 # The first bucket that gives few enough bars: its name, the longest period, its Polars interval and its label.
 BUCKETS = (
     ("hour", timedelta(hours=48), "1h", "%a %d %b %H:%M"),
@@ -23,6 +32,7 @@ BUCKETS = (
     ("week", timedelta(weeks=40), "1w", "%d %b %Y"),
     ("month", timedelta.max, "1mo", "%Y-%m"),
 )
+SHARES = ("share_of_previous", "share_of_first")
 MOST_BARS = 60
 NOT_LOGGED = "not logged"
 
@@ -36,6 +46,8 @@ def size(number: float) -> str:
 
 
 def _figure(metric: str, value: Any) -> str:
+    if metric in SHARES:
+        return "-" if value is None else f"{value:.1%}"
     return NOT_LOGGED if value is None else size(value) if metric == "bytes" else f"{value:,}"
 
 
@@ -51,6 +63,11 @@ def _fit(text: str, width: int) -> str:
 class Screen:
     width: int
     has_colour: bool
+
+    @staticmethod
+    def of(output: Output) -> "Screen":
+        width = min(shutil.get_terminal_size().columns, 110) if output.is_terminal else 80
+        return Screen(width, output.is_terminal and not os.environ.get("NO_COLOR"))
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.has_colour else text
@@ -74,7 +91,7 @@ class Screen:
             yield from self._traffic(summary, totals["last_seen"] - totals["first_seen"])
         for panel in summary.panels:
             rows = summary.figures.panels[panel.name].to_dicts()
-            yield from self._table(panel.title, panel.metrics, [(_key(panel, row), row) for row in rows])
+            yield from self.table(panel.title, panel.metrics, [(_key(panel, row), row) for row in rows])
         yield ""
         kept = f"{about.lines_kept:,} kept, {about.lines_rejected:,} rejected, {about.lines_ignored:,} ignored"
         yield from self.wrap(
@@ -110,9 +127,9 @@ class Screen:
             key = pl.col(bucket)
             table = table.with_columns(summary.zone.text(key, layout) if bucket == "hour" else key.dt.strftime(layout))
         rows = [(row[bucket], row) for row in table.tail(MOST_BARS).to_dicts()]
-        yield from self._table(f"Traffic by {bucket}", tuple(metrics), rows)
+        yield from self.table(f"Traffic by {bucket}", tuple(metrics), rows)
 
-    def _table(self, title: str, metrics: tuple[str, ...], rows: list[tuple[str, dict[str, Any]]]) -> Iterator[str]:
+    def table(self, title: str, metrics: tuple[str, ...], rows: list[tuple[str, dict[str, Any]]]) -> Iterator[str]:
         """Keys, bars for the first metric in the room that the keys leave, and figures."""
         cells = [[*map(_label, metrics)], *([_figure(name, row[name]) for name in metrics] for _, row in rows)]
         widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]

@@ -174,3 +174,22 @@ def nth_largest(keys: Codes, size: int, values: Numbers, n: int) -> Numbers:
     out = np.full((size, n), SMALLEST, np.int64)
     counting.keep_largest(keys, values, len(keys), n, out)
     return out[:, 0]
+
+
+def first_distinct(keys: Codes, size: int, values: Codes, count: int) -> tuple[Codes, Codes]:
+    """Up to `count` different values of each key: those of one key after another, and how many each key has."""
+    assert len(values) == len(keys)
+    filled, out = zero_codes(size), np.empty((size, count), np.uint32)
+    counting.keep_distinct(keys, values, len(keys), count, filled, out)
+    return out[np.arange(count) < filled[:, None]], filled
+
+
+def latest_events(keys: Codes, times: Numbers, events_of_key: Numbers, events: Numbers, gap: int) -> Codes:
+    """For each row the place, plus 1, of its key's last event that is at most `gap` before it, or else 0.
+
+    The events are times, in order of key and then of time. `events_of_key` says how many each key has.
+    """
+    starts, out = np.append(0, events_of_key.cumsum()), np.empty(len(keys), np.uint32)
+    assert len(times) == len(keys) and starts[-1] == len(events)
+    counting.find_latest(keys, times, len(keys), starts, events, gap, out)
+    return out

@@ -21,7 +21,6 @@ from logkin.hits.arrays import (
     zero_codes,
 )
 from logkin.hits.coded import Coded
-from logkin.hits.dictionary import encode
 from logkin.hits.table import Hits
 from logkin.kernels.declare import Codes, Numbers
 from logkin.kernels.interning import SPREAD
@@ -68,6 +67,17 @@ class Groups:
         rows = rows_where(gather_flags(is_wanted, self.keys))
         return rows, Groups(gather(places_among(keys, self.size), gather(self.keys, rows)), len(keys))
 
+    def dense(self) -> "Groups":
+        """The same groups, without keys that have no row."""
+        if self.a_row_of_each is not None or not len(self.keys):
+            return self
+        return Groups(gather(places_among(self.used, self.size), self.keys), len(self.used), self.examples)
+
+    @staticmethod
+    def of(column: Coded) -> "Groups":
+        """The reverse of `column`."""
+        return Groups(column.places, len(column.values))
+
     def column(self) -> Coded:
         return Coded(pl.Series(numbered(self.size)), self.keys, is_distinct=True)
 
@@ -94,12 +104,12 @@ def _digits(columns: Iterable[Coded]) -> list[_Digit]:
     """Those that tell rows apart, the smallest first."""
     coded = [column.coded() for column in columns]
     digits = {id(one.codes): _Digit(len(one.values), one.places, None) for one in coded if one.is_distinct}
-    others = []
-    for column in coded:
-        if id(column.codes) not in digits:
-            values, of_code = encode(column.values)
-            others.append(_Digit(len(values), column.places, of_code))
-    return sorted((digit for digit in (*digits.values(), *others) if digit.base > 1), key=lambda digit: digit.base)
+    for codes in {id(one.codes): one.places for one in coded if id(one.codes) not in digits}.values():
+        # Columns that share their codes make one digit, and so take one pass over the rows.
+        values = [Coded(one.values).distinct() for one in coded if one.codes is codes]
+        alike = Groups.of(values[0]) if len(values) == 1 else group(values, len(values[0])).dense()
+        digits[id(codes)] = _Digit(alike.size, codes, alike.keys)
+    return sorted((digit for digit in digits.values() if digit.base > 1), key=lambda digit: digit.base)
 
 
 def group(columns: Iterable[Coded], rows: int) -> Groups:

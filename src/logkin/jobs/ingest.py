@@ -20,6 +20,7 @@ from logkin.files.disks import absolute
 from logkin.files.holding import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.jobs.inputs import Accounting, inputs_of
+from logkin.jobs.stored_evidence import note_evidence
 from logkin.jobs.tables import paths_and_frames
 from logkin.notices import notice, plural, warn
 from logkin.options import PathLike, Paths, check_options, pick
@@ -86,6 +87,7 @@ def ingest(
             if found.manifest.version == 1 and manifest.offsets is not None:  # it has not noted those of its lines
                 offsets = inputs.offsets(engine)
             manifest.set_clock(_followed(manifest.clock, offsets, is_first=is_first))
+    note_evidence(path)
     if account.has_more_fields:
         warn(f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block.")
     inputs.conclude(account)

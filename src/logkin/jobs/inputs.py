@@ -145,7 +145,7 @@ class Inputs:
         self.check_engine(engine)
         tasks: list[Task] = [one for store in self.stores for one in store.slices(period)]
         tasks += [one for table in self.tables for one in table.portions(columns, is_local=engine.is_local)]
-        columns = [name for name in columns if not column(name).derive]
+        columns = [name for name in columns if column(name).is_parsed]
         if self.logs or not tasks:
             tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields

@@ -1,6 +1,6 @@
 """From a run's inputs to hits that are ready to be measured or written.
 
-    read ─► describe ─► find the site ─► finish
+    read ─► describe ─► find the site ─► finish (judge, find visits, filter, mask)
 
 Hits that fit in memory go through each step once. Others go through `describe` a batch at a time, wait on disk, and go
 through `finish` a partition at a time. On Spark they always do.
@@ -9,32 +9,37 @@ through `finish` a partition at a time. On Spark they always do.
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from datetime import timedelta
+from functools import partial
+from itertools import chain
 from typing import TypeAlias, cast
 
 import polars as pl
 
 from logkin.clocks import Clock
-from logkin.columns import derive, lineage, parsed_needs
+from logkin.columns import column, derive, lineage, parsed_needs
 from logkin.columns.column import Rules
 from logkin.columns.filters import Filters
 from logkin.columns.privacy import hide
+from logkin.columns.visit import POSITION
+from logkin.conduct.sites import Evidence, Site, all_evidence
 from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.local import THREADS
 from logkin.engines.memory import size_of
 from logkin.engines.partitions import batches
 from logkin.errors import UsageError
 from logkin.files import blocks
-from logkin.hits import Hits, concat
+from logkin.hits import Coded, Hits, concat
 from logkin.jobs.copies import each_once
 from logkin.jobs.inputs import Inputs, Read
-from logkin.jobs.needs import Needs, Wants, needs_for, needs_site
+from logkin.jobs.needs import Needs, Wants, as_given, needs_for, needs_site
+from logkin.jobs.positions import in_order_of_input, with_positions
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
+from logkin.jobs.stored_evidence import evidence_outside
 from logkin.metrics.measure import Partitions, Query, measure_all, measure_in_pieces
 from logkin.metrics.routing import ByAddress, busy_addresses, with_routing, without_routing
-from logkin.metrics.sites import Evidence, Site
+from logkin.notices import notice
 from logkin.parsing.account import Account, total
 from logkin.parsing.lacking import LOGS, Lacks, logged_in
 from logkin.store.reading import Period
@@ -44,6 +49,7 @@ Described: TypeAlias = tuple[Hits, tuple[Account, Evidence]]
 IN_MEMORY = 1.6  # stages. Hits of up to this size never see the disk
 STREAMED_BLOCKS = 8  # the most that one task reads of a plain file, if rows are written as they come
 SPARK_BLOCKS = 5  # and on Spark
+DAY_COLUMNS = {"day", "week", "month", "weekday"}
 
 
 @dataclass(frozen=True)
@@ -63,16 +69,17 @@ def load(run: Run, wants: Wants) -> Loaded:
     """The chosen hits, with the wanted columns and the marks for the wanted metrics."""
     needs = needs_for(run, wants)
     run = run.without_doubt() if _looks_at_time(needs.early.columns) else run
-    first, reads = _read(run, needs, _range_size(run)).head(int(IN_MEMORY * run.engine.stage_size))
+    period = _period(run, needs)
+    first, reads = _read(run, needs, period, _range_size(run)).head(int(IN_MEMORY * run.engine.stage_size))
     if reads is not None:
-        return _in_partitions(run, needs, first, reads)
+        return _in_partitions(run, needs, period, first, reads)
     hits, (account, evidence) = _described(needs, run.rules, first)
-    run, site = run.after(account.offsets), _site(run, needs, evidence)
-    hits = finish(needs, replace(run.rules, sites=site.domains), (), hits)
+    run, site = run.after(account.offsets), _site(run, period, [evidence])
+    hits = finish(needs, run.rules, site, (), hits)
     return Loaded(hits, replace(account, chosen=len(hits)), site, run)
 
 
-def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset[Read]) -> Loaded:
+def _in_partitions(run: Run, needs: Needs, period: Period, first: Sequence[Read], reads: Dataset[Read]) -> Loaded:
     described = reads.stream(partial(batches, run.engine.stage_size // 2, partial(_described, needs, run.rules)))
     busy = busy_addresses(max((hits for hits, _ in first), key=len)) if needs.by_address else ()
     if needs.by_address:
@@ -83,11 +90,10 @@ def _in_partitions(run: Run, needs: Needs, first: Sequence[Read], reads: Dataset
     else:
         kept, notes = described.keep()
         partitions = kept.stream(in_turn(Hits.copy))  # for `finish` to empty
-    site = _site(run, needs, reduce(add, (evidence for _, evidence in notes)))
+    site = _site(run, period, [evidence for _, evidence in notes])
     account = total(account for account, _ in notes)
     run = run.after(account.offsets)
-    finishing = partial(finish, needs, replace(run.rules, sites=site.domains), busy)
-    finished = partitions.stream(in_turn(finishing))
+    finished = partitions.stream(in_turn(partial(finish, needs, run.rules, site, busy)))
     if needs.late != Filters():
         account = replace(account, chosen=next(filter(None, finished.stream(in_turn(len))), 0))
     return Loaded(finished, account, site, run)
@@ -115,9 +121,12 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account, Ru
     Each block comes with the account of any further lines. The run that comes back knows what has been read.
     """
     needs = needs_for(run, Wants(columns))
-    if needs.infers_site:
-        loaded = load(run, Wants(columns))
-        whole = run.engine.items([loaded.partitions]) if isinstance(loaded.partitions, Hits) else loaded.partitions
+    if needs.is_of_whole_input:
+        loaded = load(run, Wants([*columns, POSITION] if needs.by_address else columns))
+        if isinstance(loaded.partitions, Hits):
+            whole = run.engine.items([loaded.partitions.select(columns)])
+        else:
+            whole = in_order_of_input(loaded.partitions) if needs.by_address else loaded.partitions
         return whole.stream(_in_slices), loaded.account, loaded.run
     run = run.without_doubt() if _looks_at_time([*columns, *needs.early.columns]) else run
     rules, clock = run.rules, run.clock
@@ -127,7 +136,7 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account, Ru
         derived = derive(hits, columns, replace(rules, zone=clock.zone(account.offsets)))
         return hide(derived, needs.wants.hidden).select(columns), account
 
-    return _read(run, needs, _range_size(run, STREAMED_BLOCKS)).map(finished), Account(), run
+    return _read(run, needs, _period(run, needs), _range_size(run, STREAMED_BLOCKS)).map(finished), Account(), run
 
 
 def _range_size(run: Run, most_blocks: float = math.inf) -> int:
@@ -140,18 +149,19 @@ def _range_size(run: Run, most_blocks: float = math.inf) -> int:
     return max(math.ceil(size / (rounds * THREADS)), blocks.BLOCK_SIZE)
 
 
-def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
+def _read(run: Run, needs: Needs, period: Period, range_size: int) -> Dataset[Read]:
     """The inputs' blocks, after the early filters."""
-    early, rules, clock, kept = needs.early, run.rules, run.clock, needs.parsed
+    early, rules, clock = needs.early, run.rules, run.clock
+    kept = [name for name in needs.parsed if name != POSITION]
     has_filters = run.filters != Filters()
-    period = _period(early, rules)
     columns = parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])], needs.given)
     given = [name for name in columns if name in needs.given]
     to_derive = [name for name in given if not run.inputs.all_have(name)]
     if not run.has_given_sites and (late := [name for name in to_derive if needs_site([name])]):
         raise UsageError(f"only some inputs have the column {late[0]}. Pass --site, so that the others get it too.")
     watched = [field for field in columns if field in run.inputs.lacks]
-    asked = list(dict.fromkeys([*columns, *parsed_needs(to_derive), *(LOGS[field] for field in watched)]))
+    flags = (LOGS[field] for field in watched)
+    asked = list(dict.fromkeys([*columns, *parsed_needs(to_derive), *flags, *needs.partly_given]))
 
     def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
         return inputs.read(run.engine, [*asked, *more], period, range_size, whole_referrers=needs.whole_referrers)
@@ -160,20 +170,34 @@ def _read(run: Run, needs: Needs, range_size: int) -> Dataset[Read]:
         hits, account = block
         own_rules = replace(rules, zone=clock.zone(account.offsets))
         hits, account = derive(hits, to_derive, own_rules), replace(account, logged=logged_in(hits, watched))
-        if not has_filters or not len(hits):
-            return hits.select(kept), account
-        times = hits["time"].series().to_physical()
-        hits = early.choose(early.bound(hits.select(columns), own_rules), own_rules).select(kept)
-        return hits, replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))
+        if has_filters and len(hits):
+            times = hits["time"].series().to_physical()
+            hits = early.choose(hits, own_rules)
+            account = replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))
+        theirs = {as_given(name): _or_null(hits, name) for name in needs.partly_given}
+        return hits.select(kept).with_columns(theirs), account
 
     reads = read(run.inputs, ()).map(chosen) if run.keeps_copies else each_once(run.inputs, run.engine, read, chosen)
-    return run.inputs.watched(run.engine, reads)
+    reads = run.inputs.watched(run.engine, reads)
+    return with_positions(run.engine, reads) if POSITION in needs.parsed else reads
 
 
-def _period(filters: Filters, rules: Rules) -> Period:
+def _or_null(hits: Hits, name: str) -> Coded:
+    return hits[name] if name in hits else Coded.constant(pl.Series([None], dtype=column(name).dtype), len(hits))
+
+
+def _period(run: Run, needs: Needs) -> Period:
+    """The parts of a store that the job has to read. A verdict takes whole days."""
+    filters, rules = run.filters, run.rules
+    if needs.is_of_whole_input and len(run.inputs.stores) > 1:  # a part's note would count the rows that they share
+        return Period()
     since, until = (typed and rules.zone.moment(typed) for typed in (filters.since, filters.until))
-    is_daily = filters.where and set(filters.where.columns) <= {"day", "week", "month", "weekday"}
-    return Period(since, until, partial(filters.choose, rules=rules) if is_daily else None)
+    if needs.judges:
+        since = since and rules.zone.midnight(since)
+        until = until and rules.zone.midnight(until - timedelta(microseconds=1), days_later=1)
+    # The ids of visits count the requests that are read, and no --where is to change them.
+    is_daily = filters.where and set(filters.where.columns) <= DAY_COLUMNS and "visit" not in needs.marks
+    return Period(since, until, partial(Filters(where=filters.where).choose, rules=rules) if is_daily else None)
 
 
 def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> Described:
@@ -181,10 +205,14 @@ def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> Described:
     return hits, (total(account for _, account in reads), evidence)
 
 
-def _site(run: Run, needs: Needs, evidence: Evidence) -> Site:
-    if needs.infers_site:
-        return evidence.site()
-    return Site(run.rules.sites, "--site" if run.has_given_sites else "", evidence.has_hosts)
+def _site(run: Run, period: Period, pieces: Sequence[Evidence]) -> Site:
+    """From the evidence of the hits that were read, and of the parts of a store that were not."""
+    stores = run.inputs.stores if pieces[0].tables else []
+    outside = (evidence_outside(period, store, run.engine, run.rules, like=pieces[0]) for store in stores)
+    site = all_evidence([*pieces, *chain.from_iterable(outside)]).site(run.rules.sites)
+    for message in site.notices:
+        notice(message)
+    return site
 
 
 def _expected_size(first: Sequence[Read], input_size: int | None) -> int | None:

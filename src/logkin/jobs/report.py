@@ -1,7 +1,5 @@
 """`report`: what a site's owner and its operator ask, from one pass over the input."""
 
-import os
-import shutil
 from collections import Counter
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -65,8 +63,7 @@ def _write(summary: Summary, form: str, output: Output, file: BinaryIO) -> None:
     if form == "table":
         from logkin.dashboard.terminal import Screen
 
-        width = min(shutil.get_terminal_size().columns, 110) if output.is_terminal else 80
-        file.write(Screen(width, output.is_terminal and not os.environ.get("NO_COLOR")).report(summary).encode())
+        file.write(Screen.of(output).report(summary).encode())
     elif form == "html":
         from logkin.dashboard.page import page
 
@@ -90,7 +87,7 @@ def _summarise(
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
     shown = [one for one in plan.panels if one.name in figures.panels]
-    about = _about(run, loaded, run.notices([figures.proxies]), options, masks)
+    about = _about(run, loaded, [*run.notices([figures.proxies]), *loaded.site.notices], options, masks)
     if is_shared or masks:
         about = _masked(about, keep_addresses=not masks)
     return Summary(about, shown, figures, loaded.run.zone, masks), loaded.account, figures.proxies

@@ -14,8 +14,9 @@ from logkin.columns import lineage
 from logkin.columns.bots import bot_rules
 from logkin.columns.column import Rules
 from logkin.columns.filters import Condition, Filters, exclusions
+from logkin.columns.kinds import kind_rules
 from logkin.columns.places import check_databases
-from logkin.columns.request import kind_rules
+from logkin.conduct.sites import given_sites
 from logkin.engines import open_engine
 from logkin.engines.dataset import Engine
 from logkin.engines.memory import stage_size
@@ -27,7 +28,6 @@ from logkin.hits import Hits
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
 from logkin.jobs.late_fields import with_late_fields
 from logkin.metrics import METRICS
-from logkin.metrics.sites import given_sites
 from logkin.moments import typed_time
 from logkin.notices import notice
 from logkin.options import check_options, pick

@@ -4,18 +4,23 @@ Each takes its hits' columns away, so that those it has no more use for are free
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from logkin.columns import derive, lineage, parsed_needs
+from logkin.columns import derive, parsed_needs
 from logkin.columns.column import Rules
+from logkin.columns.filters import Filters
 from logkin.columns.privacy import hide
+from logkin.columns.signs import CLIENT, JUDGED_BY
+from logkin.conduct.judge import judge
+from logkin.conduct.sites import Evidence, Site, evidence_of
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import tally
-from logkin.jobs.needs import Needs, described_for
+from logkin.hits.arrays import rows_where, tally
+from logkin.hits.grouping import group
+from logkin.jobs.needs import Needs, as_given, described_for
 from logkin.metrics import measured_columns
 from logkin.metrics.marks import mark
-from logkin.metrics.sites import Evidence, evidence_of
 from logkin.threads import side_by_side
 
 FEW_VALUES = 10_000  # a larger dictionary is worth a pass over the rows to make it smaller
@@ -24,42 +29,65 @@ FEW_VALUES = 10_000  # a larger dictionary is worth a pass over the rows to make
 def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
     """Work out what one hit's text decides, and drop the text that is not needed any more."""
     names = described_for([*needs.finished, *needs.evidence], needs.given)
-    from_text = (name for name in needs.wants.of_views if set(needs.given).isdisjoint(lineage([name])))
-    costly = [name for name in from_text if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES]
-    hits = derive(hits.hand_over(), (name for name in names if name not in costly), rules)
+    given = [*map(as_given, needs.partly_given)]
+    costly = [name for name in needs.wants.of_views if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES]
+    for_costly = ["_may_be_view"] if costly else []
+    hits = derive(hits.hand_over(), [*(name for name in names if name not in costly), *for_costly], rules)
     if costly:
         of_views = derive(_as_page_views_have(hits, parsed_needs(costly)), costly, rules)
         hits = hits.with_columns(of_views.select(costly).columns)
-    hits = _compact(hits.select(names))
-    evidence = evidence_of(derive(hits, needs.evidence, rules), in_full=needs.infers_site)
-    return hits.select(described_for(needs.finished, needs.given)), evidence
+    hits = _compact(hits.select([*names, *given]))
+    shown = derive(hits, needs.evidence, rules)
+    evidence = evidence_of(shown, of_domains=needs.infers_domains, of_habits=needs.judges)
+    return hits.select([*described_for(needs.finished, needs.given), *given]), evidence
 
 
-def finish(needs: Needs, rules: Rules, busy: Sequence[str], hits: Hits) -> Hits:
+def finish(needs: Needs, rules: Rules, site: Site, busy: Sequence[str], hits: Hits) -> Hits:
     """Add what needs the site or an address's other hits, apply the filters that have waited, and mask."""
-    wants = needs.wants
-    hits = derive(needs.late.bound(hits.hand_over(), rules), needs.finished, rules)
-    hits = _compact(hits.select(needs.finished))
+    wants, rules = needs.wants, replace(rules, sites=site.domains)
+    before_visits, after_visits = needs.late.parted(needs.of_visits)
+    hits = _with_verdicts(needs, rules, site, hits.hand_over())
+    hits = derive(before_visits.choose(hits, rules), needs.finished, rules)
+    hits = _compact(hits.select([*needs.finished, *(["_client"] if "_client" in needs.marks else [])]))
     steps: list[Callable[[], Hits]] = [
         lambda: mark(hits, needs.marks, busy, needs.tie_breaks),
-        lambda: _hidden(needs, hits),
+        lambda: _hidden(needs, hits, [name for name in wants.hidden if name in hits]),
     ]
     marked, masked = side_by_side(lambda step: step(), steps, len(hits))
+    masked_visits = _hidden(needs, marked, [name for name in wants.hidden if name not in hits])
     names = (name for name in (*wants.columns, *measured_columns(wants.metrics)) if name in marked)
-    finished = marked.with_columns(masked.columns).select(names)
-    return finished.filter(needs.late.where.flags(hits, rules.zone)).trimmed() if needs.late.where else finished
+    passes = {name: Coded(pl.Series(test.flags(marked, rules))) for name, test in wants.tests.items()}
+    finished = marked.with_columns(masked.columns | masked_visits.columns).select(names).with_columns(passes)
+    return finished if after_visits == Filters() else finished.filter(after_visits.flags(marked, rules)).trimmed()
 
 
-def _hidden(needs: Needs, hits: Hits) -> Hits:
-    """Only the columns to mask, masked."""
-    names, keeps_addresses = needs.wants.hidden, needs.wants.keeps_addresses
+def _with_verdicts(needs: Needs, rules: Rules, site: Site, hits: Hits) -> Hits:
+    """The hits with their `_client`, and with what its conduct decides."""
+    if not (needs.judges or "_client" in needs.marks):
+        return hits
+    hits = derive(hits, JUDGED_BY if needs.judges else CLIENT, rules)
+    clients = group(hits.select(CLIENT).columns.values(), len(hits)).dense()
+    hits = hits.with_columns({"_client": clients.column()})
+    if site.habits:
+        judged = judge(hits, clients, site.habits, rules, of_declared_bots="_conduct" in needs.wants.columns)
+        hits = hits.with_columns(judged)
+    for name in needs.partly_given:
+        theirs = hits[as_given(name)]
+        rows = rows_where(theirs.map(pl.Series.is_not_null).flags())
+        hits = hits.with_columns({name: derive(hits, [name], rules)[name].patched(rows, theirs.take(rows))})
+    return hits
+
+
+def _hidden(needs: Needs, hits: Hits, names: Sequence[str]) -> Hits:
+    """Only these columns, masked."""
+    keeps_addresses = needs.wants.keeps_addresses
     masked = hide(hits.select(names), names, keep_extras=needs.keeps_extras, keep_addresses=keeps_addresses)
     return _without_repeats(masked)
 
 
 def _as_page_views_have(hits: Hits, names: Sequence[str]) -> Hits:
     """These columns, with null for each value that no page view has. No rule then spends time on it."""
-    is_view = hits["is_page_view"].flags()
+    is_view = hits["_may_be_view"].flags()
 
     def narrowed(column: Coded) -> Coded:
         is_used = pl.Series(tally(column.places, len(column.values), is_view) > 0)

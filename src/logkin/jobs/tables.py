@@ -128,7 +128,7 @@ class Table:
         """Of the derived columns, they have only those that the table gives."""
         layout, data, at_once = self.layout, self.data, blocks.BLOCK_SIZE // LINE_SIZE
         given = layout.given
-        columns = [name for name in columns if name in given or not column(name).derive]
+        columns = [name for name in columns if name in given or column(name).is_parsed]
         if isinstance(data, ParquetFile):
             rows, row_size = range(data.rows), (self.size or 0) / max(data.rows, 1)
             ranges = [rows[at : at + at_once] for at in rows[::at_once]] if data.is_in_place else [rows]

@@ -146,3 +146,36 @@ def keep_largest(keys: Codes, values: Numbers, rows: int, count: int, out: Numbe
                 at += 1
             out[at] = values[row]
     return 0
+
+
+@kernel
+def keep_distinct(keys: Codes, values: Codes, rows: int, count: int, filled: Codes, out: Codes) -> int:
+    """Each key has `count` places for its first different values. `filled` says how many it uses."""
+    for row in range(rows):
+        if filled[keys[row]] < count:
+            at = keys[row] * count
+            end = at + filled[keys[row]]
+            out[end] = values[row]
+            while out[at] != values[row]:
+                at += 1
+            filled[keys[row]] += at == end
+    return 0
+
+
+@kernel
+def find_latest(keys: Codes, times: Numbers, rows: int, starts: Numbers, events: Numbers, gap: int, out: Codes) -> int:
+    """For each row the place, plus 1, of its key's last event up to its time, or 0 if none is within `gap` before it.
+
+    A key's events are in order, from `starts[key]` up to `starts[key + 1]`.
+    """
+    for row in range(rows):
+        first = low = starts[keys[row]]
+        high = starts[keys[row] + 1]
+        while low < high:
+            middle = (low + high) >> 1
+            if events[middle] <= times[row]:
+                low = middle + 1
+            else:
+                high = middle
+        out[row] = low if low > first and times[row] - events[low - 1] <= gap else 0
+    return 0

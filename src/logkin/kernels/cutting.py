@@ -5,7 +5,19 @@ there are `STUB` bytes. Each function returns the stub's span first, or the valu
 """
 
 from logkin.kernels.declare import Bytes, helper
-from logkin.kernels.letters import CAPITAL_A, CAPITAL_T, CAPITAL_Z, COLON, MINUS, PLUS, POINT, SLASH, SPACE, ZERO
+from logkin.kernels.letters import (
+    CAPITAL_A,
+    CAPITAL_T,
+    CAPITAL_Z,
+    CLOSE_BRACKET,
+    COLON,
+    MINUS,
+    PLUS,
+    POINT,
+    SLASH,
+    SPACE,
+    ZERO,
+)
 from logkin.kernels.primitives import copy_bytes, first_bytes, first_stop, is_digit, put_word, word
 
 STUB = 32
@@ -90,11 +102,14 @@ def cut_target(text: Bytes, start: int, end: int, stub: int) -> tuple[int, int, 
 
 @helper
 def cut_path(text: Bytes, start: int, end: int) -> int:
-    """Where a URL such as `https://a.test/b` has ended once its host is known: after its third slash."""
+    """Where a URL such as `https://a.test/b` has ended once its host is known: after its third slash.
+
+    One whose host may be an address stays whole, since it matters whether that has a path.
+    """
     at = start
     for _ in range(3):
         at += first_stop(text, at, URL_STOPS, 0)
         if at >= end or text[at] != SLASH:
             return end
         at += 1
-    return at
+    return end if is_digit(text[at - 2]) or text[at - 2] == CLOSE_BRACKET else at

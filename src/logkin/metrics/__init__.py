@@ -7,11 +7,11 @@ from typing import Literal
 
 import polars as pl
 
+from logkin.columns.signs import CLIENT
 from logkin.metrics.latency import percentile
 from logkin.parsing.lacking import LOGS
 from logkin.zones import INSTANT
 
-VISITOR = ("host", "ip", "user_agent", "day")
 RELIABLE = 5  # requests, below which percentiles say little
 
 
@@ -56,9 +56,21 @@ def _count(name: str, description: str, over: str, field: str) -> Metric:
 
 
 def _of_visitors(name: str, description: str, needs: tuple[str, ...], over: str, of: str = "") -> Metric:
-    """It counts the page views that `over` marks, or their distinct values in `of`."""
+    """It counts the hits that `over` marks, or their distinct values in `of`."""
     part = Part(f"_{name}", "distinct" if of else "count", of, over)
     return Metric(name, description, (*needs, *part.inputs), (part,), rests_on=("url", "ip"))
+
+
+def _rate(
+    name: str, description: str, some: Part, whole: Part, rests_on: tuple[str, ...], needs: tuple[str, ...] = ()
+) -> Metric:
+    """It is null where the whole is 0."""
+
+    def finish(parts: Mapping[str, pl.Series]) -> pl.Series:
+        return parts[some.name] / parts[whole.name].replace(0, None)
+
+    needs = (*needs, some.over, whole.over)
+    return Metric(name, description, needs, (some, whole), finish, pl.Float64, adds_up=False, rests_on=rests_on)
 
 
 def _percentile(percent: int) -> Metric:
@@ -71,9 +83,10 @@ def _percentile(percent: int) -> Metric:
 REQUESTS = Part("_requests", "count")
 # For each field, the hits whose logs have it. These are measured only if some input may lack the field.
 SUPPORT = {field: Part(f"_with_{field}", "count", over=flag) for field, flag in LOGS.items()}
-VIEW = "_is_visitors_view"
-VISITORS = (*VISITOR, "is_page_view", VIEW, "_visitor")
-VISITS = (*VISITORS, "time", "_visit")
+VISITORS = (*CLIENT, "is_page_view", "_is_visitors_view", "_client", "_of_visitor")
+VISITS = (*VISITORS, "time", "_entry")
+ERRORS = Part("_errors", "count", over="_failed")
+ENTRIES, BOUNCES = Part("_entries", "count", over="_entry"), Part("_bounces", "count", over="_bounce")
 METRICS = {
     metric.name: metric
     for metric in (
@@ -82,6 +95,10 @@ METRICS = {
             "bytes", "The responses' sizes, summed.", ("bytes",), (Part("_bytes", "sum", "bytes"),), rests_on=("bytes",)
         ),
         _count("errors", "Requests with status 400 or above.", "_failed", "status"),
+        _count("server_errors", "Requests with a 5xx status.", "_is_server_error", "status"),
+        _rate(
+            "error_rate", "`errors` as a share of the requests, from 0 to 1.", ERRORS, SUPPORT["status"], ("status",)
+        ),
         _count("bot_requests", "Requests by bots.", "is_bot", "user_agent"),
         Metric(
             "ips",
@@ -101,22 +118,37 @@ METRICS = {
         ),
         _of_visitors(
             "visitors",
-            "Distinct (host, address, user agent, day) with a page view, so they add up over days and hosts.",
+            "Distinct (host, address, user agent, day) with a page view, so they add up over days and hosts. "
+            "One counts wherever it has a request.",
             VISITORS,
-            VIEW,
-            "_visitor",
+            "_of_visitor",
+            "_client",
         ),
         _of_visitors(
             "confirmed_visitors",
             "Visitors who also fetched an asset, as browsers do and most disguised bots do not.",
             (*VISITORS, "kind"),
             "_confirmed",
-            "_visitor",
+            "_client",
         ),
-        _of_visitors("visits", "Runs of a visitor's page views with no gap over 30 minutes.", VISITS, VIEW, "_visit"),
+        Metric(
+            "set_aside",
+            "Those that would be visitors by their agents, and are bots by their conduct.",
+            (*CLIENT, "_client", "_is_set_aside"),
+            (Part("_set_aside", "distinct", "_client", "_is_set_aside"),),
+            rests_on=("url", "ip", "user_agent"),
+        ),
+        _of_visitors(
+            "visits",
+            "Runs of a visitor's page views with no gap over 30 minutes. One counts wherever it has a request.",
+            VISITS,
+            "_in_visit",
+            "_visit",
+        ),
         _of_visitors("entries", "Visits that start here.", VISITS, "_entry"),
         _of_visitors("exits", "Visits that end here.", VISITS, "_exit"),
         _of_visitors("bounces", "Visits that start here and have one page view.", VISITS, "_bounce"),
+        _rate("bounce_rate", "`bounces` as a share of `entries`.", BOUNCES, ENTRIES, ("url", "ip"), VISITS),
         *map(_percentile, (50, 95, 99)),
         Metric(
             "peak_per_minute",

@@ -69,6 +69,10 @@ def measure(hits: Hits, query: Query) -> pl.DataFrame:
     return _finished(_table(measured, hits, groups, query), query)
 
 
+def each_partition(partitions: Partitions, step: Callable[[Hits], Hits]) -> Partitions:
+    return step(partitions) if isinstance(partitions, Hits) else partitions.stream(in_turn(step))
+
+
 def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, pl.DataFrame]:
     """Several queries' whole tables, from one pass over the partitions."""
     if isinstance(partitions, Hits):

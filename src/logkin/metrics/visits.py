@@ -1,16 +1,17 @@
 """Visitors and visits, in a partition that holds all hits of its addresses' days."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from logkin.columns import lineage
+from logkin.columns import column, lineage
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags, gather, gather_flags, order_by, rows_where, tally, zero_codes
-from logkin.hits.grouping import Groups, group
+from logkin.hits.arrays import Flags, fold, gather, gather_flags, latest_events, order_by, rows_where, tally
+from logkin.hits.grouping import Groups
 from logkin.kernels.declare import Codes, Numbers
-from logkin.metrics import VISITOR
+from logkin.lazy import lazy
 from logkin.parsing.format import find_field
 from logkin.zones import MINUTE
 
@@ -18,57 +19,97 @@ VISIT_GAP = 30 * MINUTE
 # A visitor's page views of one instant are ordered by these columns, then by the others, and then by own fields.
 TIE_BREAKS = ("url", "referrer_domain", "status", "bytes")
 OTHER_TIE_BREAKS = ("duration_ms", "logs_agent", "protocol", "remote_user", "peer_ip", "referrer")
+ALIKE_ON_VIEWS = ("is_bot", "bot_reason", "kind", "_is_visitors_view")
 
 
 def tie_breaks(used: Iterable[str], own_fields: Sequence[str]) -> list[str]:
     """The start of the one order of page views, as far as a job that uses these columns could tell the difference."""
     later = [*OTHER_TIE_BREAKS, *sorted(own_fields)]
-    needed = (
-        name if name in later else find_field(name, own_fields) for name in lineage(used, (*TIE_BREAKS, "is_bot"))
-    )
+    sources = lineage(used, (*TIE_BREAKS, *ALIKE_ON_VIEWS))
+    needed = (name if name in later else find_field(name, own_fields) for name in sources)
     return [*TIE_BREAKS, *later[: max((later.index(name) + 1 for name in needed if name), default=0)]]
 
 
-def visitor_marks(hits: Hits, needs: Collection[str], tie_breaks: Sequence[str]) -> dict[str, Coded]:
-    """Each page view's `_visitor`, and those of the marks `_confirmed` and `_visit` that are needed."""
-    is_view = hits["_is_visitors_view"].flags()
-    is_asset = hits["kind"].map(lambda kinds: kinds == "asset").flags() if "_confirmed" in needs else None
-    rows = rows_where(is_view if is_asset is None else is_view | is_asset)
-    visitors = group(hits.select(VISITOR).take(rows).columns.values(), len(rows))
-    marks = {"_visitor": _numbers_on(rows, visitors, len(hits))}
-    if is_asset is not None:
-        has_asset = tally(visitors.keys, visitors.size, gather_flags(is_asset, rows)) > 0
-        marks["_confirmed"] = Coded(pl.Series(gather_flags(has_asset, marks["_visitor"].places) & is_view))
-    if "_visit" in needs:
-        views = rows_where(is_view)
-        marks |= _visit_marks(hits, views, Groups(gather(marks["_visitor"].places, views), visitors.size), tie_breaks)
+def visitor_marks(hits: Hits, needs: Collection[str]) -> dict[str, Coded]:
+    """Whether each hit is a visitor's, and if that is needed, a `_confirmed` one's."""
+    clients = Groups.of(hits["_client"])
+    is_visitor = tally(clients.keys, clients.size, hits["_is_visitors_view"].flags()) > 0
+    marks = {"_of_visitor": Coded(pl.Series(is_visitor), clients.keys)}
+    if "_confirmed" in needs:
+        has_asset = tally(clients.keys, clients.size, hits["kind"].map(lambda kinds: kinds == "asset").flags()) > 0
+        marks["_confirmed"] = Coded(pl.Series(is_visitor & has_asset), clients.keys)
     return marks
 
 
-def _numbers_on(rows: Codes, numbers: Groups, length: int) -> Coded:
-    """A column that means nothing in the other rows."""
-    keys = zero_codes(length)
-    keys[rows] = numbers.keys
-    return Groups(keys, numbers.size).column()
+@dataclass(frozen=True)
+class Visits:
+    """The page views of a partition, in order of visitor and time. Each array but the last has an item for each."""
+
+    rows: Codes
+    starts: Flags  # it is the first of its visit
+    latest: Codes  # for each hit the place, plus 1, of the page view that it is or that it follows. 0 outside a visit
+
+    @property
+    def ends(self) -> Flags:
+        return np.roll(self.starts, -1)
+
+    @lazy
+    def numbers(self) -> Codes:
+        """Of the visits, from 0 on."""
+        return np.cumsum(self.starts, dtype=np.uint32) - np.uint32(1)
+
+    def spread(self, of_views: Codes, outside: int) -> Codes:
+        """For each hit the code of its latest page view."""
+        return gather(np.insert(of_views, 0, outside), self.latest)
 
 
-def _visit_marks(hits: Hits, views: Codes, visitors: Groups, tie_breaks: Sequence[str]) -> dict[str, Coded]:
-    """Each page view's `_visit`, and whether it is the visit's `_entry`, `_exit`, or both: a `_bounce`."""
-    order = order_by(visitors.keys, visitors.size)
-    viewers = gather(visitors.keys, order)
-    views, waits = _in_time_order(hits, gather(views, order), viewers, tie_breaks)
-    starts = np.ones(len(views), np.bool_)
-    starts[1:] = (viewers[1:] != viewers[:-1]) | (waits > VISIT_GAP)
-    ends = np.roll(starts, -1)
+def visit_marks(hits: Hits, needs: Collection[str], tie_breaks: Sequence[str]) -> dict[str, Coded]:
+    """Whether a page view is its visit's `_entry`, `_exit` or both, a `_bounce`; and what else is needed of visits."""
+    visits = _visits(hits, tie_breaks)
 
     def on_views(flags: Flags) -> Coded:
         marked = np.zeros(len(hits), np.bool_)
-        marked[views[flags]] = True
+        marked[visits.rows[flags]] = True
         return Coded(pl.Series(marked))
 
-    visits = Groups(np.cumsum(starts, dtype=np.uint32), int(np.count_nonzero(starts)) + 1)
-    flags = {"_entry": starts, "_exit": ends, "_bounce": starts & ends}
-    return {"_visit": _numbers_on(views, visits, len(hits)), **{name: on_views(one) for name, one in flags.items()}}
+    flags = {"_entry": visits.starts, "_exit": visits.ends, "_bounce": visits.starts & visits.ends}
+    marks = {name: on_views(one) for name, one in flags.items()}
+    if "_visit" in needs:
+        count = int(np.count_nonzero(visits.starts))
+        codes = visits.spread(visits.numbers, count)
+        marks["_visit"] = Groups(codes, count + 1).column()
+        marks["_in_visit"] = marks["_visit"].map(lambda numbers: numbers < count)
+    return marks | {name: _visit_column(name, hits, visits) for name in needs if column(name).step == "visits"}
+
+
+def _visit_column(name: str, hits: Hits, visits: Visits) -> Coded:
+    source = hits[column(name).needs[-1]].take(visits.rows)
+    if name == "visit":  # the least place, since two page views may be alike in all else
+        places = fold(visits.numbers, len(source) or 1, source.series().to_numpy(), "min")
+        source = Coded(pl.Series(places), visits.numbers)
+    codes, none = source.places, len(source.values)
+    if name == "previous_path":
+        of_hits = visits.spread(codes, none)
+        of_hits[visits.rows] = np.where(visits.starts, none, np.roll(codes, 1))
+    elif name == "next_path":
+        of_hits = visits.spread(np.where(visits.ends, np.uint32(none), np.roll(codes, -1)), none)
+    else:
+        of_visits = codes[visits.ends if name == "exit_path" else visits.starts]
+        of_hits = visits.spread(gather(of_visits, visits.numbers), none)
+    return Coded(source.values.extend_constant(None, 1).rechunk(), of_hits)
+
+
+def _visits(hits: Hits, tie_breaks: Sequence[str]) -> Visits:
+    clients, views = Groups.of(hits["_client"]), rows_where(hits["_is_visitors_view"].flags())
+    views = gather(views, order_by(gather(clients.keys, views), clients.size))
+    viewers = gather(clients.keys, views)
+    views, waits = _in_time_order(hits, views, viewers, tie_breaks)
+    starts = np.ones(len(views), np.bool_)
+    starts[1:] = (viewers[1:] != viewers[:-1]) | (waits > VISIT_GAP)
+    times = hits["time"].series().to_physical().to_numpy()
+    latest = latest_events(clients.keys, times, tally(viewers, clients.size), times[views], VISIT_GAP)
+    latest[views] = np.arange(1, len(views) + 1)
+    return Visits(views, starts, latest)
 
 
 def _in_time_order(hits: Hits, views: Codes, viewers: Codes, tie_breaks: Sequence[str]) -> tuple[Codes, Numbers]:

@@ -13,6 +13,7 @@ from logkin.notices import notice
 from logkin.store.access import Access
 from logkin.store.folder import DRAFTS, LOCK, Folder
 from logkin.store.manifest import HITS, MANIFEST, SPARE, VERSION, Damaged, Manifest, read_manifest
+from logkin.store.notes import NOTES
 from logkin.store.parts import missing_part, verified
 from logkin.store.writing import Change
 
@@ -104,4 +105,4 @@ def migrate(change: Change) -> None:
 def _may_become_store(store: Path) -> bool:
     """A store, an empty folder, or what a first ingest left when it was killed."""
     names = {entry.name for entry in store.iterdir()}
-    return names <= {LOCK, DRAFTS, HITS, "lost+found"} or bool(names & {MANIFEST, SPARE})
+    return names <= {LOCK, DRAFTS, HITS, NOTES, "lost+found"} or bool(names & {MANIFEST, SPARE})

@@ -20,6 +20,7 @@ from logkin.store.manifest import (
     parse_manifest,
     read_spare,
 )
+from logkin.store.notes import NOTES, note_name, part_stem
 
 LOCK = "_lock"
 DRAFTS = "_drafts"
@@ -90,6 +91,19 @@ class Folder:
             _write_durably(self.path / DRAFTS / SPARE, gzip.compress(text, 1, mtime=0), self.manifest_access)
             (self.path / DRAFTS / SPARE).replace(self.path / SPARE)
 
+    def unnoted(self, manifest: Manifest, edition: str) -> list[Part]:
+        names = {path.name for path in (self.path / NOTES).glob("*.gz")}
+        return [part for part in manifest.parts if note_name(part, edition) not in names]
+
+    def write_note(self, part: Part, edition: str, text: bytes) -> None:
+        """It replaces those of other editions."""
+        folder = self.subfolder(NOTES)
+        for old in folder.glob(f"{part_stem(part)}.*"):
+            old.unlink()
+        draft = folder / f"{part_stem(part)}.draft"
+        _write_durably(draft, gzip.compress(text, mtime=0), self.part_access)
+        draft.replace(folder / note_name(part, edition))
+
     def tidy(self, manifest: Manifest, *, keeps_retired: bool = True) -> None:
         """Clear away what changes have left. What is left undone, the next change does."""
         now = time.time()
@@ -97,6 +111,10 @@ class Folder:
             for name in self.leftovers(manifest):
                 os.utime((self.path / name).replace(self.subfolder(RETIRED) / f"{Path(name).name}.old"), (now, now))
             shutil.rmtree(self.path / DRAFTS, ignore_errors=True)
+            stems = set(map(part_stem, manifest.parts))
+            for note in (self.path / NOTES).glob("*"):
+                if note.name.partition(".")[0] not in stems:
+                    note.unlink()
             if not keeps_retired:  # what a user deletes must not live on in a damaged file
                 shutil.rmtree(self.path / SET_ASIDE, ignore_errors=True)
             retired = {path: path.stat().st_mtime for path in (self.path / RETIRED).glob("*.old")}

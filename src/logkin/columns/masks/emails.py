@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from logkin.columns.kinds import NAMED_EXTENSIONS
 from logkin.columns.masks.matches import ESCAPE_MARK, MATCH, replace_matches
-from logkin.columns.request import KINDS
 
 EMAIL = "{email}"
 CLUE = "@"
@@ -12,9 +12,8 @@ LETTER = rf"[A-Za-z0-9]|[^\x00-\x7f]|{ESCAPE_MARK}[89A-Fa-f][0-9A-Fa-f]"
 LABEL = f"(?:{LETTER}|-)+"
 CANDIDATE = rf"(?:{LETTER}|_)(?:{LETTER}|[_.+'-]|%27)*@{LABEL}(?:\.{LABEL})+"
 
-KNOWN_EXTENSIONS = {word for _, name, words in KINDS if name == "extension" for word in words.split()}
 # .mobi is more often a domain than a book.
-EXTENSIONS = sorted(KNOWN_EXTENSIONS - {"mobi"} | {"html", "htm", "php", "aspx", "jsp", "rss", "atom", "min"})
+EXTENSIONS = sorted(NAMED_EXTENSIONS - {"mobi"} | {"html", "htm", "php", "aspx", "jsp", "rss", "atom", "min"})
 ENDING = rf"(?i-u:(?:\.(?:{'|'.join(EXTENSIONS)}))+)$"
 VERSION_OR_DENSITY = r"@v?[0-9]+\.[0-9]+\.[0-9]|@[0-9](?:\.[0-9]+)?x[.-].*\."
 

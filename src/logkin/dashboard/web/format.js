@@ -2,9 +2,9 @@
 
 const DAY = 86400;
 const LABELS = {
-  ips: "Addresses", ip: "Client", os: "System", asn: "Network", bot_kind: "Kind", bot_requests: "Bot requests",
-  bytes: "Bandwidth", referrer_domain: "Domain", peak_per_minute: "Peak/min", utm_campaign: "Campaign",
-  utm_source: "Source", p50_ms: "Median", p95_ms: "p95", p99_ms: "p99",
+  ips: "Addresses", ip: "Client", os: "System", asn: "Network", bot_kind: "Kind", bot_reason: "Reason",
+  bot_requests: "Bot requests", bytes: "Bandwidth", referrer_domain: "Domain", peak_per_minute: "Peak/min",
+  utm_campaign: "Campaign", utm_source: "Source", p50_ms: "Median", p95_ms: "p95", p99_ms: "p99",
 };
 const NOT_LOGGED = "not logged";
 const REGIONS = new Intl.DisplayNames(["en"], { type: "region" });

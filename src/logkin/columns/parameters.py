@@ -1,0 +1,52 @@
+"""What a query string tells: campaign tags, and what was searched for."""
+
+import polars as pl
+
+from logkin.columns.column import Column, Derive, Rules
+from logkin.columns.sources import SOURCES
+from logkin.text import decode_hex, only_where
+
+TAGS = ("utm_source", "utm_medium", "utm_campaign")
+# The parameters that hold what was searched for: at a search engine, and on a site of one's own.
+ENGINE_TERMS, OWN_TERMS = "q|p|wd|word|text|query|keyword", "q|s|query|search|keywords?|search_query"
+
+
+def _parameter(queries: pl.Series, names: str) -> pl.Series:
+    """The decoded value of the first parameter whose name matches, in any case."""
+    start = f"(?:^|&|&amp;)(?i-u:{names})="
+
+    def read(some: pl.Series) -> pl.Series:
+        return decode_hex(some.str.extract(f"{start}([^&#]+)").str.replace_all("+", " ", literal=True), "%")
+
+    return only_where(queries, queries.str.contains(start), read)
+
+
+def _tag(name: str) -> Derive:
+    return lambda hits, _: _parameter(hits["query"], name)
+
+
+def _engine_terms(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    def terms(urls: pl.Series) -> pl.Series:
+        return _parameter(urls.str.extract("[?#](.*)").str.replace("#", "&", literal=True), ENGINE_TERMS)
+
+    return only_where(hits["referrer"], hits["_referrer_name"].is_in(list(SOURCES["search"])), terms)
+
+
+def _search_terms(*_: object) -> pl.Expr:
+    """Google's redirects carry their target in the parameter for terms."""
+    terms = pl.coalesce("_engine_terms", "_own_terms").str.strip_chars()
+    return pl.when(~terms.str.contains("^(?:https?://|$)")).then(terms)
+
+
+COLUMNS = (
+    Column("_engine_terms", pl.String, "", ("referrer", "_referrer_name"), _engine_terms),
+    Column("_own_terms", pl.String, "", ("query",), lambda hits, _: _parameter(hits["query"], OWN_TERMS)),
+    Column(
+        "search_terms",
+        pl.String,
+        "What was searched for: at the search engine that referred, else by the URL's own `q`, `s` or the like.",
+        ("_engine_terms", "_own_terms"),
+        _search_terms,
+    ),
+    *(Column(tag, pl.String, f"The URL's `{tag}` parameter, decoded.", ("query",), _tag(tag)) for tag in TAGS),
+)

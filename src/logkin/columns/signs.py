@@ -1,0 +1,93 @@
+"""What one hit shows of its client's conduct. `conduct/` adds these up, and makes the columns of the step `judge`."""
+
+import polars as pl
+
+from logkin.columns.bots import REASON
+from logkin.columns.column import Column, Rules, first_match
+from logkin.columns.kinds import REVISION
+from logkin.text import only_where
+
+CLIENT = ("host", "ip", "user_agent", "day")
+TARGETS = {
+    "robots.txt": r"^/robots\.txt$",
+    "icon": r"/(?:favicon|apple-touch-icon)[^/]*$",
+    "login": r"/(?:xmlrpc\.php|wp-login\.php|log[_-]?in|sign[_-]?in)(?:\.php|/)?$",
+    "script": r"\.(?:php[0-9]?|phtml|aspx?|ashx|jspx?|cgi|cfm|do|action)$",
+}
+TARGET = pl.Enum(list(TARGETS))
+SPAM_WORDS = (
+    r"(?:^|[^a-z])seo|seo(?:[^a-z]|$)|semalt|darodar|traffic|backlink|buttons|rankings?[^a-z]|make-?money|get-?rich"
+    r"|(?:^|\.)(?:best|free|cheap|buy|get)-|casino|poker|porn|xxx|viagra|cialis|pills|payday|spam"
+)
+# What a referrer is. A `known` one is a search engine or the like, and `unlogged` is for a log without referrers.
+ORIGIN = pl.Enum(["none", "unlogged", "address", "own", "known", "unknown", "spam"])
+
+
+def _target(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    paths = hits["_lower_path"]
+
+    def named(some: pl.Series) -> pl.Series:
+        return pl.select(first_match(pl.lit(some), TARGETS)).to_series()
+
+    targets = only_where(paths, paths.str.contains("|".join(TARGETS.values())), named).cast(TARGET)
+    # Jetpack's servers call a WordPress site through this door all day.
+    is_jetpack = hits["query"].str.starts_with("for=jetpack").fill_null(False)
+    return targets.set(is_jetpack, None) if is_jetpack.any() else targets
+
+
+def _outside_origin(*_: object) -> pl.Expr:
+    domain = pl.col("referrer_domain")
+    return (
+        pl.when(domain.is_null())
+        .then(pl.lit("none"))
+        .when("_is_bare_address")
+        .then(pl.lit("address"))
+        .when(pl.col("_referrer_name").is_not_null())
+        .then(pl.lit("known"))
+        .when(domain.str.contains(SPAM_WORDS))
+        .then(pl.lit("spam"))
+        .otherwise(pl.lit("unknown"))
+    )
+
+
+def _origin(*_: object) -> pl.Expr:
+    return (
+        pl.when(~pl.col("_logs_referrer"))
+        .then(pl.lit("unlogged", ORIGIN))
+        .when("_is_internal")
+        .then(pl.lit("own", ORIGIN))
+        .otherwise("_outside_origin")
+    )
+
+
+def _is_shared(*_: object) -> pl.Expr:
+    """A proxy's address, a masked one, or none at all."""
+    address = pl.col("ip")
+    return (pl.col("is_proxy") | address.str.ends_with(".0") | address.str.ends_with("::")).fill_null(True)
+
+
+JUDGED_BY = (
+    *CLIENT,
+    *("time", "method", "status", "bytes", "_succeeded", "_first_kind", "_users_kind", "_target", "_path_key"),
+    *("_has_url", "_has_query", "_origin", "_referrer_site", "_is_shared"),
+    *("_agent_is_bot", "_is_declared_bot", "_make", "_release", "_is_malformed"),
+)
+COLUMNS = (
+    Column("_target", TARGET, "", ("_lower_path", "query"), _target),
+    # It tells paths apart, where their text would be carried to disk and back for nothing.
+    Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),
+    Column("_has_url", pl.Boolean, "", ("url",), lambda *_: pl.col("url").is_not_null()),
+    Column("_has_query", pl.Boolean, "", ("query",), lambda *_: pl.col("query").is_not_null()),
+    Column("_outside_origin", ORIGIN, "", ("referrer_domain", "_referrer_name", "_is_bare_address"), _outside_origin),
+    Column("_origin", ORIGIN, "", ("_outside_origin", "_is_internal", "_logs_referrer"), _origin),
+    Column(
+        "_is_referred",  # or may have been, in a log without referrers
+        pl.Boolean,
+        "",
+        ("referrer_domain", "_logs_referrer"),
+        lambda *_: pl.col("referrer_domain").is_not_null() | ~pl.col("_logs_referrer"),
+    ),
+    Column("_is_shared", pl.Boolean, "", ("ip", "is_proxy"), _is_shared),
+    Column("_conduct", REASON, "", JUDGED_BY, step="judge"),  # the rule that fired for the hit's client, if any
+    Column("_revision", REVISION, "", JUDGED_BY, step="judge"),
+)

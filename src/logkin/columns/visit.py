@@ -1,0 +1,31 @@
+"""What a request's visit says about it. `metrics/visits.py` makes these. They are null outside a visit."""
+
+import polars as pl
+
+from logkin.columns.column import Column
+from logkin.columns.origin import CHANNEL
+from logkin.columns.signs import CLIENT
+
+POSITION = "_position"  # a hit's place in the input, from 1 on
+OF_VISITS = (*CLIENT, "time", "_is_visitors_view")
+
+
+def _column(name: str, dtype: pl.DataType | type[pl.DataType], description: str, source: str) -> Column:
+    return Column(name, dtype, description, (*OF_VISITS, source), step="visits")
+
+
+COLUMNS = (
+    Column(POSITION, pl.Int64),
+    _column(
+        "visit",
+        pl.Int64,
+        "The visit's id: the place of its first page view among the requests that were read.",
+        POSITION,
+    ),
+    _column("entry_path", pl.String, "The `path` of the visit's first page view.", "path"),
+    _column("entry_source", pl.String, "The `source` of that page view.", "source"),
+    _column("entry_channel", CHANNEL, "The `channel` of that page view.", "channel"),
+    _column("exit_path", pl.String, "The `path` of the visit's last page view.", "path"),
+    _column("previous_path", pl.String, "The `path` of the visit's page view before this request.", "path"),
+    _column("next_path", pl.String, "The `path` of the visit's page view after this request.", "path"),
+)

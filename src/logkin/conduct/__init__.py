@@ -1,0 +1,1 @@
+"""What the whole input shows of the site, and the verdicts on its clients."""

@@ -1,0 +1,114 @@
+"""`blocklist`: addresses whose conduct was hostile, as a table or as a server's configuration."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from logkin.addresses import networks
+from logkin.columns.filters import Filters
+from logkin.conduct.blocking import CHOSEN, COLUMNS, FIGURES, blockable
+from logkin.errors import UsageError
+from logkin.files.encoding import FORMATS
+from logkin.files.output import Rows
+from logkin.files.targets import new_file
+from logkin.jobs.loading import load
+from logkin.jobs.needs import Wants
+from logkin.jobs.run import Run, open_run
+from logkin.notices import notice, plural
+from logkin.options import Logs, Names, names
+
+HEADING = "# Written by `logkin blocklist`.\n"
+NFTABLES = """\
+table inet logkin
+delete table inet logkin
+table inet logkin {{
+    set blocked4 {{
+        type ipv4_addr
+{0}    }}
+    set blocked6 {{
+        type ipv6_addr
+{1}    }}
+    chain input {{
+        type filter hook input priority filter - 1; policy accept;
+        ip saddr @blocked4 meta l4proto {{ tcp, udp }} th dport {{ 80, 443 }} drop
+        ip6 saddr @blocked6 meta l4proto {{ tcp, udp }} th dport {{ 80, 443 }} drop
+    }}
+}}
+"""
+
+
+def _lines(rows: pl.DataFrame, layout: str, *columns: str) -> str:
+    text: str = rows.select(pl.format(layout + "\n", *columns).str.join()).item()
+    return text
+
+
+def _apache(rows: pl.DataFrame) -> str:
+    """Apache takes no comment on a directive's own line."""
+    refusals = _lines(rows, "    # {}\n    Require not ip {}", "reason", "ip")
+    return f"{HEADING}<RequireAll>\n    Require all granted\n{refusals}</RequireAll>\n"
+
+
+def _nftables(rows: pl.DataFrame) -> str:
+    def elements(some: pl.DataFrame) -> str:
+        listed = _lines(some, "            {}, # {}", "ip", "reason")
+        return f"        elements = {{\n{listed}        }}\n" if listed else ""
+
+    is_ipv6 = pl.col("ip").str.contains(":", literal=True)
+    return HEADING + NFTABLES.format(elements(rows.filter(~is_ipv6)), elements(rows.filter(is_ipv6)))
+
+
+CONFIGURATIONS: dict[str, Callable[[pl.DataFrame], str]] = {
+    "plain": lambda rows: _lines(rows, "{}", "ip"),
+    "nginx": lambda rows: HEADING + _lines(rows, "deny {}; # {}", "ip", "reason"),
+    "apache": _apache,
+    "nftables": _nftables,
+}
+
+
+def blocklist(*logs: Logs, allow: Names | None = None, **options: Any) -> pl.DataFrame | None:
+    """The addresses that scanned, guessed passwords or flooded, and that no person used. The busiest comes first.
+
+    `allow` names addresses and ranges that are never listed. `format` may also be plain, nginx, apache or nftables.
+    Returns the rows, or None if they went to `output`.
+    """
+    allowed = networks(names(allow))
+    with open_run(logs, options) as run:
+        _check(run)
+        # The filters choose the evidence. A person protects an address whenever they used it.
+        wants = Wants(COLUMNS, FIGURES, tests={CHOSEN: run.filters})
+        loaded = load(replace(run, filters=Filters()), wants)
+        trusted = networks(one for one in names(run.inputs.parsing.trust_proxy) if one != "none")
+        rows, from_headers = blockable(loaded.partitions, trusted, allowed)
+        result = _deliver(loaded.run, rows)
+    if from_headers:
+        notice(
+            f"Left out {plural(from_headers, 'client')} known only from a header, which anyone can write. "
+            "If your proxy sets that header, pass its range with --trust-proxy."
+        )
+    if "referrer" in loaded.lacks and len(rows):
+        notice("The input has no referrers, so a request that another site's page caused counts as the client's own.")
+    loaded.run.conclude(loaded.account)
+    return result
+
+
+def _check(run: Run) -> None:
+    output = run.output
+    run.check_columns(run.filters.columns)
+    if run.is_masked:
+        raise UsageError("the store holds masked addresses, and each stands for a whole network. Use the logs.")
+    if run.inputs.accounting.anonymize:
+        raise UsageError("a blocklist needs full addresses. Leave out --anonymize.")
+    if output.is_folder and output.kind in CONFIGURATIONS:
+        raise UsageError(f"--format {output.kind} is one file. Name a file with -o.")
+    output.check(run.inputs.paths, (*CONFIGURATIONS, *FORMATS))
+
+
+def _deliver(run: Run, rows: pl.DataFrame) -> pl.DataFrame | None:
+    output = run.output
+    if output.output is None or output.kind not in CONFIGURATIONS:
+        return run.deliver(Rows.of(run.engine.items([rows]), rows.schema))[0]
+    with new_file(output.output) as file:
+        file.write(CONFIGURATIONS[output.kind](rows).encode())
+    return None
