@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -19,6 +19,13 @@ def side_by_side(step: Callable[[T], R], items: Iterable[T], rows: int) -> list[
         return [*map(step, items)]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(step, items))
+
+
+def both(first: Callable[[], T], second: Callable[[], R], rows: int) -> tuple[T, R]:
+    """Two different steps, side by side."""
+    steps: list[Callable[[], Any]] = [first, second]
+    one, other = side_by_side(lambda step: step(), steps, rows)
+    return one, other
 
 
 def for_each(step: Callable[[T], R], keys: Iterable[T], rows: int) -> dict[T, R]:

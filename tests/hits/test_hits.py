@@ -77,7 +77,7 @@ def test_a_hit_finds_the_row_with_its_values(frame, names):
 def test_distinct_counts_and_largest_values_by_key(pairs, n):
     keys, values = np.array(pairs, np.uint32).reshape(-1, 2).T.copy()
     of_key = [sorted(value for key, value in pairs if key == one) for one in range(5)]
-    assert count_distinct(keys, 5, values, 10).tolist() == [len(set(some)) for some in of_key]
+    assert count_distinct(keys, 5, values, 10, np.ones(len(keys), bool)).tolist() == [len(set(some)) for some in of_key]
     largest = [some[-n] if len(some) >= n else -(2**63) for some in of_key]
     assert nth_largest(keys, 5, values.astype(np.int64), n).tolist() == largest
 

@@ -48,7 +48,7 @@ def _by_status(test: pl.Expr) -> Derive:
 
 
 def _is_view(kind: str, is_person: pl.Expr) -> Derive:
-    return lambda *_: (pl.col("_is_delivered_get") & (pl.col(kind) == "page") & is_person).fill_null(False)
+    return lambda *_: pl.all_horizontal("_is_get", "_delivered", pl.col(kind) == "page", is_person).fill_null(False)
 
 
 STATUS = pl.col("status")
@@ -88,31 +88,24 @@ COLUMNS = (
     # A request that is not HTTP has no method either, but it is no page.
     Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method").fill_null("GET") == "GET"),
     Column(
-        "_is_delivered_get",
-        pl.Boolean,
-        "",
-        ("_is_get", "_delivered"),
-        lambda *_: pl.col("_is_get") & pl.col("_delivered"),
-    ),
-    Column(
         "_may_be_view",  # as far as one line shows
         pl.Boolean,
         "",
-        ("_is_delivered_get", "_first_kind", "_is_declared_bot"),
+        ("_is_get", "_delivered", "_first_kind", "_is_declared_bot"),
         _is_view("_first_kind", ~pl.col("_is_declared_bot")),
     ),
     Column(
         "is_page_view",
         pl.Boolean,
         "A GET of kind `page`, with status 304 or 2xx but not 206, not by a bot.",
-        ("_is_delivered_get", "kind", "is_bot"),
+        ("_is_get", "_delivered", "kind", "is_bot"),
         _is_view("kind", ~pl.col("is_bot")),
     ),
     Column(
         "_is_set_aside",  # a page view, but for its client's conduct
         pl.Boolean,
         "",
-        ("_is_delivered_get", "kind", "bot_reason"),
+        ("_is_get", "_delivered", "kind", "bot_reason"),
         _is_view("kind", pl.col("bot_reason") != "agent"),
     ),
     Column(

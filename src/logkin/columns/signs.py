@@ -66,13 +66,27 @@ def _is_shared(*_: object) -> pl.Expr:
     return (pl.col("is_proxy") | address.str.ends_with(".0") | address.str.ends_with("::")).fill_null(True)
 
 
-JUDGED_BY = (
-    *CLIENT,
-    *("time", "method", "status", "bytes", "_succeeded", "_first_kind", "_users_kind", "_target", "_path_key"),
-    *("_has_url", "_has_query", "_origin", "_referrer_site", "_is_shared"),
-    *("_agent_is_bot", "_is_declared_bot", "_make", "_release", "_is_malformed"),
+OF_REQUEST = ("_first_kind", "_users_kind", "_target", "_path_key", "_has_url", "_has_query", "_is_post")
+OF_ANSWER = ("time", "_minute", "status", "bytes", "_succeeded")
+OF_SENDER = ("_origin", "_referrer_site", "_is_shared", "_agent_is_bot", "_is_declared_bot")
+OF_BROWSER = ("_make", "_release", "_is_malformed")
+JUDGED_BY = (*CLIENT, *OF_REQUEST, *OF_ANSWER, *OF_SENDER, *OF_BROWSER)
+# The signs of conduct, a verdict, a kind and a page view are all made from these.
+FEW_VALUED = (
+    "_is_post",
+    "_is_get",
+    "status",
+    "_succeeded",
+    "_delivered",
+    "_first_kind",
+    "_target",
+    "_has_query",
+    "_origin",
+    "_is_declared_bot",
+    "logs_agent",
 )
 COLUMNS = (
+    Column("_is_post", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "POST"),
     Column("_target", TARGET, "", ("_lower_path", "query"), _target),
     # It tells paths apart, where their text would be carried to disk and back for nothing.
     Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),

@@ -2,8 +2,6 @@
 
 import polars as pl
 
-from logkin.columns import derive
-from logkin.columns.column import Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, numbered
 from logkin.hits.grouping import Groups, per_value
@@ -36,7 +34,7 @@ SIGNS = {
     "scan": is_probe | is_miss,
     "script": is_miss & (target == "script") & (kind == "page"),
     "robots": target == "robots.txt",
-    "guess": ~is_outside & (pl.col("method") == "POST") & (target == "login") & ~(is_working_api & is_inside),
+    "guess": ~is_outside & pl.col("_is_post") & (target == "login") & ~(is_working_api & is_inside),
     # A program may call an API as often as it likes, and a player may ask for a film in pieces.
     "push": (~is_inside | ((kind == "page") & ~may_be_call))
     & ~(is_working_api & pl.col("_is_declared_bot"))
@@ -54,7 +52,7 @@ FACTS = (
     *(Part(f"{sign}_peak", "peak", over=sign, per=("_minute",)) for sign in ("page", "push")),
     Part("stranger_sites", "distinct", "_referrer_site", "stranger"),
 )
-COUNTED = ("time", "_path_key", "_referrer_site")
+COUNTED = ("time", "_minute", "_path_key", "_referrer_site")
 
 
 def signs_of(hits: Hits) -> Hits:
@@ -63,9 +61,9 @@ def signs_of(hits: Hits) -> Hits:
     return Hits(per_value(hits.select(SHOWN_BY), lambda values: values.select(**signs)), len(hits))
 
 
-def facts_of(hits: Hits, clients: Groups, rules: Rules) -> pl.DataFrame:
+def facts_of(hits: Hits, clients: Groups) -> pl.DataFrame:
     """A row for each client, from hits with the `SIGNS` and what is `COUNTED`."""
-    hits = derive(hits.trimmed().distinct(["_path_key", "_referrer_site"]), ["_minute"], rules)
+    hits = hits.trimmed().distinct(["_path_key", "_referrer_site"])
     facts = pl.DataFrame({part.name: measured(part, hits, clients, numbered(clients.size)) for part in FACTS})
     may_tick = Coded(facts["tick"] >= FEWEST_TICKS, clients.keys).flags() & hits["tick"].flags()
     return facts.with_columns(

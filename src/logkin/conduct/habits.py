@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from logkin.columns.signs import OF_BROWSER
 from logkin.hits import Hits
 from logkin.hits.arrays import first_distinct, tally
 from logkin.hits.grouping import group, per_value
@@ -14,7 +15,7 @@ FEWEST_ASSETS, MOST_ASSETS = 0.25, 5  # a page: to count as a habit, and to be e
 SWARM, LARGE_SWARM = 4, 20  # addresses
 OUTDATED, BEHIND = 36, 6  # months before the readers' browsers
 
-BROWSER = ("host", "_make", "_release", "_is_malformed")
+BROWSER = ("host", *OF_BROWSER)
 FETCH = pl.Enum(["by a declared bot", "asset", "linked page", "other"])
 FETCH_SHOWN_BY = ("_is_declared_bot", "_first_kind", "_target", "_succeeded", "_is_referred")
 HABIT_COLUMNS = (*BROWSER, *FETCH_SHOWN_BY, "ip", "_is_shared")

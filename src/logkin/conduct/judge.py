@@ -14,6 +14,7 @@ from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, rows_where, tally, zero_codes
 from logkin.hits.grouping import Groups, group, places_in
 from logkin.kernels.declare import Codes
+from logkin.threads import both
 
 SMALL_ANSWER = 500  # bytes
 OF_CLIENTS = (*BROWSER, "ip", "day", "user_agent", "_agent_is_bot", "_is_declared_bot", "_is_shared")
@@ -35,12 +36,15 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
     may_scan = _having(clients, rows_where(signs["scan"].flags()))
     suspects = rows_where(((is_browser | of_declared_bots) & (is_bare | may_scan)) | _having(clients, scripts))
 
+    def facts() -> pl.DataFrame:
+        rows, groups = clients.only(suspects)
+        return facts_of(signs.with_columns(hits.select(COUNTED).columns).take(rows), groups)
+
     reasons = pl.Series(dtype=REASON).clear(clients.size)
     if len(suspects):
-        rows, groups = clients.only(suspects)
-        facts = facts_of(signs.with_columns(hits.select(COUNTED).columns).take(rows), groups, rules)
-        facts = facts.with_columns(is_bare=is_bare[suspects]).hstack(_circumstances(about, suspects, habits, rules))
-        reasons = reasons.scatter(suspects, verdicts(_with_blank_agents(facts)))
+        found = both(facts, lambda: _circumstances(about, suspects, habits, rules), len(hits))
+        known = pl.concat(found, how="horizontal").with_columns(is_bare=is_bare[suspects])
+        reasons = reasons.scatter(suspects, verdicts(_with_blank_agents(known)))
     conduct = Coded(reasons, clients.keys)
 
     revised["guessed script"] = _kept(scripts, conduct.take(scripts).series() == "scanner")

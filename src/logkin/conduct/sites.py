@@ -11,7 +11,7 @@ from logkin.columns.sources import known_source
 from logkin.conduct.habits import Habits, fetches_of, habits_of, merged_fetches
 from logkin.hits import Hits
 from logkin.metrics.measure import Query, measure_all
-from logkin.threads import side_by_side
+from logkin.threads import both
 
 FEW_ASSETS = 20
 SHARED_ADDRESSES = (
@@ -76,11 +76,11 @@ class Evidence:
 
 def evidence_of(hits: Hits, *, of_domains: bool, of_habits: bool) -> Evidence:
     """It needs the `DOMAIN_COLUMNS` for the one, and the `HABIT_COLUMNS` for the other."""
-    steps = [
+    fetches, tables = both(
         lambda: {"fetches": fetches_of(hits)} if of_habits else {},
         lambda: measure_all(hits, QUERIES) if of_domains else {},
-    ]
-    fetches, tables = side_by_side(lambda step: step(), steps, len(hits))
+        len(hits),
+    )
     return Evidence("host" in hits and hits["host"].values.count() > 0, fetches | tables)
 
 

@@ -149,10 +149,18 @@ def order_by(keys: Codes, size: int) -> Codes:
     return _sorted_by(keys, size)[0]
 
 
-def count_distinct(keys: Codes, size: int, values: Codes, value_count: int) -> Numbers:
-    """How many different values each key has, exactly. With a value's rows adjacent, that needs no hashing."""
+def count_distinct(keys: Codes, size: int, values: Codes, value_count: int, flags: Flags) -> Numbers:
+    """How many different values each key has in the flagged rows, exactly.
+
+    A client mostly keeps its key from one request to the next, so one pass leaves few rows. With a value's rows
+    adjacent, counting those needs no hashing.
+    """
+    assert len(keys) == len(values) == len(flags)
+    rest = np.empty((2, np.count_nonzero(flags) + 1), np.uint32)
+    count = counting.list_changes(keys, values, flags.view(np.uint8), len(keys), zero_codes(value_count), *rest)
     if size == 1:
-        return np.array([np.count_nonzero(tally(values, value_count))], np.int64)
+        return np.array([count], np.int64)
+    keys, values = rest[:, :count]
     by_value, ends = _sorted_by(values, value_count, keys)
     out = np.zeros(size, np.int64)
     counting.count_in_runs(by_value, ends, value_count, zero_codes(size), out)

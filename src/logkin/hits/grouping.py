@@ -157,6 +157,15 @@ def per_value(hits: Hits, rule: Callable[[pl.DataFrame], pl.DataFrame]) -> dict[
     return {values.name: Coded(values if places is None else values.gather(places), codes) for values in results}
 
 
+def fused(hits: Hits, names: Iterable[str]) -> Hits:
+    """The same hits, with one array of codes for these columns. A rule on any of them then touches no row.
+
+    It pays where the columns have few combinations of values, and several rules combine them.
+    """
+    varying = [name for name in names if name in hits and not hits[name].is_constant]
+    return hits.with_columns(per_value(hits.select(varying), lambda values: values)) if varying else hits
+
+
 def places_in(rows: pl.DataFrame, hits: Hits) -> Coded:
     """For each hit, the place of the row that has its values, or null. The rows must differ."""
 

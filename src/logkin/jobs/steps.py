@@ -3,25 +3,25 @@
 Each takes its hits' columns away, so that those it has no more use for are freed at once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from logkin.columns import derive, parsed_needs
+from logkin.columns import derive, lineage, parsed_needs
 from logkin.columns.column import Rules
 from logkin.columns.filters import Filters
 from logkin.columns.privacy import hide
-from logkin.columns.signs import CLIENT, JUDGED_BY
+from logkin.columns.signs import CLIENT, FEW_VALUED, JUDGED_BY
 from logkin.conduct.judge import judge
 from logkin.conduct.sites import Evidence, Site, evidence_of
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import rows_where, tally
-from logkin.hits.grouping import group
+from logkin.hits.grouping import fused, group
 from logkin.jobs.needs import Needs, as_given, described_for
 from logkin.metrics import measured_columns
 from logkin.metrics.marks import mark
-from logkin.threads import side_by_side
+from logkin.threads import both
 
 FEW_VALUES = 10_000  # a larger dictionary is worth a pass over the rows to make it smaller
 
@@ -36,7 +36,8 @@ def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
     if costly:
         of_views = derive(_as_page_views_have(hits, parsed_needs(costly)), costly, rules)
         hits = hits.with_columns(of_views.select(costly).columns)
-    hits = _compact(hits.select([*names, *given]))
+    hits = hits.select([*names, *given])
+    hits = _compact(fused(hits, FEW_VALUED) if needs.judges else hits)
     shown = derive(hits, needs.evidence, rules)
     evidence = evidence_of(shown, of_domains=needs.infers_domains, of_habits=needs.judges)
     return hits.select([*described_for(needs.finished, needs.given), *given]), evidence
@@ -47,13 +48,15 @@ def finish(needs: Needs, rules: Rules, site: Site, busy: Sequence[str], hits: Hi
     wants, rules = needs.wants, replace(rules, sites=site.domains)
     before_visits, after_visits = needs.late.parted(needs.of_visits)
     hits = _with_verdicts(needs, rules, site, hits.hand_over())
-    hits = derive(before_visits.choose(hits, rules), needs.finished, rules)
+    hits = before_visits.choose(hits, rules)
+    hits = hits.select(name for name in lineage([*needs.finished, "_client"], hits.columns) if name in hits)
+    hits = derive(hits, needs.finished, rules)
     hits = _compact(hits.select([*needs.finished, *(["_client"] if "_client" in needs.marks else [])]))
-    steps: list[Callable[[], Hits]] = [
+    marked, masked = both(
         lambda: mark(hits, needs.marks, busy, needs.tie_breaks),
         lambda: _hidden(needs, hits, [name for name in wants.hidden if name in hits]),
-    ]
-    marked, masked = side_by_side(lambda step: step(), steps, len(hits))
+        len(hits),
+    )
     masked_visits = _hidden(needs, marked, [name for name in wants.hidden if name not in hits])
     names = (name for name in (*wants.columns, *measured_columns(wants.metrics)) if name in marked)
     passes = {name: Coded(pl.Series(test.flags(marked, rules))) for name, test in wants.tests.items()}
@@ -66,11 +69,15 @@ def _with_verdicts(needs: Needs, rules: Rules, site: Site, hits: Hits) -> Hits:
     if not (needs.judges or "_client" in needs.marks):
         return hits
     hits = derive(hits, JUDGED_BY if needs.judges else CLIENT, rules)
-    clients = group(hits.select(CLIENT).columns.values(), len(hits)).dense()
-    hits = hits.with_columns({"_client": clients.column()})
+    clients, hits = both(
+        lambda: group(hits.select(CLIENT).columns.values(), len(hits)).dense(),
+        lambda: fused(hits, FEW_VALUED),
+        len(hits),
+    )
     if site.habits:
         judged = judge(hits, clients, site.habits, rules, of_declared_bots="_conduct" in needs.wants.columns)
-        hits = hits.with_columns(judged)
+        hits = fused(hits.with_columns(judged), [*FEW_VALUED, *judged])
+    hits = hits.with_columns({"_client": clients.column()})
     for name in needs.partly_given:
         theirs = hits[as_given(name)]
         rows = rows_where(theirs.map(pl.Series.is_not_null).flags())

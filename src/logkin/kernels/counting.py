@@ -102,6 +102,23 @@ def place_rows(keys: Codes, rows: int, nexts: Numbers, out: Codes) -> int:
 
 
 @kernel
+def list_changes(
+    keys: Codes, values: Codes, flags: Bytes, rows: int, last: Codes, out: Codes, out_values: Codes
+) -> int:
+    """The keys and values of the flagged rows, unless a value has the key that it had last. Returns how many.
+
+    `last` holds each value's last key, plus 1. The two results need one place more than there are rows.
+    """
+    count = 0
+    for row in range(rows):
+        if flags[row]:
+            out[count], out_values[count] = keys[row], values[row]
+            count += last[values[row]] != keys[row] + 1
+            last[values[row]] = keys[row] + 1
+    return count
+
+
+@kernel
 def count_in_runs(keys: Codes, ends: Numbers, runs: int, seen_in: Codes, out: Numbers) -> int:
     """In how many runs of rows each key occurs. `seen_in` holds each key's last run, plus 1."""
     start = 0

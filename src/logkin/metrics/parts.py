@@ -51,9 +51,8 @@ def _by_key(part: Part, hits: Hits, groups: Groups) -> Numbers:
             return groups.counts
         return tally(groups.keys, groups.size, hits[part.over].flags())
     if part.how == "distinct":
-        counted = Hits({KEY: groups.column(), part.of: hits[part.of]}, len(hits)).where(hits[part.over])
-        values = counted[part.of]
-        return count_distinct(counted[KEY].places, groups.size, values.places, len(values.values))
+        values = hits[part.of]
+        return count_distinct(groups.keys, groups.size, values.places, len(values.values), hits[part.over].flags())
     if part.how == "peak":
         cells, counts = _cells(part, hits, groups)
         return np.maximum(fold(cells[KEY].places, groups.size, counts, "max"), 0)

@@ -17,7 +17,7 @@ from logkin.zones import MINUTE
 
 VISIT_GAP = 30 * MINUTE
 # A visitor's page views of one instant are ordered by these columns, then by the others, and then by own fields.
-TIE_BREAKS = ("url", "referrer_domain", "status", "bytes")
+TIE_BREAKS = ("url", "referrer_domain", "_is_bare_address", "status", "bytes")
 OTHER_TIE_BREAKS = ("duration_ms", "logs_agent", "protocol", "remote_user", "peer_ip", "referrer")
 ALIKE_ON_VIEWS = ("is_bot", "bot_reason", "kind", "_is_visitors_view")
 
