@@ -17,6 +17,8 @@ from logkin.parsing import reader, scanner
 from tests.kernels import guards
 from tests.logs import ROOT
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
@@ -105,3 +107,12 @@ def engine(request):
     if request.param != "whole":
         request.getfixturevalue("threaded" if request.param == "threaded" else "tiny")
     return {"spark": request.getfixturevalue("session")} if request.param == "spark" else {}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)

@@ -216,3 +216,63 @@ def test_registrable_domains_are_those_of_the_whole_public_suffix_list():
         names = [start + rule for rule in some if rule.isascii() for start in ("", "a.", "www.", "b.a.")]
         for tried in (names, [*names[:3], "a.xn--55qx5d.cn", "b.a.公司.cn"]):
             assert registrable(pl.Series(tried)).to_list() == [whole.privatesuffix(name) or name for name in tried]
+
+
+def test_agents_that_the_crawler_list_misplaces(write):
+    sogou = "Mozilla/5.0 (Linux; Android 10) AppleWebKit/537.36 Mobile Safari/537.36 SogouMSE,SogouMobileBrowser/5.28"
+    kinds = {
+        "DigitalOcean Uptime Probe 0.1 https://www.digitalocean.com/": "monitor",
+        "Instapaper/4.0": "other",
+        "Hello World": "scanner",
+        "Mozilla/5.0 (Windows NT 6.1; rv:6.0) Gecko/20110814 Firefox/6.0 Google favicon": "other",
+        "Mozilla/5.0 (compatible; SemrushBot/7~bl; +http://www.semrush.com/bot.html)": "SEO",
+        "Sogou web spider/4.0": "search",
+        sogou: None,
+    }
+    assert values(write, "bot_kind", (hit(agent=agent) for agent in kinds)) == [(kind,) for kind in kinds.values()]
+
+
+def test_media_and_apis_are_no_pages(write):
+    kinds = {"/a.xbm": "asset", "/a.mpg": "download", "/a.aiff": "download", "/v1-me": "api"}
+    kinds |= dict.fromkeys(["/v2-release-notes", "/sites/example.com.au", "/cgi/a.pl"], "page")
+    assert values(write, "kind", (hit(url=url) for url in kinds)) == [(kind,) for kind in kinds.values()]
+
+
+def test_apps_tags_in_any_case_and_bare_addresses_get_their_channel(write):
+    found = {
+        hit(referrer="android-app://com.twitter.android/"): ("social", "X"),
+        hit(referrer="android-app://com.google.android.googlequicksearchbox/"): ("search", "Google"),
+        hit(url="/?utm_source=ChatGPT.com"): ("AI assistant", "ChatGPT"),
+        hit(url="/?UTM_SOURCE=News"): ("campaign", "News"),
+        hit(referrer="https://192.0.2.80:443/"): ("direct", None),
+        hit(referrer="http://192.0.2.81/wiki"): ("referral", "192.0.2.81"),
+    }
+    assert values(write, "channel,source", found, site="example.com") == list(found.values())
+
+
+def test_network(write):
+    lines = (hit(ip) for ip in ("192.0.2.77", "2001:db8:1:2::9", "a.example.net"))
+    assert values(write, "network", lines, anonymize=True) == [("192.0.2.0/24",), ("2001:db8:1::/48",), (None,)]
+
+
+def test_a_path_is_readable_unless_that_could_mislead(write):
+    paths = {
+        "/%E6%95%B0%20a+b?x=%20": "/数 a+b",
+        "/%D3%E": "/%D3%E",
+        "/%1B[2J": "/%1B[2J",
+        "/%E2%80%AEa": "/%E2%80%AEa",
+    }
+    assert values(write, "readable_path", (hit(url=url) for url in paths)) == [(one,) for one in paths.values()]
+
+
+def test_referrer_path_and_search_terms(write):
+    found = {
+        hit(referrer="https://www.bing.com/search?form=x&q=oak+t%C3%A4ble"): ("/search", "oak täble"),
+        hit(referrer="http://www.baidu.com/s?wd=hadoop"): ("/s", "hadoop"),
+        hit(referrer="https://www.google.com/url?q=https://example.com/"): ("/url", None),
+        hit(referrer="https://a.test?q=no#x"): ("/", None),
+        hit(url="/?s=lamp", referrer="a.test/b"): ("/b", "lamp"),
+        hit(): (None, None),
+    }
+    assert values(write, "referrer_path,search_terms", found) == list(found.values())
+    assert set(values(write, "search_terms", found, anonymize=True)) == {(None,)}

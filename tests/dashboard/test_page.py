@@ -1,7 +1,6 @@
 """The HTML report in a real browser."""
 
 import csv
-import shutil
 
 import pytest
 
@@ -12,18 +11,8 @@ from tests.dashboard.conditions import WHERE
 from tests.files.formulas import IN_CSV, hits_with_agents
 from tests.logs import TIMED, hit, traffic
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 ROWS = """(card) => [...card.querySelectorAll("tbody tr")].map((row) =>
     [...row.cells].map((cell) => (cell.dataset.metric ? Number(cell.dataset.value) : cell.textContent)))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture

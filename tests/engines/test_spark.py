@@ -1,10 +1,11 @@
+import glob
 import gzip
 import json
 import os
 import subprocess
 import sys
 import urllib.request
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import polars as pl
@@ -106,6 +107,17 @@ def test_spark_submit_keeps_its_own_settings(launch, write, tmp_path):
     assert '"spark.master":"local[1]"' in events
 
 
+def session_writing_in(folder):
+    """That of a process which has the draft of a part open."""
+    if any(folder.glob(".logkin-*/.logkin-*")):
+        for link in glob.glob("/proc/[0-9]*/fd/*"):
+            with suppress(OSError):
+                if os.readlink(link).startswith(f"{folder}/.logkin-"):
+                    return os.getsid(int(link.split("/")[2]))
+    return None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_worker_killed_mid_job_changes_nothing(launch, write, tmp_path):
     scripts, env = launch
     text = "".join(f"{line}\n" for line in traffic(60_000)).encode()
@@ -148,9 +160,9 @@ def test_a_worker_killed_mid_job_changes_nothing(launch, write, tmp_path):
         job = stack.enter_context(
             subprocess.Popen([*COMMAND, *arguments, "out/", "--spark", master], cwd=tmp_path, env=env)
         )
-        wait_for(lambda: len(list(tmp_path.glob(".logkin-*/.logkin-*"))) == 2 or job.poll() is not None, 120)
-        assert job.poll() is None, "both workers must be writing"
-        os.killpg(workers[0].pid, 9)
+        writer = wait_for(lambda: session_writing_in(tmp_path) or job.poll() is not None, 120)
+        assert writer in [worker.pid for worker in workers], "a worker must be writing"
+        os.killpg(writer, 9)
         assert job.wait(180) == 0
         assert workers_alive() == 1
     run(*arguments, "local/", cwd=tmp_path)

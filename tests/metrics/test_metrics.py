@@ -13,7 +13,10 @@ from logkin.metrics.ranking import first_rows
 from tests.logs import IPHONE, TIMED, hit, traffic
 from tests.metrics import reference
 
-FIELDS = "time,day,host,ip,user_agent,url,path,kind,status,bytes,duration_ms,is_bot,is_page_view,logs_agent"
+FIELDS = [
+    "time,day,host,ip,user_agent,method,url,path,kind,status,bytes,duration_ms",
+    "is_bot,bot_reason,is_page_view,logs_agent",
+]
 
 
 def assert_counted_as_defined(table, hits, by, **where):

@@ -1,0 +1,132 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import logkin
+from tests.conduct.clients import ADDRESS, BOTS, PEOPLE, PROBES, asking, numbered, reader, readers, scanner
+from tests.logs import GOOGLEBOT, IPHONE, hit, program, run
+
+HOSTILE = ("scanner", "password guessing", "flood")
+
+
+def listed(log, **options):
+    return dict(logkin.blocklist(log, **options).select("ip", "reason").rows())
+
+
+@pytest.mark.parametrize("name", [name for name in BOTS if name != "asking by address"])
+def test_only_hostile_conduct_is_listed(write, name):
+    reason, lines = BOTS[name]
+    assert listed(write(*readers(), *lines)) == ({ADDRESS: reason} if reason in HOSTILE else {})
+
+
+def test_the_columns(write, engine):
+    log = write(*readers(), *scanner(), *asking(PROBES, "2001:db8::7", "curl/8.1", status=404, gaps=(2, 2)))
+    rows = logkin.blocklist(log, **engine)
+    assert rows.columns == ["ip", "reason", "requests", "first_seen", "last_seen"]
+    assert rows[:, :3].rows() == [(ADDRESS, "scanner", 7), ("2001:db8::7", "scanner", 6)]
+    assert (rows["last_seen"] - rows["first_seen"])[1].seconds == 10
+
+
+SPARED = {
+    **PEOPLE,
+    "a CDN": scanner("162.158.1.1"),
+    "a private address": scanner("192.168.1.9"),
+    "a host name": scanner("crawl.example.net"),
+    "no client's address": scanner("255.255.255.255"),
+    "a person's too": [*scanner(), *reader(agent=IPHONE, at=3 * 86400)],
+    "a reader's own agent": [*reader(), *asking(PROBES * 5, status=404)],
+    "one probe": asking(["/.env"] * 30, status=404),
+    "framed by images": asking(PROBES, status=404, referrer="https://evil.test/"),
+    "framed by a flood of images": asking(["/"] * 900, gaps=(0, 1), referrer="https://evil.test/"),
+    "a search engine on dead links": asking(numbered("/old{}.php", 300), agent=GOOGLEBOT, status=404, gaps=(0, 1)),
+    "a search engine led to secrets": [*asking(["/"], agent=GOOGLEBOT, at=86400), *scanner(agent=GOOGLEBOT)],
+    "an API's user": asking(["/api/orders"] * 900, agent="python-requests/2.32", gaps=(0, 1)),
+    "Jetpack": asking(["/xmlrpc.php?for=jetpack"] * 50, agent="Jetpack by WordPress.com", method="POST"),
+}
+
+
+@pytest.mark.parametrize("name", SPARED)
+def test_who_is_never_listed(write, name):
+    log = write(*readers(), *scanner("192.0.2.66"), *SPARED[name])
+    assert listed(log) == listed(log, trust_proxy="none", until="2026-03-02") == {"192.0.2.66": "scanner"}
+
+
+def test_a_search_engines_name_does_not_cover_a_scan(write):
+    assert listed(write(*scanner(agent=GOOGLEBOT))) == {ADDRESS: "scanner"}
+
+
+def test_filters_and_allow_choose(write):
+    log = write(*scanner(), *scanner("192.0.2.66", at=86400))
+    assert [*listed(log, since="2026-03-03")] == [*listed(log, allow="203.0.113.0/24")] == ["192.0.2.66"]
+    with pytest.raises(logkin.UsageError, match="Write a range"):
+        listed(log, allow="office")
+
+
+def test_an_address_from_a_header_needs_an_explicit_proxy(write):
+    log = write(*(f'{line} "{ADDRESS}"' for line in scanner("10.0.0.1")))
+    done = run("blocklist", log, "--format", "plain")
+    assert (done.stdout, "--trust-proxy" in done.stderr) == ("", True)
+    assert listed(log, trust_proxy="10.9.0.0/16") == {}
+    assert listed(log, trust_proxy="10.0.0.1") == {ADDRESS: "scanner"}
+
+
+def test_masked_addresses_are_refused(write, tmp_path):
+    logkin.ingest(tmp_path / "store", log := write(*scanner()), anonymize=True)
+    assert "masked addresses" in run("blocklist", tmp_path / "store", status=2).stderr
+    assert "--anonymize" in run("blocklist", log, "--anonymize", status=2).stderr
+
+
+@pytest.fixture(params=[[], [ADDRESS, "2001:db8::7"]], ids=["nobody", "two"])
+def saved(request, write, tmp_path):
+    """Writes the list in a format. It returns the file, and the addresses that belong in it."""
+    log = write(hit(), *(line for ip in request.param for line in scanner(ip)))
+
+    def saved(format):
+        logkin.blocklist(log, format=format, output=tmp_path / "list.conf")
+        return tmp_path / "list.conf", sorted(request.param)
+
+    return saved
+
+
+def test_plain(saved):
+    path, addresses = saved("plain")
+    assert path.read_text().splitlines() == addresses
+
+
+def test_nginx_takes_the_file(saved, tmp_path):
+    path, addresses = saved("nginx")
+    temporary = (f"{name}_temp_path {tmp_path};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    settings = f"pid {tmp_path}/pid; events {{}} http {{ access_log off; {' '.join(temporary)} include {path}; }}"
+    (tmp_path / "nginx.conf").write_text(settings)
+    subprocess.run([program("nginx"), "-t", "-c", tmp_path / "nginx.conf", "-e", "stderr"], check=True)
+    assert path.read_text().splitlines()[1:] == [f"deny {ip}; # scanner" for ip in addresses]
+
+
+def test_apache_takes_the_file(saved, tmp_path):
+    (path, addresses), apache = saved("apache"), program("apache2")
+    modules = (
+        f"LoadModule {name}_module {Path('/usr/lib/apache2/modules', f'mod_{name}.so')}"
+        for name in ("mpm_prefork", "authz_core", "authz_host")
+    )
+    lines = [
+        *modules,
+        "ServerName a.test",
+        f"ErrorLog {tmp_path}/errors",
+        "<Location />",
+        f"Include {path}",
+        "</Location>",
+    ]
+    (tmp_path / "apache.conf").write_text("\n".join(lines))
+    subprocess.run([apache, "-t", "-f", tmp_path / "apache.conf"], check=True)
+    assert [line.split()[-1] for line in path.read_text().splitlines() if "Require not ip" in line] == addresses
+
+
+def test_nftables_takes_the_file_twice(saved):
+    (path, addresses), nft = saved("nftables"), program("nft")
+    apart = [program("unshare"), "--map-root-user", "--net", "sh", "-ec"]  # the machine's own firewall is not touched
+    if subprocess.run([*apart, f"{nft} list ruleset"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace of its own")
+    rules = subprocess.check_output([*apart, f"{nft} -f {path}; {nft} -f {path}; {nft} list ruleset"], text=True)
+    assert rules.count("drop") == 2
+    assert [ip for ip in addresses if f"{{ {ip} }}" in rules] == addresses

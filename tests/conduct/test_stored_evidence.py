@@ -1,0 +1,50 @@
+"""A query on one day of a store judges as a query on all does."""
+
+import gzip
+import shutil
+
+import pytest
+
+import logkin
+from logkin.store import writing
+from tests.conduct.clients import chrome, readers, swarm
+
+SECOND_DAY = {"since": "2026-03-03", "until": "2026-03-03", "metrics": "requests,set_aside"}
+
+
+@pytest.fixture
+def store(write, tmp_path, monkeypatch):
+    """The readers come on the first day, and a swarm on the second."""
+    monkeypatch.setattr(writing, "FEWEST_ROWS", 5)
+    later = (line.replace("02/Mar", "03/Mar") for line in swarm(chrome(78)))
+    logkin.ingest(tmp_path / "store", write(*readers(), *later))
+    assert len(list(tmp_path.glob("store/hits/*"))) == 2
+    return tmp_path / "store"
+
+
+def test_the_other_days_are_not_read(store):
+    next(store.glob("hits/2026-03-02*")).write_bytes(b"")
+    assert logkin.count(store, **SECOND_DAY).row(0) == (12, 12)
+    assert logkin.count(store, where="day = '2026-03-03'", metrics="set_aside").item() == 12
+
+
+@pytest.mark.parametrize("harm", ["delete", "garble"])
+def test_without_its_note_a_part_is_read(store, harm, engine):
+    if harm == "delete":  # as in a store of 0.2.0
+        shutil.rmtree(store / "_notes")
+    for note in store.glob("_notes/*"):
+        note.write_bytes(note.read_bytes()[:-9])
+    assert logkin.count(store, **SECOND_DAY, **engine).row(0) == (12, 12)
+
+
+def test_a_note_is_not_used_under_other_rules(store):
+    assert logkin.count(store, **SECOND_DAY, kind="download=/app.*").row(0) == (12, 0)
+
+
+def test_what_is_pruned_leaves_no_note(store):
+    def notes():
+        return b"".join(gzip.decompress(note.read_bytes()) for note in store.glob("_notes/*"))
+
+    assert b"198.51.100.1" in notes()
+    logkin.store.prune(store, before="2026-03-03")
+    assert b"198.51.100.1" not in notes()
