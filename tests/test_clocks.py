@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import logkin
-from logkin.moments import span_before
+from logkin.moments import Span
+from logkin.zones import Zone
 from tests.logs import hit, run
 
 PARIS = ZoneInfo("Europe/Paris")
@@ -120,7 +121,9 @@ def test_a_given_zone_stays_and_another_place_moves_no_day(write, tmp_path):
     [(1, "mo", "2028-02-29"), (6, "mo", "2027-09-30"), (15, "mo", "2026-12-31"), (2, "y", "2026-03-31")],
 )
 def test_months_and_years_are_the_calendars(number, unit, expected):
-    assert span_before(datetime(2028, 3, 31, 9), number, unit) == datetime.fromisoformat(f"{expected} 09:00")
+    assert Span(number, unit).before(datetime(2028, 3, 31, 9, tzinfo=UTC), Zone()) == datetime.fromisoformat(
+        f"{expected} 09:00Z"
+    )
 
 
 @pytest.mark.parametrize("times", [("29/Mar/2025:10:00:00 +0100", "+0200"), ("25/Oct/2025:10:00:00 +0200", "+0100")])

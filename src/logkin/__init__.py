@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from logkin.errors import LogkinError, LogkinWarning, UsageError
+from logkin.errors import LogkinError, LogkinWarning, RowsFound, UsageError
 
 if TYPE_CHECKING:
     from logkin import friends, store
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from logkin.jobs.clean import clean
     from logkin.jobs.columns import describe_columns
     from logkin.jobs.count import count
+    from logkin.jobs.explain import explain
     from logkin.jobs.formats import formats
     from logkin.jobs.funnel import funnel
     from logkin.jobs.ingest import ingest
@@ -22,11 +23,13 @@ if TYPE_CHECKING:
 __all__ = [
     "LogkinError",
     "LogkinWarning",
+    "RowsFound",
     "UsageError",
     "blocklist",
     "clean",
     "count",
     "describe_columns",
+    "explain",
     "formats",
     "friends",
     "funnel",

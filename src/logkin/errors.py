@@ -19,6 +19,10 @@ class UnknownColumn(UsageError):
         self.name = name
 
 
+class RowsFound(LogkinError):
+    """With `fail_if_any`, some row remained. The output is written, and the command exits with status 3."""
+
+
 class LogkinWarning(UserWarning):
     """Some of the input is not in the result: lines were rejected, or files skipped."""
 

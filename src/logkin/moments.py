@@ -1,36 +1,74 @@
 """The times that users type."""
 
 import re
-from calendar import monthrange
-from datetime import UTC, date, datetime, timedelta
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+import polars as pl
 
 from logkin.errors import UsageError
+from logkin.zones import Zone
 
-SPANS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-MONTHS = {"mo": 1, "y": 12}
+SPAN = r"(\d{1,12})(mo|[smhdwy])"
+OF_TODAY = r"(today|yesterday)?[ T]?(?:(\d\d?):(\d\d)(?::(\d\d))?)?"
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "mo": 31 * 86400, "y": 366 * 86400}
+LONGEST = 2000 * SECONDS["y"]
 
 
-def typed_time(typed: str | date, option: str, *, whole_day: bool = False) -> datetime:
-    """A date, a time or a span back from now. With `whole_day`, a bare date means that day's end."""
-    text = str(typed).strip()
-    try:
-        if span := re.fullmatch(r"(\d+)(mo|[smhdwy])", text):
-            return span_before(datetime.now(UTC), int(span[1]), span[2])
-        moment = datetime.fromisoformat(text)
-        if whole_day and re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
-            moment += timedelta(days=1)
+@dataclass(frozen=True)
+class Span:
+    """Such as 15m or 7d. Days and longer units are the calendar's, and a day that a month lacks becomes its last."""
+
+    number: int
+    unit: str
+
+    @staticmethod
+    def parse(text: str) -> "Span | None":
+        found = re.fullmatch(SPAN, text.strip())
+        return Span(int(found[1]), found[2]) if found and int(found[1]) * SECONDS[found[2]] < LONGEST else None
+
+    def __str__(self) -> str:
+        return f"{self.number}{self.unit}"
+
+    def after(self, instant: pl.Expr, zone: Zone) -> pl.Expr:
+        if self.unit in ("s", "m", "h"):
+            return instant + timedelta(seconds=self.number * SECONDS[self.unit])
+        return zone.instant(zone.clock(instant).dt.offset_by(str(self)))
+
+    def before(self, moment: datetime, zone: Zone) -> datetime:
+        earlier: datetime = pl.select(Span(-self.number, self.unit).after(pl.lit(moment), zone)).item()
+        return earlier
+
+
+def typed_time(
+    typed: str | date, option: str, zone: Zone, *, whole_day: bool = False, clock_day: date | None = None
+) -> datetime:
+    """A date, a time, a time of today or yesterday, or a span back from now.
+
+    With `whole_day`, a day without a time means that day's end. A time without an offset is one of the zone's clocks.
+    One without a day is on `clock_day`, or else today.
+    """
+    text, now = str(typed).strip(), datetime.now(UTC)
+    if span := Span.parse(text):
+        return span.before(now, Zone())
+    with suppress(ValueError, OverflowError):
+        if text and (near := re.fullmatch(OF_TODAY, text.lower())):
+            today = zone.shown(now).date()
+            day = {"today": today, "yesterday": today - timedelta(days=1), None: clock_day or today}[near[1]]
+            moment = datetime.combine(day, time(int(near[2] or 0), int(near[3] or 0), int(near[4] or 0)))
+            is_day = not near[2]
+        else:
+            moment, is_day = datetime.fromisoformat(text), bool(re.fullmatch(r"\d{4}-?\d\d-?\d\d", text))
+        moment += timedelta(days=1 if whole_day and is_day else 0)
         # Far from any log's times, but not so far that an offset would take it out of the calendar.
         return moment if 1 < moment.year < 9999 else moment.replace(year=4 if moment.year == 1 else 9996)
-    except (ValueError, OverflowError):
-        raise UsageError(
-            f"{option} cannot read '{text}'. Use 2026-03-31, '2026-03-31 14:00', or a span such as 12h, 7d or 6mo."
-        ) from None
+    raise UsageError(
+        f"{option} cannot read '{text}'. Use 2026-03-31, '2026-03-31 14:00', 14:00, today, yesterday, "
+        "or a span such as 12h, 7d or 6mo."
+    )
 
 
-def span_before(moment: datetime, number: int, unit: str) -> datetime:
-    """Months and years are the calendar's. A day that the month lacks becomes its last."""
-    if unit in SPANS:
-        return moment - timedelta(**{SPANS[unit]: number})
-    year, month = divmod(moment.year * 12 + moment.month - 1 - number * MONTHS[unit], 12)
-    first = moment.replace(year=year, month=month + 1, day=1)
-    return first.replace(day=min(moment.day, monthrange(first.year, first.month)[1]))
+def is_from_now(typed: str | date | None) -> bool:
+    """Whether a typed time moves with the clock on the wall."""
+    return bool(typed and re.fullmatch(f"{SPAN}|{OF_TODAY}", str(typed).strip().lower()))

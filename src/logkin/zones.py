@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -126,6 +126,12 @@ class Zone:
             return typed.astimezone(UTC)
         moment: datetime = pl.select(self.instant(pl.lit(typed))).item()
         return moment
+
+    def stamp(self, moment: datetime) -> str:
+        """An instant's minute as a user can type it, with the offset only where the clocks show it twice."""
+        shown = self.shown(moment)
+        offset = timezone(shown - moment.astimezone(UTC).replace(tzinfo=None))
+        return (shown if self.moment(shown) == moment else moment.astimezone(offset)).isoformat(timespec="minutes")
 
     def midnight(self, moment: datetime, days_later: int = 0) -> datetime:
         """When the day of an instant began, or a later day."""

@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from logkin.cli import friends, logs, store
+from logkin.cli.options import quiet
 from logkin.cli.tuning import tune_process
 
 
@@ -25,6 +26,8 @@ def cli() -> None:
 
 for command in (*logs.COMMANDS, *store.COMMANDS, friends.friends):
     cli.add_command(command)
+    for one in command.commands.values() if isinstance(command, click.Group) else [command]:
+        quiet(one)
 
 
 def main() -> NoReturn:

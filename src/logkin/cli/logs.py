@@ -40,6 +40,10 @@ def report(logs: tuple[str, ...], **options: Any) -> None:
 )
 @option("--sort", metavar="COL", help="A metric, largest first, or a column. Add :asc or :desc to choose.")
 @option("--limit", metavar="N", type=click.IntRange(0), help="Only the first N rows.")
+@option("--compare", metavar="SPAN", help="Add each metric's value one span earlier, and its change: 1h, 7d, 1mo.")
+@option("--having", metavar="SQL", help='Only rows whose metrics meet a condition: "error_rate > 0.05".')
+@option("--fill", is_flag=True, help="Give a table by time a row for each empty bucket.")
+@option("--fail-if-any", is_flag=True, help="Exit with status 3 if any row remains.")
 @shared.writing
 @shared.time_format
 @shared.reading
@@ -78,6 +82,7 @@ def kpi(logs: tuple[str, ...], **options: Any) -> None:
 )
 @option("--unique", is_flag=True, help="Drop rows that repeat an earlier row.")
 @option("--sort", is_flag=True, help="Sort the rows by their fields.")
+@option("--limit", metavar="N", type=click.IntRange(0), help="Only the first N rows.")
 @shared.writing
 @shared.time_format
 @shared.reading
@@ -88,6 +93,31 @@ def clean(logs: tuple[str, ...], **options: Any) -> None:
     `logkin columns` lists the columns.
     """
     call("clean", logs, **options)
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option(
+    "--metric",
+    metavar="M,M",
+    multiple=True,
+    help="[default: requests,server_errors,errors,page_views,p95_ms,bytes]",
+)
+@option("--between", metavar="FROM TO", nargs=2, help="Explain this period. A bare time is on the log's last day.")
+@shared.writing
+@shared.time_format
+@shared.reading
+@shared.spark
+def explain(logs: tuple[str, ...], **options: Any) -> None:
+    """Say what changed, when, and why.
+
+    It finds surges, drops and gaps, and for each a condition that accounts for the change.
+
+    \b
+    logkin explain /var/log/nginx/
+    logkin explain access.log --between 12:00 12:30 --metric server_errors
+    """
+    call("explain", logs, **options)
 
 
 @click.command(epilog=EPILOG)
@@ -158,4 +188,4 @@ def columns(**options: Any) -> None:
     call("describe_columns", **options)
 
 
-COMMANDS = (report, count, funnel, blocklist, kpi, clean, sql, formats, columns)
+COMMANDS = (report, count, explain, funnel, blocklist, kpi, clean, sql, formats, columns)

@@ -38,6 +38,7 @@ def log_paths(*, required: bool = True) -> Callable[[Command], Command]:
     return click.argument("logs", nargs=-1, required=required, type=PATH, metavar="LOG..." if required else "[LOG...]")
 
 
+quiet = option("-q", "--quiet", is_flag=True, help="Print no notices and no progress. Warnings and errors stay.")
 encoding = option("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8.")
 spark = option("--spark", metavar="MASTER", help="Run on Spark: local[*], spark://host:7077, yarn, or submit.")
 memory = option("--memory", metavar="SIZE", help="Use temporary files past about this much memory. [default: 2GB]")
@@ -47,6 +48,7 @@ parsing = together(
     option("--log-tz", metavar="ZONE", help="The zone of times that are logged without one. [default: UTC]"),
     option("--trust-proxy", metavar="CIDR", multiple=True, help="Also believe this proxy; `none` believes no other."),
     encoding,
+    option("--config", metavar="FILE", type=PATH, help="A site's options, or `none`. [default: ./logkin.toml]"),
 )
 accounting = together(
     option("--rejects", metavar="FILE", type=PATH, help="Save the rejected lines, each with its place and reason."),
@@ -54,7 +56,7 @@ accounting = together(
     anonymize,
 )
 selection = together(
-    option("--since", metavar="TIME", help="From this date or time on, or a span back from now: 15m, 7d, 6mo."),
+    option("--since", metavar="TIME", help="From then on: a date, 14:00, today, yesterday, or 15m or 7d ago."),
     option("--until", metavar="TIME", help="Before this time. A bare date includes that day."),
     option("--where", metavar="SQL", help='Only requests that meet a condition: "status >= 500".'),
     option("--exclude", metavar="COL=GLOB", multiple=True, help="Leave out 'path=/health*', or ip=10.0.0.0/8."),

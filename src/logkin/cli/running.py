@@ -16,9 +16,9 @@ from typing import Any
 import click
 
 import logkin
-from logkin.errors import LogkinError, LogkinWarning, UsageError
+from logkin.errors import LogkinError, LogkinWarning, RowsFound, UsageError
 from logkin.files.targets import abandon_drafts
-from logkin.notices import inert, logger, progress_listener
+from logkin.notices import inert, logger, progress_listener, warn
 
 QUIET_SECONDS = 1.0  # a shorter run shows no bar
 
@@ -79,16 +79,19 @@ class _Bar:
 
 
 @contextmanager
-def running() -> Iterator[None]:
+def running(*, is_quiet: bool = False) -> Iterator[None]:
     messages, bar = _Messages(), _Bar()
     logger.addHandler(messages)
-    logger.setLevel(logging.DEBUG if sys.stderr.isatty() else logging.INFO)
-    listening = progress_listener.set(bar.show if sys.stderr.isatty() else None)
+    is_watched = sys.stderr.isatty() and not is_quiet
+    logger.setLevel(logging.WARNING if is_quiet else logging.DEBUG if is_watched else logging.INFO)
+    listening = progress_listener.set(bar.show if is_watched else None)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", LogkinWarning)
             warnings.showwarning = messages.warn
             yield
+    except RowsFound:
+        sys.exit(3)
     except LogkinError as error:
         raise _Failure(error, 2 if isinstance(error, UsageError) else 1) from None
     except MemoryError:
@@ -108,7 +111,18 @@ def running() -> Iterator[None]:
             click.echo(_safe(line), err=True)
 
 
-def call(job: str, *arguments: Any, **options: Any) -> None:
+def _config_file(named: str | None) -> str | None:
+    """The one that is named, else that of the current folder. Whoever put a file there cannot stop the user's work."""
+    from logkin.config import NAME, distrust
+
+    if named is not None or not os.path.exists(NAME):
+        return None if named == "none" else named
+    if doubt := distrust(NAME):
+        warn(doubt)
+    return None if doubt else NAME
+
+
+def call(job: str, *arguments: Any, quiet: bool = False, **options: Any) -> None:
     """Call a job of the API by name, with the options that were given.
 
     It runs in a thread, so that Ctrl-C takes effect even while it waits for a pipe or a server.
@@ -122,7 +136,9 @@ def call(job: str, *arguments: Any, **options: Any) -> None:
         except BaseException as error:
             failures.append(error)
 
-    with running():
+    with running(is_quiet=quiet):
+        if "config" in options:
+            given["config"] = _config_file(options["config"])
         worker = Thread(target=copy_context().run, args=[work], daemon=True)
         worker.start()
         while worker.is_alive():

@@ -55,26 +55,26 @@ def prune(path: str, **options: Any) -> None:
 @store.command()
 @store_path
 @click.argument("log", metavar="INPUT")
-def remove(path: str, log: str) -> None:
+def remove(path: str, log: str, **options: Any) -> None:
     """Undo the ingest of one log.
 
     INPUT is the log's file, or its name or number in `logkin store info STORE --inputs`.
     """
-    call("store.remove", path, log)
+    call("store.remove", path, log, **options)
 
 
 @store.command()
 @store_path
-def check(path: str) -> None:
+def check(path: str, **options: Any) -> None:
     """Verify every file of a store."""
-    call("store.check", path)
+    call("store.check", path, **options)
 
 
 @store.command()
 @store_path
-def repair(path: str) -> None:
+def repair(path: str, **options: Any) -> None:
     """Rebuild the manifest, and set damaged files aside so that their lines can be ingested again."""
-    call("store.repair", path)
+    call("store.repair", path, **options)
 
 
 COMMANDS = (ingest, store)

@@ -112,12 +112,12 @@ class Condition:
         from logkin.columns.sql import ONE_AT_A_TIME, rewritten_condition
 
         columns = columns_named(text, known)
-        text = rewritten_condition(text, columns)
+        text = rewritten_condition(text, columns, option)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
         condition = Condition(with_fixed_now(text) if is_timed else text, tuple(columns), option)
         blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
         if has_aggregate(text, for_sql(blank, UTC_ZONE)):
-            raise UsageError(ONE_AT_A_TIME)
+            raise UsageError(f"{option} {ONE_AT_A_TIME}")
         condition._verdicts(UTC_ZONE, blank, known)
         return condition
 

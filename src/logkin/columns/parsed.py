@@ -30,6 +30,11 @@ def _network(hits: pl.DataFrame, _: object) -> pl.Expr:
     return start + pl.when(start.str.contains(":", literal=True)).then(pl.lit("/48")).otherwise(pl.lit("/24"))
 
 
+def _pace(*_: object) -> pl.Expr:
+    """The duration, rounded down to a power of the fourth root of two."""
+    return pl.lit(2.0).pow((pl.col("_bucket").clip(0.01).log(2) * 4).floor() / 4)
+
+
 COLUMNS = (
     *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
     *(Column(name, pl.Boolean) for name in FLAGS),
@@ -42,6 +47,7 @@ COLUMNS = (
     ),
     Column("network", pl.String, "The client's /24 or /48, as in 192.0.2.0/24.", ("ip",), _network),
     Column("_timed", pl.Boolean, "", ("duration_ms",), lambda *_: pl.col("duration_ms").is_not_null()),
+    Column("_pace", pl.Float64, "", ("_bucket",), _pace),
     # Rounding to three digits moves a duration by at most 0.5%, and leaves whole milliseconds below 1,000 exact.
     Column("_bucket", pl.Float64, "", ("duration_ms",), lambda *_: pl.col("duration_ms").round_sig_figs(3)),
 )

@@ -48,3 +48,5 @@ COLUMNS = (
     ),
     Column("hour_of_day", pl.Int8, "0 to 23.", ("_clock",), lambda *_: clock % DAY // HOUR),
 )
+BUCKETS = ("minute", "hour", "day", "week", "month")  # each a stretch of time, where `weekday` comes round again
+OF_TIME = ("time", *BUCKETS, "weekday", "hour_of_day")

@@ -12,6 +12,7 @@ import polars as pl
 
 from logkin.dashboard.panels import Panel
 from logkin.hits import Hits
+from logkin.incidents import timeline
 from logkin.metrics import METRICS, is_supported
 from logkin.metrics.measure import PROXIES, ROW, Partitions, Query, each_partition, measure_all
 from logkin.metrics.ranking import Top
@@ -57,6 +58,7 @@ class Figures:
     days: pl.DataFrame
     hours: pl.DataFrame
     proxies: pl.DataFrame
+    timeline: dict[str, pl.DataFrame]  # the answers to its queries
     hosts: list[str]
     panels: dict[str, pl.DataFrame]  # the rows in order, with their figures for the whole period
     detail: dict[str, pl.DataFrame]  # figures that add up, by row, day and host
@@ -79,9 +81,10 @@ def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
 
     queries = {
         ("", "days"): Query(("day", *by_host), (*plan.totals, "first_seen", "last_seen")),
-        ("", "hours"): Query(("hour", *by_host), ("requests", "page_views", "errors", "bytes")),
+        ("", "hours"): Query(("hour", *by_host), ("requests", "page_views", "errors", "server_errors", "bytes")),
         ("", "totals"): Query((), plan.whole_totals, lacks=plan.lacks),
         ("", "proxies"): PROXIES,
+        **{("", name): query for name, query in timeline.QUERIES.items()},
         **({("", "hosts"): Query(by_host, plan.whole_totals)} if hosts else {}),
     }
     rankings = {panel: _rankings(panel, plan.top, slices) for panel in plan.panels}
@@ -96,7 +99,8 @@ def compute(partitions: Partitions, plan: Plan, *, has_hosts: bool) -> Figures:
         zeros = {name: pl.lit(0, pl.Int64) for name in plan.totals if is_supported(name, plan.lacks)}
         sums = days.select(*plan.totals, "first_seen", "last_seen").clear(1).with_columns(**zeros)
     totals, hours = sums.hstack(first["", "totals"]), first["", "hours"].sort(pl.all())
-    figures = Figures(totals, days, hours, first["", "proxies"], hosts, {}, {}, {})
+    by_minute = {name: first["", name] for name in timeline.QUERIES}
+    figures = Figures(totals, days, hours, first["", "proxies"], by_minute, hosts, {}, {}, {})
     if hosts:
         figures.by_host[""] = first["", "hosts"].sort(HOST)
     chosen = {}

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logkin.dashboard.terminal import Screen
+from logkin.dashboard.screen import Screen
 from logkin.files.cells import with_text_times
 from logkin.notices import inert
 from logkin.zones import Zone

@@ -12,6 +12,7 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from logkin.dashboard.incidents import period_of, what_of, why_of
 from logkin.dashboard.panels import Panel
 from logkin.dashboard.summary import Summary
 from logkin.files.packages import package_text
@@ -35,6 +36,7 @@ def page(summary: Summary) -> str:
         title=", ".join(about.sites[:3] or about.inputs[:1]),
         masks_addresses=summary.masks_addresses,
         metrics=METRICS.values(),
+        incidents=[(period_of(one, summary.zone), what_of(one), why_of(one), one.cause) for one in summary.incidents],
         script=Markup(script),
         style=Markup(style),
         data=Markup(data),

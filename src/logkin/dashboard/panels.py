@@ -155,7 +155,7 @@ PANELS = {
     )
 }
 IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
-TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "bot_requests")
+TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "server_errors", "bot_requests")
 VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors")
 
 

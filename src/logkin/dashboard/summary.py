@@ -14,6 +14,7 @@ from logkin.dashboard.panels import Panel
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
+from logkin.incidents.finding import Incident, as_table
 from logkin.metrics import METRICS
 from logkin.metrics.measure import ROW
 from logkin.zones import Zone
@@ -45,9 +46,13 @@ class Summary:
     figures: Figures
     zone: Zone
     masks_addresses: bool
+    incidents: list[Incident]
 
     def over_time(self, bucket: str) -> pl.DataFrame:
-        """The figures that add up, for each hour, day, week or month that has requests."""
+        """The figures that add up, for each minute, hour, day, week or month that has requests."""
+        if bucket == "minute":
+            minutes = self.figures.timeline["minutes"]
+            return derive(Hits.of(minutes), [bucket], Rules(self.zone)).frame().sort(bucket)
         table = self.figures.hours if bucket in ("hour", "weekday") else self.figures.days
         metrics = [merged(name) for name in table.columns if name in METRICS and METRICS[name].dtype == pl.Int64]
         keys = ["weekday", "hour_of_day"] if bucket == "weekday" else [bucket]
@@ -58,6 +63,7 @@ class Summary:
         times = {"hours": "hour", "days": "day", "weeks": "week", "months": "month", "heat_map": "weekday"}
         tables = {
             "totals": self.figures.totals,
+            "incidents": as_table(self.incidents),
             **{name: self.over_time(bucket) for name, bucket in times.items()},
             **{panel.name: self.figures.panels[panel.name].drop_nulls(ROW).drop(ROW) for panel in self.panels},
         }

@@ -16,6 +16,7 @@ from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold
 from logkin.hits.grouping import group, hash_rows
 from logkin.jobs.inputs import Read
+from logkin.jobs.limits import check_limit, first_rows
 from logkin.jobs.loading import stream
 from logkin.jobs.run import open_run
 from logkin.options import Logs, Names, names
@@ -26,25 +27,32 @@ PLACE = "_place_in_input"
 
 
 def clean(
-    *logs: Logs, fields: Names | None = None, unique: bool = False, sort: bool = False, **options: Any
+    *logs: Logs,
+    fields: Names | None = None,
+    unique: bool = False,
+    sort: bool = False,
+    limit: int | None = None,
+    **options: Any,
 ) -> pl.DataFrame | None:
     """One row for each request, in the order of the input.
 
     `unique` keeps the first of the rows that are equal in `fields`, and `sort` orders the rows by `fields`.
-    Returns the rows, or None if they went to `output`.
+    `limit` keeps the first rows. Returns the rows, or None if they went to `output`.
     """
     if not (chosen := names(DEFAULT_FIELDS if fields is None else fields)):
         raise UsageError("--fields names no column.")
+    check_limit(limit)
     with open_run(logs, options, lambda run: run.check_columns(chosen)) as run:
         run.output.check(run.inputs.paths)
         hits, account, run = stream(run, chosen)
         if sort or unique:
             frames, accounts = _sorted(hits, chosen, unique) if sort else _distinct(hits, chosen)
-            result, _ = run.after(total(accounts).offsets).deliver(Rows.of(frames, run.schema(chosen)))
+            ordered = first_rows(run.engine, Rows.of(frames, run.schema(chosen)), limit)
+            result, _ = run.after(total(accounts).offsets).deliver(ordered)
         else:
             clock = run.clock
             rows = Rows(hits, run.schema(chosen), zone_of=lambda account: clock.zone(account.offsets))
-            result, accounts = run.deliver(rows)
+            result, accounts = run.deliver(first_rows(run.engine, rows, limit))
     run.conclude(total([account, *accounts]))
     return result
 

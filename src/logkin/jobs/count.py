@@ -1,24 +1,34 @@
 """`count`: one table of metrics."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from logkin.columns import GROUPS
+from logkin.columns.queries import columns_named, for_sql, sql_errors, with_clock_literals, with_fixed_now
+from logkin.columns.time import OF_TIME
+from logkin.engines.dataset import Dataset
+from logkin.engines.notes import beside_note
 from logkin.engines.sorting import Order
-from logkin.errors import UsageError, check_names
+from logkin.errors import RowsFound, UsageError, check_names
 from logkin.files.output import Rows
-from logkin.jobs.loading import load, pieces_of
+from logkin.jobs.earlier import NOW, Comparison, before, change, load_both, parse_span
+from logkin.jobs.limits import check_limit, first_rows
+from logkin.jobs.loading import Loaded, load, pieces_of
 from logkin.jobs.needs import Wants
-from logkin.jobs.run import note_lacks, open_run
-from logkin.metrics import METRICS, needs_of
+from logkin.jobs.run import Run, note_lacks, open_run
+from logkin.metrics import ALL_METRICS, METRICS, is_supported, needs_of
+from logkin.metrics.filling import check_fillable, filled
 from logkin.metrics.measure import PROXIES, Query, measure_all
 from logkin.metrics.ranking import Top
-from logkin.notices import notice
+from logkin.notices import notice, plural
 from logkin.options import Logs, Names, names
+from logkin.zones import Zone
 
 DEFAULT_METRICS = ("requests", "ips", "page_views", "visitors", "bytes")
-TIME_COLUMNS = ("time", *(column.name for column in GROUPS["time"]))
+Noted = Dataset[tuple[pl.DataFrame, list[pl.DataFrame]]]  # pieces of the table, each with the proxies' share in it
 
 
 def count(
@@ -27,56 +37,126 @@ def count(
     metrics: Names | None = None,
     sort: Names | None = None,
     limit: int | None = None,
+    compare: str | None = None,
+    having: str | None = None,
+    fill: bool = False,
+    fail_if_any: bool = False,
     **options: Any,
 ) -> pl.DataFrame | None:
     """The metrics for each value of the columns in `by`, or for all requests.
 
     Rows come in time order for a time column, otherwise by requests. `sort` orders by a metric, largest first, or
-    by a column; `name:asc` and `name:desc` choose. Returns the rows, or None if they went to `output`.
+    by a column; `name:asc` and `name:desc` choose. `compare` adds each metric's value a span earlier and its change,
+    `having` is a condition on the rows, and `fill` adds those of empty times. With `fail_if_any`, a remaining row
+    raises `RowsFound`. Returns the rows, or None if they went to `output`.
     """
     keys = names(by)
     figures = names(metrics) or [name for name in DEFAULT_METRICS if name not in keys]
     check_names("metric", figures, METRICS)
-    if both := set(keys) & set(figures):
+    check_limit(limit)
+    if fill:
+        check_fillable(keys)
+    # Each column that the table can have beside its keys, and the metric that it is made from.
+    forms = (str, before, change) if compare else (str,)
+    made_from = {form(name): name for name in METRICS for form in forms}
+    shown = [form(name) for name in figures for form in forms]
+    if both := set(keys) & set(shown):
         raise UsageError(f"{both.pop()} cannot be both a column in --by and a metric. Leave it out of one.")
-    if limit is not None and limit < 0:
-        raise UsageError("--limit cannot be negative.")
+
     with open_run(logs, options, lambda run: run.check_columns(keys)) as run:
-        order = _order(keys, names(sort))
+        order = _order(keys, names(sort), made_from)
+        used = [*shown, *order, *columns_named(having or "", made_from)]
+        measured = tuple(dict.fromkeys(made_from.get(name, name) for name in used if name not in keys))
+        types = {form(name): ALL_METRICS[name].dtype for name in measured for form in forms}
+        schema = pl.Schema({**run.schema(keys), **types})
+        if having:
+            _passing(having, run.zone, [*keys, *made_from], schema.to_frame())
         run.output.check(run.inputs.paths)
-        measured = tuple(dict.fromkeys([*figures, *(name for name in order if name not in keys)]))
-        proxies = {"proxies": PROXIES} if "ip" in needs_of(measured) else {}
-        loaded = load(run, Wants([*keys, *(PROXIES.by if proxies else ())], measured))
-        run = loaded.run
-        if keys and limit is None:
-            pieces = pieces_of(run, loaded, {"rows": Query(tuple(keys), measured), **proxies})
-            noted = pieces.map(lambda tables: (tables.pop("rows"), list(tables.values())))
-            rows, notes = noted.sort(Order(list(order), list(order.values())))
-            shares = [table for note in notes for table in note]
+
+        table = _measured(run, keys, measured, compare)
+        run = table.loaded.run
+        if limit is not None and keys and not (compare or having or fill or fail_if_any):
+            noted = table.top_rows(Top(order, limit))
         else:
-            top = Top(order, limit) if keys and limit is not None else None
-            query = Query(tuple(keys), measured, top=top, lacks=loaded.lacks)
-            tables = measure_all(loaded.partitions, {"rows": query, **proxies})
-            rows, shares = run.engine.items([tables.pop("rows")]), list(tables.values())
-        schema = pl.Schema({**run.schema(keys), **{name: METRICS[name].dtype for name in figures}})
-        result, _ = run.deliver(Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema))
-    if set(keys) & set(TIME_COLUMNS):
+            noted = table.pieces(fill=fill)
+        if having:
+            noted = noted.map(beside_note(partial(_passing, having, run.zone, [])))
+        counted = noted.map(lambda piece: (piece[0], (len(piece[0]), piece[1])))
+        rows, notes = counted.sort(Order(list(order), list(order.values()))) if keys else counted.keep()
+        schema = pl.Schema({name: schema[name] for name in (*keys, *shown)})
+        pieces = Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema)
+        result, _ = run.deliver(first_rows(run.engine, pieces, limit))
+    if set(keys) & set(OF_TIME):
         notice(f"Times are in {run.zone.name}.")
-    note_lacks(loaded.lacks, figures, keys)
-    run.conclude(loaded.account, shares)
+    note_lacks(table.loaded.lacks, figures, keys)
+    run.conclude(table.loaded.account, [share for _, shares in notes for share in shares])
+    if fail_if_any and (found := sum(length for length, _ in notes)):
+        raise RowsFound(f"{plural(found, 'row')} remained.")
     return result
 
 
-def _order(keys: list[str], sort: list[str]) -> dict[str, bool]:
+@dataclass(frozen=True)
+class _Table:
+    """The hits, and the queries that make the table of them."""
+
+    loaded: Loaded
+    query: Query
+    proxies: Mapping[str, Query]
+    comparison: Comparison | None
+
+    def top_rows(self, top: Top) -> Noted:
+        tables = measure_all(self.loaded.partitions, {"rows": replace(self.query, top=top), **self.proxies})
+        return self.loaded.run.engine.items([(tables.pop("rows"), list(tables.values()))])
+
+    def pieces(self, *, fill: bool) -> Noted:
+        loaded, comparison, proxies = self.loaded, self.comparison, list(self.proxies)
+        counts = (name for name in self.query.metrics if ALL_METRICS[name].dtype == pl.Int64)
+        zeros = {name: 0 for name in counts if is_supported(name, loaded.lacks)}
+        queries = comparison.queries(self.query) if comparison else {"rows": self.query}
+
+        def noted(tables: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+            return comparison.joined(tables, zeros) if comparison else tables["rows"], [tables[one] for one in proxies]
+
+        pieces = pieces_of(loaded, {**queries, **self.proxies}).map(noted)
+        if fill and (period := loaded.run.period(loaded.account)):
+            frames, shares = zip(*pieces, strict=True)
+            both = zeros | ({before(name): 0 for name in zeros} if comparison else {})
+            whole = filled(pl.concat(frames), self.query.by, both, period, loaded.run.rules)
+            pieces = loaded.run.engine.items([(whole, [share for some in shares for share in some])])
+        return pieces.map(beside_note(comparison.with_changes)) if comparison else pieces
+
+
+def _measured(run: Run, keys: Sequence[str], metrics: tuple[str, ...], compare: str | None) -> _Table:
+    counts_addresses = "ip" in needs_of(metrics)
+    wants = Wants([*keys, *(PROXIES.by if counts_addresses else ())], metrics)
+    if compare:
+        loaded, comparison = load_both(run, wants, keys, parse_span(compare, metrics))
+    else:
+        loaded, comparison = load(run, wants), None
+    proxies = {"proxies": replace(PROXIES, where=(NOW,) if compare else ())} if counts_addresses else {}
+    return _Table(loaded, Query(tuple(keys), metrics, lacks=loaded.lacks), proxies, comparison)
+
+
+def _passing(having: str, zone: Zone, known: Sequence[str], rows: pl.DataFrame) -> pl.DataFrame:
+    """`known` is for the message about a wrong name."""
+    from logkin.columns.sql import rewritten_condition
+
+    test = rewritten_condition(with_clock_literals(with_fixed_now(having), zone), rows.columns, "--having")
+    with sql_errors("--having", known):
+        verdicts = for_sql(rows, zone).with_row_index("_row").sql(f"SELECT _row FROM self WHERE {test}")
+    return rows[verdicts["_row"]]
+
+
+def _order(keys: list[str], sort: list[str], figures: Mapping[str, str]) -> dict[str, bool]:
     """The columns to sort by, and for each whether the largest comes first."""
     order = {}
     for option in sort:
         name, _, direction = option.partition(":")
-        check_names("--sort column", [name], [*keys, *METRICS])
+        check_names("--sort column", [name], [*keys, *figures])
         check_names("--sort direction", filter(None, [direction]), ["asc", "desc"])
         order[name] = direction == "desc" if direction else name not in keys
     if keys and not sort:
-        order = {name: False for name in keys if name in TIME_COLUMNS}
+        order = {name: False for name in keys if name in OF_TIME}
         if len(order) < len(keys):
             order["_requests" if "requests" in keys else "requests"] = True
     return order | {name: False for name in keys if name not in order}

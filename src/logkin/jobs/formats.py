@@ -18,6 +18,7 @@ from logkin.files.sources import find_sources
 from logkin.files.targets import new_file
 from logkin.hits import concat
 from logkin.hits.arrays import numbered
+from logkin.jobs.inputs import parsing_settings
 from logkin.jobs.tables import describe_parquet
 from logkin.notices import excerpt, inert, plural
 from logkin.options import Paths, check_options, listed, pick
@@ -52,6 +53,7 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
     That row has the file's format, the share of the sampled lines that are read, and the fields and values of the
     first request, or else the problem. An inferred layout comes as `log_format`.
     """
+    options = {**parsing_settings(options.pop("config", None)), **options}
     check_options(options, Parsing, Output)
     if not (paths := listed(logs)):
         rows = [(name, "format", entry["about"]) for name, entry in ENTRIES.items()]

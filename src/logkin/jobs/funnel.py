@@ -73,7 +73,7 @@ def _deliver(run: Run, rows: pl.DataFrame, step_count: int) -> pl.DataFrame | No
     if output.output is None or output.is_folder or output.kind != "table":
         return run.deliver(Rows.of(run.engine.items([rows]), rows.schema))[0]
     from logkin.dashboard.funnel import funnel_bars
-    from logkin.dashboard.terminal import Screen
+    from logkin.dashboard.screen import Screen
 
     with new_file(output.output) as file:
         file.write(funnel_bars(Screen.of(output), rows, step_count, run.zone).encode())

@@ -19,7 +19,7 @@ from logkin.files.blocks import reading
 from logkin.files.disks import absolute
 from logkin.files.holding import held_sources, spooled
 from logkin.files.sources import Source
-from logkin.jobs.inputs import Accounting, inputs_of
+from logkin.jobs.inputs import Accounting, inputs_of, parsing_settings
 from logkin.jobs.stored_evidence import note_evidence
 from logkin.jobs.tables import paths_and_frames
 from logkin.notices import notice, plural, warn
@@ -45,21 +45,24 @@ def ingest(
     tz: str | None = None,
     memory: str | int | None = None,
     keep_copies: bool = False,
+    config: PathLike | None = None,
     **options: Any,
 ) -> pl.DataFrame:
     """Add the requests that the store does not have yet, making it if need be. `tz` sets its default zone.
 
+    Of the file `config` it takes only how lines are read, and only for logs that the store does not know.
     Returns one row: how many requests were `added`, and the store's `total`.
     """
     check_options(options, Parsing, Accounting)
-    path, parsing, zone = os.fspath(store), pick(Parsing, options), Zone.parse(tz) if tz else None
+    settings = parsing_settings(config)
+    path, parsing, zone = os.fspath(store), pick(Parsing, {**settings, **options}), Zone.parse(tz) if tz else None
     parsing.check()
     found = Snapshot(path, read_manifest(path) or Manifest())
     anonymize = bool(options.get("anonymize") or found.manifest.anonymized)
     accounting = pick(Accounting, {**options, "anonymize": anonymize})
     with ExitStack() as stack:
         sources, parquets = _sources(path, logs, stack)
-        inputs = inputs_of(_detect(sources, found, options, stack), [], [], parsing, accounting, stack)
+        inputs = inputs_of(_detect(sources, found, options, parsing, stack), [], [], parsing, accounting, stack)
         inputs = replace(inputs, skipped=[*inputs.skipped, *(Log(source, parsing) for source in parquets)])
         for log in inputs.logs:  # before the store is locked
             if log.source.spool:
@@ -117,12 +120,14 @@ def _sources(store: str, logs: Any, stack: ExitStack) -> tuple[list[Source], lis
     return [spooled(one, stack) for one in sources], parquets
 
 
-def _detect(sources: Sequence[Source], store: Snapshot, options: dict[str, Any], stack: ExitStack) -> list[Log]:
-    """Look at each source with the options that are given, and otherwise with those that the store remembers."""
+def _detect(
+    sources: Sequence[Source], store: Snapshot, options: dict[str, Any], usual: Parsing, stack: ExitStack
+) -> list[Log]:
+    """Look at each source with the given options, else with those that the store remembers, else as is `usual`."""
     given = {field.name: options[field.name] for field in fields(Parsing) if options.get(field.name)}
     register, groups = Register(store.manifest, store.read), defaultdict[Parsing, list[Source]](list)
     for source in sources:
-        groups[register.parsing_for(source, given)].append(source)
+        groups[register.parsing_for(source, given, usual)].append(source)
     logs = {log.source: log for parsing, some in groups.items() for log in detect(some, parsing, stack)}
     return [logs[source] for source in sources]
 

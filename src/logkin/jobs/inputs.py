@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
 from logkin.clocks import Clock, Offsets, common_clock
 from logkin.columns import column, own_column
+from logkin.config import settings_in
 from logkin.engines.dataset import Dataset, Engine
 from logkin.errors import LogkinError, UsageError
 from logkin.files import blocks
@@ -21,6 +22,7 @@ from logkin.jobs.table_layout import NoHits
 from logkin.jobs.tables import Portion, Rows, Table, paths_and_frames
 from logkin.kernels.library import load_kernels
 from logkin.notices import inert, notice, plural, progress, warn
+from logkin.options import PathLike
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
@@ -230,6 +232,11 @@ def _read(request: Request, columns: dict[str, str], block: Range | Block | Slic
     hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
     hits = with_flags(hits, columns, lacks)
     return Hits({name: hits[source] for name, source in columns.items()}, len(hits)), account
+
+
+def parsing_settings(config: PathLike | None) -> dict[str, Any]:
+    """Those of a file's settings that say how lines are read."""
+    return {name: value for name, value in settings_in(config).items() if name in {one.name for one in fields(Parsing)}}
 
 
 @contextmanager

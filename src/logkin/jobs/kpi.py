@@ -48,7 +48,7 @@ def kpi(
             "proxies": PROXIES,
         }
         loaded = load(run, Wants([name for query in queries.values() for name in query.columns], ["requests", "ips"]))
-        pieces, proxies = pieces_of(run, loaded, queries).map(_with_hours).keep()
+        pieces, proxies = pieces_of(loaded, queries).map(_with_hours).keep()
         # Two tables have the URLs, which take long to sort.
         ordered = {key: _sorted(pieces, key) for key in dict.fromkeys(key for key, _ in COLUMNS.values())}
         rows = {name: _rows(ordered[key], key, value) for name, (key, value) in COLUMNS.items()}

@@ -7,7 +7,7 @@ through `finish` a partition at a time. On Spark they always do.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -37,7 +37,7 @@ from logkin.jobs.positions import in_order_of_input, with_positions
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
 from logkin.jobs.stored_evidence import evidence_outside
-from logkin.metrics.measure import Partitions, Query, measure_all, measure_in_pieces
+from logkin.metrics.measure import Partitions, Query, each_partition, measure_all, measure_in_pieces
 from logkin.metrics.routing import ByAddress, busy_addresses, with_routing, without_routing
 from logkin.notices import notice
 from logkin.parsing.account import Account, total
@@ -65,8 +65,37 @@ class Loaded:
         return self.run.inputs.lacks - self.account.logged
 
 
+@dataclass(frozen=True)
+class Gathered:
+    """Hits that are read and described, each beside the others of its address."""
+
+    partitions: Partitions
+    account: Account
+    site: Site
+    run: Run
+    needs: Needs
+    busy: Sequence[str] = ()
+
+    def finishing(self, late: Filters) -> Callable[[Hits], Hits]:
+        """The last step for a partition, with these filters in place of the late ones. It empties the partition."""
+        return partial(finish, replace(self.needs, late=late), self.run.rules, self.site, self.busy)
+
+    def loaded(self, finished: Partitions) -> Loaded:
+        account = self.account
+        if isinstance(finished, Hits):
+            account = replace(account, chosen=len(finished))
+        elif self.needs.late != Filters():
+            account = replace(account, chosen=next(filter(None, finished.stream(in_turn(len))), 0))
+        return Loaded(finished, account, self.site, self.run)
+
+
 def load(run: Run, wants: Wants) -> Loaded:
     """The chosen hits, with the wanted columns and the marks for the wanted metrics."""
+    found = gather(run, wants)
+    return found.loaded(each_partition(found.partitions, found.finishing(found.needs.late)))
+
+
+def gather(run: Run, wants: Wants) -> Gathered:
     needs = needs_for(run, wants)
     run = run.without_doubt() if _looks_at_time(needs.early.columns) else run
     period = _period(run, needs)
@@ -74,12 +103,10 @@ def load(run: Run, wants: Wants) -> Loaded:
     if reads is not None:
         return _in_partitions(run, needs, period, first, reads)
     hits, (account, evidence) = _described(needs, run.rules, first)
-    run, site = run.after(account.offsets), _site(run, period, [evidence])
-    hits = finish(needs, run.rules, site, (), hits)
-    return Loaded(hits, replace(account, chosen=len(hits)), site, run)
+    return Gathered(hits, account, _site(run, period, [evidence]), run.after(account.offsets), needs)
 
 
-def _in_partitions(run: Run, needs: Needs, period: Period, first: Sequence[Read], reads: Dataset[Read]) -> Loaded:
+def _in_partitions(run: Run, needs: Needs, period: Period, first: Sequence[Read], reads: Dataset[Read]) -> Gathered:
     described = reads.stream(partial(batches, run.engine.stage_size // 2, partial(_described, needs, run.rules)))
     busy = busy_addresses(max((hits for hits, _ in first), key=len)) if needs.by_address else ()
     if needs.by_address:
@@ -92,11 +119,7 @@ def _in_partitions(run: Run, needs: Needs, period: Period, first: Sequence[Read]
         partitions = kept.stream(in_turn(Hits.copy))  # for `finish` to empty
     site = _site(run, period, [evidence for _, evidence in notes])
     account = total(account for account, _ in notes)
-    run = run.after(account.offsets)
-    finished = partitions.stream(in_turn(partial(finish, needs, run.rules, site, busy)))
-    if needs.late != Filters():
-        account = replace(account, chosen=next(filter(None, finished.stream(in_turn(len))), 0))
-    return Loaded(finished, account, site, run)
+    return Gathered(partitions, account, site, run.after(account.offsets), needs, busy)
 
 
 def _for_routing(clock: Clock, busy: Sequence[str], described: Described) -> tuple[Tables, tuple[Account, Evidence]]:
@@ -108,10 +131,10 @@ def _looks_at_time(columns: Iterable[str]) -> bool:
     return "time" in lineage(columns)
 
 
-def pieces_of(run: Run, loaded: Loaded, queries: Mapping[str, Query]) -> Dataset[dict[str, pl.DataFrame]]:
+def pieces_of(loaded: Loaded, queries: Mapping[str, Query]) -> Dataset[dict[str, pl.DataFrame]]:
     """Tables that may be larger than the memory, in pieces that have no key in common."""
     if isinstance(loaded.partitions, Hits):
-        return run.engine.items([measure_all(loaded.partitions, queries)])
+        return loaded.run.engine.items([measure_all(loaded.partitions, queries)])
     return measure_in_pieces(loaded.partitions, queries)
 
 
@@ -170,7 +193,7 @@ def _read(run: Run, needs: Needs, period: Period, range_size: int) -> Dataset[Re
         hits, account = block
         own_rules = replace(rules, zone=clock.zone(account.offsets))
         hits, account = derive(hits, to_derive, own_rules), replace(account, logged=logged_in(hits, watched))
-        if has_filters and len(hits):
+        if "time" in columns and len(hits):
             times = hits["time"].series().to_physical()
             hits = early.choose(hits, own_rules)
             account = replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))

@@ -15,14 +15,17 @@ from logkin.errors import UsageError
 from logkin.files.disks import base_name
 from logkin.files.output import Output
 from logkin.files.targets import new_file
+from logkin.incidents.finding import MOST, incidents_in
 from logkin.jobs.loading import Loaded, load
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
+from logkin.jobs.scene import METRICS, scene_columns, scene_of
 from logkin.options import Logs, Names, listed, names
 from logkin.parsing.account import Account
 from logkin.parsing.lacking import in_words
 
 FORMS = ("html", "json", "xlsx", "table")
+IN_TERMINAL_INCIDENTS = 3
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
 
 
@@ -45,7 +48,7 @@ def report(
         )
         if show_ips and run.inputs.accounting.anonymize:
             raise UsageError("--show-ips and --anonymize contradict each other. Leave one out.")
-        summary, account, proxies = _summarise(run, form, [*map(custom_panel, columns)], show_ips, options)
+        summary, account, proxies = _summarise(run, form, [*map(custom_panel, columns)], show_ips)
         if output.output is not None:
             with new_file(output.output) as file:
                 _write(summary, form, output, file)
@@ -61,9 +64,10 @@ def _form(output: Output) -> str:
 
 def _write(summary: Summary, form: str, output: Output, file: BinaryIO) -> None:
     if form == "table":
-        from logkin.dashboard.terminal import Screen
+        from logkin.dashboard.screen import Screen
+        from logkin.dashboard.terminal import report_text
 
-        file.write(Screen.of(output).report(summary).encode())
+        file.write(report_text(Screen.of(output), summary).encode())
     elif form == "html":
         from logkin.dashboard.page import page
 
@@ -72,9 +76,7 @@ def _write(summary: Summary, form: str, output: Output, file: BinaryIO) -> None:
         (summary.write_json if form == "json" else summary.write_xlsx)(file, output.time_format)
 
 
-def _summarise(
-    run: Run, form: str, added: list[Panel], show_ips: bool, options: dict[str, Any]
-) -> tuple[Summary, Account, pl.DataFrame]:
+def _summarise(run: Run, form: str, added: list[Panel], show_ips: bool) -> tuple[Summary, Account, pl.DataFrame]:
     if form == "table":
         plan = Plan([*(PANELS[name] for name in IN_TERMINAL), *added], TOTALS, ("ips",), 10, in_detail=False)
     else:
@@ -82,18 +84,22 @@ def _summarise(
         plan = Plan([*panels, *added], (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100, in_detail=form == "html")
     is_shared = form in ("html", "json", "xlsx")
     hidden = [name for one in plan.panels for name in one.by] if is_shared else []
-    loaded = load(run, Wants(plan.columns, plan.metrics, hidden, plan.columns_of_views, keeps_addresses=show_ips))
+    columns, metrics = [*plan.columns, *scene_columns(run)], [*plan.metrics, *METRICS]
+    of_views = [name for name in plan.columns_of_views if name not in scene_columns(run)]
+    loaded = load(run, Wants(columns, metrics, hidden, of_views, keeps_addresses=show_ips))
     plan = replace(plan, panels=panels_for(plan.panels, loaded.lacks), lacks=loaded.lacks)
     figures = compute(loaded.partitions, plan, has_hosts=loaded.site.has_hosts)
     masks = (is_shared and not show_ips) or run.inputs.accounting.anonymize or run.is_masked
+    scene = scene_of(loaded, figures.timeline, is_hidden=is_shared or masks, shows_ips=show_ips)
+    incidents = incidents_in(scene, most=IN_TERMINAL_INCIDENTS if form == "table" else MOST) if scene else []
     shown = [one for one in plan.panels if one.name in figures.panels]
-    about = _about(run, loaded, [*run.notices([figures.proxies]), *loaded.site.notices], options, masks)
+    about = _about(run, loaded, [*run.notices([figures.proxies]), *loaded.site.notices], masks)
     if is_shared or masks:
         about = _masked(about, keep_addresses=not masks)
-    return Summary(about, shown, figures, loaded.run.zone, masks), loaded.account, figures.proxies
+    return Summary(about, shown, figures, loaded.run.zone, masks, incidents), loaded.account, figures.proxies
 
 
-def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any], masks: bool) -> About:
+def _about(run: Run, loaded: Loaded, notices: list[str], masks: bool) -> About:
     inputs, account = run.inputs, loaded.account
     lines = Counter(read=account.read, kept=account.kept, rejected=account.rejected)
     for store in inputs.stores:
@@ -104,7 +110,7 @@ def _about(run: Run, loaded: Loaded, notices: list[str], options: dict[str, Any]
     filters = [
         f"--{name} {'…' if masks and name in ('where', 'exclude') else value}"
         for name in ("since", "until", "where", "exclude")
-        for value in listed(options.get(name))
+        for value in listed(run.options.get(name))
     ]
     return About(
         inputs=[

@@ -1,9 +1,10 @@
 """One run of a log job: its inputs, its options as rules and filters, and what it says when it is done."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import polars as pl
@@ -17,6 +18,7 @@ from logkin.columns.filters import Condition, Filters, exclusions
 from logkin.columns.kinds import kind_rules
 from logkin.columns.places import check_databases
 from logkin.conduct.sites import given_sites
+from logkin.config import configured
 from logkin.engines import open_engine
 from logkin.engines.dataset import Engine
 from logkin.engines.memory import stage_size
@@ -28,7 +30,7 @@ from logkin.hits import Hits
 from logkin.jobs.inputs import Accounting, Inputs, open_inputs
 from logkin.jobs.late_fields import with_late_fields
 from logkin.metrics import METRICS
-from logkin.moments import typed_time
+from logkin.moments import is_from_now, typed_time
 from logkin.notices import notice
 from logkin.options import check_options, pick
 from logkin.parsing.account import Account
@@ -81,6 +83,7 @@ class Run:
     filters: Filters
     has_given_sites: bool
     keeps_copies: bool
+    options: Mapping[str, Any]  # as they were given, with those of the file `config`
 
     @property
     def zone(self) -> Zone:
@@ -144,13 +147,26 @@ class Run:
         for message in [*self._nothing_chosen(account), *self.notices(proxies)]:
             notice(message)
 
-    def _nothing_chosen(self, account: Account) -> list[str]:
+    def covered(self, account: Account) -> tuple[datetime, datetime] | None:
+        """The input's first and last time, whatever the filters. The account has them if the job looks at times."""
         parts = (part for store in self.inputs.stores for part in store.manifest.parts)
         times = [*account.period, *(time for part in parts for time in (part.first, part.last))]
-        if account.chosen or self.filters == Filters() or not times:
+        ends = pl.Series(times, dtype=pl.Int64).cast(INSTANT).sort()
+        return (ends[0], ends[-1]) if times else None
+
+    def period(self, account: Account) -> tuple[datetime, datetime] | None:
+        """From --since to before --until. In their place stand the input's ends, or now if --since counts from now."""
+        since, until = (typed and self.zone.moment(typed) for typed in (self.filters.since, self.filters.until))
+        until = until or (datetime.now(UTC) if is_from_now(self.options.get("since")) else None)
+        if covered := self.covered(account):
+            since, until = since or covered[0], until or covered[1].replace(microsecond=0) + timedelta(seconds=1)
+        return (since, until) if since and until else None
+
+    def _nothing_chosen(self, account: Account) -> list[str]:
+        if account.chosen or self.filters == Filters() or not (covered := self.covered(account)):
             return []
-        zone, ends = self.clock.zone(account.offsets), pl.Series([min(times), max(times)]).cast(INSTANT)
-        first, last = pl.select(zone.text(pl.lit(ends), "%Y-%m-%d %H:%M:%S")).to_series()
+        zone = self.clock.zone(account.offsets)
+        first, last = (f"{zone.shown(end):%Y-%m-%d %H:%M:%S}" for end in covered)
         return [f"No request passes the filters. The input covers {first} to {last}, in {zone.name}."]
 
 
@@ -178,6 +194,7 @@ def open_run(logs: Any, options: dict[str, Any], check: Callable[[Run], object] 
 
     `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
     """
+    options = configured(options)
     check_options(options, Parsing, Accounting, Selection, Resources, Output)
     chosen, accounting, output = pick(Selection, options), pick(Accounting, options), pick(Output, options)
     resources = pick(Resources, options)
@@ -191,8 +208,8 @@ def open_run(logs: Any, options: dict[str, Any], check: Callable[[Run], object] 
         sought = set[str]()
         while True:
             try:
-                filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras])
-                run = Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies)
+                filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras], rules.zone)
+                run = Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies, options)
                 check(run)
                 break
             except UnknownColumn as unknown:
@@ -211,10 +228,10 @@ def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:
     )
 
 
-def _filters(chosen: Selection, known: list[str]) -> Filters:
+def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:
     return Filters(
-        typed_time(chosen.since, "--since") if chosen.since else None,
-        typed_time(chosen.until, "--until", whole_day=True) if chosen.until else None,
+        typed_time(chosen.since, "--since", zone) if chosen.since else None,
+        typed_time(chosen.until, "--until", zone, whole_day=True) if chosen.until else None,
         exclusions(chosen.exclude, known),
         Condition.parse(chosen.where, known) if chosen.where else None,
     )

@@ -164,10 +164,11 @@ METRICS = {
         Metric("last_seen", "The time of the last request.", ("time",), (Part("_last", "max", "time"),), dtype=INSTANT),
     )
 }
-# With those that only order rows.
+# With those that users do not see.
 ALL_METRICS = {
     **METRICS,
     "_requests": Metric("_requests", "For when a column is called `requests`.", (), (REQUESTS,)),
+    "_largest": Metric("_largest", "", ("bytes",), (Part("_largest", "max", "bytes"),)),
     "_reliable": Metric("_reliable", "", (), (REQUESTS,), lambda parts: parts["_requests"] >= RELIABLE),
 }
 

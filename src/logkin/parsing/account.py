@@ -29,7 +29,7 @@ class Account:
     last_line: int = 0
     has_more_fields: bool = False  # a block had as many own fields as it may, so some may be left out
     offsets: Offsets = NO_OFFSETS
-    # These two are noted only by a job with filters.
+    # These two are noted only by a job that has filters or looks at times.
     chosen: int = 0  # at least so many hits have passed them
     period: tuple[int, ...] = ()  # the earliest and the latest time before them
     logged: frozenset[str] = frozenset()  # the fields that some line is known to log

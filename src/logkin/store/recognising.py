@@ -64,10 +64,9 @@ class Register:
                     if known.is_whole and (found := follow(spelled, known, partial(self._holds, spelled))):
                         yield Match(spelled, known, None if found is True else found)
 
-    def parsing_for(self, source: Source, given: dict[str, Any]) -> Parsing:
-        """How a log is to be read: as it was before, except for the options that are given."""
-        usual = pick(Parsing, given)
-        for encoding in self._encodings(given):
+    def parsing_for(self, source: Source, given: dict[str, Any], usual: Parsing) -> Parsing:
+        """How a log is to be read: as it was before, except for the options that are given. A new one as is `usual`."""
+        for encoding in self._encodings(given, options_of(usual)):
             content = Content(Log(source, replace(usual, encoding=encoding)), self._manifest.anonymized)
             alike = [one for form in content.forms for one in self.starting_with(form.head())]
             is_unclear = self._unfinished or any(one.options != alike[0].options for one in alike)
@@ -77,9 +76,8 @@ class Register:
                 return pick(Parsing, {**alike[-1].options, **given})
         return usual
 
-    def _encodings(self, given: dict[str, Any]) -> list[str]:
+    def _encodings(self, given: dict[str, Any], usual: dict[str, Any]) -> list[str]:
         """In which to look for a log. There is no need to look if no input has anything to remember."""
-        usual = options_of(pick(Parsing, given))
         if all(usual[name] == value for options in self._options for name, value in options if name not in given):
             return []
         return list(dict.fromkeys([usual["encoding"], *(dict(options)["encoding"] for options in self._options)]))

@@ -85,7 +85,7 @@ def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
         raise UsageError(
             f"--before {span[0]} is ambiguous: minutes or months? Write {span[1]}mo for months, or a time."
         )
-    moment = zone.moment(typed_time(before, "--before"))
+    moment = zone.moment(typed_time(before, "--before", zone))
     local = pl.select(zone.text(pl.lit(moment.replace(microsecond=0)))).item()
     if moment > datetime.now(UTC):
         raise UsageError(f"--before {local} is in the future. Name a past time, or delete the store's folder.")

@@ -14,7 +14,7 @@ from logkin.errors import UsageError
 
 # Polars takes these for functions of one row if they have no OVER.
 ACROSS_ROWS = ("row_number", "last_value", "unnest")
-ONE_AT_A_TIME = "--where looks at one request at a time. For subqueries and totals, use `logkin sql`."
+ONE_AT_A_TIME = "looks at one row at a time. For subqueries and totals, use `logkin sql`."
 
 
 def rewritten_query(text: str, schema: pl.Schema) -> str:
@@ -27,13 +27,13 @@ def rewritten_query(text: str, schema: pl.Schema) -> str:
     return syntax.text_of(statement)
 
 
-def rewritten_condition(text: str, names: Collection[str]) -> str:
+def rewritten_condition(text: str, names: Collection[str], option: str) -> str:
     """A condition on these columns. Subqueries and windows are refused."""
-    query = syntax.parse(f"SELECT ({text}\n) FROM hits", "--where")["Query"]
+    query = syntax.parse(f"SELECT ({text}\n) FROM hits", option)["Query"]
     for node in syntax.nodes(query["body"]):
         is_window = "Function" in node and node["Function"]["over"]
         if is_window or syntax.is_query(node) or "SetOperation" in node or syntax.function_name(node) in ACROSS_ROWS:
-            raise UsageError(ONE_AT_A_TIME)
+            raise UsageError(f"{option} {ONE_AT_A_TIME}")
     _mend_expressions(query, names)
     return syntax.expression_text(syntax.expression_of(query["body"]["Select"]["projection"][0]))
 

@@ -1,0 +1,4 @@
+"""What changed, when, and why.
+
+timeline ─► expectation ─► changes ─► causes ─► incidents
+"""

@@ -1,0 +1,116 @@
+"""The hits of each change, beside those of calm times like it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from logkin.columns import derive
+from logkin.columns.column import Rules
+from logkin.hits import Hits, concat
+from logkin.hits.arrays import Flags, rows_where
+from logkin.hits.grouping import hash_rows
+from logkin.incidents.causes import COSTS, SECTION, Contrast
+from logkin.incidents.changes import Change
+from logkin.incidents.expectation import has_rhythm, is_weekend
+from logkin.incidents.timeline import DAY, Floats, Timeline
+from logkin.kernels.declare import Numbers
+from logkin.metrics.measure import Partitions, each_partition
+
+CALM_REQUESTS = 3000  # are enough to show the usual mix
+MOST_HITS = 2_000_000  # past these, one in so many is looked at
+COLUMNS = ("ip", "path", "method", "status", "user_agent", "referrer_domain", "source", "host")
+WEIGHED_BY = ("time", "_minute", "bytes", "is_page_view", "_bucket", "_pace")
+RATES = ("errors", "server_errors", "p95_ms")  # they can change while the requests stay the same
+
+
+def calm_minutes(change: Change, timeline: Timeline, calm: Flags) -> Numbers:
+    """Those nearest to a change: by the time of day on other days of its sort, or in a short log by time."""
+    length = change.end - change.start
+    places = np.arange(max(change.start - 8 * DAY, 0), min(change.end + 8 * DAY, len(timeline)))
+    places = places[calm[places] & ((places < change.start) | (places >= change.end))]
+    distance = np.maximum(change.start - places, places - change.end)
+    if has_rhythm(calm):
+        clock, first = timeline.clock[places], timeline.clock[change.start]
+        into = (clock - first) % DAY
+        apart = np.where(into < length, 0, np.minimum(into - length + 1, DAY - into))
+        is_unlike = is_weekend(clock // DAY) != is_weekend(np.array(first // DAY))
+        distance = apart + distance / DAY * 5 + np.where(is_unlike, 60, 0)
+    places = places[distance.argsort(kind="stable")]
+    enough = np.searchsorted(timeline.series["requests"][places].cumsum(), CALM_REQUESTS) + 1
+    return places[: max(int(enough), min(length, DAY), 20)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The hits of some minutes, with every column that a cause can have."""
+
+    hits: Hits
+    timeline: Timeline
+
+    @staticmethod
+    def of(
+        partitions: Partitions, timeline: Timeline, wanted: Flags, rules: Rules, masked: Callable[[Hits], Hits]
+    ) -> "Sample":
+        one_in = math.ceil(timeline.series["requests"][wanted].sum() / MOST_HITS)
+        found = each_partition(partitions, partial(_in_minutes, np.flatnonzero(wanted) + timeline.first, one_in))
+        hits = found if isinstance(found, Hits) else concat(list(found))
+        hits = derive(hits, ["network", "route", "_bot"], rules)
+        hits = masked(hits.with_columns({"bot": hits["_bot"]}))
+        hits = hits.with_columns({SECTION: hits["path"].map(lambda paths: paths.str.extract("^/[^/]+/", 0))})
+        return Sample(hits.distinct(name for name in COSTS if name in hits), timeline)
+
+    def during(self, minutes: Numbers) -> Flags:
+        return _is_among(self.hits, minutes + self.timeline.first)
+
+    def contrast(self, change: Change, calm: Numbers) -> Contrast | None:
+        """None if the hits do not bear the change out."""
+        is_inside = self.during(np.arange(change.start, change.end))
+        rows = rows_where(is_inside | self.during(calm))
+        hits, is_inside = self.hits.take(rows).trimmed(), is_inside[rows]
+        weights = self._weights(change.metric, hits)
+        observed = _scaled(weights * is_inside, change.observed)
+        usual = _scaled(weights * ~is_inside, change.expected)
+        if (size := change.sign * (observed.sum() - usual.sum())) <= 0:
+            return None
+        parts = change.sign * (observed - usual) / size
+        if change.metric in RATES and change.sign > 0:
+            return Contrast(hits, parts, _scaled(1.0 * ~is_inside, 1), is_inside * observed.max() / size, 0.3)
+        return Contrast(hits, parts, _scaled(usual, 1), (observed if change.sign > 0 else usual) / size, 1)
+
+    def _weights(self, metric: str, hits: Hits) -> Floats:
+        status = pl.col("status")
+        weight = {
+            "requests": pl.col("time").is_not_null(),
+            "page_views": pl.col("is_page_view"),
+            "errors": status >= 400,
+            "server_errors": status.is_between(500, 599),
+            "p95_ms": pl.col("_pace") >= self.timeline.slow_ms,
+            "bytes": pl.col("bytes"),
+        }[metric]
+        return (
+            hits.select(weight.meta.root_names())
+            .frame()
+            .select(weight.cast(pl.Float64).fill_null(0))
+            .to_series()
+            .to_numpy()
+        )
+
+
+def _scaled(weights: Floats, total: float) -> Floats:
+    return weights * (total / weights.sum()) if weights.any() else weights
+
+
+def _is_among(hits: Hits, minutes: Sequence[int] | Numbers) -> Flags:
+    return hits["_minute"].map(lambda numbers: numbers.is_in(pl.Series(minutes, dtype=pl.Int32).implode())).flags()
+
+
+def _in_minutes(minutes: Numbers, one_in: int, hits: Hits) -> Hits:
+    hits = hits.select(name for name in (*COLUMNS, *WEIGHED_BY, "country") if name in hits)
+    hits = hits.filter(_is_among(hits, minutes))
+    if one_in > 1:  # by their values, so that every engine keeps the same
+        hits = hits.filter((hash_rows(hits, ["time", "ip", "path"], 0) >> 8) % one_in == 0)
+    return hits.trimmed().copy()
