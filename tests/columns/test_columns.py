@@ -245,9 +245,15 @@ def test_apps_tags_in_any_case_and_bare_addresses_get_their_channel(write):
         hit(url="/?utm_source=ChatGPT.com"): ("AI assistant", "ChatGPT"),
         hit(url="/?UTM_SOURCE=News"): ("campaign", "News"),
         hit(referrer="https://192.0.2.80:443/"): ("direct", None),
+        hit(referrer="android-app://com.google.android.gm/"): ("referral", "mail.google.com"),
         hit(referrer="http://192.0.2.81/wiki"): ("referral", "192.0.2.81"),
     }
     assert values(write, "channel,source", found, site="example.com") == list(found.values())
+
+
+def test_the_servers_own_address_is_no_source_with_a_path_either(write):
+    referrers = ["http://192.0.2.80/", "http://192.0.2.80/a", *["https://www.example.com/"] * 30]
+    assert values(write, "source", (hit(referrer=one) for one in referrers))[:2] == [(None,), (None,)]
 
 
 def test_network(write):

@@ -61,14 +61,17 @@ def swarm(agent, size=12, network="203.0.113"):
 BOTS = {
     "probes": ("scanner", scanner()),
     "a run of 404s": ("scanner", asking(["/"]) + asking(numbered("/backup{}/", 12), status=404)),
-    "guessed scripts": ("scanner", asking(["/shell.php", "/wso.php", "/alfa.php"], status=404)),
+    "guessed scripts": ("scanner", asking(["/shell.php", "/wso.php", "/alfa.php", "/1.php", "/up.php"], status=404)),
     "asking by address": ("scanner", asking(["/"], referrer="https://192.0.2.80/")),
     "logins": ("password guessing", asking(["/wp-login.php"] * 30, method="POST", referrer=SITE + "/wp-login.php")),
     "xmlrpc": ("password guessing", asking(["//xmlrpc.php"] * 30, method="POST")),
     "one page": ("flood", asking(numbered("/?r={}", 300), gaps=(0, 1))),
     "a monitor": ("clockwork", asking(["/"] * 20, gaps=(299, 301))),
     "robots.txt": ("robots.txt", asking(["/robots.txt", "/", "/about"])),
-    "a slow scraper": ("scraper", asking(numbered("/post/{}", 25), gaps=(20, 200))),
+    "a slow scraper": ("scraper", asking(numbered("/?p={}", 35), gaps=(20, 200))),
+    "a scraper from Google": ("scraper", asking(numbered("/post/{}", 35), gaps=(5, 9), referrer=GOOGLE)),
+    "one image": ("flood", asking(["/big.jpg"] * 900, gaps=(0, 0))),
+    "probes with a forged referrer": ("scanner", asking(numbered("/{}/.env", 25), status=404, referrer=SITE + "/")),
     "a scraper that sends referrers": ("scraper", asking(numbered("/post/{}", 60), referrer=SITE + "/")),
     "spam by name": ("referrer spam", asking(["/"], referrer="http://best-seo-offer.test/")),
     "spam by number": ("referrer spam", [hit(ADDRESS, at=n * n, referrer=f"http://a{n}.test/") for n in range(5)]),
@@ -96,6 +99,20 @@ PEOPLE = {
     ],
     "broken links": [*reader(assets=False), *asking(numbered("/gone{}.php", 15), status=404, referrer=SITE + "/")],
     "old bookmarks": [*reader(assets=False), *asking(["/old.php", "/older.php"], status=404)],
+    "many old bookmarks": [*reader(), *asking(numbered("/old{}.php", 9), status=404, gaps=(10, 40))],
+    "an office with cached assets": [hit(ADDRESS, at=n * 2000, agent=chrome(135 + n)) for n in range(6)],
+    "links in a company's wiki": asking(numbered("/doc{}", 6), gaps=(60, 900), referrer="https://wiki.a.test/"),
+    "a link on an intranet": asking(["/"], referrer="http://192.168.1.10:8080/"),
+    "sites with unlucky names": [
+        hit(f"203.0.113.{n}", referrer=f"https://{name}/", agent=CHROME)
+        for n, name in enumerate(["seoul.go.kr", "museo.it", "specialist.com", "free-software.org"], 1)
+    ],
+    "old browsers that follow links": [
+        line for n in range(1, 6) for line in reader(f"203.0.113.{n}", chrome(96), assets=False)
+    ],
+    "an old browser behind a proxy": [*reader("10.1.1.5", EXPLORER, numbered("/post/{}", 20), assets=False)],
+    "many queries of one path": asking(numbered("/gone?r={}", 9)),
+    "images without a referrer": [*reader(assets=False), *asking(PROBES, status=404)],
     "curiosity": [*reader(), *asking(["/robots.txt", "/.env"], status=404)],
     "another site's images": [*reader(assets=False), *asking(PROBES, status=404, referrer="https://evil.test/")],
     "a film in pieces": [*reader(assets=False), *asking(["/film.mp4"] * 400, gaps=(0, 1), status=206)],

@@ -14,7 +14,9 @@ def listed(log, **options):
     return dict(logkin.blocklist(log, **options).select("ip", "reason").rows())
 
 
-@pytest.mark.parametrize("name", [name for name in BOTS if name != "asking by address"])
+@pytest.mark.parametrize(
+    "name", [name for name in BOTS if name not in ("asking by address", "probes with a forged referrer")]
+)
 def test_only_hostile_conduct_is_listed(write, name):
     reason, lines = BOTS[name]
     assert listed(write(*readers(), *lines)) == ({ADDRESS: reason} if reason in HOSTILE else {})
@@ -42,6 +44,9 @@ SPARED = {
     "a search engine on dead links": asking(numbered("/old{}.php", 300), agent=GOOGLEBOT, status=404, gaps=(0, 1)),
     "a search engine led to secrets": [*asking(["/"], agent=GOOGLEBOT, at=86400), *scanner(agent=GOOGLEBOT)],
     "an API's user": asking(["/api/orders"] * 900, agent="python-requests/2.32", gaps=(0, 1)),
+    "a webhook": asking(["/hooks/pay"] * 900, agent="Stripe/1.0", gaps=(0, 0), method="POST"),
+    "a link's preview": asking(PROBES, agent="facebookexternalhit/1.1", status=404),
+    "three old bookmarks": asking(numbered("/old{}.php", 3), status=404, gaps=(10, 40)),
     "Jetpack": asking(["/xmlrpc.php?for=jetpack"] * 50, agent="Jetpack by WordPress.com", method="POST"),
 }
 
@@ -50,6 +55,12 @@ SPARED = {
 def test_who_is_never_listed(write, name):
     log = write(*readers(), *scanner("192.0.2.66"), *SPARED[name])
     assert listed(log) == listed(log, trust_proxy="none", until="2026-03-02") == {"192.0.2.66": "scanner"}
+
+
+def test_a_site_that_sends_many_referrers_cannot_frame_its_readers(write):
+    log = write(*readers(assets=False), *asking(["/wp-login.php"] * 30, method="POST", referrer="https://evil.test/"))
+    assert listed(log) == listed(log, site="example.com") == {}
+    assert listed(log, site="evil.test") == {ADDRESS: "password guessing"}
 
 
 def test_a_search_engines_name_does_not_cover_a_scan(write):

@@ -41,6 +41,12 @@ def test_a_note_is_not_used_under_other_rules(store):
     assert logkin.count(store, **SECOND_DAY, kind="download=/app.*").row(0) == (12, 0)
 
 
+def test_a_visit_has_one_id_whatever_the_period(store):
+    whole = logkin.clean(store, fields="visit", kind="download=/app.*")["visit"]
+    assert logkin.clean(store, fields="visit", since="2026-03-03", kind="download=/app.*")["visit"].equals(whole[-12:])
+    assert whole[-1] == 72
+
+
 def test_what_is_pruned_leaves_no_note(store):
     def notes():
         return b"".join(gzip.decompress(note.read_bytes()) for note in store.glob("_notes/*"))

@@ -30,6 +30,8 @@ def mark(hits):
                 page.update(visit=(who, number), entry_path=paths[1], exit_path=paths[-2])
         for hit in others[who]:
             if earlier := [page for page in pages if timedelta(0) <= hit["time"] - page["time"] <= GAP]:
+                if hit["method"] == "POST":
+                    earlier = [page for page in earlier if page["time"] < hit["time"]] or earlier
                 hit.update({name: earlier[-1][name] for name in ("visit", "entry_path", "exit_path", "next_path")})
                 hit["previous_path"] = earlier[-1]["path"]
         is_confirmed = any(hit["kind"] == "asset" for hit in others[who])

@@ -89,7 +89,7 @@ def test_steps_are_tested_before_they_are_masked(shop):
 
 
 def test_a_wrong_step_is_wrong_usage(shop):
-    assert "--step has an unknown column" in run("funnel", shop, "--step", "pricing", status=2).stderr
+    assert "no path and no condition" in run("funnel", shop, "--step", "pricing", status=2).stderr
 
 
 def test_funnels_on_random_visits_are_subsequences(write):
@@ -104,3 +104,13 @@ def test_funnels_on_random_visits_are_subsequences(write):
     for steps in product(["/a", "/b"], repeat=3):
         expected = [sum(takes(walk, steps[:count]) for walk in walks) for count in (1, 2, 3)]
         assert logkin.funnel(log, step=steps)["visits"].to_list() == expected
+
+
+def test_a_post_comes_before_the_page_that_answers_it(write):
+    log = write(hit(url="/form"), hit(url="/send", at=9, method="POST"), hit(url="/thanks", at=9))
+    assert logkin.clean(log, fields="previous_path,next_path").row(1) == ("/form", "/thanks")
+
+
+def test_visits_of_partitions_without_page_views(write, tiny):
+    log = write(*(hit(f"192.0.2.{n % 200 + 1}", at=n, agent="curl/8") for n in range(8000)))
+    assert logkin.count(log, by="visit", metrics="requests").rows() == [(None, 8000)]

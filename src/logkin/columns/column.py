@@ -20,6 +20,7 @@ class Rules:
     bots: tuple[str, ...] = ()  # the user's own patterns
     sites: tuple[str, ...] = ()  # the site's own registrable domains
     geoip: tuple[str, ...] = ()
+    own_addresses: tuple[str, ...] = ()  # the server's, as referrers show them
 
 
 Derive: TypeAlias = Callable[[pl.DataFrame, Rules], pl.Expr | pl.Series]

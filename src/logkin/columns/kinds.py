@@ -48,7 +48,7 @@ KINDS = (
     (
         "asset",
         "extension",
-        "css js mjs cjs map wasm png jpg jpeg gif webp avif svg svgz ico bmp cur woff woff2 ttf otf eot swf "
+        "css js mjs cjs map wasm png jpg jpeg gif webp avif jxl svg svgz ico bmp cur woff woff2 ttf otf eot swf "
         "image/ font/",
     ),
     ("asset", "path", r"^/_next/(?:static|image)"),

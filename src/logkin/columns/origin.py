@@ -8,7 +8,7 @@ from logkin.addresses import IPV4, is_address
 from logkin.columns.column import Column, Rules
 from logkin.columns.parameters import TAGS
 from logkin.columns.request import without_host
-from logkin.columns.sources import ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
+from logkin.columns.sources import APPS, ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
 from logkin.files.packages import package_text
 from logkin.text import on_distinct, only_where, patch
 
@@ -75,6 +75,10 @@ def _is_bare_address(*_: object) -> pl.Expr:
     )
 
 
+def _is_own_address(_: pl.DataFrame, rules: Rules) -> pl.Expr:
+    return pl.col("_is_bare_address") | pl.col("referrer_domain").is_in(rules.own_addresses).fill_null(False)
+
+
 def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
     site = pl.col("_referrer_site")
     return pl.any_horizontal(site == pl.col("_host_site"), *(site == own for own in rules.sites)).fill_null(False)
@@ -94,7 +98,7 @@ def _tag_channel(*_: object) -> pl.Expr:
 
 
 def _referrer_source(*_: object) -> pl.Expr:
-    domain = pl.when(~pl.col("_is_bare_address")).then(pl.col("referrer_domain").str.strip_prefix("www."))
+    domain = pl.when(~pl.col("_is_own_address")).then(pl.col("referrer_domain").replace(APPS).str.strip_prefix("www."))
     return pl.col("_referrer_name").fill_null(domain)
 
 
@@ -141,9 +145,10 @@ COLUMNS = (
         "_referrer_name", pl.String, "", ("referrer_domain",), lambda hits, _: known_source(hits["referrer_domain"])
     ),
     Column("_is_bare_address", pl.Boolean, "", ("referrer",), _is_bare_address),
+    Column("_is_own_address", pl.Boolean, "", ("_is_bare_address", "referrer_domain"), _is_own_address),
     Column("_referrer_channel", CHANNEL, "", ("_referrer_name", "_referrer_source"), _referrer_channel),
     Column(
-        "_referrer_source", pl.String, "", ("_referrer_name", "referrer_domain", "_is_bare_address"), _referrer_source
+        "_referrer_source", pl.String, "", ("_referrer_name", "referrer_domain", "_is_own_address"), _referrer_source
     ),
     Column("_tag_name", pl.String, "", ("utm_source",), _tag_name),
     Column("_tag_channel", CHANNEL, "", ("_tag_name", *TAGS), _tag_channel),

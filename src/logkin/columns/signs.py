@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from logkin.addresses import is_proxy, proxy_networks
 from logkin.columns.bots import REASON
 from logkin.columns.column import Column, Rules, first_match
 from logkin.columns.kinds import REVISION
@@ -16,8 +17,8 @@ TARGETS = {
 }
 TARGET = pl.Enum(list(TARGETS))
 SPAM_WORDS = (
-    r"(?:^|[^a-z])seo|seo(?:[^a-z]|$)|semalt|darodar|traffic|backlink|buttons|rankings?[^a-z]|make-?money|get-?rich"
-    r"|(?:^|\.)(?:best|free|cheap|buy|get)-|casino|poker|porn|xxx|viagra|cialis|pills|payday|spam"
+    r"(?:^|[.-])(?:seo|semalt|darodar|backlinks?|casino|porno?|xxx|viagra|cialis|pills|payday|spam[a-z]*|buttons"
+    r"|(?:free|buy|cheap|get|web|more)-?traffic|make-?money|get-?rich)[0-9]*[.-]"
 )
 # What a referrer is. A `known` one is a search engine or the like, and `unlogged` is for a log without referrers.
 ORIGIN = pl.Enum(["none", "unlogged", "address", "own", "known", "unknown", "spam"])
@@ -35,12 +36,13 @@ def _target(hits: pl.DataFrame, _: Rules) -> pl.Series:
     return targets.set(is_jetpack, None) if is_jetpack.any() else targets
 
 
-def _outside_origin(*_: object) -> pl.Expr:
+def _outside_origin(hits: pl.DataFrame, _: Rules) -> pl.Expr:
+    """A private address is as likely a colleague's page as the server."""
     domain = pl.col("referrer_domain")
     return (
         pl.when(domain.is_null())
         .then(pl.lit("none"))
-        .when("_is_bare_address")
+        .when(pl.col("_is_own_address") & ~is_proxy(hits["referrer_domain"], proxy_networks(())))
         .then(pl.lit("address"))
         .when(pl.col("_referrer_name").is_not_null())
         .then(pl.lit("known"))
@@ -66,8 +68,8 @@ def _is_shared(*_: object) -> pl.Expr:
     return (pl.col("is_proxy") | address.str.ends_with(".0") | address.str.ends_with("::")).fill_null(True)
 
 
-OF_REQUEST = ("_first_kind", "_users_kind", "_target", "_path_key", "_has_url", "_has_query", "_is_post")
-OF_ANSWER = ("time", "_minute", "status", "bytes", "_succeeded")
+OF_REQUEST = ("_first_kind", "_users_kind", "_target", "_path_key", "_url_key", "_has_url", "_has_query", "_is_post")
+OF_ANSWER = ("time", "_minute", "status", "bytes", "_succeeded", "_delivered")
 OF_SENDER = ("_origin", "_referrer_site", "_is_shared", "_agent_is_bot", "_is_declared_bot")
 OF_BROWSER = ("_make", "_release", "_is_malformed")
 JUDGED_BY = (*CLIENT, *OF_REQUEST, *OF_ANSWER, *OF_SENDER, *OF_BROWSER)
@@ -88,11 +90,12 @@ FEW_VALUED = (
 COLUMNS = (
     Column("_is_post", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "POST"),
     Column("_target", TARGET, "", ("_lower_path", "query"), _target),
-    # It tells paths apart, where their text would be carried to disk and back for nothing.
+    # These tell paths and URLs apart, where their text would be carried to disk and back for nothing.
     Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),
+    Column("_url_key", pl.UInt64, "", ("url",), lambda *_: pl.col("url").hash()),
     Column("_has_url", pl.Boolean, "", ("url",), lambda *_: pl.col("url").is_not_null()),
     Column("_has_query", pl.Boolean, "", ("query",), lambda *_: pl.col("query").is_not_null()),
-    Column("_outside_origin", ORIGIN, "", ("referrer_domain", "_referrer_name", "_is_bare_address"), _outside_origin),
+    Column("_outside_origin", ORIGIN, "", ("referrer_domain", "_referrer_name", "_is_own_address"), _outside_origin),
     Column("_origin", ORIGIN, "", ("_outside_origin", "_is_internal", "_logs_referrer"), _origin),
     Column(
         "_is_referred",  # or may have been, in a log without referrers

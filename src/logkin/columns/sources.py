@@ -73,9 +73,11 @@ SOURCES = {
         "Douban": r"douban\.com",
     },
 }
-# An Android app is the referrer android-app://PACKAGE/. These are the packages of known sources, and their domains.
+# An Android app is the referrer android-app://PACKAGE/. These are well-known packages, and their domains.
 APPS = {
     "com.google.android.googlequicksearchbox": "google.com",
+    "com.google.android.gm": "mail.google.com",
+    "com.slack": "slack.com",
     "com.google.android.youtube": "youtube.com",
     "com.google.android.apps.bard": "gemini.google.com",
     "com.microsoft.bing": "bing.com",

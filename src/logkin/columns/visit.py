@@ -7,25 +7,29 @@ from logkin.columns.origin import CHANNEL
 from logkin.columns.signs import CLIENT
 
 POSITION = "_position"  # a hit's place in the input, from 1 on
-OF_VISITS = (*CLIENT, "time", "_is_visitors_view")
+OF_VISITS = (*CLIENT, "time", "_is_post", "_is_visitors_view")
 
 
-def _column(name: str, dtype: pl.DataType | type[pl.DataType], description: str, source: str) -> Column:
-    return Column(name, dtype, description, (*OF_VISITS, source), step="visits")
+# For each, the column of the page views that it takes its values from.
+MADE_FROM = {
+    "visit": POSITION,
+    "entry_source": "source",
+    "entry_channel": "channel",
+    **dict.fromkeys(["entry_path", "exit_path", "previous_path", "next_path"], "path"),
+}
+
+
+def _column(name: str, dtype: pl.DataType | type[pl.DataType], description: str) -> Column:
+    return Column(name, dtype, description, (*OF_VISITS, MADE_FROM[name]), step="visits")
 
 
 COLUMNS = (
     Column(POSITION, pl.Int64),
-    _column(
-        "visit",
-        pl.Int64,
-        "The visit's id: the place of its first page view among the requests that were read.",
-        POSITION,
-    ),
-    _column("entry_path", pl.String, "The `path` of the visit's first page view.", "path"),
-    _column("entry_source", pl.String, "The `source` of that page view.", "source"),
-    _column("entry_channel", CHANNEL, "The `channel` of that page view.", "channel"),
-    _column("exit_path", pl.String, "The `path` of the visit's last page view.", "path"),
-    _column("previous_path", pl.String, "The `path` of the visit's page view before this request.", "path"),
-    _column("next_path", pl.String, "The `path` of the visit's page view after this request.", "path"),
+    _column("visit", pl.Int64, "The visit's id: the place of its first page view among the input's requests."),
+    _column("entry_path", pl.String, "The `path` of the visit's first page view."),
+    _column("entry_source", pl.String, "The `source` of that page view."),
+    _column("entry_channel", CHANNEL, "The `channel` of that page view."),
+    _column("exit_path", pl.String, "The `path` of the visit's last page view."),
+    _column("previous_path", pl.String, "The `path` of the visit's page view before this request."),
+    _column("next_path", pl.String, "The `path` of the visit's page view after this request."),
 )

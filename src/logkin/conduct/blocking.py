@@ -1,6 +1,7 @@
 """Which addresses it is safe to block. docs/bots.md gives the reasons for each test."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from ipaddress import ip_address
 
 import polars as pl
@@ -8,7 +9,8 @@ import polars as pl
 from logkin.addresses import Networks, in_networks, networks, proxy_networks
 from logkin.columns.filters import Condition
 from logkin.conduct.facts import SIGNS, is_inside, is_outside
-from logkin.conduct.rules import FLOOD, GUESSES, PROBES
+from logkin.conduct.rules import FLOOD, LOGINS, PROBES
+from logkin.conduct.sites import Site
 from logkin.metrics.measure import Partitions, Query, measure_all
 
 CHOSEN = "_is_chosen"  # by the run's filters
@@ -18,39 +20,54 @@ FIGURES = ("requests", "first_seen", "last_seen")
 conduct = pl.col("_conduct")
 # For each hostile conduct: the requests that are evidence of it, and how much of that an address must have given.
 HOSTILE = {
-    "scanner": (SIGNS["scan"], pl.col("_path_key").n_unique() >= PROBES),
-    "password guessing": (SIGNS["guess"], pl.sum("requests") >= GUESSES),
-    "flood": (SIGNS["push"] & ~is_outside, pl.sum("requests") >= FLOOD),
+    "scanner": (SIGNS["is_probe"] | SIGNS["is_miss"], pl.col("_path_key").n_unique() >= PROBES),
+    "password guessing": (SIGNS["is_login"], pl.sum("requests") >= LOGINS),
+    "flood": (SIGNS["may_flood"] & ~is_outside, pl.sum("requests") >= FLOOD),
 }
 is_evidence = pl.any_horizontal((conduct == reason) & sign for reason, (sign, _) in HOSTILE.items())
 is_browser = ~pl.col("_is_declared_bot")
 behaves = conduct.is_null() & pl.col("_delivered") & (is_browser | (pl.col("_bot_kind") == "search"))
-is_welcome = behaves | (is_browser & SIGNS["asset"] & is_inside)
+reads = is_inside & (SIGNS["is_asset"] | (SIGNS["is_page"] & (conduct == "scanner")))
+is_welcome = behaves | (is_browser & reads)
 COLUMNS = ("ip", "peer_ip", "_is_shared", "_path_key", *is_evidence.meta.root_names(), *is_welcome.meta.root_names())
 
 
-def blockable(partitions: Partitions, trusted: Networks, allowed: Networks) -> tuple[pl.DataFrame, int]:
-    """The addresses with their `reason` and `FIGURES`, and how many more are known only from a header.
+@dataclass(frozen=True)
+class Blocklist:
+    """Each `ip` with its `reason` and `FIGURES`, and how many more hostile ones were left out."""
 
-    A header counts if a `trusted` proxy sent it. The hits need `CHOSEN` and the `COLUMNS`.
-    """
+    rows: pl.DataFrame
+    also_used: int  # by a person or a search engine
+    from_headers: int
+    from_unsure_site: int  # their referrer may be another site's
+
+
+def blocklist_of(partitions: Partitions, site: Site, trusted: Networks, allowed: Networks) -> Blocklist:
+    """A header counts if a `trusted` proxy sent it. The hits need `CHOSEN` and the `COLUMNS`."""
     chosen = Condition.of(pl.col(CHOSEN))
     where = (Condition.of(is_evidence), chosen, Condition.of(~pl.col("_is_shared")))
-    evidence = measure_all(partitions, {"": Query(("ip", "peer_ip", "_conduct", "_path_key"), where=where)})[""]
+    evidence = measure_all(partitions, {"": Query(("ip", "peer_ip", "_conduct", "_origin", "_path_key"), where=where)})[
+        ""
+    ]
     evidence = evidence.filter(~in_networks(evidence["ip"], (*allowed, *proxy_networks(()), *networks(NEVER))))
-    is_believed = evidence["ip"].eq_missing(evidence["peer_ip"]) | in_networks(evidence["peer_ip"], trusted)
-    is_believed |= evidence["peer_ip"].is_null() & bool(trusted)  # the log has only the header
-    accused, proven = _reasons(evidence), _reasons(evidence.filter(is_believed))
 
-    theirs = Condition.of(pl.col("ip").is_in(accused["ip"].implode()))
+    theirs = Condition.of(pl.col("ip").is_in(evidence["ip"].unique().implode()))
     queries = {
         "figures": Query(("ip",), FIGURES, (theirs, chosen)),
         "welcome": Query(("ip",), where=(theirs, Condition.of(is_welcome))),
     }
     found = measure_all(partitions, queries)
-    accused, proven = (some.join(found["welcome"], on="ip", how="anti") for some in (accused, proven))
-    listed = proven.join(found["figures"], on="ip").sort("requests", "ip", descending=[True, False])
-    return listed, len(accused) - len(listed)
+    of_strangers = evidence.join(found["welcome"], on="ip", how="anti")
+    believed = of_strangers.filter(_is_believed(of_strangers["ip"], of_strangers["peer_ip"], trusted))
+    sure = believed if site.is_certain else believed.filter(~is_inside)
+    accused, strangers, named, listed = map(_reasons, (evidence, of_strangers, believed, sure))
+    rows = listed.join(found["figures"], on="ip").sort("requests", "ip", descending=[True, False])
+    return Blocklist(rows, len(accused) - len(strangers), len(strangers) - len(named), len(named) - len(listed))
+
+
+def _is_believed(clients: pl.Series, peers: pl.Series, trusted: Networks) -> pl.Series:
+    """A log without peers has only the header."""
+    return clients.eq_missing(peers) | in_networks(peers, trusted) | (peers.is_null() & bool(trusted))
 
 
 def _reasons(evidence: pl.DataFrame) -> pl.DataFrame:

@@ -10,49 +10,72 @@ from logkin.metrics.parts import measured
 from logkin.zones import MINUTE
 
 SECOND = MINUTE // 60
-FEWEST_TICKS = 12
+FEWEST_CHECKS = 12
 
 kind, target, origin, status = map(pl.col, ("_first_kind", "_target", "_origin", "status"))
 is_inside, is_outside = origin == "own", origin.is_in(["address", "known", "unknown", "spam"])
 # Another site can make its readers' browsers ask for anything, and so can a comment on this one.
 is_unprompted = ~is_inside & ~is_outside
-is_page = (kind == "page") & pl.col("_succeeded")
-is_working_api = (kind == "api") & pl.col("_succeeded")
-is_probe = is_unprompted & (kind == "probe") & pl.col("_revision").ne_missing("empty connection")
+is_page = (kind == "page") & pl.col("_delivered")
+is_working_call = ((kind == "api") | pl.col("_is_post")) & pl.col("_succeeded")
+is_probe = (kind == "probe") & pl.col("_revision").ne_missing("empty connection")
 is_miss = is_unprompted & status.is_in([403, 404]) & kind.is_in(["page", "admin", "download"])
 may_be_call = is_page & is_inside & pl.col("_has_query") & (status == 200)
 
 # What a single request can be a sign of.
 SIGNS = {
-    "asset": (kind == "asset") & (pl.col("_succeeded") | is_inside),
-    "inside": is_inside,
-    "referred": is_inside | is_outside | (origin == "unlogged"),
-    "page": is_page,
+    "is_asset": (kind == "asset") & (pl.col("_succeeded") | is_inside),
+    "is_referred": origin != "none",
+    "is_unlogged": origin == "unlogged",
+    "is_from_site": is_inside & pl.col("_succeeded"),
+    "is_by_address": origin == "address",
+    "is_page": is_page,
+    "is_linked_page": is_page & is_inside,
+    "is_from_stranger": is_page & origin.is_in(["unknown", "spam"]),
+    "is_from_spammer": is_page & (origin == "spam"),
     "may_be_call": may_be_call,
-    "probe": is_probe,
-    "miss": is_miss,
-    "scan": is_probe | is_miss,
-    "script": is_miss & (target == "script") & (kind == "page"),
-    "robots": target == "robots.txt",
-    "guess": ~is_outside & pl.col("_is_post") & (target == "login") & ~(is_working_api & is_inside),
-    # A program may call an API as often as it likes, and a player may ask for a film in pieces.
-    "push": (~is_inside | ((kind == "page") & ~may_be_call))
-    & ~(is_working_api & pl.col("_is_declared_bot"))
+    "is_any_probe": is_probe,
+    "is_probe": is_probe & is_unprompted,
+    "is_miss": is_miss,
+    "is_missing_script": is_miss & (target == "script") & (kind == "page"),
+    "is_robots_txt": target == "robots.txt",
+    "is_login": ~is_outside & pl.col("_is_post") & (target == "login") & ~((kind == "api") & is_inside),
+    # Not what a page asks for by itself, nor a program's calls to an API or a hook, nor a film in pieces.
+    "may_flood": (~is_inside | ((kind == "page") & ~may_be_call))
+    & ~(is_working_call & pl.col("_is_declared_bot"))
     & status.ne_missing(206),
-    "tick": (kind != "asset") & ((origin == "none") | ((origin == "unlogged") & is_page)),
-    "by_address": origin == "address",
-    "stranger": is_page & origin.is_in(["unknown", "spam"]),
-    "spam": is_page & (origin == "spam"),
+    "may_monitor": (kind != "asset") & ((origin == "none") | ((origin == "unlogged") & is_page)),
 }
 SHOWN_BY = tuple(dict.fromkeys(name for sign in SIGNS.values() for name in sign.meta.root_names()))
 FACTS = (
     Part("requests", "count"),
-    *(Part(sign, "count", over=sign) for sign in SIGNS if sign not in ("may_be_call", "scan", "script")),
-    *(Part(f"{sign}_paths", "distinct", "_path_key", sign) for sign in ("page", "probe", "miss", "script", "push")),
-    *(Part(f"{sign}_peak", "peak", over=sign, per=("_minute",)) for sign in ("page", "push")),
-    Part("stranger_sites", "distinct", "_referrer_site", "stranger"),
+    Part("first_time", "min", "time"),
+    Part("referred", "count", over="is_referred"),
+    Part("unlogged", "count", over="is_unlogged"),
+    Part("from_site", "count", over="is_from_site"),
+    Part("by_address", "count", over="is_by_address"),
+    Part("pages", "count", over="is_page"),
+    Part("page_urls", "distinct", "_url_key", "is_page"),
+    Part("pages_a_minute", "peak", over="is_page", per=("_minute",)),
+    Part("linked_pages", "count", over="is_linked_page"),
+    Part("from_strangers", "count", over="is_from_stranger"),
+    Part("strangers", "distinct", "_referrer_site", "is_from_stranger"),
+    Part("from_spammers", "count", over="is_from_spammer"),
+    Part("any_probe_paths", "distinct", "_path_key", "is_any_probe"),
+    Part("probes", "count", over="is_probe"),
+    Part("probe_paths", "distinct", "_path_key", "is_probe"),
+    Part("misses", "count", over="is_miss"),
+    Part("missed_paths", "distinct", "_path_key", "is_miss"),
+    Part("missed_scripts", "distinct", "_path_key", "is_missing_script"),
+    Part("robots_txt", "count", over="is_robots_txt"),
+    Part("logins", "count", over="is_login"),
+    Part("flood_requests", "count", over="may_flood"),
+    Part("flood_paths", "distinct", "_path_key", "may_flood"),
+    Part("flood_a_minute", "peak", over="may_flood", per=("_minute",)),
+    Part("checks", "count", over="may_monitor"),
 )
-COUNTED = ("time", "_minute", "_path_key", "_referrer_site")
+KEYS = ("_path_key", "_url_key", "_referrer_site")
+COUNTED = ("time", "_minute", *KEYS)
 
 
 def signs_of(hits: Hits) -> Hits:
@@ -63,20 +86,20 @@ def signs_of(hits: Hits) -> Hits:
 
 def facts_of(hits: Hits, clients: Groups) -> pl.DataFrame:
     """A row for each client, from hits with the `SIGNS` and what is `COUNTED`."""
-    hits = hits.trimmed().distinct(["_path_key", "_referrer_site"])
+    hits = hits.trimmed().distinct(KEYS)
     facts = pl.DataFrame({part.name: measured(part, hits, clients, numbered(clients.size)) for part in FACTS})
-    may_tick = Coded(facts["tick"] >= FEWEST_TICKS, clients.keys).flags() & hits["tick"].flags()
+    checks = Coded(facts["checks"] >= FEWEST_CHECKS, clients.keys).flags() & hits["may_monitor"].flags()
     return facts.with_columns(
-        is_regular=pl.int_range(pl.len(), dtype=pl.UInt32).is_in(_regular(hits, clients, may_tick).implode())
+        is_regular=pl.int_range(pl.len(), dtype=pl.UInt32).is_in(_regular(hits, clients, checks).implode())
     )
 
 
-def _regular(hits: Hits, clients: Groups, ticks: Flags) -> pl.Series:
+def _regular(hits: Hits, clients: Groups, checks: Flags) -> pl.Series:
     """The clients that asked for some path at even intervals, for half an hour or more."""
-    rows = hits.select(["_path_key", "time"]).with_columns({"client": clients.column()}).filter(ticks).frame()
+    rows = hits.select(["_path_key", "time"]).with_columns({"client": clients.column()}).filter(checks).frame()
     gap = pl.col("time").to_physical().sort().diff().drop_nulls()
     usual = gap.median()
     is_even = ((gap - usual).abs() <= pl.max_horizontal(usual / 10, 2 * SECOND)).mean() >= 0.8
-    is_regular = (pl.len() >= FEWEST_TICKS) & (usual >= 10 * SECOND) & (gap.sum() >= 30 * MINUTE) & is_even
-    often = rows.filter(pl.len().over("client", "_path_key") >= FEWEST_TICKS)
+    is_regular = (pl.len() >= FEWEST_CHECKS) & (usual >= 10 * SECOND) & (gap.sum() >= 30 * MINUTE) & is_even
+    often = rows.filter(pl.len().over("client", "_path_key") >= FEWEST_CHECKS)
     return often.group_by("client", "_path_key").agg(is_regular=is_regular).filter("is_regular")["client"]

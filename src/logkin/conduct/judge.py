@@ -9,7 +9,7 @@ from logkin.columns.column import Rules
 from logkin.columns.kinds import REVISION, REVISIONS
 from logkin.conduct.facts import COUNTED, facts_of, signs_of
 from logkin.conduct.habits import BROWSER, Habits
-from logkin.conduct.rules import verdicts
+from logkin.conduct.rules import suspects, verdicts
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, rows_where, tally, zero_codes
 from logkin.hits.grouping import Groups, group, places_in
@@ -29,24 +29,25 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
         return {"_conduct": Coded(pl.Series(dtype=REASON)), "_revision": _revision(hits, {})}
     revised = {"empty connection": _empty_connections(hits)}
     signs = signs_of(hits.with_columns({"_revision": _revision(hits, revised)}))
+    scripts = rows_where(signs["is_missing_script"].flags())
+
+    # These have an item for each client.
     about = hits.select(OF_CLIENTS).take(clients.examples)
-    is_bare = tally(clients.keys, clients.size, signs["asset"].flags()) * 100 <= clients.counts
-    is_browser = ~about["_is_declared_bot"].flags()
-    scripts = rows_where(signs["script"].flags())
-    may_scan = _having(clients, rows_where(signs["scan"].flags()))
-    suspects = rows_where(((is_browser | of_declared_bots) & (is_bare | may_scan)) | _having(clients, scripts))
+    is_bare = tally(clients.keys, clients.size, signs["is_asset"].flags()) * 100 <= clients.counts
+    has_failed = _having(clients, rows_where(signs["is_any_probe"].flags() | signs["is_miss"].flags()))
+    matters = ~about["_is_declared_bot"].flags() | _having(clients, scripts) | of_declared_bots
+    judged = rows_where(matters & suspects(is_bare, has_failed, clients.counts))
+    reasons = pl.Series(dtype=REASON).clear(clients.size)
 
     def facts() -> pl.DataFrame:
-        rows, groups = clients.only(suspects)
+        rows, groups = clients.only(judged)
         return facts_of(signs.with_columns(hits.select(COUNTED).columns).take(rows), groups)
 
-    reasons = pl.Series(dtype=REASON).clear(clients.size)
-    if len(suspects):
-        found = both(facts, lambda: _circumstances(about, suspects, habits, rules), len(hits))
-        known = pl.concat(found, how="horizontal").with_columns(is_bare=is_bare[suspects])
-        reasons = reasons.scatter(suspects, verdicts(_with_blank_agents(known)))
+    if len(judged):
+        found = both(facts, lambda: _circumstances(about, judged, habits, rules), len(hits))
+        known = pl.concat(found, how="horizontal").with_columns(is_bare=is_bare[judged])
+        reasons = reasons.scatter(judged, verdicts(known))
     conduct = Coded(reasons, clients.keys)
-
     revised["guessed script"] = _kept(scripts, conduct.take(scripts).series() == "scanner")
     revised["background call"] = _background_calls(hits, clients, signs)
     return {"_conduct": conduct, "_revision": _revision(hits, revised)}
@@ -63,36 +64,22 @@ def _having(clients: Groups, rows: Codes) -> Flags:
     return has_row
 
 
-def _circumstances(about: Hits, suspects: Codes, habits: Habits, rules: Rules) -> pl.DataFrame:
-    """What the rules need to know of the suspects, beside what they did. `about` has a row for every client."""
+def _circumstances(about: Hits, judged: Codes, habits: Habits, rules: Rules) -> pl.DataFrame:
+    """What the rules need to know of the judged clients, beside what they did. `about` has a row for every client."""
     addresses = group(about.select(["host", "ip", "day"]).columns.values(), len(about))
     agents = tally(addresses.keys, addresses.size, ~about["_is_declared_bot"].flags())
-    address, about = gather(addresses.keys, suspects), about.take(suspects).trimmed()
-    is_crawler = derive(about, ["_bot_kind"], rules)["_bot_kind"].map(lambda kinds: ~kinds.is_in(["script", "scanner"]))
-    return (
-        about.select(["_is_declared_bot", "_is_shared", "_is_malformed"])
-        .frame()
-        .with_columns(
-            address=address,
-            agents=agents[address],
-            is_crawler=is_crawler.flags(),
-            has_assets=_is_among(habits.hosts_with_assets, about),
-            is_in_swarm=_is_among(habits.swarms, about),
-        )
+    address, about = gather(addresses.keys, judged), about.take(judged).trimmed()
+    own = derive(about, ["_bot_kind"], rules).select(["_bot_kind", "_is_declared_bot", "_is_shared", "_is_malformed"])
+    return own.frame().with_columns(
+        address=address,
+        agents=agents[address],
+        has_assets=_is_among(habits.hosts_with_assets, about),
+        is_in_swarm=_is_among(habits.swarms, about),
     )
 
 
 def _is_among(rows: pl.DataFrame, hits: Hits) -> Flags:
     return places_in(rows, hits).map(pl.Series.is_not_null).flags() if len(rows) else np.zeros(len(hits), np.bool_)
-
-
-def _with_blank_agents(facts: pl.DataFrame) -> pl.DataFrame:
-    """Where readers load no assets, any referrer speaks for a client."""
-    is_unlinked = pl.when("has_assets").then("inside").otherwise("referred") == 0
-    is_blank = facts.select(pl.col("is_bare") & is_unlinked & ~pl.col("_is_declared_bot")).to_series()
-    address = facts["address"].to_numpy()
-    blank_agents = tally(address, int(address.max()) + 1, is_blank.to_numpy())
-    return facts.with_columns(is_blank=is_blank, blank_agents=blank_agents[address])
 
 
 def _empty_connections(hits: Hits) -> Codes:
@@ -113,7 +100,7 @@ def _background_calls(hits: Hits, clients: Groups, signs: Hits) -> Codes:
     calls = _kept(calls, sizes(calls) < SMALL_ANSWER)
     if not len(calls):
         return calls
-    pages = rows_where(gather_flags(_having(clients, calls), clients.keys) & signs["page"].flags())
+    pages = rows_where(gather_flags(_having(clients, calls), clients.keys) & signs["is_page"].flags())
     same = Hits({"client": clients.column(), "path": hits["_path_key"]}, len(hits)).take(pages).trimmed()
     paths = group(same.columns.values(), len(pages))
     largest = fold(paths.keys, paths.size, sizes(pages).fill_null(0).to_numpy(), "max")

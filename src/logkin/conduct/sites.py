@@ -14,16 +14,14 @@ from logkin.metrics.measure import Query, measure_all
 from logkin.threads import both
 
 FEW_ASSETS = 20
-SHARED_ADDRESSES = (
-    "have an address that stands for many clients, a proxy's or a masked one. For those, the bot rules about one "
-    "address are off, and only agents and swarms are judged."
-)
-DOMAIN_COLUMNS = ("_host_site", "_succeeded", "_referrer_site", "_referrer_name", "_first_kind")
+GIVEN, HOSTS, ASSETS, REFERRERS = "--site", "the log's hosts", "the referrers of assets", "the referrers"
+SHARED_ADDRESSES = "The bot rules about one address are off for the {:.0%} of requests with a proxy's or a masked one."
+DOMAIN_COLUMNS = ("_host_site", "_succeeded", "_referrer_site", "_referrer_name", "_is_bare_address", "_first_kind")
 QUERIES = {
     "hosts": Query(
         ("_host_site",), where=(Condition.of(pl.col("_host_site").is_not_null()), Condition.of(pl.col("_succeeded")))
     ),
-    "referrers": Query(("_referrer_site", "_referrer_name", "_first_kind")),
+    "referrers": Query(("_referrer_site", "_referrer_name", "_is_bare_address", "_first_kind")),
 }
 
 
@@ -39,11 +37,17 @@ class Site:
     found_from: str
     has_hosts: bool  # the log names the host of some request
     habits: Habits | None
+    addresses: tuple[str, ...] = ()  # the server's own
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether no other site can have passed for this one by sending it referrers."""
+        return self.found_from in (GIVEN, HOSTS) or (self.found_from == ASSETS and len(self.domains) == 1)
 
     @property
     def notices(self) -> list[str]:
         share = self.habits.shared_share if self.habits else 0
-        return [f"{share:.0%} of requests {SHARED_ADDRESSES}"] if share > 0.1 else []
+        return [SHARED_ADDRESSES.format(share)] if share > 0.1 else []
 
 
 @dataclass(frozen=True)
@@ -56,22 +60,28 @@ class Evidence:
     def site(self, given_domains: tuple[str, ...]) -> Site:
         habits = habits_of(self.tables["fetches"]) if "fetches" in self.tables else None
         if given_domains or "hosts" not in self.tables:
-            return Site(given_domains, "--site" if given_domains else "", self.has_hosts, habits)
-        return Site(*self._domains(), self.has_hosts, habits)
+            return Site(given_domains, GIVEN if given_domains else "", self.has_hosts, habits)
+        # An address that mostly comes without a path is the server's own, also where it has one.
+        requests = pl.col("requests")
+        is_mostly_bare = requests.filter("_is_bare_address").sum() * 2 >= requests.sum()
+        addresses = self.tables["referrers"].filter("_is_bare_address", is_mostly_bare.over("_referrer_site"))
+        return Site(
+            *self._domains(), self.has_hosts, habits, tuple(sorted(set(addresses["_referrer_site"].drop_nulls())))
+        )
 
     def _domains(self) -> tuple[tuple[str, ...], str]:
         """With what they were found from."""
         # Scanners send any Host header, so a stray one does not count.
         hosts = _with_share(self.tables["hosts"].drop_nulls(), "_host_site", 100)
         if any("." in host and not host[-1].isdigit() for host in hosts):
-            return hosts, "the log's hosts"
+            return hosts, HOSTS
         referred = self.tables["referrers"].drop_nulls(["_referrer_site", "_first_kind"])
         # A known source counts towards the whole, but for no domain. That of an app or a subdomain would not be known.
         referred = referred.with_columns(pl.when(pl.col("_referrer_name").is_null()).then("_referrer_site"))
         assets = referred.filter(_first_kind="asset")
         if assets["requests"].sum() >= FEW_ASSETS:
-            return _with_share(assets, "_referrer_site", 10), "the referrers of assets"
-        return _with_share(referred, "_referrer_site", 10), "the referrers"
+            return _with_share(assets, "_referrer_site", 10), ASSETS
+        return _with_share(referred, "_referrer_site", 10), REFERRERS
 
 
 def evidence_of(hits: Hits, *, of_domains: bool, of_habits: bool) -> Evidence:

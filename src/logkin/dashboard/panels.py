@@ -81,7 +81,7 @@ PANELS = {
             ("requests", "page_views"),
             _where(
                 pl.col("referrer_domain").is_not_null() & ~is_internal,
-                ~pl.col("_is_bare_address") & ~is_disguised.fill_null(False),
+                ~pl.col("_is_own_address") & ~is_disguised.fill_null(False),
             ),
             "Other sites' links, and their use of this site's files. Bots in disguise, such as spammers, are left out.",
         ),
@@ -155,7 +155,7 @@ PANELS = {
     )
 }
 IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
-TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "server_errors", "bot_requests")
+TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "server_errors", "bot_requests", "set_aside")
 VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors")
 
 

@@ -56,7 +56,17 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
 
 
 def _totals(screen: Screen, totals: dict[str, Any]) -> Iterator[str]:
-    names = ("requests", "page_views", "visitors", "ips", "bot_requests", "errors", "server_errors", "bytes")
+    names = (
+        "requests",
+        "page_views",
+        "visitors",
+        "set_aside",
+        "ips",
+        "bot_requests",
+        "errors",
+        "server_errors",
+        "bytes",
+    )
     cells = [(figure(name, totals[name]), label(name)) for name in names]
     needed = max(len(text) for cell in cells for text in cell) + 1
     across = min(len(cells), max(screen.width // needed, 1))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from logkin.hits.arrays import MOST_ROWS, gather_values, used_keys, zero_codes
+from logkin.hits.arrays import LARGEST, MOST_ROWS, gather_values, used_keys, zero_codes
 from logkin.kernels import interning
 from logkin.kernels.declare import Codes, Numbers
 from logkin.kernels.primitives import PADDING
@@ -88,7 +88,7 @@ def _listed(values: pl.Series) -> tuple[pl.Series, Codes] | None:
     """Whole numbers that lie close together need no hashing: the dictionary lists their range, and then null."""
     numbers = values.to_physical()
     low, high = cast(int, numbers.min()), cast(int, numbers.max())
-    if high - low >= len(values) // 8:
+    if high - low >= len(values) // 8 or high >= LARGEST:
         return None
     listed = pl.int_range(low, high + 1, eager=True).cast(numbers.dtype)
     listed = listed.cat.to(values.dtype) if values.dtype == pl.Enum else listed.cast(values.dtype)

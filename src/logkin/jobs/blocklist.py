@@ -8,7 +8,7 @@ import polars as pl
 
 from logkin.addresses import networks
 from logkin.columns.filters import Filters
-from logkin.conduct.blocking import CHOSEN, COLUMNS, FIGURES, blockable
+from logkin.conduct.blocking import CHOSEN, COLUMNS, FIGURES, blocklist_of
 from logkin.errors import UsageError
 from logkin.files.encoding import FORMATS
 from logkin.files.output import Rows
@@ -80,14 +80,17 @@ def blocklist(*logs: Logs, allow: Names | None = None, **options: Any) -> pl.Dat
         wants = Wants(COLUMNS, FIGURES, tests={CHOSEN: run.filters})
         loaded = load(replace(run, filters=Filters()), wants)
         trusted = networks(one for one in names(run.inputs.parsing.trust_proxy) if one != "none")
-        rows, from_headers = blockable(loaded.partitions, trusted, allowed)
-        result = _deliver(loaded.run, rows)
-    if from_headers:
-        notice(
-            f"Left out {plural(from_headers, 'client')} known only from a header, which anyone can write. "
-            "If your proxy sets that header, pass its range with --trust-proxy."
-        )
-    if "referrer" in loaded.lacks and len(rows):
+        found = blocklist_of(loaded.partitions, loaded.site, trusted, allowed)
+        result = _deliver(loaded.run, found.rows)
+    left_out = {
+        "whose address a person or a search engine also used.": found.also_used,
+        "known only from a header. If your proxy sets it, pass that proxy with --trust-proxy.": found.from_headers,
+        "with a referrer that may be another site's. Name your own with --site.": found.from_unsure_site,
+    }
+    for why, count in left_out.items():
+        if count:
+            notice(f"Left out {plural(count, 'hostile client')} {why}")
+    if "referrer" in loaded.lacks and len(found.rows):
         notice("The input has no referrers, so a request that another site's page caused counts as the client's own.")
     loaded.run.conclude(loaded.account)
     return result

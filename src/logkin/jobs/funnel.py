@@ -1,5 +1,6 @@
 """`funnel`: how many visits took some steps, in order."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,8 +9,9 @@ import polars as pl
 
 from logkin.columns.filters import Condition, Filters
 from logkin.columns.kinds import CALL_QUERY
+from logkin.columns.queries import columns_named
 from logkin.columns.visit import POSITION
-from logkin.errors import UsageError
+from logkin.errors import UnknownColumn, UsageError
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
 from logkin.jobs.loading import load
@@ -60,6 +62,10 @@ def _check(steps: Sequence[str], keys: Sequence[str], run: Run) -> None:
 def _condition(step: str, run: Run) -> Condition:
     """A path is taken by a request that succeeds. The assets and calls that a page brings along do not count."""
     if not step.startswith(("/", "*")):
+        if not columns_named(step, run.known) and re.fullmatch(r"[\w./ -]*", step):
+            raise UnknownColumn(
+                f"--step '{step}' is no path and no condition. Write /signup, or \"method = 'POST'\".", step
+            )
         return Condition.parse(step, run.known, "--step")
     sources = ("url",) if "?" in step else ("path", "readable_path")
     matches = pl.any_horizontal(pl.col(name).str.contains(glob_pattern(step)) for name in sources)

@@ -212,14 +212,14 @@ def _or_null(hits: Hits, name: str) -> Coded:
 def _period(run: Run, needs: Needs) -> Period:
     """The parts of a store that the job has to read. A verdict takes whole days."""
     filters, rules = run.filters, run.rules
-    if needs.is_of_whole_input and len(run.inputs.stores) > 1:  # a part's note would count the rows that they share
+    # A visit's id counts all requests before it, and a part's note would count the rows that two stores share.
+    if "visit" in needs.marks or (needs.is_of_whole_input and len(run.inputs.stores) > 1):
         return Period()
     since, until = (typed and rules.zone.moment(typed) for typed in (filters.since, filters.until))
     if needs.judges:
         since = since and rules.zone.midnight(since)
         until = until and rules.zone.midnight(until - timedelta(microseconds=1), days_later=1)
-    # The ids of visits count the requests that are read, and no --where is to change them.
-    is_daily = filters.where and set(filters.where.columns) <= DAY_COLUMNS and "visit" not in needs.marks
+    is_daily = filters.where and set(filters.where.columns) <= DAY_COLUMNS
     return Period(since, until, partial(Filters(where=filters.where).choose, rules=rules) if is_daily else None)
 
 

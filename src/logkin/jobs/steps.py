@@ -45,7 +45,7 @@ def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
 
 def finish(needs: Needs, rules: Rules, site: Site, busy: Sequence[str], hits: Hits) -> Hits:
     """Add what needs the site or an address's other hits, apply the filters that have waited, and mask."""
-    wants, rules = needs.wants, replace(rules, sites=site.domains)
+    wants, rules = needs.wants, replace(rules, sites=site.domains, own_addresses=site.addresses)
     before_visits, after_visits = needs.late.parted(needs.of_visits)
     hits = _with_verdicts(needs, rules, site, hits.hand_over())
     hits = before_visits.choose(hits, rules)

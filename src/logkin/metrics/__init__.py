@@ -84,7 +84,7 @@ REQUESTS = Part("_requests", "count")
 # For each field, the hits whose logs have it. These are measured only if some input may lack the field.
 SUPPORT = {field: Part(f"_with_{field}", "count", over=flag) for field, flag in LOGS.items()}
 VISITORS = (*CLIENT, "is_page_view", "_is_visitors_view", "_client", "_of_visitor")
-VISITS = (*VISITORS, "time", "_entry")
+VISITS = (*VISITORS, "time", "_is_post", "_entry")
 ERRORS = Part("_errors", "count", over="_failed")
 ENTRIES, BOUNCES = Part("_entries", "count", over="_entry"), Part("_bounces", "count", over="_bounce")
 METRICS = {

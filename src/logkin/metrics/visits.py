@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from logkin.columns import column, lineage
+from logkin.columns import lineage
+from logkin.columns.visit import MADE_FROM
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags, fold, gather, gather_flags, latest_events, order_by, rows_where, tally
+from logkin.hits.arrays import Flags, gather, gather_flags, latest_events, order_by, rows_where, tally
 from logkin.hits.grouping import Groups
 from logkin.kernels.declare import Codes, Numbers
 from logkin.lazy import lazy
@@ -58,7 +59,7 @@ class Visits:
         """Of the visits, from 0 on."""
         return np.cumsum(self.starts, dtype=np.uint32) - np.uint32(1)
 
-    def spread(self, of_views: Codes, outside: int) -> Codes:
+    def spread(self, of_views: Codes, outside: int | np.uint32) -> Codes:
         """For each hit the code of its latest page view."""
         return gather(np.insert(of_views, 0, outside), self.latest)
 
@@ -79,20 +80,20 @@ def visit_marks(hits: Hits, needs: Collection[str], tie_breaks: Sequence[str]) -
         codes = visits.spread(visits.numbers, count)
         marks["_visit"] = Groups(codes, count + 1).column()
         marks["_in_visit"] = marks["_visit"].map(lambda numbers: numbers < count)
-    return marks | {name: _visit_column(name, hits, visits) for name in needs if column(name).step == "visits"}
+    return marks | {name: _visit_column(name, hits, visits) for name in needs if name in MADE_FROM}
 
 
 def _visit_column(name: str, hits: Hits, visits: Visits) -> Coded:
-    source = hits[column(name).needs[-1]].take(visits.rows)
+    source = hits[MADE_FROM[name]].take(visits.rows)
     if name == "visit":  # the least place, since two page views may be alike in all else
-        places = fold(visits.numbers, len(source) or 1, source.series().to_numpy(), "min")
+        places = np.minimum.reduceat(source.series().to_numpy(), rows_where(visits.starts))
         source = Coded(pl.Series(places), visits.numbers)
-    codes, none = source.places, len(source.values)
+    codes, none = source.places, np.uint32(len(source.values))  # the dictionary gets a null at its end
     if name == "previous_path":
         of_hits = visits.spread(codes, none)
         of_hits[visits.rows] = np.where(visits.starts, none, np.roll(codes, 1))
     elif name == "next_path":
-        of_hits = visits.spread(np.where(visits.ends, np.uint32(none), np.roll(codes, -1)), none)
+        of_hits = visits.spread(np.where(visits.ends, none, np.roll(codes, -1)), none)
     else:
         of_visits = codes[visits.ends if name == "exit_path" else visits.starts]
         of_hits = visits.spread(gather(of_visits, visits.numbers), none)
@@ -107,7 +108,12 @@ def _visits(hits: Hits, tie_breaks: Sequence[str]) -> Visits:
     starts = np.ones(len(views), np.bool_)
     starts[1:] = (viewers[1:] != viewers[:-1]) | (waits > VISIT_GAP)
     times = hits["time"].series().to_physical().to_numpy()
-    latest = latest_events(clients.keys, times, tally(viewers, clients.size), times[views], VISIT_GAP)
+    events = tally(viewers, clients.size), times[views], VISIT_GAP
+    latest = latest_events(clients.keys, times, *events)
+    # Within one second, a page's assets come after it, but a form's POST comes before the page that answers it.
+    posts = rows_where(hits["_is_post"].flags())
+    earlier = latest_events(gather(clients.keys, posts), times[posts] - 1, *events)
+    latest[posts] = np.where(earlier, earlier, latest[posts])
     latest[views] = np.arange(1, len(views) + 1)
     return Visits(views, starts, latest)
 

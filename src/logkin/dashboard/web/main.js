@@ -1,7 +1,7 @@
 // The view, which lives in the URL's fragment, and the controls that change it.
 
 const HEADLINE = ["visitors", "visits", "page_views", "requests", "errors", "bytes"];
-const SECONDARY = ["confirmed_visitors", "bot_requests", "ips", "p50_ms", "p95_ms", "p99_ms"];
+const SECONDARY = ["confirmed_visitors", "set_aside", "bot_requests", "server_errors", "ips", "p50_ms", "p95_ms", "p99_ms"];
 const MOST_HOURLY_DAYS = 92;
 
 function parseDay(text) {
