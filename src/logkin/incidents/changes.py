@@ -14,6 +14,7 @@ from logkin.incidents.timeline import DAY, Floats, Timeline
 from logkin.kernels.declare import Numbers
 
 RATIO = 1.4  # a change is by this factor or more
+JUMP = 1.3
 LEAST = {"requests": 50, "page_views": 30, "errors": 20, "server_errors": 10, "p95_ms": 15, "bytes": 100}  # requests
 DEVIATIONS, TAIL = 5.5, 8  # how far past the bulk of the noise, and past its usual peaks
 LONGEST_WINDOW = 2048
@@ -110,7 +111,8 @@ def _found(course: Course, timeline: Timeline, knows_rhythm: bool) -> list[Chang
         for change in changes
         if change.is_marked
         and not _recurs(course, change, burst, timeline.clock)
-        and (knows_rhythm or _is_abrupt(course, change, timeline.clock))
+        and _is_abrupt(course, change, timeline.clock, knows_rhythm)
+        and (knows_rhythm or not _may_be_night(change, timeline.clock))
         and (course.metric != "bytes" or _is_more_than_a_download(change, timeline))
     ]
 
@@ -180,19 +182,35 @@ def _strongest(course: Course, burst: float) -> Iterator[Change]:
 
 
 def _bounds(values: Floats, usual: Floats, start: int, end: int) -> tuple[int, int]:
-    """The minutes around a window that most likely share its rate: the run with the greatest sum of evidence."""
-    inside = slice(start, end)
-    for _ in range(4):
-        around = slice(max(2 * start - end - 2, 0), 2 * end - start + 2)
-        before = usual[around] + 0.01
-        ratio = max(values[start:end].sum() / (usual[start:end] + 0.01).sum(), 0.01)
-        evidence = _sums(values[around] * np.log(ratio) - before * (ratio - 1))
-        last = int((evidence - np.minimum.accumulate(evidence)).argmax())
-        bounds = around.start + int(evidence[: last + 1].argmin()), around.start + last
-        if bounds == (start, end) or not (bounds[0] < inside.stop and inside.start < bounds[1]):
+    """The run of minutes around a window that is, on the whole, nearer to the window's rate than to the usual one.
+
+    If it has a long lull, it is two changes, and this is the greater.
+    """
+    window, room = range(start, end), range(len(values))
+    for _ in range(6):
+        ratio = values[start:end].sum() / (usual[start:end] + 0.01).sum()
+        first = max(2 * start - end - 2, room.start)
+        around = slice(first, min(2 * end - start + 2, room.stop))
+        evidence = np.sign(ratio - 1) * (values[around] - (usual[around] + 0.01) * (ratio + 1) / 2)
+        begins, ends = _best_run(evidence)
+        lull_begins, lull_ends = (begins + place for place in _best_run(-evidence[begins:ends]))
+        if lull_ends - lull_begins >= max((ends - begins) / 3, 10):
+            if evidence[begins:lull_begins].sum() >= evidence[lull_ends:ends].sum():
+                ends, room = lull_begins, range(room.start, first + lull_ends)
+            else:
+                begins, room = lull_ends, range(first + lull_begins, room.stop)
+        found = first + begins, first + ends
+        if found == (start, end) or not (found[0] < window.stop and window.start < found[1] and begins < ends):
             break
-        start, end = bounds
+        start, end = found
     return start, end
+
+
+def _best_run(evidence: Floats) -> tuple[int, int]:
+    """The one with the greatest sum."""
+    sums = _sums(evidence)
+    end = int((sums - np.minimum.accumulate(sums)).argmax())
+    return int(sums[: end + 1].argmin()), end
 
 
 def _joined(course: Course, changes: list[Change]) -> list[Change]:
@@ -219,34 +237,48 @@ def _as_gap(course: Course, change: Change) -> Change:
 
 def _recurs(course: Course, change: Change, burst: float, clock: Numbers) -> bool:
     """Whether most days have it: of all nearby, of its sort, or of its weekday. A backup is no incident."""
-    slack = 5 if change.sign > 0 else 0
-    start, end, days = change.start - slack, change.end + slack, np.arange(-21, 22)
+    slack, days = 5 if change.sign > 0 else 0, np.arange(-21, 22)
+    length = change.end - change.start + 2 * slack
     # The same time on the clock, which daylight saving moves.
     starts = np.searchsorted(np.maximum.accumulate(clock), clock[change.start] + days * DAY) - slack
-    is_there = (starts > 0) & (starts + end - start <= len(clock)) & (abs(days) * DAY >= end - start)
-    days, starts = days[is_there], starts[is_there]
-    observed, usual = (sums[starts + end - start] - sums[starts] for sums in map(_sums, (course.values, course.usual)))
-    own = _excess(np.array(change.observed), np.array(change.expected), burst)
-    has_it = _excess(observed, usual, burst) / own >= 0.4
+    is_there = (starts > 0) & (starts + length <= len(clock)) & (abs(days) * DAY >= length)
+    days, starts = days[is_there], np.append(starts[is_there], change.start - slack)
+    sums = _sums(course.values), _sums(course.usual)
+
+    def excess(shift: int) -> Floats:
+        first, last = (np.clip(starts + shift + more, 0, len(clock)) for more in (0, length))
+        return _excess(sums[0][last] - sums[0][first], sums[1][last] - sums[1][first], burst)
+
+    # Against its own surroundings, so that a long incident on another day is not taken for the same thing.
+    standing = change.sign * (excess(0) - (excess(-length) + excess(length)) / 2)
+    has_it = (standing[:-1] >= 0.4 * standing[-1]) & (standing[:-1] <= 3 * standing[-1])
     today, is_near = clock[change.start] // DAY, abs(days) <= 7
     is_alike = is_weekend(today + days) == is_weekend(np.array(today))
     return any(peers.any() and has_it[peers].mean() > 0.5 for peers in (is_near, is_near & is_alike, days % 7 == 0))
 
 
-def _is_abrupt(course: Course, change: Change, clock: Numbers) -> bool:
-    """In a short log, a morning's rise and a night cannot be told from incidents in any other way."""
-    length = change.end - change.start
-    hour = clock[change.start + length // 2] % DAY // 60
-    if change.sign < 0 and not change.is_gap and length > 2 * 60 and (hour >= 22 or hour < 8):
-        return False
-    reach = int(np.clip(length, 10, 60))
-    sides = (course.values[max(change.start - reach, 0) : change.start], course.values[change.end : change.end + reach])
-    rate = change.observed / length
-    return all(
-        rate >= RATIO * side.mean() if change.sign > 0 else side.mean() >= RATIO * rate
-        for side in sides
-        if len(side) >= 5
+def _is_abrupt(course: Course, change: Change, clock: Numbers, knows_rhythm: bool) -> bool:
+    """Whether the series jumps at each end where the expectation is in doubt.
+
+    In a short log that is both, as a morning's rise is unknown. Otherwise it is at midnight, where days' levels meet.
+    """
+    start, end, values = change.start, change.end, course.values
+    reach = int(np.clip(end - start, 10, 60))
+    ends = (
+        (start, values[start:end][:reach], values[max(start - reach, 0) : start]),
+        (end - 1, values[start:end][-reach:], values[end : end + reach]),
     )
+    for minute, inside, outside in ends:
+        if len(outside) >= 5 and (not knows_rhythm or (clock[minute] + 30) % DAY <= 60):
+            higher, lower = (inside, outside) if change.sign > 0 else (outside, inside)
+            if higher.mean() < JUMP * lower.mean():
+                return False
+    return True
+
+
+def _may_be_night(change: Change, clock: Numbers) -> bool:
+    hour = clock[(change.start + change.end) // 2] % DAY // 60
+    return change.sign < 0 and not change.is_gap and change.end - change.start > 2 * 60 and not 8 <= hour < 22
 
 
 def _is_more_than_a_download(change: Change, timeline: Timeline) -> bool:

@@ -103,7 +103,10 @@ def _ordinary(levels: Floats, weekend: Flags) -> Floats:
     distance = np.abs(np.log(levels / alike))
     spread = np.fmax(np.log(LEVEL_SPREAD), 5 * median(distance[:, None]).item())
     is_ordinary = (distance <= spread) | (np.abs(np.log(levels / same_weekday)) <= np.log(LEVEL_SPREAD))
-    # The only weekend of a log may be far quieter than its week.
+    # A first weekend has nothing to be like. It may be far quieter than the week, or busier if both its days are.
+    is_first = weekend & ~(is_other & (back >= 7)).any(axis=0)
+    is_plausible = (levels >= all_others / 50) & (levels <= all_others * np.where(weekend, 1.3, 4))
+    has_twin = (is_alike & (abs(back) == 1) & (abs(np.log(levels[:, None] / levels)) <= spread)).any(axis=0)
     has_peers = np.count_nonzero(is_peer, axis=0) >= 2
-    is_plausible = (levels >= all_others / 6) & (levels <= all_others * np.where(weekend, 2, 4))
-    return np.where(has_peers, np.where(is_ordinary, levels, alike), np.where(is_plausible, levels, all_others))
+    is_ordinary |= (is_first | ~has_peers) & (is_plausible | has_twin)
+    return np.where(is_ordinary | ~is_peer.any(axis=0), levels, alike)
