@@ -252,6 +252,22 @@ def cluster():
     subprocess.run([PYTHON, "-m", "bench.shuffle", need("usual")], check=True, stderr=subprocess.DEVNULL)
 
 
+def verdicts():
+    if not (ROOT.parent / "shared/data").is_dir():
+        print("The verdicts need the public logs in ../shared/data.")
+        return
+    subprocess.run([PYTHON, "-m", "bench.verdicts"], check=True)
+
+
+def incidents():
+    """The rules were tuned on the seeds below 100."""
+    subprocess.run([PYTHON, "-m", "bench.incidents", "1000", "50"], check=True)
+    log, eventful = need("usual"), need("eventful")
+    for name, path in {"the usual log": log, "with incidents": eventful}.items():
+        report, explain = (logkin(f"{job}, {name}", job, path) for job in ("report", "explain"))
+        target("times a report", explain.seconds / report.seconds, most=1.5)
+
+
 def hdfs():
     if not (root := os.environ.get("LOGKIN_TEST_HDFS")):
         print("HDFS needs a cluster, named in LOGKIN_TEST_HDFS.")
@@ -265,7 +281,8 @@ def hdfs():
     subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
 
 
-SECTIONS = {one.__name__: one for one in (logs, core, friends, formats, store, outputs, unusual, scale, cluster, hdfs)}
+ALL = (logs, core, verdicts, incidents, friends, formats, store, outputs, unusual, scale, cluster, hdfs)
+SECTIONS = {one.__name__: one for one in ALL}
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)

@@ -85,9 +85,9 @@ def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
 
 
 def _tag_name(hits: pl.DataFrame, _: Rules) -> pl.Series:
-    """An email address is no source, whatever its domain."""
+    """Of a tag that is a domain. An email address is no source."""
     tags = hits["utm_source"].str.to_lowercase().replace(ASSISTANT_TAGS)
-    return only_where(tags, ~tags.str.contains("@", literal=True), known_source)
+    return only_where(tags, tags.str.contains(r"^[^@]*\.[^@]*$"), known_source)
 
 
 def _tag_channel(*_: object) -> pl.Expr:

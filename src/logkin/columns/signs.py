@@ -92,7 +92,7 @@ COLUMNS = (
     Column("_target", TARGET, "", ("_lower_path", "query"), _target),
     # These tell paths and URLs apart, where their text would be carried to disk and back for nothing.
     Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),
-    Column("_url_key", pl.UInt64, "", ("url",), lambda *_: pl.col("url").hash()),
+    Column("_url_key", pl.UInt64, "", ("_path_key", "query"), lambda *_: pl.col("_path_key") ^ pl.col("query").hash()),
     Column("_has_url", pl.Boolean, "", ("url",), lambda *_: pl.col("url").is_not_null()),
     Column("_has_query", pl.Boolean, "", ("query",), lambda *_: pl.col("query").is_not_null()),
     Column("_outside_origin", ORIGIN, "", ("referrer_domain", "_referrer_name", "_is_own_address"), _outside_origin),

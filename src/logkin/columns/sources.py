@@ -130,4 +130,4 @@ def known_source(domains: pl.Series) -> pl.Series:
         known = distinct.str.contains("|".join(NAMES.values()))
         return only_where(distinct, known, lambda some: pl.select(first_match(pl.lit(some), NAMES)).to_series())
 
-    return on_distinct(domains, name)
+    return on_distinct(domains, name) if domains.count() else domains

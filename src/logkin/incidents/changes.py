@@ -12,6 +12,7 @@ from logkin.hits.arrays import Flags
 from logkin.incidents.expectation import expected, has_rhythm, is_weekend
 from logkin.incidents.timeline import DAY, Floats, Timeline
 from logkin.kernels.declare import Numbers
+from logkin.lazy import lazy
 
 RATIO = 1.4  # a change is by this factor or more
 JUMP = 1.3
@@ -60,6 +61,14 @@ class Course:
     def of(metric: str, timeline: Timeline, known: Flags) -> "Course":
         values = timeline.series[metric]
         return Course(metric, values, expected(values, known, timeline.clock))
+
+    @lazy
+    def sums(self) -> tuple[Floats, Floats]:
+        return _sums(self.values), _sums(self.usual)
+
+    @lazy
+    def silences(self) -> tuple[Numbers, Numbers]:
+        return _silences(self.values)
 
     def change(self, start: int, end: int) -> Change:
         return Change(self.metric, start, end, float(self.values[start:end].sum()), float(self.usual[start:end].sum()))
@@ -119,7 +128,7 @@ def _found(course: Course, timeline: Timeline, knows_rhythm: bool) -> list[Chang
 
 def _burst(course: Course) -> float:
     """How many requests come together, as a page's do with its assets: the variance for each one expected."""
-    observed, usual = (np.diff(_sums(one)[::10]) for one in (course.values, course.usual))
+    observed, usual = (np.diff(sums[::10]) for sums in course.sums)
     if len(observed) < 6:
         return 1
     low, high = np.quantile((observed - usual) / np.sqrt(usual + 1), [0.25, 0.75])
@@ -133,7 +142,7 @@ def _excess(observed: Floats, usual: Floats, burst: float) -> Floats:
 
 def _windows(course: Course, burst: float) -> tuple[Numbers, Numbers, Floats]:
     """The starts and ends of the windows that stand out, and the excess that each had to pass: negative for a drop."""
-    sums, usual_sums, count = _sums(course.values), _sums(course.usual), len(course.values)
+    (sums, usual_sums), count = course.sums, len(course.values)
     found, deviation = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))], 0.5  # that of a Poisson count
     for length in 2 ** np.arange(int(min(count / 2, LONGEST_WINDOW)).bit_length()):
         step = max(length // 4, 1)
@@ -165,7 +174,7 @@ def _center_and_spread(values: Floats) -> tuple[float, float]:
 
 def _strongest(course: Course, burst: float) -> Iterator[Change]:
     """The strongest change, and then the strongest of what is left without it."""
-    (starts, ends, bars), rest, usual_sums = _windows(course, burst), course.values.copy(), _sums(course.usual)
+    (starts, ends, bars), rest, usual_sums = _windows(course, burst), course.values.copy(), course.sums[1]
     usual = usual_sums[ends] - usual_sums[starts]
     for _ in range(MOST if len(starts) else 0):
         sums = _sums(rest)
@@ -228,7 +237,7 @@ def _joined(course: Course, changes: list[Change]) -> list[Change]:
 
 def _as_gap(course: Course, change: Change) -> Change:
     """A drop that is nearly all one silence is that silence."""
-    starts, ends = _silences(course.values)
+    starts, ends = course.silences
     shared = np.minimum(ends, change.end) - np.maximum(starts, change.start)
     if change.sign > 0 or not len(shared) or shared.max() < 0.8 * (change.end - change.start):
         return change
@@ -240,10 +249,10 @@ def _recurs(course: Course, change: Change, burst: float, clock: Numbers) -> boo
     slack, days = 5 if change.sign > 0 else 0, np.arange(-21, 22)
     length = change.end - change.start + 2 * slack
     # The same time on the clock, which daylight saving moves.
-    starts = np.searchsorted(np.maximum.accumulate(clock), clock[change.start] + days * DAY) - slack
+    starts = np.searchsorted(clock, clock[change.start] + days * DAY) - slack
     is_there = (starts > 0) & (starts + length <= len(clock)) & (abs(days) * DAY >= length)
     days, starts = days[is_there], np.append(starts[is_there], change.start - slack)
-    sums = _sums(course.values), _sums(course.usual)
+    sums = course.sums
 
     def excess(shift: int) -> Floats:
         first, last = (np.clip(starts + shift + more, 0, len(clock)) for more in (0, length))

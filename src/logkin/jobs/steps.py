@@ -37,10 +37,14 @@ def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
         of_views = derive(_as_page_views_have(hits, parsed_needs(costly)), costly, rules)
         hits = hits.with_columns(of_views.select(costly).columns)
     hits = hits.select([*names, *given])
-    hits = _compact(fused(hits, FEW_VALUED) if needs.judges else hits)
-    shown = derive(hits, needs.evidence, rules)
-    evidence = evidence_of(shown, of_domains=needs.infers_domains, of_habits=needs.judges)
-    return hits.select([*described_for(needs.finished, needs.given), *given]), evidence
+    hits = fused(hits, FEW_VALUED) if needs.judges else hits
+    return both(
+        lambda: _compact(hits.select([*described_for(needs.finished, needs.given), *given])),
+        lambda: evidence_of(
+            derive(hits, needs.evidence, rules), of_domains=needs.infers_domains, of_habits=needs.judges
+        ),
+        len(hits),
+    )
 
 
 def finish(needs: Needs, rules: Rules, site: Site, busy: Sequence[str], hits: Hits) -> Hits:
