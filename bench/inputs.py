@@ -79,6 +79,16 @@ def line(layout):
     return pl.concat_str(FIELDS[piece] if index % 2 else pl.lit(piece) for index, piece in enumerate(pieces))
 
 
+def with_incidents(hits):
+    """Four floods of half an hour, and four bad deploys of three hours."""
+    day, hour = pl.col("time").dt.day(), pl.col("time").dt.hour()
+    flooded = hits.filter(day % 7 == 3, day < 28, hour == 8 + day // 2, pl.col("time").dt.minute() < 30)
+    flood = flooded.with_columns(ip=pl.lit("203.0.113.7"), url=pl.lit("/"), referrer=pl.lit("-"))
+    fails = (day % 7 == 5) & (hour - 6 - day // 2).is_between(0, 2) & pl.col("url").str.starts_with("/shop/")
+    hits = hits.with_columns(pl.when(fails).then(502).otherwise("status").alias("status"))
+    return pl.concat([hits, *[flood] * 3]).sort("time", maintain_order=True)
+
+
 def make(folder, name, path):
     kind, _, variant = name.partition("-")
     if kind == "graph":
@@ -101,6 +111,8 @@ def make(folder, name, path):
         with path.open("wb") as file:
             for month in range(int(kind[1:])):
                 weblog.write(weblog.hits(USUAL, seed=10 + month, first_day=30 * month), weblog.combined(), file)
+    elif kind == "eventful":
+        weblog.write(with_incidents(weblog.hits(USUAL)), weblog.combined(), path)
     elif variant == "files":
         path.mkdir()
         for index, part in enumerate(weblog.hits(USUAL).select(weblog.combined()).iter_slices(USUAL // 5000)):

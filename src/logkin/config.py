@@ -61,7 +61,7 @@ def distrust(path: str) -> str | None:
 
 def _checked(path: str, name: str, value: object) -> str | list[str]:
     """A database's path counts from the file's own folder."""
-    values = value if isinstance(value, list) and name in REPEATABLE else [value]
+    values: list[Any] = value if isinstance(value, list) and name in REPEATABLE else [value]
     if not all(isinstance(one, str) for one in values):
         raise UsageError(
             f"{name} in {path} must be text in quotes{', or a list of such' if name in REPEATABLE else ''}."

@@ -9,6 +9,7 @@ from logkin.dashboard import page as page_module
 from logkin.dashboard.panels import PANELS
 from tests.dashboard.conditions import WHERE
 from tests.files.formulas import IN_CSV, hits_with_agents
+from tests.incidents.test_explain import botnet, steady
 from tests.logs import TIMED, hit, traffic
 
 ROWS = """(card) => [...card.querySelectorAll("tbody tr")].map((row) =>
@@ -133,6 +134,11 @@ def test_a_table_sorts_searches_and_exports_from_the_keyboard(show, write):
     for bucket in ("Day", "Week", "Month", "Hour"):
         page.get_by_role("button", name=bucket, exact=True).click()
         page.wait_for_selector(f"#chart-title:has-text('by {bucket.lower()}')")
+
+
+def test_incidents_are_listed_and_their_causes_stay_text(show, write):
+    page = show(write(*steady(), *botnet(url="/<img/src=x/onerror=alert(1)>")))
+    assert page.locator(".incidents code").all_inner_texts() == ["path = '/<img/src=x/onerror=alert(1)>'"]
 
 
 def test_an_export_keeps_formulas_inert_as_the_command_does(show, write):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import logkin
+from logkin.columns import COLUMNS
 from tests.copies.servers import readers
 from tests.copies.servers import text as lines_of
 from tests.logs import TIMED, hit, run, traffic
@@ -169,3 +170,14 @@ def test_remove_undoes_only_what_a_wrong_join_has_added(store, write):
     assert logkin.store.remove(store, joined) == 50
     assert logkin.ingest(store, good).row(0) == (0, 100)
     assert logkin.ingest(store, joined).row(0) == (50, 150)
+
+
+def test_an_own_field_outlives_a_new_column_of_its_name(write, tmp_path, monkeypatch):
+    store, layout = tmp_path / "store", '$remote_addr [$time_local] "$request" $status $network'
+    lines = [f'192.0.2.1 [02/Mar/2026:10:00:0{n} +0000] "GET / HTTP/1.1" 200 net{n}' for n in range(2)]
+    with monkeypatch.context() as earlier_release:
+        earlier_release.delitem(COLUMNS, "network")
+        logkin.ingest(store, write(lines[0]), log_format=layout)
+    assert logkin.clean(store, fields="network,log_network").rows() == [("192.0.2.0/24", "net0")]
+    logkin.ingest(store, write(*lines))
+    assert logkin.clean(store, fields="log_network").rows() == [("net0",), ("net1",)]

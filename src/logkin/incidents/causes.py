@@ -121,7 +121,7 @@ def with_statuses(contrast: Contrast, cause: Cause | None) -> Cause | None:
     rows, status = contrast.rows(terms), contrast.hits["status"]
     if cause and contrast.change[rows].sum() >= GOOD * contrast.chosen[rows].sum():
         return cause
-    parts = np.bincount(status.places[rows], contrast.change[rows], len(status.values))
+    parts = np.bincount(status.places[rows], contrast.change[rows], len(status.values)).astype(np.float64)
     order = _largest(parts, status.values, MOST_VALUES)
     needed = order[: int(np.searchsorted(parts[order].cumsum(), 0.95 * parts.sum())) + 1]
     terms = (*terms, Term("status", tuple(sorted(status.values.gather(needed)))))

@@ -1,7 +1,7 @@
 """The hits of each change, beside those of calm times like it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,9 +14,9 @@ from logkin.hits import Hits, concat
 from logkin.hits.arrays import Flags, rows_where
 from logkin.hits.grouping import hash_rows
 from logkin.incidents.causes import COSTS, SECTION, Contrast
-from logkin.incidents.changes import Change
+from logkin.incidents.course import Change
 from logkin.incidents.expectation import has_rhythm, is_weekend
-from logkin.incidents.timeline import DAY, Floats, Timeline
+from logkin.incidents.timeline import DAY, RATES, Floats, Timeline
 from logkin.kernels.declare import Numbers
 from logkin.metrics.measure import Partitions, each_partition
 
@@ -24,7 +24,6 @@ CALM_REQUESTS = 3000  # are enough to show the usual mix
 MOST_HITS = 2_000_000  # past these, one in so many is looked at
 COLUMNS = ("ip", "path", "method", "status", "user_agent", "referrer_domain", "source", "host")
 WEIGHED_BY = ("time", "_minute", "bytes", "is_page_view", "_bucket", "_pace")
-RATES = ("errors", "server_errors", "p95_ms")  # they can change while the requests stay the same
 
 
 def calm_minutes(change: Change, timeline: Timeline, calm: Flags) -> Numbers:
@@ -78,7 +77,9 @@ class Sample:
             return None
         parts = change.sign * (observed - usual) / size
         if change.metric in RATES and change.sign > 0:
-            return Contrast(hits, parts, _scaled(1.0 * ~is_inside, 1), is_inside * observed.max() / size, 0.3)
+            return Contrast(
+                hits, parts, _scaled((~is_inside).astype(np.float64), 1), is_inside * observed.max() / size, 0.3
+            )
         return Contrast(hits, parts, _scaled(usual, 1), (observed if change.sign > 0 else usual) / size, 1)
 
     def _weights(self, metric: str, hits: Hits) -> Floats:
@@ -104,7 +105,7 @@ def _scaled(weights: Floats, total: float) -> Floats:
     return weights * (total / weights.sum()) if weights.any() else weights
 
 
-def _is_among(hits: Hits, minutes: Sequence[int] | Numbers) -> Flags:
+def _is_among(hits: Hits, minutes: Numbers) -> Flags:
     return hits["_minute"].map(lambda numbers: numbers.is_in(pl.Series(minutes, dtype=pl.Int32).implode())).flags()
 
 

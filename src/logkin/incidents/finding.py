@@ -13,9 +13,11 @@ from logkin.columns.column import Rules
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags
 from logkin.incidents.causes import COSTS, ENOUGH, MOST_COLUMNS, Cause, Contrast, cause_of, with_statuses
-from logkin.incidents.changes import LEAST, Change, Course, changes_in, covered, sudden_silences
-from logkin.incidents.contrasts import RATES, Sample, calm_minutes
-from logkin.incidents.timeline import WATCHED, Floats, Timeline
+from logkin.incidents.changes import changes_in, covered, sudden_silences
+from logkin.incidents.contrasts import Sample, calm_minutes
+from logkin.incidents.course import LEAST, Change, Course
+from logkin.incidents.timeline import RATES, WATCHED, Floats, Timeline
+from logkin.kernels.declare import Numbers
 from logkin.metrics.measure import Partitions
 from logkin.zones import INSTANT
 
@@ -187,10 +189,10 @@ def _accounts_for(
     return not terms and not cause(change)
 
 
-def _figures(change: Change, sample: Sample, calm: Sequence[int]) -> tuple[float, float]:
+def _figures(change: Change, sample: Sample, calm: Numbers) -> tuple[float, float]:
     """The observed and the expected, in the metric's own unit."""
     if change.metric == "p95_ms":
-        minutes = (np.arange(change.start, change.end), np.array(calm, np.int64))
+        minutes = (np.arange(change.start, change.end), calm)
         observed, usual = (_p95(sample.hits["_bucket"].series().filter(sample.during(some))) for some in minutes)
         return observed, usual
     unit = sample.timeline.usual_size if change.metric == "bytes" else 1

@@ -23,6 +23,7 @@ SLOW = 1.5  # times the usual p95
 COUNTED = ("requests", "server_errors", "errors", "page_views", "bytes")
 # In the order in which they head an incident.
 WATCHED = ("requests", "server_errors", "errors", "page_views", "p95_ms", "bytes")
+RATES = ("errors", "server_errors", "p95_ms")  # they can change while the requests stay the same
 QUERIES = {
     "minutes": Query(("_minute",), (*COUNTED, "_largest")),
     "paces": Query(("_minute", "_pace"), where=(Condition.of(pl.col("_timed")),)),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from logkin.columns import own_column
 from logkin.columns.privacy import hide_for_store
 from logkin.errors import LogkinError, UsageError
 from logkin.files.disks import is_url
@@ -94,10 +95,16 @@ def misplaced_parts(folder: Folder, manifest: Manifest) -> list[str]:
 
 
 def migrate(change: Change) -> None:
-    """The parts of version 1 get checksums. They stay as they are, unless their text has to be masked again."""
+    """The parts of version 1 get checksums. They stay as they are, unless their text has to be masked again.
+
+    In any version, an own field whose name a column has since taken gets its prefix.
+    """
     store, manifest = str(change.folder.path), change.manifest
     if manifest.has_old_masks:
         manifest.parts = [change.write(hide_for_store(Hits.of(change.read(part))).frame()) for part in manifest.parts]
+    for place, part in enumerate(manifest.parts):
+        if renamed := {name: own_column(name) for name in part.extras if name != own_column(name)}:
+            manifest.parts[place] = change.write(change.read(part).rename(renamed))
     manifest.parts = [verified(store, part) if part.checksum is None else part for part in manifest.parts]
     manifest.version = VERSION
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
+from logkin.columns import own_column
 from logkin.columns.privacy import hide
 from logkin.files.disks import absolute
 from logkin.hits import Coded, Hits
@@ -76,7 +77,8 @@ class Slice:
         return hits.select(columns)
 
     def _stored(self, columns: Sequence[str]) -> Hits:
-        stored = {name: name if name in FIXED else find_field(name, self.part.extras) for name in columns}
+        extras = {own_column(name): name for name in self.part.extras}
+        stored = {name: name if name in FIXED else extras.get(find_field(name, extras) or "") for name in columns}
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
         if len(self.left_out):
             rows = read_part(self.store, self.part, list(dict.fromkeys([*names, INPUT, LINE])))
@@ -105,7 +107,8 @@ class Snapshot:
 
     @property
     def extras(self) -> list[str]:
-        return list(dict.fromkeys(name for part in self.manifest.parts for name in part.extras))
+        """An earlier release may have stored an own field under a name that a column has since taken."""
+        return list(dict.fromkeys(own_column(name) for part in self.manifest.parts for name in part.extras))
 
     @property
     def formats(self) -> list[str]:

@@ -157,7 +157,7 @@ def _chosen(change: Change, typed: str) -> Input:
     listing = f"`logkin store info {change.folder.path} --inputs` lists them"
     if os.path.isfile(typed):
         register, (source,) = Register(change.manifest, change.read), find_sources([typed])
-        content = Content(Log(source, register.parsing_for(source, {})), change.manifest.anonymized)
+        content = Content(Log(source, register.parsing_for(source, {}, Parsing())), change.manifest.anonymized)
         if match := register.match(content):
             return match.known
     found = [one for one in inputs if typed == str(one.id)] or [one for one in inputs if one.name == base_name(typed)]
