@@ -13,6 +13,7 @@ from logkin.zones import Zone
 SPAN = r"(\d{1,12})(mo|[smhdwy])"
 OF_TODAY = r"(today|yesterday)?[ T]?(?:(\d\d?):(\d\d)(?::(\d\d))?)?"
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "mo": 31 * 86400, "y": 366 * 86400}
+EARLIEST = datetime(4, 1, 1, tzinfo=UTC)
 LONGEST = 2000 * SECONDS["y"]
 
 
@@ -31,13 +32,22 @@ class Span:
     def __str__(self) -> str:
         return f"{self.number}{self.unit}"
 
+    @property
+    def back(self) -> "Span":
+        return Span(-self.number, self.unit)
+
+    @property
+    def seconds(self) -> int:
+        """At the most."""
+        return self.number * SECONDS[self.unit]
+
     def after(self, instant: pl.Expr, zone: Zone) -> pl.Expr:
         if self.unit in ("s", "m", "h"):
-            return instant + timedelta(seconds=self.number * SECONDS[self.unit])
+            return instant + timedelta(seconds=self.seconds)
         return zone.instant(zone.clock(instant).dt.offset_by(str(self)))
 
     def before(self, moment: datetime, zone: Zone) -> datetime:
-        earlier: datetime = pl.select(Span(-self.number, self.unit).after(pl.lit(moment), zone)).item()
+        earlier: datetime = pl.select(pl.max_horizontal(self.back.after(pl.lit(moment), zone), EARLIEST)).item()
         return earlier
 
 

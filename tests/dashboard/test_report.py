@@ -81,3 +81,9 @@ def test_a_report_beside_its_logs_can_be_made_again(write, tmp_path):
     for _ in range(2):
         run("report", tmp_path, "-o", tmp_path / "report.html")
     assert "1 kept" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_page_of_a_log_whose_clock_changes(write, tmp_path):
+    log = write(hit(at="25/Oct/2026:01:00:00 +0200"), hit(at="25/Oct/2026:05:00:00 +0100"))
+    logkin.report(log, output=tmp_path / "report.html", panel="hour")
+    assert "2026-10-25T05:00:00+01:00" in (tmp_path / "report.html").read_text("utf-8")

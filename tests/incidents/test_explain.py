@@ -126,7 +126,7 @@ def botnet(**fields):
     return [line.replace(FLOODER, f"45.{n % 200}.{n // 200}.9") for n, line in enumerate(flood(**fields))]
 
 
-@pytest.mark.parametrize("path", ["/it's", "/$(id)`id`!", "/a\\\\b%20_", "/数据"])
+@pytest.mark.parametrize("path", ["/it's", "/$(id)`id`!", "/a\\\\b%20_", "/数据", "/n\\x1B\\x00\u202e.+"])
 def test_the_printed_command_shows_the_requests(write, path):
     log = write(*steady(), *botnet(url=path), name="a log.log")
     text = run("explain", log, "--format", "table", "--exclude", "path=/post/1").stdout
@@ -140,9 +140,27 @@ def test_between_explains_a_chosen_period(write):
     rows = logkin.explain(log, between=["11:50", "12:20"]).select("observed", "expected", "cause").rows()
     assert rows == [(1300, 300, f"ip = '{FLOODER}'")]
     assert "nothing unusual" in run("explain", log, "--between", "10:10", "10:40", "--format", "table").stdout
-    for period, message in {("12:20", "11:50"): "ends before", ("2020-01-01", "2020-01-02"): "outside"}.items():
+    for period, message in {
+        ("2026-03-02 12:20", "11:50"): "ends before",
+        ("10:00", "13:59"): "too little",
+        ("2020-01-01", "2020-01-02"): "outside",
+    }.items():
         with pytest.raises(logkin.UsageError, match=message):
             logkin.explain(log, between=period)
+
+
+def test_a_chosen_day_is_held_against_the_other_days():
+    found = explained(site_with(DAILY[: 3 * bench.DAY]), between=["2026-03-03", "2026-03-03"]).row(0, named=True)
+    assert (found["cause"], found["expected"]) == (None, pytest.approx(DAILY[: bench.DAY].sum(), rel=0.05))
+
+
+def test_an_incident_may_fill_much_of_a_short_log():
+    site = site_with(np.full(180, 30))
+    site.alter(60, 120, everything, 1, status=bench.GONE)
+    assert explained(site)["observed"].to_list() == [0]
+    site = site_with(DAILY[: bench.DAY])
+    site.extra(600, 960, (1.5, 1.6), ip=FLOODER)
+    assert explained(site)["cause"].to_list() == [f"ip = '{FLOODER}'"]
 
 
 def test_a_sample_stands_for_a_large_period(write, monkeypatch):

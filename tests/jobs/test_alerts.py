@@ -52,6 +52,23 @@ def test_a_day_earlier_is_the_same_time_on_the_clock(write):
     assert rows.rows() == [(12, 2, 1, 1)]
 
 
+def test_a_bucket_without_a_counterpart_has_no_earlier_figure(write):
+    log = write(*(hit(at=day * DAY) for day in range(-40, 30)))
+    rows = dict(logkin.count(log, by="day", metrics="requests", compare="1mo")[:, [0, 2]].rows())
+    assert [rows[date(2026, *day)] for day in ((2, 28), (3, 28), (3, 29))] == [1, 1, None]
+    hours = write(*(hit(at=237 * DAY + hour * 3600) for hour in range(-40, 30)))  # around 25 October
+    rows = logkin.count(hours, by="hour", metrics="requests", compare="1d", tz="Europe/Paris", since="2026-10-25")
+    assert sorted(rows["requests_before"].value_counts().rows(), key=str) == [(1, len(rows) - 1), (None, 1)]
+    days = logkin.count(hours, by="day", metrics="requests", compare="1d", tz="Europe/Paris", since="2026-10-26")
+    assert days["requests_before"].to_list() == [25]
+
+
+def test_an_alert_on_what_is_not_logged_is_an_error(week_on_week):
+    assert (
+        "does not log p95_ms" in run("count", week_on_week, "--having", "p95_ms > 9", "--fail-if-any", status=1).stderr
+    )
+
+
 def test_having_looks_at_any_metric_before_the_limit(week_on_week, engine):
     options = {"by": "path", "metrics": "requests", **engine}
     assert logkin.count(week_on_week, having="error_rate > 0.5", limit=1, **options).rows() == [("/new", 1)]
@@ -87,11 +104,13 @@ def test_fill_gives_each_empty_bucket_a_row(write, engine):
     ]
     days = logkin.count(log, by="day", metrics="requests", fill=True, since="2026-03-01", until="2026-03-03", **engine)
     assert days["requests"].to_list() == [0, 2, 0]
+    minutes = logkin.count(log, by="minute", fill=True, where="minute <> '2026-03-02 10:00'", **engine)
+    assert minutes["requests"].to_list() == [0, 1]
 
 
 def test_a_log_that_has_stopped_shows_as_empty_rows(write):
     rows = logkin.count(
-        write(hit(at="01/Jan/2020:00:00:00 +0000")), by="minute", since="5m", fill=True, having="requests = 0"
+        write(hit(at="01/Jan/2020:00:00:00 +0000")), by="minute,status", since="5m", fill=True, having="requests = 0"
     )
     assert len(rows) in (5, 6)
 

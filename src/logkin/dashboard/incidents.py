@@ -24,10 +24,10 @@ def period_of(incident: Incident, zone: Zone) -> str:
 
 def what_of(incident: Incident) -> str:
     observed, expected = (_amount(incident.metric, one) for one in (incident.observed, incident.expected))
-    if incident.change.is_gap and incident.change.is_marked:
+    if incident.change.is_gap and not incident.is_ordinary:
         return f"The log has a gap, where about {expected} requests were expected."
     name = _word(incident.metric) if incident.metric in WORDS else _word(incident.metric).capitalize()
-    if not incident.change.is_marked:
+    if incident.is_ordinary:
         return f"{name}: {observed}, against about {expected} expected. That is nothing unusual."
     what = f"{name} {'rose' if incident.change.sign > 0 else 'fell'} to {observed}, from about {expected}."
     for sign, verb in ((1, "rose"), (-1, "fell")):
@@ -41,27 +41,32 @@ def why_of(incident: Incident) -> str:
     if incident.cause:
         whole = "the change" if incident.metric != "p95_ms" else "the change in slow requests"
         return f"{incident.cause.share:.0%} of {whole} is"
-    return "" if incident.change.is_gap or not incident.change.is_marked else "The change is broad: nothing stands out."
+    return "" if incident.change.is_gap or incident.is_ordinary else "The change is broad: nothing stands out."
 
 
 def told(
-    screen: Screen, incidents: Sequence[Incident], zone: Zone, command: Callable[[Incident], str] | None = None
+    screen: Screen,
+    incidents: Sequence[Incident],
+    zone: Zone,
+    command: Callable[[Incident], str] | None = None,
+    *,
+    in_full: bool = False,
 ) -> Iterator[str]:
-    """With a `command`, each also gets a chart. Lines to copy are not wrapped."""
+    """In full, each also gets a chart. Lines to copy are not wrapped."""
     if not incidents:
         yield "No incidents: nothing left its usual course."
     for number, incident in enumerate(incidents, 1):
-        yield from [""] if number > 1 and command else []
+        yield from [""] if number > 1 and in_full else []
         yield screen.paint(f"{number}. {period_of(incident, zone)}", BOLD)
         yield from screen.indented(what_of(incident))
-        yield from ("   " + line for line in (_chart(screen, incident) if command else ()))
+        yield from ("   " + line for line in (_chart(screen, incident) if in_full else ()))
         if incident.cause:
             yield f"   {why_of(incident)} {screen.paint(inert(str(incident.cause)), ACCENT)}"
         else:
             yield from screen.indented(why_of(incident))
         if command and not incident.change.is_gap:
             yield "   " + screen.paint(inert(command(incident)), DIM)
-    if incidents and command:
+    if incidents and in_full:
         yield from ("", screen.paint(f"Times are in {zone.name}.", DIM))
 
 

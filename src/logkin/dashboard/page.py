@@ -15,6 +15,7 @@ from markupsafe import Markup
 from logkin.dashboard.incidents import period_of, what_of, why_of
 from logkin.dashboard.panels import Panel
 from logkin.dashboard.summary import Summary
+from logkin.files.cells import with_text_times
 from logkin.files.packages import package_text
 from logkin.metrics import METRICS
 from logkin.metrics.measure import ROW
@@ -69,9 +70,7 @@ def _data(summary: Summary) -> dict[str, Any]:
     def panel(one: Panel) -> dict[str, Any]:
         whole = figures.panels[one.name]
         keys = whole.drop_nulls(ROW).select(one.by)
-        keys = keys.with_columns(
-            summary.zone.text(pl.selectors.datetime().as_expr()), pl.selectors.date().cast(pl.String)
-        )
+        keys = with_text_times(keys, summary.zone, None).with_columns(pl.selectors.date().cast(pl.String))
         return {
             **{name: getattr(one, name) for name in ("name", "title", "section", "by", "metrics", "note")},
             "keys": keys.rows(),

@@ -4,7 +4,8 @@ As in Adtributor, a value is judged by how much of the change it has and by how 
 beam then adds columns.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from logkin.hits import Hits
 from logkin.hits.arrays import Flags, gather_flags, numbered, rows_where
 from logkin.incidents.timeline import Floats
 from logkin.kernels.declare import Codes
+from logkin.notices import CONTROL_CHARACTER, inert
 
 SECTION = "_section"  # a path's first folder
 # What each column costs. Of conditions that choose the same requests, the cheapest tells a reader most.
@@ -34,7 +36,7 @@ COSTS = {
 }
 FURTHER_VALUE, FURTHER_COLUMN, NULL = 0.02, 0.04, 0.15
 MOST_VALUES, MOST_COLUMNS, BEAM = 5, 3, 3
-LONGEST_VALUE = 400
+LONGEST_VALUE = 2000
 ENOUGH, GOOD = 0.5, 0.9  # of the change: for a cause to stand out, and to look no further
 
 
@@ -44,17 +46,27 @@ class Term:
     values: tuple[str | int | None, ...]
 
     def __str__(self) -> str:
-        literals = [
-            str(one) if isinstance(one, int) else "'" + str(one).replace("'", "''") + "'" for one in self.values
-        ]
+        literals = [str(one) if isinstance(one, int) else _quoted(str(one)) for one in self.values]
         if self.values == (None,):
             return f"{self.column} IS NULL"
+        if any(inert(str(one)) != str(one) for one in self.values):  # no terminal or shell may get such characters
+            choices = "|".join(re.sub(CONTROL_CHARACTER, _in_hex, pl.escape_regex(str(one))) for one in self.values)
+            column, end = ("path", "") if self.column == SECTION else (self.column, "$")
+            return f"{column} ~ {_quoted(f'^(?:{choices}){end}')}"
         if self.column == SECTION:
             return f"STARTS_WITH(path, {literals[0]})"
         return f"{self.column} IN ({', '.join(literals)})" if literals[1:] else f"{self.column} = {literals[0]}"
 
     def flags(self, hits: Hits) -> Flags:
         return hits[self.column].map(lambda values: values.is_in(self.values, nulls_equal=True)).flags()
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _in_hex(character: re.Match[str]) -> str:
+    return f"\\x{{{ord(character[0]):x}}}"
 
 
 @dataclass(frozen=True)
@@ -75,6 +87,7 @@ class Contrast:
     usual: Floats  # its part in the usual traffic. They sum to 1
     chosen: Floats  # what a condition that takes it must answer for, in the unit of `change`
     strictness: float  # how much it counts against a condition that it also takes requests that are as usual
+    own_domains: Collection[str]  # they refer all who read on, whatever brought them
 
     def share(self, terms: Sequence[Term]) -> float:
         return float(self.change[self.rows(terms)].sum())
@@ -93,13 +106,18 @@ class _Candidate:
     reach: float = 0  # the share of the change that it has, beyond what its usual size would give it
     score: float = 0
 
+    @property
+    def stands_out(self) -> bool:
+        """Where there are few clients, some handful of values has half of any change."""
+        return self.reach >= ENOUGH + 0.08 * sum(len(term.values) - 1 for term in self.terms)
 
-def cause_of(contrast: Contrast, columns: Sequence[str], most_columns: int = MOST_COLUMNS) -> Cause | None:
-    """None if the change is broad."""
+
+def cause_of(contrast: Contrast, costs: Mapping[str, float], most_columns: int = MOST_COLUMNS) -> Cause | None:
+    """In the columns that `costs` has. None if the change is broad."""
     beam, found = [_Candidate((), numbered(len(contrast.hits)), 0)], list[_Candidate]()
     for _ in range(most_columns):
-        level = [one for parent in beam for one in _narrower(contrast, parent, columns)]
-        found += [one for one in level if one.reach >= ENOUGH]
+        level = [one for parent in beam for one in _narrower(contrast, parent, costs)]
+        found += [one for one in level if one.stands_out]
         if any(one.score >= GOOD for one in found):
             break
         # One that has all of the change may need another column to be rid of the rest.
@@ -128,23 +146,25 @@ def with_statuses(contrast: Contrast, cause: Cause | None) -> Cause | None:
     return Cause(terms, min(contrast.share(terms), 1)) if len(needed) else cause
 
 
-def _narrower(contrast: Contrast, parent: _Candidate, columns: Sequence[str]) -> Iterator[_Candidate]:
+def _narrower(contrast: Contrast, parent: _Candidate, costs: Mapping[str, float]) -> Iterator[_Candidate]:
     """For each further column, the parent with the best few of its values."""
     weights = [one[parent.rows] for one in (contrast.change, contrast.usual, contrast.chosen)]
-    for name in columns:
+    for name, cost in costs.items():
         if any(term.column == name for term in parent.terms):
             continue
         column = contrast.hits[name]
         codes = column.places[parent.rows]
         sums = np.array([np.bincount(codes, one, len(column.values)) for one in weights])
-        base = replace(parent, cost=parent.cost + (FURTHER_COLUMN + COSTS[name] / 4 if parent.terms else COSTS[name]))
+        base = replace(parent, cost=parent.cost + (FURTHER_COLUMN + cost / 4 if parent.terms else cost))
         best, places = None, list[int]()
         for place in _largest(sums[0], column.values, MOST_VALUES + 2):
             values = tuple(column.values[one] for one in (*places, place))
-            if _can_be_said(name, values):
-                tried = _scored(contrast, base, Term(name, values), sums[:, [*places, place]].sum(axis=1))
-                if not best or tried.score > best.score:
-                    best, places = tried, [*places, place]
+            is_own = name == "referrer_domain" and values[-1] in contrast.own_domains
+            if is_own or not _can_be_said(name, values) or (places and _is_bystander(name, *sums[:2, place])):
+                continue
+            tried = _scored(contrast, base, Term(name, values), sums[:, [*places, place]].sum(axis=1))
+            if not best or tried.score > best.score:
+                best, places = tried, [*places, place]
         if best and best.reach >= ENOUGH / 2:
             is_taken = np.isin(np.arange(len(column.values)), places)
             yield replace(best, rows=parent.rows[gather_flags(is_taken, codes)])
@@ -155,6 +175,11 @@ def _largest(parts: Floats, values: pl.Series, count: int) -> list[int]:
     places = np.flatnonzero(parts >= 0.03)
     found = pl.DataFrame({"part": -parts[places].round(9), "value": values.gather(places), "place": places})
     return found.sort("part", "value")["place"].head(count).to_list()
+
+
+def _is_bystander(name: str, change: float, usual: float) -> bool:
+    """Of a further value, with its parts in the change and in the usual traffic. Someone may block a named address."""
+    return change < max(0.1 if name == "ip" else 0.04, 1.5 * usual)
 
 
 def _can_be_said(name: str, values: Sequence[str | int | None]) -> bool:

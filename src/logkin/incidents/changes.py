@@ -1,10 +1,12 @@
 """The changes in a metric: what stands out, less what has an ordinary reason."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from logkin.hits.arrays import Flags
-from logkin.incidents.course import RATIO, Change, Course, excess_of, running_sums, silences_in
-from logkin.incidents.expectation import has_rhythm, is_weekend
+from logkin.incidents.course import LEAST, RATIO, Change, Course, excess_of, running_sums, silences_in
+from logkin.incidents.expectation import NEARBY, has_rhythm, is_weekend
 from logkin.incidents.timeline import DAY, RATES, Floats, Timeline
 from logkin.incidents.windows import burst_of, strongest
 from logkin.kernels.declare import Numbers
@@ -14,9 +16,45 @@ JUMP = 1.3  # the factor between two sides of an abrupt edge
 
 def changes_in(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
     """Those of one metric. The expectation is made again without the first finds, which may have bent it."""
-    found = _found(Course.of(metric, timeline, known), timeline, has_rhythm(known))
-    calm = known & ~covered(found, len(timeline))
-    return _found(Course.of(metric, timeline, calm), timeline, has_rhythm(known)) if found else []
+    found = _found(Course.of(metric, timeline, known), timeline)
+    long = [] if has_rhythm(known) else _long_changes(metric, timeline, known)
+    if not (found or long):
+        return []
+    inside_long = covered(long, len(timeline))
+    calm = known & ~covered(found, len(timeline)) & ~inside_long
+    found = _found(Course.of(metric, timeline, calm), timeline)
+    found = [one for one in found if not inside_long[one.start : one.end].any()]
+    return found if has_rhythm(known) else [*long, *(replace(one, may_be_rhythm=_is_mild(one)) for one in found)]
+
+
+def _is_mild(change: Change) -> bool:
+    """As a lunch break or an evening is."""
+    low, high = sorted([change.observed, change.expected])
+    return change.end - change.start >= 30 and high < 2.5 * low
+
+
+def _long_changes(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
+    """In a log without a rhythm, the surges that last so long that they are their own surroundings."""
+    found = _found(Course.of(metric, timeline, known, nearby=DAY), timeline)
+    return [
+        replace(one, may_be_rhythm=True)
+        for one in found
+        if one.sign > 0 and NEARBY * 3 / 4 < one.end - one.start < len(timeline) / 2
+    ]
+
+
+def is_unusual(course: Course, change: Change, timeline: Timeline) -> bool:
+    """Of a period that a user has chosen. That takes less than it does to stand out among all periods."""
+    burst = burst_of(course)
+    excess = abs(excess_of(np.array(change.observed), np.array(change.expected), burst))
+    is_enough = change.size >= LEAST[change.metric] / 2 and excess >= 1.75 * np.sqrt(burst)
+    return bool(is_enough) and _is_news(change, timeline)
+
+
+def _is_news(change: Change, timeline: Timeline) -> bool:
+    if change.metric == "bytes" and not _is_more_than_a_download(change, timeline):
+        return False
+    return change.is_marked and not _follows_the_requests(change, timeline)
 
 
 def covered(changes: list[Change], length: int) -> Flags:
@@ -39,19 +77,17 @@ def sudden_silences(requests: Floats) -> Flags:
     return steps.cumsum()[:-1] > 0
 
 
-def _found(course: Course, timeline: Timeline, knows_rhythm: bool) -> list[Change]:
-    burst = burst_of(course)
+def _found(course: Course, timeline: Timeline) -> list[Change]:
+    burst, clock = burst_of(course), timeline.clock
     changes = _joined(course, sorted(strongest(course, burst), key=lambda change: change.start))
     changes = [_as_gap(course, change) if course.metric == "requests" else change for change in changes]
     return [
         change
         for change in changes
-        if change.is_marked
-        and not _recurs(course, change, burst, timeline.clock)
-        and _is_abrupt(course, change, timeline.clock, knows_rhythm)
-        and (knows_rhythm or not _may_be_night(change, timeline.clock))
-        and not _follows_the_requests(change, timeline)
-        and (course.metric != "bytes" or _is_more_than_a_download(change, timeline))
+        if _is_news(change, timeline)
+        and not _recurs(course, change, burst, clock)
+        and _is_abrupt(course, change, burst, clock)
+        and (course.knows_rhythm or not _may_be_night(change, clock))
     ]
 
 
@@ -99,7 +135,7 @@ def _recurs(course: Course, change: Change, burst: float, clock: Numbers) -> boo
     return any(peers.any() and has_it[peers].mean() > 0.5 for peers in (is_near, is_near & is_alike, days % 7 == 0))
 
 
-def _is_abrupt(course: Course, change: Change, clock: Numbers, knows_rhythm: bool) -> bool:
+def _is_abrupt(course: Course, change: Change, burst: float, clock: Numbers) -> bool:
     """Whether the series jumps at each end where the expectation is in doubt.
 
     In a short log that is both, as a morning's rise is unknown. Otherwise it is at midnight, where days' levels meet.
@@ -111,9 +147,10 @@ def _is_abrupt(course: Course, change: Change, clock: Numbers, knows_rhythm: boo
         (end - 1, values[start:end][-reach:], values[end : end + reach]),
     )
     for minute, inside, outside in ends:
-        if len(outside) >= 5 and (not knows_rhythm or (clock[minute] + 30) % DAY <= 60):
+        if len(outside) >= 5 and (not course.knows_rhythm or (clock[minute] + 30) % DAY <= 60):
             higher, lower = (inside, outside) if change.sign > 0 else (outside, inside)
-            if higher.mean() < JUMP * lower.mean():
+            step = excess_of(higher.mean() * len(outside), lower.mean() * len(outside), burst) / np.sqrt(burst)
+            if higher.mean() < JUMP * lower.mean() or (step < 1.25 and end - start > 10):
                 return False
     return True
 

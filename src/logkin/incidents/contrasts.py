@@ -1,7 +1,7 @@
 """The hits of each change, beside those of calm times like it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,7 +23,7 @@ from logkin.metrics.measure import Partitions, each_partition
 CALM_REQUESTS = 3000  # are enough to show the usual mix
 MOST_HITS = 2_000_000  # past these, one in so many is looked at
 COLUMNS = ("ip", "path", "method", "status", "user_agent", "referrer_domain", "source", "host")
-WEIGHED_BY = ("time", "_minute", "bytes", "is_page_view", "_bucket", "_pace")
+WEIGHED_BY = ("time", "_minute", "bytes", "is_page_view", "_is_internal", "_bucket", "_pace")
 
 
 def calm_minutes(change: Change, timeline: Timeline, calm: Flags) -> Numbers:
@@ -52,13 +52,20 @@ class Sample:
 
     @staticmethod
     def of(
-        partitions: Partitions, timeline: Timeline, wanted: Flags, rules: Rules, masked: Callable[[Hits], Hits]
+        partitions: Partitions,
+        columns: Sequence[str],
+        timeline: Timeline,
+        wanted: Flags,
+        rules: Rules,
+        masked: Callable[[Hits], Hits],
     ) -> "Sample":
         one_in = math.ceil(timeline.series["requests"][wanted].sum() / MOST_HITS)
-        found = each_partition(partitions, partial(_in_minutes, np.flatnonzero(wanted) + timeline.first, one_in))
+        found = each_partition(
+            partitions, partial(_in_minutes, columns, np.flatnonzero(wanted) + timeline.first, one_in)
+        )
         hits = found if isinstance(found, Hits) else concat(list(found))
         hits = derive(hits, ["network", "route", "_bot"], rules)
-        hits = masked(hits.with_columns({"bot": hits["_bot"]}))
+        hits = masked(hits.with_columns({"bot": hits["bot" if "bot" in hits else "_bot"]}))
         hits = hits.with_columns({SECTION: hits["path"].map(lambda paths: paths.str.extract("^/[^/]+/", 0))})
         return Sample(hits.distinct(name for name in COSTS if name in hits), timeline)
 
@@ -73,14 +80,21 @@ class Sample:
         weights = self._weights(change.metric, hits)
         observed = _scaled(weights * is_inside, change.observed)
         usual = _scaled(weights * ~is_inside, change.expected)
-        if (size := change.sign * (observed.sum() - usual.sum())) <= 0:
+        if (size := change.sign * (observed.sum() - usual.sum())) <= 0 or is_inside.all():
             return None
+        all_usual = _scaled((~is_inside).astype(np.float64), 1)
         parts = change.sign * (observed - usual) / size
+        own = set(hits["referrer_domain"].take(rows_where(hits["_is_internal"].flags())).series().unique())
         if change.metric in RATES and change.sign > 0:
-            return Contrast(
-                hits, parts, _scaled((~is_inside).astype(np.float64), 1), is_inside * observed.max() / size, 0.3
-            )
-        return Contrast(hits, parts, _scaled(usual, 1), (observed if change.sign > 0 else usual) / size, 1)
+            return Contrast(hits, parts, all_usual, is_inside * observed.max() / size, 0.3, own)
+        return Contrast(
+            hits,
+            parts,
+            _scaled(usual, 1) if usual.any() else all_usual,
+            (observed if change.sign > 0 else usual) / size,
+            1,
+            own,
+        )
 
     def _weights(self, metric: str, hits: Hits) -> Floats:
         status = pl.col("status")
@@ -109,8 +123,8 @@ def _is_among(hits: Hits, minutes: Numbers) -> Flags:
     return hits["_minute"].map(lambda numbers: numbers.is_in(pl.Series(minutes, dtype=pl.Int32).implode())).flags()
 
 
-def _in_minutes(minutes: Numbers, one_in: int, hits: Hits) -> Hits:
-    hits = hits.select(name for name in (*COLUMNS, *WEIGHED_BY, "country") if name in hits)
+def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, hits: Hits) -> Hits:
+    hits = hits.select(columns)
     hits = hits.filter(_is_among(hits, minutes))
     if one_in > 1:  # by their values, so that every engine keeps the same
         hits = hits.filter((hash_rows(hits, ["time", "ip", "path"], 0) >> 8) % one_in == 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from logkin.hits.arrays import Flags
-from logkin.incidents.expectation import expected
+from logkin.incidents.expectation import NEARBY, expected, has_rhythm
 from logkin.incidents.timeline import Floats, Timeline
 from logkin.kernels.declare import Numbers
 from logkin.lazy import lazy
@@ -23,6 +23,7 @@ class Change:
     end: int
     observed: float
     expected: float
+    may_be_rhythm: bool = False  # in a short log, only a cause can tell
 
     @property
     def sign(self) -> int:
@@ -48,11 +49,12 @@ class Course:
     metric: str
     values: Floats
     usual: Floats
+    knows_rhythm: bool
 
     @staticmethod
-    def of(metric: str, timeline: Timeline, known: Flags) -> "Course":
+    def of(metric: str, timeline: Timeline, known: Flags, nearby: int = NEARBY) -> "Course":
         values = timeline.series[metric]
-        return Course(metric, values, expected(values, known, timeline.clock))
+        return Course(metric, values, expected(values, known, timeline.clock, nearby), has_rhythm(known))
 
     @lazy
     def sums(self) -> tuple[Floats, Floats]:

@@ -10,11 +10,13 @@ from logkin.kernels.declare import Numbers
 RHYTHM = 60 * 60  # a log of this length shows its daily rhythm
 NEARBY = 4 * 60  # without one, what lies this near is usual
 LEVEL_SPREAD = 1.3  # a day within this factor of its peers is ordinary
+QUIETEST, BUSIEST = 1 / 50, 4  # beside all other days, for a day that has no peers
 PEERS, FEWEST_PEERS = 7, 4
 
 
 def has_rhythm(known: Flags) -> bool:
-    return int(np.count_nonzero(known)) >= RHYTHM
+    """A single other day is a poor guide, but better than none for a long stretch that is not known."""
+    return len(known) >= RHYTHM or (len(known) >= 1.5 * DAY and int(np.count_nonzero(~known)) > 1.5 * NEARBY)
 
 
 def is_weekend(days: Numbers) -> Flags:
@@ -22,8 +24,8 @@ def is_weekend(days: Numbers) -> Flags:
     return (days + 3) % 7 >= 5
 
 
-def expected(values: Floats, known: Flags, clock: Numbers) -> Floats:
-    """For each minute, from the `known` ones."""
+def expected(values: Floats, known: Flags, clock: Numbers, nearby: int) -> Floats:
+    """For each minute, from the `known` ones: by their rhythm, or else from those `nearby`."""
     if not known.any():
         return values
     if has_rhythm(known):
@@ -31,7 +33,7 @@ def expected(values: Floats, known: Flags, clock: Numbers) -> Floats:
         counts = _in_bins(values, known, hours, 60, (hours.max() // 24 + 1) * 24).reshape(-1, 24)
         return _by_minute(_by_rhythm(counts, clock.min() // DAY).ravel(), clock - clock.min() // DAY * DAY, 60)
     length = int(np.clip(len(values) // 24, 1, 10))
-    places, reach = np.arange(len(values)), NEARBY // length
+    places, reach = np.arange(len(values)), nearby // length
     counts = _in_bins(values, known, places // length, length, 0)
     around = sliding_window_view(np.pad(counts, reach, constant_values=np.nan), 2 * reach + 1)
     return _by_minute(_middle(around.T), places, length)
@@ -87,26 +89,35 @@ def _ordinary(levels: Floats, weekend: Flags) -> Floats:
     """Each day's own level if days like it bear that out, and otherwise theirs.
 
     So growth, weekends and a Monday's peak are no incidents, while a day of flood does not become its own measure.
+    The tables here have a column for each day, and a row for each other day.
     """
     days = np.arange(len(levels))
-    is_other = (days[:, None] != days) & ~np.isnan(levels)[:, None]  # a column for each day, and a row for each peer
-    back = days - days[:, None]
+    back = days - days[:, None]  # how many days earlier the other is
+    is_other = (back != 0) & ~np.isnan(levels)[:, None]
     is_alike = is_other & (weekend[:, None] == weekend)
-    # Earlier days come first, so that a lasting change shows where it began.
-    turn = np.where(is_alike, np.where(back > 0, back, len(days) - back), np.inf).argsort(axis=0).argsort(axis=0)
-    is_peer = is_alike & (turn < np.where(back > 0, PEERS, FEWEST_PEERS))
+    is_peer = _nearest(is_alike, back)
 
-    def of(peers: Flags) -> Floats:
-        return median(np.where(peers, levels[:, None], np.nan))
+    def level_of(others: Flags) -> Floats:
+        return median(np.where(others, levels[:, None], np.nan))
 
-    alike, same_weekday, all_others = of(is_peer), of(is_other & (back % 7 == 0) & (abs(back) <= 28)), of(is_other)
-    distance = np.abs(np.log(levels / alike))
-    spread = np.fmax(np.log(LEVEL_SPREAD), 5 * median(distance[:, None]).item())
-    is_ordinary = (distance <= spread) | (np.abs(np.log(levels / same_weekday)) <= np.log(LEVEL_SPREAD))
+    def distance_to(others: Flags) -> Floats:
+        return np.abs(np.log(levels / level_of(others)))
+
+    spread = np.fmax(np.log(LEVEL_SPREAD), 5 * median(distance_to(is_peer)[:, None]).item())
+    is_as_weekday = distance_to(is_other & (back % 7 == 0) & (abs(back) <= 4 * 7)) <= np.log(LEVEL_SPREAD)
+
     # A first weekend has nothing to be like. It may be far quieter than the week, or busier if both its days are.
-    is_first = weekend & ~(is_other & (back >= 7)).any(axis=0)
-    is_plausible = (levels >= all_others / 50) & (levels <= all_others * np.where(weekend, 1.3, 4))
-    has_twin = (is_alike & (abs(back) == 1) & (abs(np.log(levels[:, None] / levels)) <= spread)).any(axis=0)
-    has_peers = np.count_nonzero(is_peer, axis=0) >= 2
-    is_ordinary |= (is_first | ~has_peers) & (is_plausible | has_twin)
-    return np.where(is_ordinary | ~is_peer.any(axis=0), levels, alike)
+    is_new = (weekend & ~(is_other & (back >= 7)).any(axis=0)) | (np.count_nonzero(is_peer, axis=0) < 2)
+    share = levels / level_of(is_other)
+    is_plausible = (share >= QUIETEST) & (share <= np.where(weekend, LEVEL_SPREAD, BUSIEST))
+    has_twin = distance_to(is_alike & (abs(back) == 1)) <= spread
+
+    is_ordinary = (distance_to(is_peer) <= spread) | is_as_weekday | (is_new & (is_plausible | has_twin))
+    return np.where(is_ordinary | ~is_peer.any(axis=0), levels, level_of(is_peer))
+
+
+def _nearest(is_alike: Flags, back: Numbers) -> Flags:
+    """Each day's peers. Later days only make up the number, so that a lasting change shows where it began."""
+    earlier_first = np.where(back > 0, back, len(back) - back)
+    rank = np.where(is_alike, earlier_first, np.inf).argsort(axis=0).argsort(axis=0)
+    return is_alike & (rank < np.where(back > 0, PEERS, FEWEST_PEERS))

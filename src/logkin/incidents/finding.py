@@ -1,7 +1,7 @@
 """From changes to incidents: each with its cause, and several metrics with one cause as one."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -12,10 +12,10 @@ import polars as pl
 from logkin.columns.column import Rules
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags
-from logkin.incidents.causes import COSTS, ENOUGH, MOST_COLUMNS, Cause, Contrast, cause_of, with_statuses
-from logkin.incidents.changes import changes_in, covered, sudden_silences
+from logkin.incidents.causes import COSTS, ENOUGH, MOST_COLUMNS, Cause, cause_of, with_statuses
+from logkin.incidents.changes import changes_in, covered, is_unusual, sudden_silences
 from logkin.incidents.contrasts import Sample, calm_minutes
-from logkin.incidents.course import LEAST, Change, Course
+from logkin.incidents.course import Change, Course
 from logkin.incidents.timeline import RATES, WATCHED, Floats, Timeline
 from logkin.kernels.declare import Numbers
 from logkin.metrics.measure import Partitions
@@ -45,14 +45,16 @@ class Incident:
     cause: Cause | None
     change: Change
     course: Floats  # the metric's series
+    is_ordinary: bool  # it is a period that the user chose, with nothing unusual
     also: tuple[Change, ...] = ()  # of other metrics, with the same cause
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What incidents are looked for in. The hits need the columns that `contrasts` names."""
+    """What incidents are looked for in. `columns` has at least those that `contrasts` names."""
 
     partitions: Partitions
+    columns: Sequence[str]
     timeline: Timeline
     rules: Rules
     masked: Callable[[Hits], Hits]  # hides what a cause must not show
@@ -89,11 +91,12 @@ def incidents_between(scene: Scene, metrics: Sequence[str], start: int, end: int
     timeline = scene.timeline
     calm = ~sudden_silences(timeline.series["requests"])
     calm[start:end] = False
-    changes = [Course.of(name, timeline, calm).change(start, end) for name in metrics if name in timeline.series]
-    marked = [
-        one for one in changes if one.is_marked and one.size >= min(LEAST[one.metric], 5 + 3 * math.sqrt(one.expected))
-    ]
-    return _explained(scene, [marked], calm) or _explained(scene, [changes[:1]], calm, is_asked=True)
+    courses = [Course.of(name, timeline, calm) for name in metrics if name in timeline.series]
+    unusual = [one.change(start, end) for one in courses if is_unusual(one, one.change(start, end), timeline)]
+    if (found := _explained(scene, [unusual], calm)) or not courses:
+        return found
+    plain = courses[0].change(start, end)
+    return [_Inquiry.of(scene, [plain], calm).incident(plain, is_ordinary=True)]
 
 
 def _weight(change: Change) -> float:
@@ -111,92 +114,106 @@ def _episodes(changes: Sequence[Change]) -> list[list[Change]]:
     return sorted(episodes, key=lambda episode: -max(map(_weight, episode)))
 
 
-def _explained(
-    scene: Scene, episodes: Sequence[Sequence[Change]], calm: Flags, *, is_asked: bool = False
-) -> list[Incident]:
-    timeline, changes = scene.timeline, [change for episode in episodes for change in episode]
-    if not changes:
+def _explained(scene: Scene, episodes: Sequence[Sequence[Change]], calm: Flags) -> list[Incident]:
+    if not (changes := [change for episode in episodes for change in episode]):
         return []
-    baselines = {change: calm_minutes(change, timeline, calm) for change in changes}
-    wanted = covered(changes, len(timeline))
-    wanted[np.concatenate(list(baselines.values()))] = True
-    sample = Sample.of(scene.partitions, timeline, wanted, scene.rules, scene.masked)
-    columns = [name for name in COSTS if name in sample.hits and (scene.names_addresses or name != "ip")]
-
-    found = []
-    for episode in episodes:
-        contrast = cache(lambda change: sample.contrast(change, baselines[change]))
-        cause = cache(lambda change, contrast=contrast: _cause(change, contrast(change), columns))
-        incidents: list[Incident] = []
-        for change in _in_order(episode, cause):
-            place = next(
-                (at for at, one in enumerate(incidents) if _accounts_for(one, change, contrast(change), cause)), None
-            )
-            if place is not None:
-                incidents[place] = replace(incidents[place], also=(*incidents[place].also, change))
-            else:
-                figures = _figures(change, sample, baselines[change])
-                if is_asked or change.metric != "p95_ms" or (figures[0] / max(figures[1], 1e-3)) ** change.sign >= 1.2:
-                    start, end = timeline.instant(change.start), timeline.instant(change.end)
-                    course = timeline.series[change.metric]
-                    reason = cause(change) if change.is_marked else None
-                    incidents.append(Incident(start, end, change.metric, *figures, reason, change, course))
-        found += incidents
+    inquiry = _Inquiry.of(scene, changes, calm)
+    found = [incident for episode in episodes for incident in _incidents_of(episode, inquiry)]
     return sorted(found, key=lambda one: -max(map(_weight, (one.change, *one.also))))
 
 
-def _in_order(episode: Sequence[Change], cause: Callable[[Change], Cause | None]) -> list[Change]:
-    """That in which they may head an incident. If a link brought readers, the assets that they load only follow."""
+def _incidents_of(episode: Sequence[Change], inquiry: "_Inquiry") -> list[Incident]:
+    """Each change heads an incident, unless one before it accounts for it."""
 
     def rank(change: Change) -> tuple[bool, int, float]:
-        found = cause(change) if change.metric == "page_views" and change.sign > 0 else None
-        is_link = bool(found and any(term.column in ("source", "referrer_domain") for term in found.terms))
+        """If a link brought readers, the assets that they load only follow."""
+        cause = inquiry.cause(change) if change.metric == "page_views" and change.sign > 0 else None
+        is_link = bool(cause and any(term.column in ("source", "referrer_domain") for term in cause.terms))
         return not is_link, WATCHED.index(change.metric), -change.size
 
-    return sorted(episode, key=rank)
+    incidents: list[Incident] = []
+    for change in sorted(episode, key=rank):
+        for place, earlier in enumerate(incidents):
+            if _accounts_for(earlier, change, inquiry):
+                incidents[place] = replace(earlier, also=(*earlier.also, change))
+                break
+        else:
+            if _holds_up(incident := inquiry.incident(change)):
+                incidents.append(incident)
+    return incidents
 
 
-def _cause(change: Change, contrast: Contrast | None, columns: Sequence[str]) -> Cause | None:
-    if change.is_gap or not contrast:
-        return None
-    if change.sign > 0 and change.metric in ("requests", "bytes"):
-        return cause_of(contrast, columns)
-    others = [name for name in columns if name != "status"]
-    if change.sign > 0 and change.metric in ("errors", "server_errors"):
-        return with_statuses(contrast, cause_of(contrast, others, MOST_COLUMNS - 1))
-    return cause_of(contrast, others)
+def _holds_up(incident: Incident) -> bool:
+    """Without a cause, a long surge in a short log may be the day itself, and p95 must have moved."""
+    if incident.cause and any(term.column != "status" for term in incident.cause.terms):
+        return True
+    low, high = sorted([incident.observed, incident.expected])
+    return not incident.change.may_be_rhythm and (incident.metric != "p95_ms" or high >= 1.2 * low)
 
 
-def _accounts_for(
-    incident: Incident, change: Change, contrast: Contrast | None, cause: Callable[[Change], Cause | None]
-) -> bool:
+def _accounts_for(incident: Incident, change: Change, inquiry: "_Inquiry") -> bool:
     head = incident.change
     shared = min(head.end, change.end) - max(head.start, change.start)
     if shared * 2 < min(head.end - head.start, change.end - change.start):
         return False
-    if head.is_gap or not contrast:
+    if head.is_gap or not (contrast := inquiry.contrast(change)):
         return True
+    terms = incident.cause.terms if incident.cause else ()
     # A page that fails has fewer views, and those views had another status.
-    terms = [term for term in incident.cause.terms if term.column != "status"] if incident.cause else []
-    if terms and contrast.share(terms) >= ENOUGH:
+    places = [term for term in terms if term.column != "status"]
+    if any(some and contrast.share(some) >= ENOUGH for some in (terms, places)):
         return True
-    if incident.cause and contrast.share(incident.cause.terms) >= ENOUGH:
-        return True
+    # More traffic brings more errors and more bytes, wherever those usually are.
     is_traffic = head.metric not in RATES and head.sign == change.sign
     keeps_step = change.observed * head.expected <= 2 * head.observed * (change.expected + 1)
-    if is_traffic and keeps_step and (not terms or head.metric == "page_views"):
+    if is_traffic and keeps_step and (not places or head.metric == "page_views"):
         return True
-    return not terms and not cause(change)
+    return not places and not inquiry.cause(change)
 
 
-def _figures(change: Change, sample: Sample, calm: Numbers) -> tuple[float, float]:
-    """The observed and the expected, in the metric's own unit."""
-    if change.metric == "p95_ms":
-        minutes = (np.arange(change.start, change.end), calm)
-        observed, usual = (_p95(sample.hits["_bucket"].series().filter(sample.during(some))) for some in minutes)
-        return observed, usual
-    unit = sample.timeline.usual_size if change.metric == "bytes" else 1
-    return round(change.observed * unit), round(change.expected * unit, 0 if change.expected * unit >= 10 else 1)
+class _Inquiry:
+    """The hits of some changes and of calm times. It works out each contrast and each cause once, if asked."""
+
+    def __init__(self, sample: Sample, calm: Mapping[Change, Numbers], costs: Mapping[str, float]) -> None:
+        self._sample, self._calm, self._costs = sample, calm, costs
+        self.contrast = cache(lambda change: sample.contrast(change, calm[change]))
+        self.cause = cache(self._cause)
+
+    @staticmethod
+    def of(scene: Scene, changes: list[Change], calm: Flags) -> "_Inquiry":
+        baselines = {change: calm_minutes(change, scene.timeline, calm) for change in changes}
+        wanted = covered(changes, len(scene.timeline))
+        wanted[np.concatenate(list(baselines.values()))] = True
+        sample = Sample.of(scene.partitions, scene.columns, scene.timeline, wanted, scene.rules, scene.masked)
+        costs = {name: cost for name, cost in COSTS.items() if name in sample.hits}
+        if not scene.names_addresses:
+            costs["network"] = costs.pop("ip")
+        return _Inquiry(sample, baselines, costs)
+
+    def incident(self, change: Change, *, is_ordinary: bool = False) -> Incident:
+        sample, timeline = self._sample, self._sample.timeline
+        if change.metric == "p95_ms":
+            minutes = (np.arange(change.start, change.end), self._calm[change])
+            observed, usual = (_p95(sample.hits["_bucket"].series().filter(sample.during(some))) for some in minutes)
+        else:
+            unit = timeline.usual_size if change.metric == "bytes" else 1
+            observed, usual = round(change.observed * unit), change.expected * unit
+            usual = round(usual, 0 if usual >= 10 else 1)
+        start, end = timeline.instant(change.start), timeline.instant(change.end)
+        cause = None if is_ordinary else self.cause(change)
+        return Incident(
+            start, end, change.metric, observed, usual, cause, change, timeline.series[change.metric], is_ordinary
+        )
+
+    def _cause(self, change: Change) -> Cause | None:
+        if change.is_gap or not (contrast := self.contrast(change)):
+            return None
+        if change.sign > 0 and change.metric in ("requests", "bytes"):
+            return cause_of(contrast, self._costs)
+        others = {name: cost for name, cost in self._costs.items() if name != "status"}
+        if change.sign > 0 and change.metric in ("errors", "server_errors"):
+            return with_statuses(contrast, cause_of(contrast, others, MOST_COLUMNS - 1))
+        return cause_of(contrast, others)
 
 
 def _p95(durations: pl.Series) -> float:

@@ -18,7 +18,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 DAY = 24 * 60  # in this package, times and lengths are minutes
 LONGEST, PAUSE = 732 * DAY, 7 * DAY
-SLOW = 1.5  # times the usual p95
+SLOW = 2  # times the usual p95
 
 COUNTED = ("requests", "server_errors", "errors", "page_views", "bytes")
 # In the order in which they head an incident.

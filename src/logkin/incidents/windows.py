@@ -12,6 +12,8 @@ from logkin.incidents.timeline import Floats
 from logkin.kernels.declare import Numbers
 
 DEVIATIONS, TAIL = 5.5, 8  # how far past the bulk of the noise, and past its usual peaks
+DEVIATION, GUMBEL_SCALE = 1.48, 1.3  # each as a multiple of the median distance from the median
+ENOUGH = 4001  # windows, to tell their noise from
 LONGEST_WINDOW = 2048
 MOST = 100  # for one metric
 
@@ -21,8 +23,13 @@ def burst_of(course: Course) -> float:
     observed, usual = (np.diff(sums[::10]) for sums in course.sums)
     if len(observed) < 6:
         return 1
-    low, high = np.quantile((observed - usual) / np.sqrt(usual + 1), [0.25, 0.75])
-    return float(np.clip(((high - low) / 1.35) ** 2, 1, 100))
+    return float(np.clip(_deviation((observed - usual) / np.sqrt(usual + 1), course) ** 2, 1, 100))
+
+
+def _deviation(residuals: Floats, course: Course) -> float:
+    """One incident can fill much of a short log. It then shows in few of the steps from one residual to the next."""
+    noise = residuals if course.knows_rhythm else np.diff(residuals) / np.sqrt(2)
+    return DEVIATION * _center_and_spread(noise[:: len(noise) // ENOUGH + 1])[1]
 
 
 def _windows(course: Course, burst: float) -> tuple[Numbers, Numbers, Floats]:
@@ -35,16 +42,17 @@ def _windows(course: Course, burst: float) -> tuple[Numbers, Numbers, Floats]:
         excess = excess_of(
             sums[starts + length] - sums[starts], usual_sums[starts + length] - usual_sums[starts], burst
         )
-        center, spread = _center_and_spread(excess[:: len(excess) // 4001 + 1])
-        deviation = max(deviation, 1.48 * spread)
+        center, _ = _center_and_spread(excess[:: len(excess) // ENOUGH + 1])
+        if course.knows_rhythm or count >= 12 * length:  # long windows are few, and never less noisy than short ones
+            deviation = max(deviation, _deviation(excess[:: length // step], course))
         block = max(min(count // 16, 6 * 60), 4 * length) // step
         for sign in (1, -1):
             bar = max(sign * center, 0) + DEVIATIONS * deviation
-            if len(excess) >= 8 * block:  # the peaks of blocks follow Gumbel's law, whatever the noise's own
+            if len(excess) >= 12 * block:  # the peaks of blocks follow Gumbel's law, whatever the noise's own
                 peak, spread = _center_and_spread(
                     (sign * excess[: len(excess) // block * block]).reshape(-1, block).max(1)
                 )
-                bar = max(bar, peak + TAIL * spread / 0.77)
+                bar = max(bar, peak + TAIL * GUMBEL_SCALE * spread)
             past = starts[sign * excess > bar]
             past = (
                 past if sign > 0 else past[(past > 0) & (past + length < count)]

@@ -1,10 +1,12 @@
 """The command that shows an incident's requests, for a user to copy."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable
 from typing import Any
 
+from logkin.config import NAME
 from logkin.incidents.finding import Incident
 from logkin.jobs.run import Run
 from logkin.jobs.tables import paths_and_frames
@@ -14,15 +16,20 @@ CARRIED = ("log_format", "log_tz", "trust_proxy", "encoding", "tz", "exclude", "
 MOST_PATHS = 5
 
 
-def showing(run: Run, logs: Any) -> Callable[[Incident], str]:
-    """With the run's inputs, and those of its options that decide what a condition means."""
+def showing(run: Run, logs: Any) -> Callable[[Incident], str] | None:
+    """With the run's inputs, and those of its options that decide what a condition means.
+
+    None with --anonymize: the options may hold what it hides, and a masked cause matches no request.
+    """
+    if run.inputs.accounting.anonymize:
+        return None
     paths, frames = paths_and_frames(logs)
-    is_private = run.inputs.accounting.anonymize  # then its paths and filters may hold what it hides
-    words = ["LOG..."] if frames or is_private or len(paths) > MOST_PATHS else paths
-    for name in () if is_private else CARRIED:
+    words = ["LOG..."] if frames or len(paths) > MOST_PATHS else paths
+    for name in CARRIED:
         words += [word for value in listed(run.options.get(name)) for word in (f"--{name.replace('_', '-')}", value)]
     words += ["--keep-copies"] if run.keeps_copies else []
-    where = [f"({run.options['where']})"] if run.options.get("where") and not is_private else []
+    words += ["--config", "none"] if os.path.exists(NAME) else []  # what counts of it is among the words
+    where = [f"({run.options['where']})"] if run.options.get("where") else []
 
     def command(incident: Incident) -> str:
         since, until = (run.zone.stamp(end) for end in (incident.start, incident.end))

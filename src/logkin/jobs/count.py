@@ -1,6 +1,7 @@
 """`count`: one table of metrics."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,9 +13,9 @@ from logkin.columns.time import OF_TIME
 from logkin.engines.dataset import Dataset
 from logkin.engines.notes import beside_note
 from logkin.engines.sorting import Order
-from logkin.errors import RowsFound, UsageError, check_names
+from logkin.errors import LogkinError, RowsFound, UsageError, check_names
 from logkin.files.output import Rows
-from logkin.jobs.earlier import NOW, Comparison, before, change, load_both, parse_span
+from logkin.jobs.earlier import NOW, Comparison, before, change, itself, load_both, parse_span
 from logkin.jobs.limits import check_limit, first_rows
 from logkin.jobs.loading import Loaded, load, pieces_of
 from logkin.jobs.needs import Wants
@@ -54,11 +55,9 @@ def count(
     figures = names(metrics) or [name for name in DEFAULT_METRICS if name not in keys]
     check_names("metric", figures, METRICS)
     check_limit(limit)
-    if fill:
-        check_fillable(keys)
     # Each column that the table can have beside its keys, and the metric that it is made from.
-    forms = (str, before, change) if compare else (str,)
-    made_from = {form(name): name for name in METRICS for form in forms}
+    forms = (itself, before, change) if compare else (itself,)
+    made_from = {form(name): name for name in METRICS if name not in keys for form in forms}
     shown = [form(name) for name in figures for form in forms]
     if both := set(keys) & set(shown):
         raise UsageError(f"{both.pop()} cannot be both a column in --by and a metric. Leave it out of one.")
@@ -71,10 +70,16 @@ def count(
         schema = pl.Schema({**run.schema(keys), **types})
         if having:
             _passing(having, run.zone, [*keys, *made_from], schema.to_frame())
+        if fill:
+            check_fillable(keys, run.filters)
         run.output.check(run.inputs.paths)
 
         table = _measured(run, keys, measured, compare)
-        run = table.loaded.run
+        run, tested = table.loaded.run, [made_from[name] for name in columns_named(having or "", made_from)]
+        if fail_if_any and (blind := [name for name in tested if not is_supported(name, table.loaded.lacks)]):
+            raise LogkinError(
+                f"the input does not log {blind[0]}, so --having could never hold. Choose another metric."
+            )
         if limit is not None and keys and not (compare or having or fill or fail_if_any):
             noted = table.top_rows(Top(order, limit))
         else:
@@ -85,12 +90,14 @@ def count(
         rows, notes = counted.sort(Order(list(order), list(order.values()))) if keys else counted.keep()
         schema = pl.Schema({name: schema[name] for name in (*keys, *shown)})
         pieces = Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema)
-        result, _ = run.deliver(first_rows(run.engine, pieces, limit))
+        found = sum(length for length, _ in notes) if fail_if_any else 0
+        with suppress(*([BrokenPipeError] if found else [])):  # an alert stands, whoever stops reading
+            result, _ = run.deliver(first_rows(run.engine, pieces, limit))
     if set(keys) & set(OF_TIME):
         notice(f"Times are in {run.zone.name}.")
-    note_lacks(table.loaded.lacks, figures, keys)
+    note_lacks(table.loaded.lacks, (name for name in measured if name in METRICS), keys)
     run.conclude(table.loaded.account, [share for _, shares in notes for share in shares])
-    if fail_if_any and (found := sum(length for length, _ in notes)):
+    if found:
         raise RowsFound(f"{plural(found, 'row')} remained.")
     return result
 
@@ -121,7 +128,7 @@ class _Table:
         if fill and (period := loaded.run.period(loaded.account)):
             frames, shares = zip(*pieces, strict=True)
             both = zeros | ({before(name): 0 for name in zeros} if comparison else {})
-            whole = filled(pl.concat(frames), self.query.by, both, period, loaded.run.rules)
+            whole = filled(pl.concat(frames), self.query.by, both, period, loaded.run.filters, loaded.run.rules)
             pieces = loaded.run.engine.items([(whole, [share for some in shares for share in some])])
         return pieces.map(beside_note(comparison.with_changes)) if comparison else pieces
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
 
 from logkin.columns import derive
 from logkin.columns.column import Rules
-from logkin.columns.filters import Condition
+from logkin.columns.filters import Condition, Filters
 from logkin.columns.time import BUCKETS, OF_TIME
 from logkin.errors import UsageError
 from logkin.hits import Coded, Hits
@@ -18,13 +18,18 @@ from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run
 from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import Query
-from logkin.moments import Span
-from logkin.notices import notice
-from logkin.zones import INSTANT
+from logkin.moments import SECONDS, Span
+from logkin.notices import notice, warn
+from logkin.parsing.account import Account
+from logkin.zones import INSTANT, Zone
 
 IS_EARLIER = "_is_earlier"
 NOW, EARLIER = Condition.of(~pl.col(IS_EARLIER)), Condition.of(pl.col(IS_EARLIER))
 PRESENCE = "_requests"  # null after a join only where a period lacks the row
+
+
+def itself(metric: str) -> str:
+    return metric
 
 
 def before(metric: str) -> str:
@@ -55,7 +60,7 @@ class Comparison:
         return rows.with_columns(
             pl.when(pl.col(side(PRESENCE)).is_null()).then(zero).otherwise(side(name)).alias(side(name))
             for name, zero in zeros.items()
-            for side in (str, before)
+            for side in (itself, before)
         )
 
     def with_changes(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -72,34 +77,78 @@ def parse_span(text: str, metrics: Sequence[str]) -> Span:
     return span
 
 
+@dataclass(frozen=True)
+class _Periods:
+    """Each from a time to before another."""
+
+    now: tuple[datetime, datetime]
+    earlier: tuple[datetime, datetime]
+    input_start: datetime
+
+
 def load_both(run: Run, wants: Wants, keys: Sequence[str], span: Span) -> tuple[Loaded, Comparison]:
     """The hits of the run's period, and those one span earlier, with their times moved on and `IS_EARLIER` set.
 
     Each period has the visits that it would have alone.
     """
-    filters = run.filters
-    if timed := [name for name in replace(filters, since=None, until=None).columns if name in ("time", *BUCKETS)]:
-        raise UsageError(f"with --compare, a filter on {timed[0]} would leave out the earlier rows. Use --since.")
+    filters, buckets = run.filters, [name for name in ("time", *BUCKETS) if name in keys]
+    _check_filters(filters, span)
     wider = replace(filters, since=filters.since and span.before(run.zone.moment(filters.since), run.zone))
     found = gather(replace(run, filters=wider), replace(wants, columns=[*wants.columns, "time"]))
-    run, buckets = replace(found.run, filters=filters), [name for name in keys if name in ("time", *BUCKETS)]
-    since, until = run.period(found.account) or (datetime.now().astimezone(),) * 2
-    if not (filters.since or buckets):
-        since = span.before(until, run.zone)
-    earlier = span.before(since, run.zone), span.before(until, run.zone)
-    steps = [found.finishing(replace(found.needs.late, since=a, until=b)) for a, b in ((since, until), earlier)]
+    run = replace(found.run, filters=filters)
+    periods = _periods(run, found.account, span, is_by_time=bool(buckets))
+    _say(periods, run.zone, is_by_time=bool(buckets))
+
+    late = found.needs.late
+    steps = [
+        found.finishing(replace(late, since=since, until=until)) for since, until in (periods.now, periods.earlier)
+    ]
     whole = run.engine.items([found.partitions]) if isinstance(found.partitions, Hits) else found.partitions
     both = whole.stream(partial(_both_periods, steps, partial(_moved_on, span, keys, run.rules)))
-
-    first = (run.covered(found.account) or (until,))[0]
-    now, then = (
-        " to ".join(f"{run.zone.shown(end):%Y-%m-%d %H:%M}" for end in one) for one in ((since, until), earlier)
-    )
-    late = f" The input starts at {run.zone.shown(first):%Y-%m-%d %H:%M}." if first > earlier[0] else ""
-    notice(f"Comparing {now} with {then}.{late}")
-    start = _moved_on(span, buckets, run.rules, Hits.of(pl.DataFrame({"time": [first]}).cast(INSTANT))).frame()
-    is_known = pl.all_horizontal(first < earlier[1], *(pl.col(name) >= pl.lit(start[name]).first() for name in buckets))
+    is_known = _is_known(periods, span, buckets[:1], run.rules)
     return replace(found.loaded(both), run=run), Comparison(keys, wants.metrics, is_known)
+
+
+def _check_filters(filters: Filters, span: Span) -> None:
+    """A filter sees the real times, so it must choose alike in both periods."""
+    cycles = {"hour_of_day": SECONDS["d"], "weekday": SECONDS["w"]}
+    for name in replace(filters, since=None, until=None).columns:
+        if name in OF_TIME and (name not in cycles or span.seconds % cycles[name]):
+            raise UsageError(f"with --compare, a filter on {name} would leave out the earlier rows. Use --since.")
+
+
+def _periods(run: Run, account: Account, span: Span, *, is_by_time: bool) -> _Periods:
+    since, until = run.period(account) or (datetime.now(UTC), datetime.now(UTC))
+    if not (run.filters.since or is_by_time):
+        since = span.before(until, run.zone)
+    start, _ = run.covered(account) or (until, until)
+    return _Periods((since, until), (span.before(since, run.zone), span.before(until, run.zone)), start)
+
+
+def _say(periods: _Periods, zone: Zone, *, is_by_time: bool) -> None:
+    def shown(*times: datetime) -> str:
+        return " to ".join(f"{zone.shown(time):%Y-%m-%d %H:%M}" for time in times)
+
+    since, until = periods.earlier
+    message = f"Comparing {shown(*periods.now)} with {shown(since, until)}."
+    if periods.input_start > since:
+        message += f" The input starts at {shown(periods.input_start)}."
+    is_mostly_missing = periods.input_start > since + (until - since) / 2 and not is_by_time
+    (warn if is_mostly_missing else notice)(message)
+
+
+def _is_known(periods: _Periods, span: Span, finest: Sequence[str], rules: Rules) -> pl.Expr:
+    """Whether a row has an earlier time in the input. The 30th has none in February, nor has an hour that repeats."""
+    since, until = periods.earlier
+    tests = [pl.lit(max(since, periods.input_start) < until)]
+    for name in finest:
+        first = Hits.of(pl.DataFrame({"time": [periods.input_start]}).cast(INSTANT))
+        moved = derive(_shifted(first, span, rules.zone), [name], rules)[name].series()
+        tests.append(pl.col(name) >= pl.lit(moved).first())
+        if name in ("time", "minute", "hour", "day"):
+            start = rules.zone.instant(pl.col(name).cast(pl.Datetime("us"))) if name == "day" else pl.col(name)
+            tests.append(span.after(span.back.after(start, rules.zone), rules.zone) == start)
+    return pl.all_horizontal(tests)
 
 
 def _both_periods(
@@ -112,7 +161,15 @@ def _both_periods(
 
 
 def _moved_on(span: Span, keys: Sequence[str], rules: Rules, hits: Hits) -> Hits:
-    if not (timed := [name for name in keys if name in OF_TIME]):
+    """Where two buckets would land on one, as 30 and 31 May do on 30 June, the first is its counterpart."""
+    if not (timed := [name for name in OF_TIME if name in keys]):
         return hits
-    moved = Hits.of(hits.select(["time"]).frame().select(span.after(pl.col("time"), rules.zone).alias("time")))
-    return hits.with_columns(derive(moved, timed, rules).select(timed).columns)
+    moved = _shifted(hits, span, rules.zone)
+    back = derive(_shifted(moved, span.back, rules.zone), timed[:1], rules)
+    returns = back[timed[0]].series() == hits[timed[0]].series()
+    hits = hits.with_columns(derive(moved, timed, rules).select(timed).columns)
+    return hits if timed[0] in ("week", "month", "weekday", "hour_of_day") else hits.filter(returns.to_numpy())
+
+
+def _shifted(hits: Hits, span: Span, zone: Zone) -> Hits:
+    return Hits.of(hits.select(["time"]).frame().select(time=span.after(pl.col("time"), zone)))

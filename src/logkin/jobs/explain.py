@@ -1,21 +1,23 @@
 """`explain`: what changed, when, and why."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 import polars as pl
 
-from logkin.errors import UsageError, check_names
+from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
+from logkin.incidents.expectation import NEARBY
 from logkin.incidents.finding import SCHEMA, Incident, Scene, as_table, incidents_between, incidents_in
-from logkin.incidents.timeline import QUERIES, WATCHED, Timeline
+from logkin.incidents.timeline import DAY, QUERIES, WATCHED, Timeline
 from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
-from logkin.jobs.scene import METRICS, scene_columns, scene_of
+from logkin.jobs.scene import METRICS, has_minutes, scene_columns, scene_of
 from logkin.metrics.measure import measure_all
 from logkin.moments import typed_time
 from logkin.notices import notice
@@ -38,13 +40,18 @@ def explain(
     with open_run(logs, options) as run:
         for typed in between or ():
             typed_time(typed, "--between", run.zone)
+        if not has_minutes(run):
+            raise UsageError("explain needs the time of each request, and a table has only its hour or day.")
         run.output.check(run.inputs.paths)
         loaded = load(run, Wants(scene_columns(run), METRICS))
         run, tables = loaded.run, measure_all(loaded.partitions, QUERIES)
         scene = scene_of(loaded, tables, is_hidden=run.inputs.accounting.anonymize, shows_ips=False)
+        missing = [name for name in metrics if scene and name not in scene.timeline.series]
+        if missing == metrics:
+            raise LogkinError(f"the input does not log {' or '.join(missing)} throughout. Choose another --metric.")
         incidents = _incidents(scene, metrics, between, run.zone) if scene else []
         result = _deliver(run, logs, incidents)
-    if metric and scene and (missing := [name for name in metrics if name not in scene.timeline.series]):
+    if metric and missing:
         notice(f"Not logged throughout: {', '.join(missing)}.")
     run.conclude(loaded.account)
     return result
@@ -65,14 +72,18 @@ def _minutes(between: Sequence[str | date], timeline: Timeline, zone: Zone) -> t
         timeline.place(zone.moment(typed_time(typed, "--between", zone, whole_day=is_end, clock_day=last.date())))
         for typed, is_end in zip(between, (False, True), strict=True)
     )
+    if start >= end and all(re.fullmatch(r"[\d:]{4,8}", str(typed)) for typed in between):  # as from 23:00 to 01:00
+        start -= DAY
     if start >= end:
         raise UsageError("--between ends before it starts. Give the earlier time first.")
     start, end = max(math.floor(start), 0), min(math.ceil(end), len(timeline))
     covers = f"The input covers {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}, in {zone.name}."
     if start >= end:
         raise UsageError(f"--between lies outside the input. {covers}")
-    if end - start == len(timeline):
-        raise UsageError(f"--between leaves no other time to compare with. {covers}")
+    if len(timeline) - (end - start) < (5 if end - start <= NEARBY else (end - start) / 2):
+        raise UsageError(f"--between leaves too little other time to compare with. {covers}")
+    if end - start > NEARBY and len(timeline) < 1.5 * DAY:
+        notice("The input has no other day, so the expectation takes no account of the time of day.")
     return start, end
 
 
@@ -84,7 +95,7 @@ def _deliver(run: Run, logs: Any, incidents: Sequence[Incident]) -> pl.DataFrame
     from logkin.dashboard.screen import Screen
     from logkin.jobs.commands import showing
 
-    lines = told(Screen.of(output), incidents, run.zone, showing(run, logs))
+    lines = told(Screen.of(output), incidents, run.zone, showing(run, logs), in_full=True)
     with new_file(output.output) as file:
         file.write("\n".join([*lines, ""]).encode())
     return None

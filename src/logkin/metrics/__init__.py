@@ -77,7 +77,16 @@ def _percentile(percent: int) -> Metric:
     histogram = Part("_durations", "histogram", over="_timed", per=("_bucket",))
     description = f"The duration that {percent}% of requests do not exceed, within 1%."
     finish = partial(lambda percent, parts: percentile(parts["_durations"], percent), percent)
-    return Metric(f"p{percent}_ms", description, ("_timed", "_bucket"), (histogram,), finish, pl.Float64, adds_up=False)
+    return Metric(
+        f"p{percent}_ms",
+        description,
+        ("_timed", "_bucket"),
+        (histogram,),
+        finish,
+        pl.Float64,
+        adds_up=False,
+        rests_on=("duration_ms",),
+    )
 
 
 REQUESTS = Part("_requests", "count")
