@@ -63,7 +63,7 @@ def test_a_span_counts_back_from_now(write):
         (["--where", "ROW_NUMBER() OVER (ORDER BY time) < 3"], "logkin sql"),
         (["--where", "ip IN (SELECT ip FROM self)"], "logkin sql"),
         (["--memory", "lots"], "500MB"),
-        (["--since", "yesterday"], "2026-03-31"),
+        (["--since", "last week"], "2026-03-31"),
         (["--tz", "europe/pariss"], "Europe/Paris"),
         (["--exclude", "ip=10.0.0.0/99"], "192.0.2.0/24"),
         (["--by", "country"], "--geoip"),

@@ -6,6 +6,7 @@ from rich.cells import cell_len
 
 import logkin
 from logkin.dashboard.panels import PANELS
+from tests.conduct.clients import scanner
 from tests.dashboard.conditions import WHERE
 from tests.logs import TIMED, hit, run, traffic
 
@@ -18,6 +19,7 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
             f"a.test {hit(url='/?utm_campaign=x', agent=agent)} 5"
             for agent in ["GPTBot/1.2", "Mozilla/5.0 (X11) Gecko"]
         ),
+        *(f"www.example.com {line} 9" for line in scanner()),
     )
     tables = logkin.report(log, log_format=TIMED, anonymize=anonymize)
     assert set(PANELS) - set(tables) == {"countries", "cities", "networks"}

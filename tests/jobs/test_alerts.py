@@ -22,7 +22,13 @@ def week_on_week(write):
 
 def test_rows_that_appear_or_vanish_are_compared(week_on_week, engine):
     rows = logkin.count(
-        week_on_week, by="path", metrics="requests,error_rate", compare="7d", sort="requests_change", **engine
+        week_on_week,
+        by="path",
+        metrics="requests,error_rate",
+        compare="7d",
+        since="2026-03-09",
+        sort="requests_change",
+        **engine,
     )
     assert rows.columns[1:5] == ["requests", "requests_before", "requests_change", "error_rate"]
     assert rows.rows() == [
@@ -56,10 +62,12 @@ def test_a_bucket_without_a_counterpart_has_no_earlier_figure(write):
     log = write(*(hit(at=day * DAY) for day in range(-40, 30)))
     rows = dict(logkin.count(log, by="day", metrics="requests", compare="1mo")[:, [0, 2]].rows())
     assert [rows[date(2026, *day)] for day in ((2, 28), (3, 28), (3, 29))] == [1, 1, None]
-    hours = write(*(hit(at=237 * DAY + hour * 3600) for hour in range(-40, 30)))  # around 25 October
+    hours = write(*(hit(at=237 * DAY + hour * 3600) for hour in range(-40, 60)))  # around 25 October
     rows = logkin.count(hours, by="hour", metrics="requests", compare="1d", tz="Europe/Paris", since="2026-10-25")
     assert sorted(rows["requests_before"].value_counts().rows(), key=str) == [(1, len(rows) - 1), (None, 1)]
-    days = logkin.count(hours, by="day", metrics="requests", compare="1d", tz="Europe/Paris", since="2026-10-26")
+    days = logkin.count(
+        hours, by="day", metrics="requests", compare="1d", tz="Europe/Paris", since="2026-10-26", until="2026-10-26"
+    )
     assert days["requests_before"].to_list() == [25]
 
 
@@ -72,9 +80,9 @@ def test_an_alert_on_what_is_not_logged_is_an_error(week_on_week):
 def test_having_looks_at_any_metric_before_the_limit(week_on_week, engine):
     options = {"by": "path", "metrics": "requests", **engine}
     assert logkin.count(week_on_week, having="error_rate > 0.5", limit=1, **options).rows() == [("/new", 1)]
-    assert logkin.count(week_on_week, having="requests_change < 0", compare="7d", **options).rows() == [
-        ("/old", 0, 3, -3)
-    ]
+    assert logkin.count(
+        week_on_week, having="requests_change < 0", compare="7d", since="2026-03-09", **options
+    ).rows() == [("/old", 0, 3, -3)]
     assert logkin.count(week_on_week, having="requests > 13", **engine).rows() == []
 
 

@@ -86,7 +86,9 @@ def test_every_form_of_the_report_has_them(write, tmp_path, field):
     assert "probes" not in report
     logkin.report(log, log_format=layout, output=tmp_path / "r.txt", format="table")
     totals = (tmp_path / "r.txt").read_text().split("\n\n")[1]
-    assert totals.count("not logged") == WITHOUT[field][:6].count(None)
+    of_others = {"set_aside": ("url", "ip", "user_agent"), "server_errors": ("status",)}
+    assert [report["totals"][name] is None for name in of_others] == [field in some for some in of_others.values()]
+    assert totals.count("not logged") == [*WITHOUT[field][:6], *map(report["totals"].get, of_others)].count(None)
     nothing = logkin.report(log, log_format=layout, since="2030-01-01")["totals"].row(0, named=True)
     assert all(nothing[name] == (None if figure is None else 0) for name, figure in expected.items())
 

@@ -52,7 +52,7 @@ def _scans() -> pl.Expr:
     # One that also reads the site may have dead bookmarks, so it takes far more.
     many = (fact("any_probe_paths") + fact("missed_paths") >= 20) & (fact("from_site") * 4 < fact("requests"))
     is_plain = (guesses & (scans >= 0.25)) | (fact("any_probe_paths") >= 5)  # a referrer may be forged
-    by_others = (follows_no_link & is_plain) | only_probes | many
+    by_others = (follows_no_link & (is_plain | only_probes)) | many
     by_crawlers = ~is_errand & (probes >= PROBES) & (_share("probes") > 0.5)  # they follow dead links
     return pl.when(is_crawler).then(by_crawlers).otherwise(by_others)
 

@@ -1,5 +1,6 @@
 """The changes in a metric: what stands out, less what has an ordinary reason."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from logkin.incidents.timeline import DAY, RATES, Floats, Timeline
 from logkin.incidents.windows import burst_of, strongest
 from logkin.kernels.declare import Numbers
 
+LONG = NEARBY * 3 // 4
 JUMP = 1.3  # the factor between two sides of an abrupt edge
 
 
@@ -35,12 +37,27 @@ def _is_mild(change: Change) -> bool:
 
 def _long_changes(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
     """In a log without a rhythm, the surges that last so long that they are their own surroundings."""
-    found = _found(Course.of(metric, timeline, known, nearby=DAY), timeline)
-    return [
-        replace(one, may_be_rhythm=True)
-        for one in found
-        if one.sign > 0 and NEARBY * 3 / 4 < one.end - one.start < len(timeline) / 2
-    ]
+    wide = Course.of(metric, timeline, known, nearby=DAY)
+    burst = burst_of(wide)
+    surges = (one for one in _joined(wide, strongest(wide, burst)) if one.sign > 0 and one.end - one.start > LONG)
+    found = []
+    for surge in (_between_jumps(wide, one, burst) for one in surges):
+        course = Course.of(metric, timeline, known & ~covered([surge], len(timeline)))
+        change = replace(course.change(surge.start, surge.end), may_be_rhythm=True)
+        is_long = LONG < change.end - change.start < len(timeline) / 2
+        if is_long and change.sign > 0 and _stands(course, change, burst, timeline):
+            found.append(change)
+    return found
+
+
+def _between_jumps(course: Course, surge: Change, burst: float) -> Change:
+    """From its sharpest rise to the sharpest fall after that. The day's own peak may have lengthened it."""
+    sums, last = course.sums[0], len(course.values)
+    places = np.arange(max(surge.start - 60, 0), min(surge.end + 60, last) + 1)
+    before, after = sums[places] - sums[np.maximum(places - 20, 0)], sums[np.minimum(places + 20, last)] - sums[places]
+    jumps = excess_of(after, before, burst)
+    rise = int(jumps[:-1].argmax())
+    return course.change(int(places[rise]), int(places[rise + 1 :][jumps[rise + 1 :].argmin()]))
 
 
 def is_unusual(course: Course, change: Change, timeline: Timeline) -> bool:
@@ -78,23 +95,27 @@ def sudden_silences(requests: Floats) -> Flags:
 
 
 def _found(course: Course, timeline: Timeline) -> list[Change]:
-    burst, clock = burst_of(course), timeline.clock
-    changes = _joined(course, sorted(strongest(course, burst), key=lambda change: change.start))
+    burst = burst_of(course)
+    changes = _joined(course, strongest(course, burst))
     changes = [_as_gap(course, change) if course.metric == "requests" else change for change in changes]
-    return [
-        change
-        for change in changes
-        if _is_news(change, timeline)
+    return [change for change in changes if _stands(course, change, burst, timeline)]
+
+
+def _stands(course: Course, change: Change, burst: float, timeline: Timeline) -> bool:
+    """Whether it has no ordinary reason."""
+    clock = timeline.clock
+    return (
+        _is_news(change, timeline)
         and not _recurs(course, change, burst, clock)
         and _is_abrupt(course, change, burst, clock)
         and (course.knows_rhythm or not _may_be_night(change, clock))
-    ]
+    )
 
 
-def _joined(course: Course, changes: list[Change]) -> list[Change]:
+def _joined(course: Course, changes: Iterable[Change]) -> list[Change]:
     """A peak and its tail are one change, and so are two with a short pause."""
     joined: list[Change] = []
-    for change in changes:
+    for change in sorted(changes, key=lambda one: one.start):
         while joined and joined[-1].sign == change.sign:
             last = joined[-1]
             if change.start - last.end > min(max(last.end - last.start, change.end - change.start) / 4 + 2, 3 * 60):
