@@ -1,3 +1,4 @@
+import gc
 from collections import Counter
 from random import Random
 
@@ -10,9 +11,9 @@ from logkin.engines.local import local_engine
 from logkin.engines.memory import stage_size
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import Order
-from logkin.hits import Hits
+from logkin.hits import Coded, Hits
 from logkin.hits.grouping import hash_rows
-from tests.logs import hit
+from tests.logs import TIMED, hit, traffic
 
 SCHEMA = dict.fromkeys(["key", "path"], pl.String)
 
@@ -74,3 +75,19 @@ def test_a_job_past_its_memory_uses_the_disk_and_gives_the_same_result(write, mo
     assert not puts
     assert logkin.count(log, by="url", metrics="requests,ips,visits", memory="250MB").equals(whole)
     assert puts
+
+
+def test_no_partition_waits_for_the_garbage_collector(write, tiny):
+    """The command seldom runs it, so a cycle through a table would keep every partition in memory."""
+    log = write(*traffic(2500))
+    gc.collect()
+    gc.disable()
+    try:
+        logkin.report(log, log_format=TIMED)
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        assert [one for one in gc.garbage if isinstance(one, Coded)] == []
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+        gc.enable()

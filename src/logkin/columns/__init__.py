@@ -49,16 +49,16 @@ def own_column(field: str) -> str:
 def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
     """These columns and all that they need, each after its needs. The `given` ones need nothing."""
     found: dict[str, None] = {}
-
-    def add(name: str) -> None:
-        if name not in found:
-            for need in () if name in given else column(name).needs:
-                add(need)
-            found[name] = None
-
-    for name in names:
-        add(name)
+    _add_lineage(names, given, found)
     return list(found)
+
+
+def _add_lineage(names: Iterable[str], given: Collection[str], found: dict[str, None]) -> None:
+    """It is no inner function, which by calling itself would keep `given`, and so a table, alive."""
+    for name in names:
+        if name not in found:
+            _add_lineage(() if name in given else column(name).needs, given, found)
+            found[name] = None
 
 
 def made_by(step: str, names: Iterable[str], given: Collection[str] = ()) -> list[str]:

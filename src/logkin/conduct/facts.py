@@ -87,7 +87,12 @@ def signs_of(hits: Hits) -> Hits:
 def facts_of(hits: Hits, clients: Groups) -> pl.DataFrame:
     """A row for each client, from hits with the `SIGNS` and what is `COUNTED`."""
     hits = hits.trimmed().distinct(KEYS)
-    facts = pl.DataFrame({part.name: measured(part, hits, clients, numbered(clients.size)) for part in FACTS})
+
+    def fact(part: Part) -> pl.Series:
+        figures = measured(part, hits, clients, numbered(clients.size))
+        return figures if part.of == "time" else figures.cast(pl.UInt32)  # there may be as many clients as hits
+
+    facts = pl.DataFrame({part.name: fact(part) for part in FACTS})
     checks = Coded(facts["checks"] >= FEWEST_CHECKS, clients.keys).flags() & hits["may_monitor"].flags()
     return facts.with_columns(
         is_regular=pl.int_range(pl.len(), dtype=pl.UInt32).is_in(_regular(hits, clients, checks).implode())

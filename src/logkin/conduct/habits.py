@@ -9,6 +9,7 @@ from logkin.columns.signs import OF_BROWSER
 from logkin.hits import Hits
 from logkin.hits.arrays import first_distinct, tally
 from logkin.hits.grouping import group, per_value
+from logkin.text import with_own_text
 
 FEW_READERS = 3  # addresses, which may be the site's own editors
 FEWEST_ASSETS, MOST_ASSETS = 0.25, 5  # a page: to count as a habit, and to be expected of any browser
@@ -35,16 +36,12 @@ def fetches_of(hits: Hits) -> pl.DataFrame:
     groups = group((hits[name] for name in KEYS), len(hits))
     ip = hits["ip"].distinct()
     places, counts = first_distinct(groups.keys, groups.size, ip.places, LARGE_SWARM)
-    addresses = pl.DataFrame({"key": np.repeat(np.arange(groups.size), counts), "addresses": ip.values.gather(places)})
-    return (
-        hits.select(KEYS)
-        .take(groups.examples)
-        .frame()
-        .with_columns(
-            requests=groups.counts[groups.used],
-            shared=tally(groups.keys, groups.size, hits["_is_shared"].flags())[groups.used],
-            addresses=addresses.group_by("key", maintain_order=True).agg("addresses")["addresses"],
-        )
+    owners = np.repeat(np.arange(groups.size), counts)
+    addresses = with_own_text(pl.DataFrame({"key": owners, "addresses": ip.values.gather(places)}))
+    return with_own_text(hits.select(KEYS).take(groups.examples).frame()).with_columns(
+        requests=groups.counts[groups.used],
+        shared=tally(groups.keys, groups.size, hits["_is_shared"].flags())[groups.used],
+        addresses=addresses.group_by("key", maintain_order=True).agg("addresses")["addresses"],
     )
 
 

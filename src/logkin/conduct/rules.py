@@ -50,7 +50,7 @@ def _scans() -> pl.Expr:
     guesses = (probes >= PROBES) | (probes + fact("missed_scripts") >= fewest) | (fact("missed_paths") >= 8)
     only_probes = has_assets & ((_share("probes") == 1) | (is_bare & (probes >= 2) & (_share("probes") > 0.5)))
     # One that also reads the site may have dead bookmarks, so it takes far more.
-    many = (fact("any_probe_paths") + fact("missed_paths") >= 20) & (fact("from_site") * 4 < fact("requests"))
+    many = (fact("any_probe_paths") + fact("missed_paths") >= 20) & (_share("from_site") < 0.25)
     is_plain = (guesses & (scans >= 0.25)) | (fact("any_probe_paths") >= 5)  # a referrer may be forged
     by_others = (follows_no_link & (is_plain | only_probes)) | many
     by_crawlers = ~is_errand & (probes >= PROBES) & (_share("probes") > 0.5)  # they follow dead links
@@ -60,7 +60,7 @@ def _scans() -> pl.Expr:
 def _floods() -> pl.Expr:
     requests, rate = fact("flood_requests"), fact("flood_a_minute")
     is_fast = pl.when(is_crawler).then(rate >= 600).when(is_bare).then(rate >= 60).otherwise(rate >= FAST_FLOOD)
-    return (requests >= FLOOD) & (requests >= 10 * fact("flood_paths")) & is_fast
+    return (requests >= FLOOD) & (requests / 10 >= fact("flood_paths")) & is_fast
 
 
 def _scrapes() -> pl.Expr:
@@ -76,7 +76,7 @@ def _scrapes() -> pl.Expr:
 def _spams() -> pl.Expr:
     spam, visits = fact("from_spammers"), fact("from_strangers")
     by_name = (spam == fact("pages")) & (spam >= pl.when(has_assets).then(1).otherwise(3))
-    by_number = (fact("strangers") >= 4) | (has_assets & (visits >= 5) & (visits >= 3 * fact("page_urls")))
+    by_number = (fact("strangers") >= 4) | (has_assets & (visits >= 5) & (visits / 3 >= fact("page_urls")))
     return is_bare & follows_no_link & (by_name | (by_number & is_alone))
 
 

@@ -114,6 +114,7 @@ class _Candidate:
 
 def cause_of(contrast: Contrast, costs: Mapping[str, float], most_columns: int = MOST_COLUMNS) -> Cause | None:
     """In the columns that `costs` has. None if the change is broad."""
+    contrast = replace(contrast, hits=contrast.hits.trimmed())
     beam, found = [_Candidate((), numbered(len(contrast.hits)), 0)], list[_Candidate]()
     for _ in range(most_columns):
         level = [one for parent in beam for one in _narrower(contrast, parent, costs)]

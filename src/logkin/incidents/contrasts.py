@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,9 @@ from logkin.incidents.course import Change
 from logkin.incidents.expectation import has_rhythm, is_weekend
 from logkin.incidents.timeline import DAY, RATES, Floats, Timeline
 from logkin.kernels.declare import Numbers
+from logkin.lazy import lazy
 from logkin.metrics.measure import Partitions, each_partition
+from logkin.text import with_own_text
 
 CALM_REQUESTS = 3000  # are enough to show the usual mix
 MOST_HITS = 2_000_000  # past these, one in so many is looked at
@@ -69,6 +71,12 @@ class Sample:
         hits = hits.with_columns({SECTION: hits["path"].map(lambda paths: paths.str.extract("^/[^/]+/", 0))})
         return Sample(hits.distinct(name for name in COSTS if name in hits), timeline)
 
+    @lazy
+    def own_domains(self) -> set[str]:
+        return set(
+            self.hits.select(["referrer_domain"]).where(self.hits["_is_internal"]).trimmed()["referrer_domain"].values
+        )
+
     def during(self, minutes: Numbers) -> Flags:
         return _is_among(self.hits, minutes + self.timeline.first)
 
@@ -76,7 +84,7 @@ class Sample:
         """None if the hits do not bear the change out."""
         is_inside = self.during(np.arange(change.start, change.end))
         rows = rows_where(is_inside | self.during(calm))
-        hits, is_inside = self.hits.take(rows).trimmed(), is_inside[rows]
+        hits, is_inside = self.hits.take(rows), is_inside[rows]
         weights = self._weights(change.metric, hits)
         observed = _scaled(weights * is_inside, change.observed)
         usual = _scaled(weights * ~is_inside, change.expected)
@@ -84,16 +92,15 @@ class Sample:
             return None
         all_usual = _scaled((~is_inside).astype(np.float64), 1)
         parts = change.sign * (observed - usual) / size
-        own = set(hits["referrer_domain"].take(rows_where(hits["_is_internal"].flags())).series().unique())
         if change.metric in RATES and change.sign > 0:
-            return Contrast(hits, parts, all_usual, is_inside * observed.max() / size, 0.3, own)
+            return Contrast(hits, parts, all_usual, is_inside * observed.max() / size, 0.3, self.own_domains)
         return Contrast(
             hits,
             parts,
             _scaled(usual, 1) if usual.any() else all_usual,
             (observed if change.sign > 0 else usual) / size,
             1,
-            own,
+            self.own_domains,
         )
 
     def _weights(self, metric: str, hits: Hits) -> Floats:
@@ -120,7 +127,7 @@ def _scaled(weights: Floats, total: float) -> Floats:
 
 
 def _is_among(hits: Hits, minutes: Numbers) -> Flags:
-    return hits["_minute"].map(lambda numbers: numbers.is_in(pl.Series(minutes, dtype=pl.Int32).implode())).flags()
+    return hits["_minute"].map(lambda numbers: pl.Series(np.isin(numbers.to_numpy(), minutes))).flags()
 
 
 def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, hits: Hits) -> Hits:
@@ -128,4 +135,10 @@ def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, hits: Hit
     hits = hits.filter(_is_among(hits, minutes))
     if one_in > 1:  # by their values, so that every engine keeps the same
         hits = hits.filter((hash_rows(hits, ["time", "ip", "path"], 0) >> 8) % one_in == 0)
-    return hits.trimmed().copy()
+    hits = hits.trimmed()
+    return hits.with_columns(
+        {
+            name: replace(one, values=with_own_text(one.values.to_frame()).to_series())
+            for name, one in hits.columns.items()
+        }
+    )

@@ -83,7 +83,7 @@ def incidents_in(scene: Scene, metrics: Sequence[str] = WATCHED, most: int = MOS
     known = ~sudden_silences(timeline.series["requests"])
     changes = [one for name in metrics if name in timeline.series for one in changes_in(name, timeline, known)]
     calm = known & ~covered(changes, len(timeline))
-    return _explained(scene, _episodes(changes)[: most + 2], calm)[:most]
+    return _explained(scene, _episodes(changes), calm, most)
 
 
 def incidents_between(scene: Scene, metrics: Sequence[str], start: int, end: int) -> list[Incident]:
@@ -114,12 +114,21 @@ def _episodes(changes: Sequence[Change]) -> list[list[Change]]:
     return sorted(episodes, key=lambda episode: -max(map(_weight, episode)))
 
 
-def _explained(scene: Scene, episodes: Sequence[Sequence[Change]], calm: Flags) -> list[Incident]:
+def _explained(scene: Scene, episodes: Sequence[Sequence[Change]], calm: Flags, most: int = MOST) -> list[Incident]:
+    """The episodes come largest first. A few more than `most` are fetched, since some may not hold up."""
+    episodes = episodes[: most + 2]
     if not (changes := [change for episode in episodes for change in episode]):
         return []
-    inquiry = _Inquiry.of(scene, changes, calm)
-    found = [incident for episode in episodes for incident in _incidents_of(episode, inquiry)]
-    return sorted(found, key=lambda one: -max(map(_weight, (one.change, *one.also))))
+    inquiry, found = _Inquiry.of(scene, changes, calm), list[Incident]()
+    for episode in episodes:
+        if len(found) >= most and _size(found[most - 1]) >= max(map(_weight, episode)):
+            break
+        found = sorted([*found, *_incidents_of(episode, inquiry)], key=_size, reverse=True)
+    return found[:most]
+
+
+def _size(incident: Incident) -> float:
+    return max(map(_weight, (incident.change, *incident.also)))
 
 
 def _incidents_of(episode: Sequence[Change], inquiry: "_Inquiry") -> list[Incident]:
