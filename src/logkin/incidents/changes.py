@@ -18,6 +18,8 @@ JUMP = 1.3  # the factor between two sides of an abrupt edge
 
 def changes_in(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
     """Those of one metric. The expectation is made again without the first finds, which may have bent it."""
+    if timeline.series[metric].sum() < LEAST[metric]:
+        return []
     found = _found(Course.of(metric, timeline, known), timeline)
     long = [] if has_rhythm(known) else _long_changes(metric, timeline, known)
     if not (found or long):

@@ -231,7 +231,7 @@ def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> Described:
 def _site(run: Run, period: Period, pieces: Sequence[Evidence]) -> Site:
     """From the evidence of the hits that were read, and of the parts of a store that were not."""
     stores = run.inputs.stores if pieces[0].tables else []
-    outside = (evidence_outside(period, store, run.engine, run.rules, like=pieces[0]) for store in stores)
+    outside = (evidence_outside(period, store, run.engine, run.rules) for store in stores)
     site = all_evidence([*pieces, *chain.from_iterable(outside)]).site(run.rules.sites)
     for message in site.notices:
         notice(message)

@@ -101,7 +101,7 @@ class Folder:
         for old in folder.glob(f"{part_stem(part)}.*"):
             old.unlink()
         draft = folder / f"{part_stem(part)}.draft"
-        _write_durably(draft, gzip.compress(text, mtime=0), self.part_access)
+        _write_durably(draft, gzip.compress(text, 1, mtime=0), self.part_access)
         draft.replace(folder / note_name(part, edition))
 
     def tidy(self, manifest: Manifest, *, keeps_retired: bool = True) -> None:
