@@ -259,6 +259,19 @@ def verdicts():
     subprocess.run([PYTHON, "-m", "bench.verdicts"], check=True)
 
 
+def visits():
+    jobs = {
+        "funnel": ["funnel", "--step", "/", "--step", "/shop/*", "--step", "method = 'POST'", "--by", "entry_channel"],
+        "blocklist": ["blocklist"],
+        "count --by next_path": ["count", "--by", "next_path", "--where", "path = '/pricing'"],
+        "count --compare": ["count", "--by", "path", "--compare", "7d"],
+        "clean with visits": ["clean", "--fields", "time,visit,entry_source,bot_reason", "-o", OUT / "o.csv"],
+    }
+    for name in ("small", "usual"):
+        for label, words in jobs.items():
+            logkin(f"{label}, {name}", *words, need(name))
+
+
 def incidents():
     """The rules were tuned on the seeds below 100."""
     subprocess.run([PYTHON, "-m", "bench.incidents", "1000", "50"], check=True)
@@ -281,7 +294,7 @@ def hdfs():
     subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
 
 
-ALL = (logs, core, verdicts, incidents, friends, formats, store, outputs, unusual, scale, cluster, hdfs)
+ALL = (logs, core, verdicts, visits, incidents, friends, formats, store, outputs, unusual, scale, cluster, hdfs)
 SECTIONS = {one.__name__: one for one in ALL}
 
 if __name__ == "__main__":
