@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from logkin.jobs.kpi import kpi
     from logkin.jobs.report import report
     from logkin.jobs.scan import scan
+    from logkin.jobs.serve import serve
     from logkin.jobs.sql import sql
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "kpi",
     "report",
     "scan",
+    "serve",
     "sql",
     "store",
 ]

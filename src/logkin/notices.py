@@ -38,6 +38,12 @@ def warn(message: str) -> None:
     warnings.warn(message, LogkinWarning, stacklevel=outermost + 1)
 
 
+def say_now() -> None:
+    """The command keeps messages for the end of a job. One that follows a log has no end."""
+    for handler in logger.handlers:
+        handler.flush()
+
+
 def progress(done: int, total: int | None) -> None:
     """Say how much of the work is done, in any unit."""
     if listener := progress_listener.get():

@@ -128,10 +128,11 @@ class Zone:
         return moment
 
     def stamp(self, moment: datetime) -> str:
-        """An instant's minute as a user can type it, with the offset only where the clocks show it twice."""
+        """An instant as a user can type it, with the offset only where the clocks show it twice."""
         shown = self.shown(moment)
         offset = timezone(shown - moment.astimezone(UTC).replace(tzinfo=None))
-        return (shown if self.moment(shown) == moment else moment.astimezone(offset)).isoformat(timespec="minutes")
+        typed = shown if self.moment(shown) == moment else moment.astimezone(offset)
+        return typed.isoformat(timespec="auto" if moment.second or moment.microsecond else "minutes")
 
     def midnight(self, moment: datetime, days_later: int = 0) -> datetime:
         """When the day of an instant began, or a later day."""

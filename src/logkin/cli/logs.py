@@ -19,13 +19,36 @@ EPILOG = (
 @log_paths()
 @option("-o", "--output", default="-", type=PATH, help="An .html, .json or .xlsx file. [default: the terminal]")
 @option("--format", type=click.Choice(["table", "html", "json", "xlsx"]), help="The form, whatever the name.")
-@option("--panel", metavar="COL", multiple=True, shell_complete=completing("column"), help="Add a panel for a column.")
+@shared.panel
 @option("--show-ips", is_flag=True, help="Keep full client addresses in a file.")
+@option("-f", "--follow", is_flag=True, help="Draw the summary again as lines arrive.")
 @shared.reading
 @shared.spark
 def report(logs: tuple[str, ...], **options: Any) -> None:
     """Summarise the traffic, in the terminal or as one HTML file."""
     call("report", logs, **options)
+
+
+@click.command(epilog=EPILOG)
+@log_paths()
+@option("--port", metavar="N", type=int, help="0 takes any free port. [default: 7878]")
+@option("--host", metavar="ADDRESS", help="Where to listen. [default: 127.0.0.1]")
+@shared.panel
+@shared.selection
+@shared.parsing
+@shared.anonymize
+@shared.keep_copies
+@option("--memory", metavar="SIZE", help="Let the oldest days go past about this much memory. [default: 2GB]")
+def serve(logs: tuple[str, ...], **options: Any) -> None:
+    """Serve a live dashboard, in which every row is a filter.
+
+    It prints a URL with a token. LOGKIN_TOKEN fixes the token.
+
+    \b
+    logkin serve /var/log/nginx/
+    ssh web1 tail -F /var/log/nginx/access.log | logkin serve -
+    """
+    call("serve", logs, **options)
 
 
 @click.command(epilog=EPILOG)
@@ -83,6 +106,7 @@ def kpi(logs: tuple[str, ...], **options: Any) -> None:
 @option("--unique", is_flag=True, help="Drop rows that repeat an earlier row.")
 @option("--sort", is_flag=True, help="Sort the rows by their fields.")
 @option("--limit", metavar="N", type=click.IntRange(0), help="Only the first N rows.")
+@option("-f", "--follow", is_flag=True, help="Go on with the lines that are written later.")
 @shared.writing
 @shared.time_format
 @shared.reading
@@ -188,4 +212,4 @@ def columns(**options: Any) -> None:
     call("describe_columns", **options)
 
 
-COMMANDS = (report, count, explain, funnel, blocklist, kpi, clean, sql, formats, columns)
+COMMANDS = (report, serve, count, explain, funnel, blocklist, kpi, clean, sql, formats, columns)

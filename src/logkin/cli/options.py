@@ -39,6 +39,9 @@ def log_paths(*, required: bool = True) -> Callable[[Command], Command]:
 
 
 quiet = option("-q", "--quiet", is_flag=True, help="Print no notices and no progress. Warnings and errors stay.")
+panel = option(
+    "--panel", metavar="COL", multiple=True, shell_complete=completing("column"), help="Add a panel for a column."
+)
 encoding = option("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8.")
 spark = option("--spark", metavar="MASTER", help="Run on Spark: local[*], spark://host:7077, yarn, or submit.")
 memory = option("--memory", metavar="SIZE", help="Use temporary files past about this much memory. [default: 2GB]")

@@ -46,6 +46,10 @@ class _Messages(logging.Handler):
         else:  # it says what is being waited for
             click.echo(record.getMessage(), err=True)
 
+    def flush(self) -> None:
+        while self.lines:
+            click.echo(_safe(self.lines.pop(0)), err=True)
+
     def warn(self, message: Warning | str, *_: Any, **__: Any) -> None:
         if isinstance(message, LogkinWarning):
             self.lines.append(f"Warning: {message}")
@@ -107,8 +111,7 @@ def running(*, is_quiet: bool = False) -> Iterator[None]:
         bar.close()
         progress_listener.reset(listening)
         logger.removeHandler(messages)
-        for line in messages.lines:
-            click.echo(_safe(line), err=True)
+        messages.flush()
 
 
 def _config_file(named: str | None) -> str | None:

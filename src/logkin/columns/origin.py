@@ -15,11 +15,12 @@ from logkin.text import on_distinct, only_where, patch
 CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "campaign", "referral", "internal"])
 
 
-def _public_suffixes(names: pl.Series) -> Any:
+def _public_suffixes(names: pl.Series, by_icann_only: bool) -> Any:
     """The list, with only the rules that can apply to these names. Reading all would slow a small job down."""
     from publicsuffixlist import PublicSuffixList
 
-    rules = pl.Series(package_text("publicsuffixlist", "public_suffix_list.dat").split("\n"))
+    text = package_text("publicsuffixlist", "public_suffix_list.dat")
+    rules = pl.Series((text.partition("===END ICANN")[0] if by_icann_only else text).split("\n"))
     names = names.str.to_lowercase().str.strip_suffix(".")
     if not names.str.contains("xn--|[^ -~]").any():  # such names have two spellings
         last_label, last_two = "[^.!]*$", r"(?:[^.!]*\.)?[^.!]*$"
@@ -29,11 +30,14 @@ def _public_suffixes(names: pl.Series) -> Any:
     return PublicSuffixList(rules)
 
 
-def registrable(hosts: pl.Series) -> pl.Series:
-    """The domain that someone registered: example.co.uk for www.example.co.uk. An address stays as it is."""
+def registrable(hosts: pl.Series, *, by_icann_only: bool = False) -> pl.Series:
+    """The domain that someone registered: example.co.uk for www.example.co.uk. An address stays as it is.
+
+    With `by_icann_only`, a provider's customers have no domains of their own: ana.github.io is at github.io.
+    """
 
     def domains(names: pl.Series) -> pl.Series:
-        found = pl.Series(map(_public_suffixes(names).privatesuffix, names), dtype=pl.String)
+        found = pl.Series(map(_public_suffixes(names, by_icann_only).privatesuffix, names), dtype=pl.String)
         return names.zip_with(is_address(names) | found.is_null(), found)
 
     return on_distinct(hosts, domains) if hosts.count() else hosts

@@ -12,29 +12,34 @@ from logkin.columns.masks import bare_urls, mask_text, without_parameters
 from logkin.columns.masks.addresses import Setting
 from logkin.columns.masks.emails import EMAIL
 from logkin.columns.masks.tokens import TOKEN
+from logkin.columns.origin import registrable
 from logkin.columns.parameters import TAGS
 from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED
-from logkin.text import on_distinct, patch
+from logkin.text import on_distinct, only_where, patch
 from logkin.threads import for_each
 from logkin.zones import UTC_ZONE
 
 CLIENTS = ("ip", "peer_ip")
 PATHS = ("path", "readable_path", "referrer_path", "entry_path", "exit_path", "previous_path", "next_path")
 URLS = ("url", "referrer", "route", *PATHS)
-OF_QUERIES = ("query", "search_terms")
 HOSTS = ("host", "referrer_domain")
 # What would end a value in a query, or be read as something else.
 QUERY_ESCAPES = {character: f"%{ord(character):02X}" for character in "%&#+ \t\r\n"}
 
 
-def hide(hits: Hits, names: Iterable[str], *, keep_extras: bool = False, keep_addresses: bool = False) -> Hits:
-    """The hits with these columns masked. A format's own fields are emptied, or with `keep_extras` masked as URLs."""
+def hide(hits: Hits, names: Iterable[str], *, in_report: bool = False, keep_addresses: bool = False) -> Hits:
+    """The hits with these columns masked.
+
+    A format's own fields, search terms and clients' host names are emptied. `in_report`, a masked form of them stays.
+    """
 
     def masked(name: str) -> Coded:
-        is_dropped = name in OF_QUERIES or (name == "remote_user" and not keep_addresses)
-        if is_dropped or (name not in COLUMNS and not keep_extras):
+        is_dropped = name == "query" or (name == "remote_user" and not keep_addresses)
+        if is_dropped or (not in_report and (name == "search_terms" or name not in COLUMNS)):
             return hits[name].map(lambda values: values.clear(len(values)))
+        if in_report and name in CLIENTS and not keep_addresses:
+            return hits[name].map(_networks_or_domains)
         if hits[name].values.dtype != pl.String or name == "network":
             return hits[name]
         return hits[name].map(lambda values: mask_column(name, values, keep_addresses=keep_addresses))
@@ -49,9 +54,20 @@ def mask_column(name: str, values: pl.Series, *, keep_addresses: bool = False) -
         return mask(values)
     if name in URLS or name not in COLUMNS:
         return mask_text(bare_urls(values), setting)
-    if name in (*TAGS, "source", "entry_source"):
+    if name in (*TAGS, "source", "entry_source", "search_terms"):
         return _mask_tags(values, setting)
     return mask_text(values if name == "user_agent" else without_parameters(values), setting)
+
+
+def _networks_or_domains(clients: pl.Series) -> pl.Series:
+    """A client that is logged by its name counts under its provider's domain."""
+    networks = mask(clients)
+    is_named = networks.is_null() & clients.str.contains(r"^[^:]+\.[A-Za-z][A-Za-z0-9-]*$")
+
+    def domains(names: pl.Series) -> pl.Series:
+        return mask_text(registrable(names.str.to_lowercase(), by_icann_only=True), "host")
+
+    return networks.fill_null(only_where(clients, is_named, domains)) if is_named.any() else networks
 
 
 def _setting(name: str) -> Setting:

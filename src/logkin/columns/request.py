@@ -16,14 +16,14 @@ def without_host(starts: pl.Series) -> pl.Series:
     return patch(starts, ~starts.str.starts_with("/"), lambda some: some.str.replace("^(?i)https?://[^/]*/?", "/"))
 
 
-def _readable_path(hits: pl.DataFrame, _: Rules) -> pl.Series:
+def readable(paths: pl.Series) -> pl.Series:
     """A path stays as it is if it is no UTF-8, or would hold a character that can mislead a terminal or a reader."""
 
-    def readable(paths: pl.Series) -> pl.Series:
-        decoded = decode_hex(paths, "%")
-        return paths.zip_with(decoded.str.contains(f"{CONTROL_CHARACTER}|[\u061c\u200e\u200f\ufffd]"), decoded)
+    def decode(some: pl.Series) -> pl.Series:
+        decoded = decode_hex(some, "%")
+        return some.zip_with(decoded.str.contains(f"{CONTROL_CHARACTER}|[\u061c\u200e\u200f\ufffd]"), decoded)
 
-    return patch(hits["path"], hits["path"].str.contains("%", literal=True), readable)
+    return patch(paths, paths.str.contains("%", literal=True), decode)
 
 
 def _extension(*_: object) -> pl.Expr:
@@ -63,7 +63,13 @@ COLUMNS = (
         ("_url_parts",),
         lambda hits, _: without_host(hits["_url_parts"].struct.field("field_0")),
     ),
-    Column("readable_path", pl.String, "The path with its percent-encoding undone.", ("path",), _readable_path),
+    Column(
+        "readable_path",
+        pl.String,
+        "The path with its percent-encoding undone.",
+        ("path",),
+        lambda hits, _: readable(hits["path"]),
+    ),
     Column("_lower_path", pl.String, "", ("path",), lambda *_: pl.col("path").str.to_lowercase()),
     Column(
         "query",
@@ -84,6 +90,7 @@ COLUMNS = (
     Column("_succeeded", pl.Boolean, "", ("status", "_logs_status"), _by_status(STATUS < 400)),
     Column("_delivered", pl.Boolean, "", ("status", "_logs_status"), _by_status(DELIVERED)),
     Column("_failed", pl.Boolean, "", ("status",), lambda *_: STATUS >= 400),
+    Column("_is_2xx", pl.Boolean, "", ("status",), lambda *_: STATUS.is_between(200, 299)),
     Column("_is_server_error", pl.Boolean, "", ("status",), lambda *_: STATUS.is_between(500, 599)),
     # A request that is not HTTP has no method either, but it is no page.
     Column("_is_get", pl.Boolean, "", ("method",), lambda *_: pl.col("method").fill_null("GET") == "GET"),

@@ -44,6 +44,15 @@ class Site:
         """Whether no other site can have passed for this one by sending it referrers."""
         return self.found_from in (GIVEN, HOSTS) or (self.found_from == ASSETS and len(self.domains) == 1)
 
+    def judges_as(self, other: "Site") -> bool:
+        """Whether both give the same hits the same columns."""
+
+        def grounds(site: Site) -> list[object]:
+            tables = (site.habits.hosts_with_assets, site.habits.swarms) if site.habits else ()
+            return [site.domains, site.addresses, *(set(table.rows()) for table in tables)]
+
+        return grounds(self) == grounds(other)
+
     @property
     def notices(self) -> list[str]:
         share = self.habits.shared_share if self.habits else 0

@@ -1,50 +1,81 @@
-"""The report as one HTML file that asks nothing of the network."""
+"""The page: as one HTML file that asks nothing of the network, or as the live dashboard."""
 
 import base64
 import gzip
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from logkin.dashboard.incidents import period_of, what_of, why_of
-from logkin.dashboard.panels import Panel
-from logkin.dashboard.summary import Summary
-from logkin.files.cells import with_text_times
+from logkin.dashboard.detail import Detail, PanelDetail
+from logkin.dashboard.summary import About, Summary
+from logkin.dashboard.wire import Json, as_text, columns_of, decoded, glossary, incident_of, outline
 from logkin.files.packages import package_text
 from logkin.metrics import METRICS
-from logkin.metrics.measure import ROW
+from logkin.zones import Zone
 
 WEB = Path(__file__).with_name("web")
-SCRIPTS = ("format.js", "figures.js", "table.js", "chart.js", "main.js")
+SHARED = "format dom periods view csv table chart heat overview incidents controls".split()
+SCRIPTS = {False: [*SHARED, "sums", "embedded", "main"], True: [*SHARED, "filters", "requests", "live", "main"]}
 LARGEST_PLAIN = 1 << 20  # more data than this is compressed
 
 
-def page(summary: Summary) -> str:
-    script, style = _joined("uPlot.iife.js", SCRIPTS), _joined("uPlot.min.css", ["style.css"])
-    data = json.dumps(_data(summary), separators=(",", ":")).replace("<", "\\u003c")
-    if len(data) > LARGEST_PLAIN:
-        data = json.dumps(base64.b64encode(gzip.compress(data.encode(), 4, mtime=0)).decode())
+def offline_page(summary: Summary, detail: Detail | None) -> str:
+    """There is no detail without requests."""
+    zone, coverage = summary.zone, summary.coverage
+    data = glossary(summary.panels) | outline(coverage, summary.figures.days["last_seen"], summary.plan.lacks, zone)
+    data |= {
+        "masked": summary.masks_addresses,
+        "notices": summary.about.notices,
+        "incidents": [incident_of(one, zone) for one in summary.incidents or ()],
+    }
+    if detail:
+        data |= {name: columns_of(getattr(detail, name), zone) for name in ("days", "hours", "so_far", "wholes")}
+        data |= {"hosts": detail.hosts, "isApi": detail.is_mostly_api}
+        for panel, told in zip(summary.panels, data["panels"], strict=True):
+            told |= _panel(detail.panels[panel.name], zone)
+    return page(summary.about, data, masks_addresses=summary.masks_addresses, is_live=False)
+
+
+def page(about: About, data: Json, *, masks_addresses: bool, is_live: bool) -> str:
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    if len(text) > LARGEST_PLAIN:
+        text = json.dumps(base64.b64encode(gzip.compress(text.encode(), 4, mtime=0)).decode())
     template = jinja2.Template((WEB / "page.html").read_text(encoding="utf-8"), autoescape=True, trim_blocks=True)
-    about = summary.about
     rendered: str = template.render(
         about=about,
-        title=", ".join(about.sites[:3] or about.inputs[:1]),
-        masks_addresses=summary.masks_addresses,
+        title=", ".join(about.sites[:3] or about.inputs[:1]) or "Live",
+        masks_addresses=masks_addresses,
+        is_live=is_live,
         metrics=METRICS.values(),
-        incidents=[(period_of(one, summary.zone), what_of(one), why_of(one), one.cause) for one in summary.incidents],
-        script=Markup(script),
-        style=Markup(style),
-        data=Markup(data),
-        policy=f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; img-src data:; "
-        "base-uri 'none'; form-action 'none'",
+        script=Markup(_script(is_live)),
+        style=Markup(_style()),
+        data=Markup(text),
+        policy=policy(is_live=is_live),
     )
     return rendered
+
+
+def policy(*, is_live: bool) -> str:
+    return (
+        f"default-src 'none'; script-src '{_hash(_script(is_live))}'; style-src '{_hash(_style())}'; img-src data:; "
+        "base-uri 'none'; form-action 'none'" + ("; connect-src 'self'" if is_live else "")
+    )
+
+
+@cache
+def _script(is_live: bool) -> str:
+    return _joined("uPlot.iife.js", (f"{name}.js" for name in SCRIPTS[is_live]))
+
+
+@cache
+def _style() -> str:
+    return _joined("uPlot.min.css", ["style.css"])
 
 
 def _joined(of_uplot: str, own: Iterable[str]) -> str:
@@ -56,39 +87,14 @@ def _hash(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def _data(summary: Summary) -> dict[str, Any]:
-    """Tables go column by column. Days count from 1970, and times are the zone's clock in seconds since then."""
-    figures = summary.figures
-
-    def columns(table: pl.DataFrame | None) -> dict[str, list[Any]] | None:
-        if table is None:
-            return None
-        seconds = summary.zone.clock(pl.selectors.datetime().as_expr()).dt.epoch("s")
-        numbers = table.with_columns(seconds, pl.selectors.date().to_physical())
-        return numbers.rename({ROW: "row"}, strict=False).to_dict(as_series=False)
-
-    def panel(one: Panel) -> dict[str, Any]:
-        whole = figures.panels[one.name]
-        keys = whole.drop_nulls(ROW).select(one.by)
-        keys = with_text_times(keys, summary.zone, None).with_columns(pl.selectors.date().cast(pl.String))
-        return {
-            **{name: getattr(one, name) for name in ("name", "title", "section", "by", "metrics", "note")},
-            "keys": keys.rows(),
-            "detail": columns(figures.detail[one.name]),
-            "whole": columns(whole.select(ROW, *(name for name in one.metrics if not METRICS[name].adds_up))),
-            "byHost": columns(figures.by_host.get(one.name)),
-        }
-
+def _panel(detail: PanelDetail, zone: Zone) -> Json:
+    """`ties` has each row's place among rows with equal figures."""
+    tables = {name: getattr(detail, name) for name in ("sums", "wholes", "floors", "durations")}
+    tables["opened"] = None if detail.opened is None else decoded(detail.opened)
+    in_order = pl.arg_sort_by(detail.keys.columns, nulls_last=True)
     return {
-        "metrics": {
-            name: {"meaning": one.description, "merge": one.parts[0].merge if one.adds_up else None}
-            for name, one in METRICS.items()
-        },
-        "masked": summary.masks_addresses,
-        "hosts": figures.hosts,
-        "days": columns(figures.days),
-        "hours": columns(figures.hours),
-        "whole": columns(figures.totals),
-        "byHost": columns(figures.by_host.get("")),
-        "panels": [*map(panel, summary.panels)],
+        "keys": decoded(as_text(detail.keys, zone)).rows(),
+        "isByDay": detail.is_ranked_by_day,
+        "ties": detail.keys.select(in_order.arg_sort()).to_series().to_list(),
+        **{name: columns_of(table, zone) for name, table in tables.items()},
     }

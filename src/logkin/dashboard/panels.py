@@ -9,6 +9,8 @@ import polars as pl
 from logkin.columns import rests_on
 from logkin.columns.filters import Condition
 from logkin.metrics import is_supported
+from logkin.metrics.measure import Query
+from logkin.metrics.ranking import Top
 from logkin.parsing.lacking import Lacks
 
 
@@ -22,11 +24,34 @@ class Panel:
     where: tuple[Condition, ...] = ()  # the hits that it covers
     note: str = ""
     skips_null: bool = False  # a row without its first key says nothing
+    ahead: str = ""  # an internal metric that ranks the rows before the first of `metrics` does
+    opens_to: tuple[str, ...] = ()  # the columns by which a row's requests are listed
+    chooses: str = ""  # the column that a click on a row filters by, if that is not the row's own
+    least: int = 0  # a row with a smaller first figure is not listed
+
+    @property
+    def lead(self) -> str:
+        return self.ahead or self.metrics[0]
 
     @property
     def order(self) -> dict[str, bool]:
         """The columns that its rows are sorted by, each with whether the largest comes first."""
-        return {self.metrics[0]: True, **dict.fromkeys(self.by, False)}
+        return {self.lead: True, self.metrics[0]: True, **dict.fromkeys(self.by, False)}
+
+    @property
+    def columns(self) -> list[str]:
+        return Query((*self.by, *self.opens_to), where=self.where).columns
+
+    def top(self, limit: int, *, only_ranks: bool = False) -> Query:
+        """The query for its first rows."""
+        metrics = (self.lead, *(self.metrics[:1] if only_ranks else self.metrics))
+        return Query(self.by, tuple(dict.fromkeys(metrics)), self.where, Top(self.order, limit))
+
+    def listed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(pl.col(self.metrics[0]) >= self.least) if self.least else rows
+
+    def says_something(self, rows: pl.DataFrame) -> bool:
+        return (rows[self.metrics[0]] > 0).any() and not (self.skips_null and rows[self.by[0]].is_null().all())
 
     @property
     def covers_only_views(self) -> bool:
@@ -43,6 +68,8 @@ status, kind = pl.col("status"), pl.col("kind")
 is_internal = pl.col("_is_internal")
 is_disguised = pl.col("bot_reason") != "agent"
 VIEWS = ("visitors", "page_views")
+CLIENTS, PATHS = ("ip",), ("method", "path")
+has_terms = pl.col("search_terms").is_not_null()
 SEEN = ("requests", "first_seen", "last_seen")
 
 
@@ -61,10 +88,27 @@ PANELS = {
             ("source",),
             ("entries", "bounces"),
             _where("_entry", pl.col("source").is_not_null()),
+            chooses="entry_source",
         ),
-        Panel("entry_pages", "Entry pages", "audience", ("path",), ("entries", "bounces"), _where("_entry")),
-        Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), _where("_exit")),
-        Panel("channels", "Channels", "audience", ("channel",), ("entries", "bounces"), _where("_entry")),
+        Panel(
+            "entry_pages",
+            "Entry pages",
+            "audience",
+            ("path",),
+            ("entries", "bounces"),
+            _where("_entry"),
+            chooses="entry_path",
+        ),
+        Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), _where("_exit"), chooses="exit_path"),
+        Panel(
+            "channels",
+            "Channels",
+            "audience",
+            ("channel",),
+            ("entries", "bounces"),
+            _where("_entry"),
+            chooses="entry_channel",
+        ),
         Panel(
             "campaigns",
             "Campaigns",
@@ -84,6 +128,23 @@ PANELS = {
                 ~pl.col("_is_own_address") & ~is_disguised.fill_null(False),
             ),
             "Other sites' links, and their use of this site's files. Bots in disguise, such as spammers, are left out.",
+        ),
+        Panel(
+            "search_terms",
+            "Search terms",
+            "audience",
+            ("search_terms",),
+            VIEWS,
+            _where(has_terms, "is_page_view", pl.col("channel") == "search"),
+            "What search engines passed on. Most no longer do.",
+        ),
+        Panel(
+            "site_search",
+            "Searches on this site",
+            "audience",
+            ("search_terms",),
+            VIEWS,
+            _where(has_terms, "is_page_view", pl.col("channel").ne_missing("search")),
         ),
         _audience("browsers", "Browsers", "browser"),
         _audience("systems", "Systems", "os"),
@@ -105,15 +166,34 @@ PANELS = {
             "ai_crawlers",
             "What AI crawlers fetch",
             "bots",
-            ("path",),
+            ("path", "bot"),
             ("requests", "bytes"),
             _where(pl.col("bot_kind") == "AI crawler"),
         ),
-        Panel("routes", "Busiest routes", "operations", ("method", "route"), ("requests", "errors", "bytes")),
         Panel(
-            "clients", "Busiest clients", "operations", ("ip", "is_proxy"), ("requests", "errors", "peak_per_minute")
+            "routes",
+            "Busiest routes",
+            "operations",
+            ("method", "route"),
+            ("requests", "bot_requests", "errors", "bytes"),
+            opens_to=CLIENTS,
         ),
-        Panel("requests", "Busiest requests", "operations", ("method", "path", "status"), ("requests", "bytes")),
+        Panel(
+            "clients",
+            "Busiest clients",
+            "operations",
+            ("ip", "is_proxy"),
+            ("requests", "errors", "peak_per_minute"),
+            opens_to=PATHS,
+        ),
+        Panel(
+            "requests",
+            "Busiest requests",
+            "operations",
+            ("method", "path", "status"),
+            ("requests", "bytes"),
+            opens_to=CLIENTS,
+        ),
         Panel("statuses", "Statuses", "operations", ("status",), ("requests", "bytes")),
         Panel(
             "server_errors",
@@ -122,15 +202,27 @@ PANELS = {
             ("status", "path"),
             SEEN,
             _where(status.is_between(500, 599)),
+            opens_to=CLIENTS,
         ),
         Panel(
             "broken_links",
             "Failing: links from this site",
             "operations",
-            ("status", "path"),
+            ("status", "path", "referrer_path"),
             SEEN,
-            _where(status.is_between(400, 499), is_internal, kind != "probe"),
-            "4xx responses whose referrer is the site itself.",
+            _where(status.is_in([404, 410]), is_internal, kind != "probe"),
+            "What is missing or gone, with each page of this site that links to it.",
+            opens_to=CLIENTS,
+        ),
+        Panel(
+            "not_found",
+            "Not found",
+            "operations",
+            ("path", "referrer_domain"),
+            SEEN,
+            _where(status == 404),
+            "Every 404, with the site that referred it.",
+            opens_to=CLIENTS,
         ),
         Panel(
             "probes",
@@ -139,7 +231,9 @@ PANELS = {
             ("status", "path"),
             SEEN,
             _where(kind == "probe"),
-            "Scans for secrets and weak spots. Look into any that got a 200.",
+            "Scans for secrets and weak spots. Those that got a 2xx come first: look into them.",
+            ahead="_urgency",
+            opens_to=CLIENTS,
         ),
         Panel(
             "slow_routes",
@@ -149,8 +243,9 @@ PANELS = {
             ("p95_ms", "p50_ms", "p99_ms", "requests"),
             _where("_timed"),
             "Routes with at least five requests come first.",
+            ahead="_reliable",
         ),
-        Panel("bandwidth", "Bandwidth", "operations", ("path",), ("bytes", "requests")),
+        Panel("bandwidth", "Bandwidth", "operations", ("path",), ("bytes", "requests"), opens_to=CLIENTS),
         Panel("hosts", "Hosts", "operations", ("host",), ("requests", "visitors", "bytes"), skips_null=True),
     )
 }
@@ -169,6 +264,14 @@ def panels_for(panels: Iterable[Panel], lacks: Lacks) -> list[Panel]:
         if keys and not ("url" in lacks and {"path", "route"}.intersection(panel.by)):
             fitted.append(panel)
     return fitted
+
+
+def for_sharing(panel: Panel) -> Panel:
+    """What one person typed into the site may be private."""
+    if "search_terms" not in panel.by or panel.name == "search_terms":
+        return panel
+    note = "A term that only one visitor searched for is left out of a file."
+    return replace(panel, metrics=tuple(dict.fromkeys(["visitors", *panel.metrics])), least=2, note=note)
 
 
 def custom_panel(column: str) -> Panel:

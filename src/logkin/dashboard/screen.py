@@ -52,6 +52,7 @@ def fit(text: str, width: int) -> str:
 class Screen:
     width: int
     has_colour: bool
+    most_rows: int | None = None  # of each table
 
     @staticmethod
     def of(output: Output) -> "Screen":

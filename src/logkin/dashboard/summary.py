@@ -3,20 +3,23 @@
 import io
 import json
 from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
 from typing import BinaryIO
 
 import polars as pl
 
 from logkin.columns import derive
 from logkin.columns.column import Rules
-from logkin.dashboard.figures import Figures, merged
+from logkin.columns.request import readable
+from logkin.dashboard.coverage import Coverage, coverage_of
+from logkin.dashboard.figures import Figures, Plan, merged
 from logkin.dashboard.panels import Panel
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
 from logkin.incidents.finding import Incident, as_table
+from logkin.lazy import lazy
 from logkin.metrics import METRICS
-from logkin.metrics.measure import ROW
 from logkin.zones import Zone
 
 
@@ -42,18 +45,38 @@ class About:
 @dataclass(frozen=True)
 class Summary:
     about: About
-    panels: list[Panel]  # those with something to show
+    plan: Plan
     figures: Figures
     zone: Zone
     masks_addresses: bool
-    incidents: list[Incident]
+    incidents: list[Incident] | None  # None if they were not looked for
+    has_gaps: bool  # its requests are not a choice, such as the errors, that is silent at times
 
-    def over_time(self, bucket: str) -> pl.DataFrame:
+    @property
+    def panels(self) -> list[Panel]:
+        """Those with something to show."""
+        return [panel for panel in self.plan.panels if panel.name in self.figures.panels]
+
+    @lazy
+    def coverage(self) -> Coverage | None:
+        return coverage_of(self.figures.timeline["minutes"], self.zone, has_gaps=self.has_gaps)
+
+    def rows_of(self, panel: Panel) -> pl.DataFrame:
+        return panel.listed(self.figures.panels[panel.name]).select(*panel.by, *panel.metrics)
+
+    def over_time(self, bucket: str, period: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
         """The figures that add up, for each minute, hour, day, week or month that has requests."""
         if bucket == "minute":
-            minutes = self.figures.timeline["minutes"]
-            return derive(Hits.of(minutes), [bucket], Rules(self.zone)).frame().sort(bucket)
-        table = self.figures.hours if bucket in ("hour", "weekday") else self.figures.days
+            table, time = (
+                derive(Hits.of(self.figures.timeline["minutes"]), [bucket], Rules(self.zone)).frame(),
+                "minute",
+            )
+        else:
+            table, time = (
+                (self.figures.hours, "hour") if bucket in ("hour", "weekday") else (self.figures.days, "last_seen")
+            )
+        if period:
+            table = table.filter(pl.col(time).is_between(period[0] - timedelta(hours=1), period[1]))
         metrics = [merged(name) for name in table.columns if name in METRICS and METRICS[name].dtype == pl.Int64]
         keys = ["weekday", "hour_of_day"] if bucket == "weekday" else [bucket]
         timed = table.rename({"hour": "time"}) if bucket == "weekday" else table
@@ -63,9 +86,9 @@ class Summary:
         times = {"hours": "hour", "days": "day", "weeks": "week", "months": "month", "heat_map": "weekday"}
         tables = {
             "totals": self.figures.totals,
-            "incidents": as_table(self.incidents),
+            **({} if self.incidents is None else {"incidents": as_table(self.incidents)}),
             **{name: self.over_time(bucket) for name, bucket in times.items()},
-            **{panel.name: self.figures.panels[panel.name].drop_nulls(ROW).drop(ROW) for panel in self.panels},
+            **{panel.name: _with_readable_path(self.rows_of(panel)) for panel in self.panels},
         }
         return {
             name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr()))
@@ -90,3 +113,8 @@ class Summary:
         write_workbook(
             {name: [flat(with_text_times(one, self.zone, time_format))] for name, one in tables.items()}, file
         )
+
+
+def _with_readable_path(rows: pl.DataFrame) -> pl.DataFrame:
+    """It comes last, so that the other columns keep their places."""
+    return rows.with_columns(readable_path=readable(rows["path"])) if "path" in rows else rows

@@ -1,16 +1,18 @@
 """The report as text."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import polars as pl
 
+from logkin.dashboard.coverage import Coverage
 from logkin.dashboard.figures import merged
 from logkin.dashboard.incidents import told
 from logkin.dashboard.panels import Panel
 from logkin.dashboard.screen import BOLD, DIM, Screen, figure, fit, label
 from logkin.dashboard.summary import Summary
+from logkin.dashboard.wire import decoded
 from logkin.notices import inert, plural
 
 # The first bucket that gives few enough bars: its name, the longest period, its Polars interval and its label.
@@ -38,13 +40,13 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
         yield from screen.wrap(f"{first:%d %b %Y %H:%M} to {last:%d %b %Y %H:%M}, times in {about.zone}")
     yield ""
     yield from _totals(screen, totals)
-    if totals["requests"]:
-        yield from _traffic(screen, summary, totals["last_seen"] - totals["first_seen"])
+    if summary.coverage:
+        yield from _traffic(screen, summary, summary.coverage)
     if summary.incidents:
         yield from ("", screen.paint("Incidents", BOLD) + screen.paint("  `logkin explain` has them all", DIM))
         yield from told(screen, summary.incidents, summary.zone)
     for panel in summary.panels:
-        rows = summary.figures.panels[panel.name].to_dicts()
+        rows = decoded(summary.rows_of(panel)).to_dicts()[: screen.most_rows]
         yield from screen.table(panel.title, panel.metrics, [(_key(panel, row), row) for row in rows])
     yield ""
     kept = f"{about.lines_kept:,} kept, {about.lines_rejected:,} rejected, {about.lines_ignored:,} ignored"
@@ -76,9 +78,10 @@ def _totals(screen: Screen, totals: dict[str, Any]) -> Iterator[str]:
             yield screen.paint(row.rstrip(), style)
 
 
-def _traffic(screen: Screen, summary: Summary, span: timedelta) -> Iterator[str]:
-    bucket, _, interval, layout = next(one for one in BUCKETS if span <= one[1])
-    table = summary.over_time(bucket)
+def _traffic(screen: Screen, summary: Summary, coverage: Coverage) -> Iterator[str]:
+    first, last = (datetime.fromtimestamp(60 * minute, UTC) for minute in coverage.traffic)
+    bucket, _, interval, layout = next(one for one in BUCKETS if last - first - timedelta(minutes=1) <= one[1])
+    table = summary.over_time(bucket, (first, last))
     metrics = [name for name in ("requests", "page_views", "visitors", "errors", "server_errors") if name in table]
     is_instant = bucket in ("minute", "hour")
     if bucket == "minute":
@@ -91,8 +94,10 @@ def _traffic(screen: Screen, summary: Summary, span: timedelta) -> Iterator[str]
         table = pl.concat([table, gaps], how="diagonal").sort(bucket)
         key = pl.col(bucket)
         table = table.with_columns(summary.zone.text(key, layout) if is_instant else key.dt.strftime(layout))
-    rows = [(row[bucket], row) for row in table.tail(MOST_BARS).to_dicts()]
+    rows = [(row[bucket], row) for row in table.tail(screen.most_rows or MOST_BARS).to_dicts()]
     yield from screen.table(f"Traffic by {'5 minutes' if interval == '5m' else bucket}", tuple(metrics), rows)
+    if coverage.strays:
+        yield from screen.wrap(f"Not drawn: {plural(coverage.strays, 'request')} with a time far from all others.")
 
 
 def _key(panel: Panel, row: dict[str, Any]) -> str:
@@ -100,4 +105,4 @@ def _key(panel: Panel, row: dict[str, Any]) -> str:
         request = f"{row['method'] or '-'} {row['path']}" if row["path"] else "(not HTTP)"
         return inert(f"{'-' if row['status'] is None else row['status']} {request}")
     words = ["-" if row[name] is None else str(row[name]) for name in panel.by if name != "is_proxy"]
-    return inert(" ".join(words)) + " (proxy)" * bool(panel.by[1:] and row.get("is_proxy"))
+    return inert(" ".join(words)) + (" (proxy)" if panel.by[1:] and row.get("is_proxy") else "")

@@ -38,6 +38,7 @@ class Source:
     descriptor: int | None = None  # of a file that stays open, whatever becomes of its name
     pipe: BinaryIO | None = None  # one that has been opened
     member: Member | None = None  # `location` is then that of the archive
+    is_bounded: bool = False  # the open file ends at `size` for its readers, whatever it holds beyond
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process, perhaps on another machine, has only the name."""
@@ -71,10 +72,8 @@ class Source:
             return self.member.open()
         if self.pipe:
             return nullcontext(self.pipe)
-        if (descriptor := self.descriptor) is not None:
-            return cursor(
-                lambda position, buffer: os.preadv(descriptor, [buffer], position), lambda: os.fstat(descriptor).st_size
-            )
+        if self.descriptor is not None:
+            return _cursor_of(self.descriptor, self.size if self.is_bounded else None)
         if self.path == STDIN:
             return nullcontext(sys.stdin.buffer)
         file = disk_of(self.location).read(self.location)
@@ -86,6 +85,14 @@ class Source:
             file.close()
             raise LogkinError(f"{self.name} was replaced while it was being read. Run the command again.")
         return file
+
+
+def _cursor_of(descriptor: int, end: int | None) -> BinaryIO:
+    def read_at(position: int, buffer: Any) -> int:
+        room = None if end is None else max(end - position, 0)
+        return os.preadv(descriptor, [memoryview(buffer)[:room]], position)
+
+    return cursor(read_at, lambda: os.fstat(descriptor).st_size if end is None else end)
 
 
 def find_sources(paths: Iterable[str]) -> list[Source]:

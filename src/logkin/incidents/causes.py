@@ -43,10 +43,10 @@ ENOUGH, GOOD = 0.5, 0.9  # of the change: for a cause to stand out, and to look 
 @dataclass(frozen=True)
 class Term:
     column: str
-    values: tuple[str | int | None, ...]
+    values: tuple[str | float | None, ...]
 
     def __str__(self) -> str:
-        literals = [str(one) if isinstance(one, int) else _quoted(str(one)) for one in self.values]
+        literals = [str(one) if isinstance(one, int | float) else _quoted(str(one)) for one in self.values]
         if self.values == (None,):
             return f"{self.column} IS NULL"
         if any(inert(str(one)) != str(one) for one in self.values):  # no terminal or shell may get such characters

@@ -196,7 +196,7 @@ class _Inquiry:
         sample = Sample.of(scene.partitions, scene.columns, scene.timeline, wanted, scene.rules, scene.masked)
         costs = {name: cost for name, cost in COSTS.items() if name in sample.hits}
         if not scene.names_addresses:
-            costs["network"] = costs.pop("ip")
+            costs["network"] = (costs.pop("ip") + costs["network"]) / 2  # a few of a CDN's tell less than a path
         return _Inquiry(sample, baselines, costs)
 
     def incident(self, change: Change, *, is_ordinary: bool = False) -> Incident:

@@ -1,6 +1,7 @@
 """`clean`: one row a request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from secrets import randbits
 from typing import Any
@@ -11,15 +12,17 @@ from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.notes import beside_note
 from logkin.engines.sorting import Order
 from logkin.errors import UsageError
-from logkin.files.output import Rows
+from logkin.files.output import Output, Rows
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold
 from logkin.hits.grouping import group, hash_rows
+from logkin.jobs import tailing
+from logkin.jobs.feed import open_feed
 from logkin.jobs.inputs import Read
 from logkin.jobs.limits import check_limit, first_rows
 from logkin.jobs.loading import stream
-from logkin.jobs.run import open_run
-from logkin.options import Logs, Names, names
+from logkin.jobs.run import Run, open_run
+from logkin.options import Logs, Names, names, pick
 from logkin.parsing.account import Account, total
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
@@ -32,18 +35,36 @@ def clean(
     unique: bool = False,
     sort: bool = False,
     limit: int | None = None,
+    follow: bool = False,
     **options: Any,
-) -> pl.DataFrame | None:
+) -> pl.DataFrame | Iterator[pl.DataFrame] | None:
     """One row for each request, in the order of the input.
 
     `unique` keeps the first of the rows that are equal in `fields`, and `sort` orders the rows by `fields`.
     `limit` keeps the first rows. Returns the rows, or None if they went to `output`.
+
+    `follow` goes on with the lines that are written later. Without `output`, it returns an iterator of frames.
     """
     if not (chosen := names(DEFAULT_FIELDS if fields is None else fields)):
         raise UsageError("--fields names no column.")
     check_limit(limit)
-    with open_run(logs, options, lambda run: run.check_columns(chosen)) as run:
+    if follow:
+        if sort or unique:
+            raise UsageError("--sort and --unique need all rows, and --follow has no end. Leave one out.")
+        tailing.check_output(pick(Output, options))
+        if options.get("output") is None:
+            return tailing.frames(logs, options, chosen, limit)
+    with ExitStack() as stack:
+        check = partial(Run.check_columns, names=chosen)
+        if follow or (not (sort or unique) and tailing.may_be_live(logs, options)):
+            feed = stack.enter_context(open_feed(logs, options, check, must_follow=follow, waits=True))
+            run = feed.run
+        else:
+            feed, run = None, stack.enter_context(open_run(logs, options, check))
         run.output.check(run.inputs.paths)
+        if feed and not feed.follower.has_ended:
+            tailing.write(feed, chosen, limit)
+            return None
         hits, account, run = stream(run, chosen)
         if sort or unique:
             frames, accounts = _sorted(hits, chosen, unique) if sort else _distinct(hits, chosen)

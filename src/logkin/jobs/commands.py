@@ -1,9 +1,11 @@
-"""The command that shows an incident's requests, for a user to copy."""
+"""Commands that show the requests behind a figure, for a user to copy."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from logkin.config import NAME
@@ -16,28 +18,40 @@ CARRIED = ("log_format", "log_tz", "trust_proxy", "encoding", "tz", "exclude", "
 MOST_PATHS = 5
 
 
-def showing(run: Run, logs: Any) -> Callable[[Incident], str] | None:
-    """With the run's inputs, and those of its options that decide what a condition means.
+@dataclass(frozen=True)
+class Commands:
+    """With the run's inputs, and those of its options that decide what a condition means."""
 
-    None with --anonymize: the options may hold what it hides, and a masked cause matches no request.
-    """
-    if run.inputs.accounting.anonymize:
-        return None
-    paths, frames = paths_and_frames(logs)
-    words = ["LOG..."] if frames or len(paths) > MOST_PATHS else paths
-    for name in CARRIED:
-        words += [word for value in listed(run.options.get(name)) for word in (f"--{name.replace('_', '-')}", value)]
-    words += ["--keep-copies"] if run.keeps_copies else []
-    words += ["--config", "none"] if os.path.exists(NAME) else []  # what counts of it is among the words
-    where = [f"({run.options['where']})"] if run.options.get("where") else []
+    run: Run
+    words: Sequence[str]
 
-    def command(incident: Incident) -> str:
-        since, until = (run.zone.stamp(end) for end in (incident.start, incident.end))
-        conditions = " AND ".join([*where, *([str(incident.cause)] if incident.cause else [])])
-        chosen = ["--since", since, "--until", until, *(["--where", conditions] if conditions else [])]
-        return " ".join(map(_quoted, ["logkin", "clean", *words, *chosen]))
+    @staticmethod
+    def of(run: Run, logs: Any) -> "Commands | None":
+        """None with --anonymize: the options may hold what it hides, and a masked value matches no request."""
+        if run.inputs.accounting.anonymize:
+            return None
+        paths, frames = paths_and_frames(logs)
+        words = ["LOG..."] if frames or len(paths) > MOST_PATHS else paths
+        for name in CARRIED:
+            words += [
+                word for value in listed(run.options.get(name)) for word in (f"--{name.replace('_', '-')}", value)
+            ]
+        words += ["--keep-copies"] if run.keeps_copies else []
+        words += ["--config", "none"] if os.path.exists(NAME) else []  # what counts of it is among the words
+        return Commands(run, words)
 
-    return command
+    def command(
+        self, job: str, since: datetime | None, until: datetime | None, conditions: Sequence[str], *more: str
+    ) -> str:
+        words = ["logkin", job, *self.words]
+        for option, end in {"--since": since, "--until": until}.items():
+            words += [option, self.run.zone.stamp(end)] if end else []
+        own = [f"({self.run.options['where']})"] if self.run.options.get("where") else []
+        words += ["--where", " AND ".join([*own, *conditions])] if own or conditions else []
+        return " ".join(map(_quoted, [*words, *more]))
+
+    def showing(self, incident: Incident) -> str:
+        return self.command("clean", incident.start, incident.end, [str(incident.cause)] if incident.cause else [])
 
 
 def _quoted(word: str) -> str:

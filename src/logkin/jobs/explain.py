@@ -62,10 +62,10 @@ def _incidents(
 ) -> list[Incident]:
     if between is None:
         return incidents_in(scene, metrics)
-    return incidents_between(scene, metrics, *_minutes(between, scene.timeline, zone))
+    return incidents_between(scene, metrics, *minutes_between(between, scene.timeline, zone))
 
 
-def _minutes(between: Sequence[str | date], timeline: Timeline, zone: Zone) -> tuple[int, int]:
+def minutes_between(between: Sequence[str | date], timeline: Timeline, zone: Zone) -> tuple[int, int]:
     """The whole minutes that hold a period, as far as the timeline has them."""
     first, last = (zone.shown(timeline.instant(place)) for place in (0, len(timeline) - 1))
     start, end = (
@@ -93,9 +93,10 @@ def _deliver(run: Run, logs: Any, incidents: Sequence[Incident]) -> pl.DataFrame
         return run.deliver(Rows.of(run.engine.items([as_table(incidents)]), SCHEMA))[0]
     from logkin.dashboard.incidents import told
     from logkin.dashboard.screen import Screen
-    from logkin.jobs.commands import showing
+    from logkin.jobs.commands import Commands
 
-    lines = told(Screen.of(output), incidents, run.zone, showing(run, logs), in_full=True)
+    commands = Commands.of(run, logs)
+    lines = told(Screen.of(output), incidents, run.zone, commands.showing if commands else None, in_full=True)
     with new_file(output.output) as file:
         file.write("\n".join([*lines, ""]).encode())
     return None

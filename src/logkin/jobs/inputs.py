@@ -1,7 +1,7 @@
 """The logs, stores and tables of a run, and the account of their lines."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
@@ -36,6 +36,7 @@ from logkin.store.reading import Period, Slice, Snapshot, open_stores
 T = TypeVar("T")
 Read: TypeAlias = tuple[Hits, Account]
 Task: TypeAlias = Range | Batch | Slice | Portion
+Finder: TypeAlias = Callable[[Sequence[str], ExitStack], list[Source]]  # opens the paths that are no stores
 
 BLOCKS_TOGETHER = 16  # in one task of a cluster
 
@@ -240,13 +241,13 @@ def parsing_settings(config: PathLike | None) -> dict[str, Any]:
 
 
 @contextmanager
-def open_inputs(logs: Any, parsing: Parsing, accounting: Accounting) -> Iterator[Inputs]:
+def open_inputs(logs: Any, parsing: Parsing, accounting: Accounting, find: Finder = held_sources) -> Iterator[Inputs]:
     """Find out how to read each input of a query."""
     parsing.check()
     with ExitStack() as stack:
         paths, frames = paths_and_frames(logs)
         stores, others = open_stores(paths)
-        sources, parquets = unpack(held_sources(others, stack) if others or not (stores or frames) else [], stack)
+        sources, parquets = unpack(find(others, stack) if others or not (stores or frames) else [], stack)
         tables, unfit = [Table.of_frame(frame, parsing) for frame in frames], []
         for source in parquets:
             try:

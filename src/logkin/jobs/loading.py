@@ -58,11 +58,7 @@ class Loaded:
     account: Account
     site: Site
     run: Run  # with the zone that all the lines show
-
-    @property
-    def lacks(self) -> Lacks:
-        """What no input logs. A field can begin after a log's head."""
-        return self.run.inputs.lacks - self.account.logged
+    lacks: Lacks  # what no input logs
 
 
 @dataclass(frozen=True)
@@ -86,7 +82,8 @@ class Gathered:
             account = replace(account, chosen=len(finished))
         elif self.needs.late != Filters():
             account = replace(account, chosen=next(filter(None, finished.stream(in_turn(len))), 0))
-        return Loaded(finished, account, self.site, self.run)
+        lacks = self.run.inputs.lacks - account.logged  # a field can begin after a log's head
+        return Loaded(finished, account, self.site, self.run, lacks)
 
 
 def load(run: Run, wants: Wants) -> Loaded:
@@ -104,6 +101,11 @@ def gather(run: Run, wants: Wants) -> Gathered:
         return _in_partitions(run, needs, period, first, reads)
     hits, (account, evidence) = _described(needs, run.rules, first)
     return Gathered(hits, account, _site(run, period, [evidence]), run.after(account.offsets), needs)
+
+
+def read_whole(run: Run, needs: Needs) -> Dataset[Read]:
+    """All blocks of the inputs, for a job that goes on to hold them."""
+    return _read(run, needs, Period(), _range_size(run))
 
 
 def _in_partitions(run: Run, needs: Needs, period: Period, first: Sequence[Read], reads: Dataset[Read]) -> Gathered:

@@ -42,7 +42,7 @@ class Needs:
     tie_breaks: Sequence[str]
     judges: bool
     infers_domains: bool
-    keeps_extras: bool  # a hidden field of the format's own is masked, not emptied
+    masks_for_report: bool  # and not for --anonymize, which leaves less
     given: Collection[str]  # derived columns that a table brings. The other inputs get them as they are read
     partly_given: Sequence[str]  # those that the other inputs cannot get before they are judged
 

@@ -25,9 +25,10 @@ from logkin.engines.memory import stage_size
 from logkin.engines.notes import beside_note
 from logkin.errors import UnknownColumn, UsageError, check_names
 from logkin.files.disks import absolute
+from logkin.files.holding import held_sources
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
-from logkin.jobs.inputs import Accounting, Inputs, open_inputs
+from logkin.jobs.inputs import Accounting, Finder, Inputs, open_inputs
 from logkin.jobs.late_fields import with_late_fields
 from logkin.metrics import METRICS
 from logkin.moments import is_from_now, typed_time
@@ -189,7 +190,9 @@ def in_zone(zone: Zone, piece: Piece) -> Piece:
 
 
 @contextmanager
-def open_run(logs: Any, options: dict[str, Any], check: Callable[[Run], object] = lambda _: None) -> Iterator[Run]:
+def open_run(
+    logs: Any, options: dict[str, Any], check: Callable[[Run], object] = lambda _: None, find: Finder = held_sources
+) -> Iterator[Run]:
     """A run on these inputs, with the options that all log jobs share.
 
     `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
@@ -201,7 +204,7 @@ def open_run(logs: Any, options: dict[str, Any], check: Callable[[Run], object] 
     stage_size(resources.memory)  # wrong options fail before any file is touched
     if accounting.rejects and output.output and os.path.realpath(accounting.rejects) == os.path.realpath(output.output):
         raise UsageError("--rejects names the same place as the output. Give each its own file.")
-    with open_inputs(logs, pick(Parsing, options), accounting) as inputs, ExitStack() as stack:
+    with open_inputs(logs, pick(Parsing, options), accounting, find) as inputs, ExitStack() as stack:
         clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
         rules = _rules(chosen, inputs, clock.zone())
         engine = stack.enter_context(open_engine(resources.spark, resources.memory))

@@ -92,7 +92,7 @@ def _with_verdicts(needs: Needs, rules: Rules, site: Site, hits: Hits) -> Hits:
 def _hidden(needs: Needs, hits: Hits, names: Sequence[str]) -> Hits:
     """Only these columns, masked."""
     keeps_addresses = needs.wants.keeps_addresses
-    masked = hide(hits.select(names), names, keep_extras=needs.keeps_extras, keep_addresses=keeps_addresses)
+    masked = hide(hits.select(names), names, in_report=needs.masks_for_report, keep_addresses=keeps_addresses)
     return _without_repeats(masked)
 
 

@@ -178,7 +178,14 @@ ALL_METRICS = {
     **METRICS,
     "_requests": Metric("_requests", "For when a column is called `requests`.", (), (REQUESTS,)),
     "_largest": Metric("_largest", "", ("bytes",), (Part("_largest", "max", "bytes"),)),
-    "_reliable": Metric("_reliable", "", (), (REQUESTS,), lambda parts: parts["_requests"] >= RELIABLE),
+    "_reliable": Metric("_reliable", "", (), (REQUESTS,), lambda parts: parts["_requests"] >= RELIABLE, adds_up=False),
+    "_urgency": Metric(
+        "_urgency",
+        "Requests, of which one with a 2xx status outweighs any number of others.",
+        ("_is_2xx",),
+        (REQUESTS, Part("_with_2xx", "count", over="_is_2xx")),
+        lambda parts: parts["_requests"] + parts["_with_2xx"] * 2**30,
+    ),
 }
 
 

@@ -8,6 +8,8 @@ from logkin.hits import Coded, Hits
 from logkin.hits.grouping import Groups
 from logkin.metrics.visits import visit_marks, visitor_marks
 
+ADDRESS_MARKS = ("_address", "_has_address", "_usual_address")
+
 
 def mark(hits: Hits, needs: Collection[str], busy: Sequence[str], tie_breaks: Sequence[str]) -> Hits:
     """The hits with the marks and the columns of visits that are in `needs`. Those about visitors need `_client`."""

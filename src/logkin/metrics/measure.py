@@ -48,6 +48,7 @@ class Query:
     where: tuple[Condition, ...] = ()  # all must hold. Each looks only at the hits that those before it leave
     top: Top | None = None  # without it, all rows come, in no order
     rows: pl.DataFrame | None = None  # gives each hit the column `ROW`: the place of its values here, or null
+    skips_other: bool = False  # the hits for which `ROW` is null are left out
     lacks: Lacks = frozenset()  # what no input logs. Where no hit is chosen, that alone says which figures are null
 
     @property
@@ -119,7 +120,13 @@ def _chosen(hits: Hits, query: Query) -> Hits:
     if rows is not None:
         are_few = len(rows) < len(hits) // 8  # then most values are of no use
         hits = hits.take(rows).trimmed() if are_few else hits.take(rows)
-    return hits if query.rows is None else hits.with_columns({ROW: places_in(query.rows, hits)})
+    if query.rows is None:
+        return hits
+    hits = hits.with_columns({ROW: places_in(query.rows, hits)})
+    if not query.skips_other:
+        return hits
+    needed = hits.select(name for name in (*query.by, *measured_columns(query.metrics)) if name in hits)
+    return needed.where(hits[ROW].map(pl.Series.is_not_null))
 
 
 def _parts(hits: Hits, query: Query) -> Hits:

@@ -179,24 +179,38 @@ def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading,
 
 
 def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Reading, bytes]]:
-    """A log's blocks, cut again so that none spans two W3C headers or ends within a fragmented record."""
-    reading, header, carried = log.reading or Reading(BUILTIN["combined"]), Header(), b""
+    framer = Framer(log)
     for block in blocks:
-        if any(wrapper.fragment for wrapper in reading.wrappers):
-            block = carried + block
-            end = open_fragments(block, reading.wrappers)
+        yield from framer.cut(block)
+    yield from framer.rest()
+
+
+class Framer:
+    """Cuts a log's blocks again, so that none spans two W3C headers or ends within a fragmented record."""
+
+    def __init__(self, log: Log) -> None:
+        self.reading = log.reading or Reading(BUILTIN["combined"])
+        self._has_header, self._header, self._carried = log.has_header, Header(), b""
+
+    def cut(self, block: bytes) -> Iterator[tuple[Reading, bytes]]:
+        if any(wrapper.fragment for wrapper in self.reading.wrappers):
+            block = self._carried + block
+            end = open_fragments(block, self.reading.wrappers)
             end = end if len(block) - end <= 8 * MAX_LINE else len(block)
-            block, carried = block[:end], block[end:]
+            block, self._carried = block[:end], block[end:]
         start = 0
-        for directive in DIRECTIVE.finditer(block) if log.has_header else ():
+        for directive in DIRECTIVE.finditer(block) if self._has_header else ():
             line_start = block.rfind(b"\n", 0, directive.start()) + 1
             if not block[line_start : directive.start()].strip(b" \t\0\xef\xbb\xbf"):
-                header = header.after(directive)
-                if header.format and header.format != reading.format:
+                self._header = self._header.after(directive)
+                if (format := self._header.format) and format != self.reading.format:
                     if line_start > start:
-                        yield reading, block[start:line_start]
-                    reading, start = replace(reading, format=header.format), line_start
+                        yield self.reading, block[start:line_start]
+                    self.reading, start = replace(self.reading, format=format), line_start
         if block:
-            yield reading, block[start:]
-    if carried:
-        yield reading, carried
+            yield self.reading, block[start:]
+
+    def rest(self) -> Iterator[tuple[Reading, bytes]]:
+        """The fragments that no line has ended."""
+        if self._carried:
+            yield self.reading, self._carried

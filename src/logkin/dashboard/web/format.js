@@ -1,31 +1,24 @@
-// Words, numbers and elements. Text reaches the page only through `element`, so it is never markup.
+// Words, numbers and times. A time is the report's own clock in seconds since 1970, so it is shown as if in UTC.
 
-const DAY = 86400;
+const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
 const LABELS = {
   ips: "Addresses", ip: "Client", os: "System", asn: "Network", bot_kind: "Kind", bot_reason: "Reason",
-  bot_requests: "Bot requests", bytes: "Bandwidth", referrer_domain: "Domain", peak_per_minute: "Peak/min",
-  utm_campaign: "Campaign", utm_source: "Source", p50_ms: "Median", p95_ms: "p95", p99_ms: "p99",
+  bytes: "Bandwidth", referrer_domain: "Referrer", referrer_path: "Linked from", peak_per_minute: "Peak/min",
+  utm_campaign: "Campaign", utm_source: "Tagged source", p50_ms: "Median", p95_ms: "p95", p99_ms: "p99",
+  hour_of_day: "Hour", user_agent: "Agent", url: "URL",
 };
 const NOT_LOGGED = "not logged";
+const NO_DATA = "no data";
 const REGIONS = new Intl.DisplayNames(["en"], { type: "region" });
-
-const byId = (id) => document.getElementById(id);
-
-function element(tag, attributes = {}, ...children) {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else if (value !== null && value !== false) node.setAttribute(name, value);
-  }
-  node.append(...children.filter((child) => child !== null));
-  return node;
-}
-
-const label = (name) =>
-  Object.hasOwn(LABELS, name) ? LABELS[name] : name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-
 const NUMBER = new Intl.NumberFormat("en-US");
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
+
+const label = (name) =>
+  Object.hasOwn(LABELS, name) ? LABELS[name] : name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+const plural = (count, noun) => `${NUMBER.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+// Control and direction characters could hide or reorder what stands beside them.
+const inert = (text) => String(text).replace(/[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g, "\ufffd");
 
 function size(bytes) {
   const units = ["B", "kB", "MB", "GB", "TB", "PB"];
@@ -33,29 +26,41 @@ function size(bytes) {
   return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${units[power]}`;
 }
 
-// Times are the report's own clock, so they are shown as if in UTC.
-const clock = (seconds, options) => new Date(seconds * 1000).toLocaleString("en-GB", { timeZone: "UTC", ...options });
-const isoDay = (day) => new Date(day * DAY * 1000).toISOString().slice(0, 10);
-const longDay = (day) => clock(day * DAY, { day: "numeric", month: "short", year: "numeric" });
-const span = (from, to) => (from === to ? longDay(from) : `${longDay(from)} – ${longDay(to)}`);
-const isoTime = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
+const dayOf = (time) => Math.floor(time / DAY);
+const midnight = (time) => dayOf(time) * DAY;
+const isoTime = (time) => new Date(time * 1000).toISOString().slice(0, 19);
+const isoDay = (time) => isoTime(time).slice(0, 10);
+const plainTime = (time) => isoTime(time).replace("T", " ");
+const timeOfDay = (time) => isoTime(time).slice(11, 16);
+const clock = (time, options) => new Date(time * 1000).toLocaleString("en-GB", { timeZone: "UTC", ...options });
+const longDay = (time) => clock(time, { day: "numeric", month: "short", year: "numeric" });
+
+// A period, which ends before `to`.
+function span({ from, to }) {
+  const isOneDay = dayOf(from) === dayOf(to - 1);
+  const start = longDay(from) + (from % DAY || (isOneDay && to % DAY) ? ` ${timeOfDay(from)}` : "");
+  if (isOneDay) return from % DAY || to % DAY ? `${start} – ${to % DAY ? timeOfDay(to) : "24:00"}` : start;
+  return `${start} – ${longDay(to - 1)}${to % DAY ? ` ${timeOfDay(to)}` : ""}`;
+}
 
 function figure(metric, value) {
   if (value === undefined) return "–";
   if (value === null) return NOT_LOGGED;
   if (metric === "bytes") return size(value);
-  if (metric.endsWith("_seen")) return isoTime(value).slice(0, 16);
+  if (metric.endsWith("_seen")) return plainTime(value).slice(0, 16);
   if (metric.endsWith("_ms")) return value < 1000 ? `${NUMBER.format(value)} ms` : `${NUMBER.format(value / 1000)} s`;
   return NUMBER.format(value);
 }
 
-function keyText(column, value, { masked, whole }) {
-  const lacksStatuses = whole.errors[0] === null;
-  if (value === null && (column === "channel" || column === "kind" || (column === "status" && lacksStatuses))) return `(${NOT_LOGGED})`;
-  if (value === null) return column === "path" || column === "route" ? "(not HTTP)" : "(none)";
-  if (column === "ip" && masked) return value + (value.includes(":") ? "/48" : "/24");
+// A key as it is exported: exact, but never blank, and with the size of a network.
+function keyValue(column, value, { masked, lacks }) {
+  const isUnlogged = column === "channel" || column === "kind" || lacks.includes(column);
+  if (value === null) return isUnlogged ? `(${NOT_LOGGED})` : column === "path" || column === "route" ? "(not HTTP)" : "(none)";
+  const isNetwork = masked && (column === "ip" || column === "peer_ip") && /^[\d.]+\.0$|::$/.test(value);
+  return isNetwork ? value + (value.includes(":") ? "/48" : "/24") : String(value);
+}
+
+function keyText(column, value, outline) {
   if (column === "country" && /^[A-Z]{2}$/.test(value)) return REGIONS.of(value);
-  if (column === "asn") return `AS${value}`;
-  // Control and direction characters could hide or reorder what stands beside them.
-  return String(value).replace(/[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
+  return column === "asn" && value !== null ? `AS${value}` : inert(keyValue(column, value, outline));
 }

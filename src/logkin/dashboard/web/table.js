@@ -1,149 +1,152 @@
-// A panel as a card with a table that sorts, searches and exports.
+// A panel as a card with a table that sorts, searches, opens its rows and exports.
+//
+// A source gives it a listing: { rows, other, hasMore, metrics, note }. A row is { keys, figures }.
 
 const FIRST_ROWS = 10;
 const NARROW_KEYS = ["status", "method", "bot_kind"];
 
-// The rules of files/cells.py, which gives their reasons.
-const PLAIN_NUMBER = /^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$/;
-const FORMULA = /^[ "\u00a0\u3000]*[=+@\uff1d\uff0b\uff0d\uff20-]/;
-const BOTS_LINK = /^ ?\+ ?(?:(?:https?:\/\/|[A-Za-z0-9_.-]+@)[^ |!(]*(?:[ )]|$)|[A-Za-z0-9_./-]+\))/;
-
-function withoutFormulas(text) {
-  if (PLAIN_NUMBER.test(text)) return text;
-  const inert = (part, start) => (FORMULA.test(part) && !(start > 0 && BOTS_LINK.test(part)) ? `'${part}` : part);
-  return text.replace(/[^;\t\r\n]+/g, inert).replace(/^[\t\r\n]/, "'$&");
-}
-
-function csvCell(value) {
-  const text = withoutFormulas(String(value ?? ""));
-  return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-function download(name, lines) {
-  const text = lines.map((cells) => cells.map(csvCell).join(",") + "\n").join("");
-  const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 10000);
-}
-
 class PanelCard {
-  constructor(data, panel) {
-    Object.assign(this, { data, panel, sort: null, isOpen: false });
+  constructor(source, panel) {
+    Object.assign(this, { source, panel, sort: null, isOpen: false, opened: new Map(), turn: 0 });
     this.columns = panel.by.filter((name, index) => !(name === "is_proxy" && index));
     this.search = element("input", {
-      type: "search", placeholder: "Search", "aria-label": `Search ${panel.title}`, input: () => this.draw(),
+      type: "search", placeholder: "Search", maxlength: 200, "aria-label": `Search ${panel.title}`, input: () => this.refresh(),
     });
-    this.table = element("table");
-    this.more = element("button", { type: "button", class: "more", click: () => this.toggle() });
-    const save = element("button", { type: "button", "aria-label": `Export ${panel.title} as CSV`, click: () => this.save() }, "CSV");
+    this.table = element("table", { class: this.columns.length + panel.metrics.length > 3 && "stacks" });
+    this.caveat = element("p", { class: "note caveat", role: "status" });
+    this.more = button({ class: "more", click: () => this.toggle() });
+    const save = button({ "aria-label": `Export ${panel.title} as CSV`, click: () => this.save() }, "CSV");
     this.node = element(
       "article",
-      { class: panel.metrics.includes("last_seen") ? "card wide" : "card", "data-panel": panel.name },
+      { class: panel.metrics.includes("last_seen") ? "card wide" : "card", "data-panel": panel.name, hidden: "" },
       element("div", { class: "card-head" }, element("h3", {}, panel.title), this.search, save),
       panel.note ? element("p", { class: "note" }, panel.note) : null,
       element("div", { class: "scroll" }, this.table),
+      this.caveat,
       this.more,
     );
   }
 
-  show(view) {
-    this.view = view;
-    this.rows = panelRows(this.data, this.panel, view);
-    this.metrics = this.panel.metrics.filter((name) => this.data.metrics[name].merge || isWhole(this.data, view));
-    this.node.hidden = !this.rows.length;
-    this.draw();
+  get choices() {
+    return { search: this.search.value.trim(), sort: this.sort, isOpen: this.isOpen };
+  }
+
+  // `first` is the listing without the card's own choices. There is none if the view has no rows.
+  async show(view, first, isUpdate) {
+    Object.assign(this, { view, first });
+    if (!isUpdate) this.opened.clear();
+    this.node.hidden = !first && !(isUpdate && this.node.contains(document.activeElement));
+    await this.refresh(isUpdate);
+  }
+
+  async refresh(isUpdate = false) {
+    const [turn, { search, sort, isOpen }] = [++this.turn, this.choices];
+    if (!this.first) return this.draw({ rows: [], metrics: this.panel.metrics }, isUpdate);
+    const listing = search || sort || isOpen ? await this.source.rows(this.view, this.panel, this.choices) : this.first;
+    for (const row of listing?.rows ?? []) {
+      if (this.opened.has(idOf(row))) this.opened.set(idOf(row), await this.source.opened(this.view, this.panel, row));
+    }
+    if (listing && turn === this.turn) this.draw(listing, isUpdate);
   }
 
   toggle() {
     this.isOpen = !this.isOpen;
-    this.draw();
+    this.refresh();
+  }
+
+  toggleRow(row) {
+    if (!this.opened.delete(idOf(row))) this.opened.set(idOf(row), null);
+    this.refresh();
   }
 
   sortBy(name) {
-    const descending = this.sort?.name === name ? !this.sort.descending : this.metrics.includes(name);
-    this.sort = { name, descending };
-    this.draw();
-    [...this.table.querySelectorAll("th button")][[...this.columns, ...this.metrics].indexOf(name)].focus();
+    this.sort = { name, descending: this.sort?.name === name ? !this.sort.descending : !this.columns.includes(name) };
+    this.refresh();
   }
 
-  value(row, name) {
-    return this.metrics.includes(name) ? row[name] : row.keys[this.panel.by.indexOf(name)];
+  async save() {
+    const listing = await this.source.rows(this.view, this.panel, { ...this.choices, isOpen: true, isExport: true });
+    if (listing) saveCsv(this.source.outline, this.view, this.panel, listing, this.choices.search);
   }
 
-  text(row, column) {
-    return keyText(column, this.value(row, column), this.data);
-  }
-
-  // The rows that match the search, in order, without "other".
-  matching() {
-    const words = this.search.value.trim().toLowerCase();
-    const rows = this.rows.filter(
-      (row) => row.keys && this.columns.map((column) => this.text(row, column)).join(" ").toLowerCase().includes(words),
-    );
-    const ranking = this.panel.metrics[0];
-    const chosen = this.sort && [...this.columns, ...this.metrics].includes(this.sort.name) ? this.sort : null;
-    const sort = chosen ?? (this.data.metrics[ranking].merge && { name: ranking, descending: true });
-    const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : String(a).localeCompare(b));
-    const isUnlogged = (row) => Number(row[sort.name] === null); // such rows come last
-    const order = (a, b) =>
-      isUnlogged(a) - isUnlogged(b) || compare(this.value(a, sort.name), this.value(b, sort.name)) * (sort.descending ? -1 : 1);
-    return rows.sort((a, b) => (sort ? order(a, b) : 0) || a.row - b.row);
-  }
-
-  other() {
-    return this.search.value.trim() ? undefined : this.rows.find((row) => !row.keys);
-  }
-
-  draw() {
-    const rows = this.matching();
-    const isAll = this.isOpen || rows.length <= FIRST_ROWS;
-    const largest = rows.reduce((most, row) => Math.max(most, row[this.metrics[0]] ?? 0), 0);
-    const body = (isAll ? rows : rows.slice(0, FIRST_ROWS)).map((row) => this.line(row, largest));
-    if (isAll && this.other()) body.push(this.line(this.other()));
-    if (!body.length) body.push(element("tr", {}, element("td", { colspan: 9, class: "note" }, "Nothing matches.")));
-    const heads = [...this.columns, ...this.metrics].map((name) => this.head(name));
-    this.table.replaceChildren(element("thead", {}, element("tr", {}, ...heads)), element("tbody", {}, ...body));
-    this.more.hidden = rows.length <= FIRST_ROWS;
-    this.more.textContent = this.isOpen ? "Show fewer" : `Show all ${NUMBER.format(rows.length)}`;
+  draw({ rows, other, hasMore, metrics, note }, isUpdate) {
+    this.metrics = metrics;
+    const largest = rows.reduce((most, row) => Math.max(most, row.figures[metrics[0]] ?? 0), 0);
+    const body = rows.flatMap((row) => [this.line(row, largest), ...this.openedLines(row)]);
+    if (other) {
+      body.push(element("tr", { class: "other" }, element("td", { class: "key", colspan: this.columns.length }, "Other"), ...this.figures(other)));
+    }
+    if (!body.length && !note) body.push(element("tr", {}, element("td", { colspan: 9, class: "note" }, "Nothing matches.")));
+    const heads = [...this.columns, ...metrics].map((name) => this.head(name));
+    draw(this.table, isUpdate, element("thead", {}, element("tr", {}, ...heads)), element("tbody", {}, ...body));
+    const caveat = [this.choices.search && `Rows that match “${inert(this.choices.search)}”.`, note].filter(Boolean).join(" ");
+    patch(this.caveat, caveat);
+    this.caveat.hidden = !caveat;
+    this.more.hidden = !hasMore && !this.isOpen;
+    patch(this.more, this.isOpen ? "Show fewer" : hasMore || "");
     this.node.classList.toggle("open", this.isOpen);
   }
 
   classOf(name) {
-    if (this.metrics.includes(name)) return `number ${name === this.metrics[0] ? "" : "minor"}`;
+    if (!this.columns.includes(name)) return `number${name === this.metrics[0] ? "" : " minor"}${name.endsWith("_seen") ? " time" : ""}`;
     return NARROW_KEYS.includes(name) && this.columns.length > 1 ? "tag" : "key";
   }
 
   head(name) {
     const sorted = this.sort?.name === name && (this.sort.descending ? "descending" : "ascending");
-    const title = this.metrics.includes(name) && this.data.metrics[name].meaning;
-    const button = element("button", { type: "button", title, click: () => this.sortBy(name) }, label(name));
-    return element("th", { scope: "col", class: this.classOf(name), "aria-sort": sorted }, button);
+    const title = !this.columns.includes(name) && this.source.outline.metrics[name].meaning;
+    return element("th", { scope: "col", class: this.classOf(name), "aria-sort": sorted }, button({ title, click: () => this.sortBy(name) }, label(name)));
+  }
+
+  figures(figures) {
+    return this.metrics.map((name) =>
+      element("td", { class: this.classOf(name), "data-metric": name, "data-value": figures[name] }, figure(name, figures[name])),
+    );
   }
 
   line(row, largest) {
-    const figures = this.metrics.map((name) =>
-      element("td", { class: this.classOf(name), "data-metric": name, "data-value": row[name] ?? null }, figure(name, row[name])),
-    );
-    if (!row.keys) {
-      return element("tr", { class: "other" }, element("td", { colspan: this.columns.length }, "Other"), ...figures);
-    }
-    const isProxy = this.panel.by.indexOf("is_proxy") > 0 && this.value(row, "is_proxy");
-    const keys = this.columns.map((column) => {
-      const text = this.text(row, column);
-      const statusClass = column === "status" ? ` status-${text[0]}` : "";
-      return element("td", { class: this.classOf(column) + statusClass, title: text }, text);
+    const { panel, source } = this;
+    const texts = this.columns.map((column, index) => keyText(column, row.keys[index], source.outline));
+    const keys = this.columns.map((column, index) => {
+      const ofStatus = column === "status" ? ` status-${texts[index][0]}` : "";
+      return element("td", { class: this.classOf(column) + ofStatus, title: texts[index] }, element("bdi", {}, texts[index]));
     });
-    if (isProxy) keys[0].append(element("span", { class: "badge", title: "Many clients share it. Do not block it." }, "proxy"));
-    const line = element("tr", {}, ...keys, ...figures);
-    line.style.setProperty("--share", `${(100 * (row[this.metrics[0]] ?? 0)) / (largest || 1)}%`);
-    return line;
+    const main = this.columns.findIndex((column) => this.classOf(column) === "key");
+    if (panel.by.indexOf("is_proxy") > 0 && row.keys[panel.by.indexOf("is_proxy")]) {
+      keys[0].append(element("span", { class: "badge", title: "Many clients share it. Do not block it." }, "proxy"));
+    }
+    const open = source.canOpen(panel, row) && (() => this.toggleRow(row));
+    if (open) {
+      const name = `Top ${openedNoun(panel)} of ${texts[main]}`;
+      keys[main].prepend(iconButton("opener", name, open, { "aria-expanded": String(this.opened.has(idOf(row))) }));
+    }
+    const choose = source.chooser?.(panel, row, this.columns, main);
+    if (choose) keys[main].append(choose.buttons(texts[main]));
+    const share = `${(100 * (row.figures[this.metrics[0]] ?? 0)) / (largest || 1)}%`;
+    return clickableLine({ style: { "--share": share } }, choose?.keep ?? open, ...keys, ...this.figures(row.figures));
   }
 
-  save() {
-    const values = (row) => this.metrics.map((name) => (name.endsWith("_seen") ? isoTime(row[name]) : row[name]));
-    const lines = this.matching().map((row) => [...row.keys, ...values(row)]);
-    if (this.other()) lines.push([...this.panel.by.map((_, index) => (index ? "" : "(other)")), ...values(this.other())]);
-    const name = `${this.panel.name}-${isoDay(this.view.from)}-${isoDay(this.view.to)}.csv`;
-    download(name, [[...this.panel.by, ...this.metrics], ...lines]);
+  openedLines(row) {
+    const { panel, source } = this;
+    const found = this.opened.get(idOf(row));
+    if (!found) return [];
+    const line = (click, text, number) => {
+      const cells = [element("span", {}, element("bdi", {}, text)), element("span", { class: "number" }, number)];
+      return clickableLine({ class: "opened" }, click, element("td", { colspan: 9 }, element("div", {}, ...cells)));
+    };
+    const lines = found.rows.map((one) => {
+      const text = one.keys.map((key, index) => keyText(panel.opens_to[index], key, source.outline)).join(" ");
+      return line(source.chooser?.({}, one, panel.opens_to, 0).keep, text, figure("requests", one.figures.requests));
+    });
+    return [line(null, `Top ${openedNoun(panel)}${found.note ?? ""}`, "Requests"), ...lines];
   }
+}
+
+const idOf = (row) => JSON.stringify(row.keys);
+const openedNoun = (panel) => (panel.opens_to.includes("ip") ? "clients" : "paths");
+
+// A click on one of its buttons, or one that ends a selection, is not for the line.
+function clickableLine(attributes, action, ...cells) {
+  const click = (event) => event.target.closest("button") || holdsSelection(event.currentTarget) || action(event);
+  return element("tr", { ...attributes, ...(action && { click, "data-clickable": "" }) }, ...cells);
 }

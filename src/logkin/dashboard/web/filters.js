@@ -1,0 +1,78 @@
+// The live page's filters. One is a pair such as ["is.path", "/pricing"], as the URL and the API have it.
+
+const asParameter = (value) => String(value ?? "");
+
+// A kept value takes the place of the column's other filters. Excluded values add up.
+function filterChoices(verb, pairs) {
+  const choices = {};
+  for (const [column, value] of pairs) {
+    const [name, text] = [`${verb}.${column}`, asParameter(value)];
+    const others = (key) => fragment().getAll(key).filter((one) => one !== text);
+    choices[name] = [...(choices[name] ?? (verb === "not" ? others(name) : [])), text];
+    choices[`${verb === "is" ? "not" : "is"}.${column}`] = verb === "is" ? null : others(`is.${column}`);
+  }
+  return choices;
+}
+
+const keep = (pairs) => change(filterChoices("is", pairs));
+const exclude = (pairs) => change(filterChoices("not", pairs));
+
+// What a row does: a click keeps all its keys, and the minus excludes its main one.
+function rowChooser(panel, row, columns, main) {
+  const pairs = columns.map((column, index) => [panel.chooses || column, row.values[index]]);
+  return {
+    keep: (event) => (event.altKey || event.shiftKey ? exclude([pairs[main]]) : keep(pairs)),
+    buttons: (text) =>
+      element(
+        "span", { class: "actions" },
+        iconButton("keep", `Keep only ${text}`, () => keep(pairs)),
+        iconButton("exclude", `Exclude ${text}`, () => exclude([pairs[main]])),
+      ),
+  };
+}
+
+// One hour is zoomed into. The same hour of several weeks is a filter.
+function chooseHours(hours, day, hour) {
+  if (hours.length === 1) zoom({ from: hours[0], to: hours[0] + HOUR });
+  else keep([["weekday", day], ["hour_of_day", hour]]);
+}
+
+function chooseCause(incident) {
+  change({ ...filterChoices("is", incident.filters), ...periodChoices(incident), by: null, metric: "requests" });
+}
+
+function readableValue(column, text) {
+  try {
+    return /path$|^route$|^url$/.test(column) ? decodeURIComponent(text) : text;
+  } catch {
+    return text;
+  }
+}
+
+function showChips(outline, filters) {
+  const chip = ([name, text]) => {
+    const [, verb, column] = name.match(FILTER);
+    const value = keyText(column, text === "" ? null : readableValue(column, text), outline);
+    const without = { [name]: fragment().getAll(name).filter((one) => one !== text) };
+    const reverse = () => (verb === "is" ? exclude : keep)([[column, text]]);
+    return element(
+      "span", { class: `chip ${verb}` },
+      `${inert(label(column))} `,
+      button({ class: "link", title: verb === "is" ? "Exclude it instead" : "Keep it instead", click: reverse }, verb === "is" ? "is" : "is not"),
+      " ",
+      element("bdi", { title: value }, value),
+      iconButton("remove", `Remove the filter on ${value}`, () => change(without)),
+    );
+  };
+  const clear = () => change(Object.fromEntries(filters.map(([name]) => [name, null])));
+  const hint = element("span", { class: "note" }, "Click any row to filter by it. Drag on the chart to zoom.");
+  patch(byId("chips"), ...filters.map(chip), filters.length ? button({ class: "link", click: clear }, "Clear") : hint);
+}
+
+function showCommand(command, isUpdate) {
+  const code = element("code", { id: "command" }, command ?? "");
+  // A page on plain HTTP from another machine has no clipboard.
+  const copy = () => (navigator.clipboard ? navigator.clipboard.writeText(command) : getSelection().selectAllChildren(byId("command")));
+  byId("command-bar").hidden = !command;
+  draw(byId("command-bar"), isUpdate, code, button({ class: "link", click: copy }, "Copy"));
+}

@@ -1,0 +1,1 @@
+"""Logs that are still being written: each line once, whatever becomes of the files."""

@@ -1,0 +1,81 @@
+"""The new lines of one log, as logs in memory that the usual readers take."""
+
+import io
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from logkin.files.blocks import Stream
+from logkin.files.sources import Source
+from logkin.parsing.detect import SEARCH_LIMIT, Log, detect
+from logkin.parsing.framing import Framer
+from logkin.parsing.parse import Parsing, Reading
+
+EAGER = 64 << 10  # up to so much text without a format, each new line is worth another try
+PLAIN_START = b"\n"  # keeps a line of garbage from passing for the start of a compressed file
+
+
+def in_memory(path: str, text: bytes) -> Source:
+    return Source(path, None, named=True, location=path, pipe=io.BytesIO(text))
+
+
+def recognised(path: str, text: bytes, parsing: Parsing) -> Log | None:
+    """How a log with this start is read, if some format fits."""
+    with ExitStack() as stack:
+        [log] = detect([in_memory(path, PLAIN_START + text)], parsing, stack)
+    return replace(log, opened=None, source=in_memory(path, b"")) if log.reading else None
+
+
+class Records:
+    """Lines wait here until they show their format.
+
+    `earlier` is the log that had this name before. A few lines are too little to infer a layout from, so its stands.
+    """
+
+    def __init__(self, path: str, parsing: Parsing, log: Log | None = None, earlier: Log | None = None) -> None:
+        self.path, self.log, self._parsing, self._earlier = path, log, parsing, earlier
+        self._framer = log and Framer(log)
+        self._waiting, self._tried = bytearray(), 0
+
+    @property
+    def is_skipped(self) -> bool:
+        return not self.log and self._tried > 0
+
+    def of(self, lines: bytes) -> list[Log]:
+        """The records that these whole lines complete."""
+        if not self._framer:
+            if len(self._waiting) > SEARCH_LIMIT:
+                return []
+            self._waiting += lines
+            if EAGER < len(self._waiting) < 2 * self._tried:
+                return []
+            self._tried, self.log = len(self._waiting), self._recognised(bytes(self._waiting))
+            if not self.log:
+                return []
+            self._framer, lines, self._waiting = Framer(self.log), bytes(self._waiting), bytearray()
+        return self._as_logs(self.log, self._framer.cut(self._in_utf8(lines)))
+
+    def unfinished(self, line: bytes) -> list[Log]:
+        """A line that may yet go on. It leaves no trace here."""
+        log = self.log or self._recognised(bytes(self._waiting) + line)
+        reading = self._framer.reading if self._framer else log and log.reading
+        return self._as_logs(log, [(reading, self._in_utf8(line))]) if reading else []
+
+    def _recognised(self, text: bytes) -> Log | None:
+        earlier, found = self._earlier, recognised(self.path, text, self._parsing)
+        if not (earlier and earlier.reading) or earlier.has_header:
+            return found
+        is_sure = found and found.reading and not (found.reading.format.inferred or earlier.reading.format.inferred)
+        return found if is_sure else earlier
+
+    def _in_utf8(self, text: bytes) -> bytes:
+        encoding = self._parsing.encoding
+        return text if encoding == Parsing().encoding else text.decode(encoding, "replace").encode(errors="replace")
+
+    def _as_logs(self, log: Log | None, pieces: Iterable[tuple[Reading, bytes]]) -> list[Log]:
+        def as_log(reading: Reading, text: bytes) -> Log:
+            source = Source(self.path, len(text), named=True, location=self.path)
+            opened = Stream(lambda _: b"", lambda: len(text), is_plain=False), iter([text])
+            return Log(source, self._parsing, reading, extras=log.extras if log else (), opened=opened)
+
+        return [as_log(reading, text) for reading, text in pieces]

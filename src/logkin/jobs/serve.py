@@ -1,0 +1,53 @@
+"""`serve`: the live dashboard."""
+
+import os
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
+from urllib.parse import quote
+
+from logkin.config import configured
+from logkin.dashboard.page import policy
+from logkin.jobs.api import open_api
+from logkin.jobs.board import Board
+from logkin.jobs.feed import Feed, open_feed
+from logkin.jobs.inputs import Accounting
+from logkin.jobs.run import Resources, Selection
+from logkin.options import Logs, Names, check_options, names
+from logkin.parsing.parse import Parsing
+from logkin.server.listening import Listener
+from logkin.store.manifest import MANIFEST
+
+PAUSE = 0.5  # seconds between two looks at a store
+
+
+def serve(*logs: Logs, port: int = 7878, host: str = "127.0.0.1", panel: Names | None = None, **options: Any) -> None:
+    """Serve the report's page, with figures that follow the logs and a filter in every row, until it is interrupted.
+
+    It prints the page's URL, with the token that the page asks for. `LOGKIN_TOKEN` fixes that token.
+    """
+    token, columns = os.environ.get("LOGKIN_TOKEN") or secrets.token_urlsafe(24), names(panel)
+    check_options(options := configured(options), Parsing, Accounting, Selection, Resources)
+    with Listener(host, port) as listener, open_api() as api, ExitStack() as server:
+        while True:
+            with open_feed(logs, options, lambda run: run.check_columns(columns)) as feed:
+                board, stores = Board(feed, logs, columns), _states_of(feed)
+                api.load(board)
+                if not listener.is_serving:
+                    server.enter_context(listener.serving(api, token, policy(is_live=True)))
+                    print(f"{listener.url}?token={quote(token, safe='')}", flush=True)
+                for arrival in filter(None, feed.later(board.live.needs)):
+                    api.add(arrival)
+                # With no log to follow, a store is read again after each ingest. A pipe cannot be.
+                while feed.follower.pipes or _states_of(feed) == stores:
+                    time.sleep(PAUSE)
+
+
+def _states_of(feed: Feed) -> Sequence[int]:
+    states = []
+    for store in feed.run.inputs.stores:
+        with suppress(OSError):
+            states.append(os.stat(f"{store.path}/{MANIFEST}").st_mtime_ns)
+    return states

@@ -1,0 +1,1 @@
+"""HTTP for the dashboard. It knows nothing of logs."""
