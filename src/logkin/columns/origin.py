@@ -7,7 +7,7 @@ import polars as pl
 from logkin.addresses import IPV4, is_address
 from logkin.columns.column import Column, Rules
 from logkin.columns.parameters import TAGS
-from logkin.columns.request import without_host
+from logkin.columns.request import host_of, without_host
 from logkin.columns.sources import APPS, ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
 from logkin.files.packages import package_text
 from logkin.text import on_distinct, only_where, patch
@@ -43,27 +43,12 @@ def registrable(hosts: pl.Series, *, by_icann_only: bool = False) -> pl.Series:
     return on_distinct(hosts, domains) if hosts.count() else hosts
 
 
-def host_of(urls: pl.Series) -> pl.Series:
-    """The host of each URL, in lower case and without a port. The scheme may be missing."""
-
-    def host(starts: pl.Series) -> pl.Series:
-        with_scheme = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[0-9a-f:.]+\]|[^/?#:@\s]+)"
-        pattern = rf"{with_scheme}|^([a-z0-9-]+(?:\.[a-z0-9-]+)+)(?:[/?#:]|$)"
-        either = starts.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
-        return either["1"].fill_null(either["2"]).str.strip_chars("[]")
-
-    # Few URLs differ before their third slash, so the pattern runs on few values.
-    parts = urls.str.splitn("/", 4).struct.unnest()
-    starts = parts.select(pl.concat_str(parts.columns[:3], separator="/", ignore_nulls=True)).to_series()
-    return on_distinct(starts, host)
-
-
 def _referrer_path(hits: pl.DataFrame, _: Rules) -> pl.Series:
     def paths(urls: pl.Series) -> pl.Series:
         starts = urls.str.extract("^[^?#]*", 0)
         return without_host(patch(starts, ~starts.str.contains("(?i)^https?://"), _as_http))
 
-    return only_where(hits["referrer"], hits["referrer_domain"].is_not_null(), paths)
+    return only_where(hits["referrer"], host_of(hits["referrer"]).is_not_null(), paths)
 
 
 def _as_http(urls: pl.Series) -> pl.Series:
@@ -139,7 +124,7 @@ COLUMNS = (
         "referrer_path",
         pl.String,
         "The referrer's path, without its query.",
-        ("referrer", "referrer_domain"),
+        ("referrer",),
         _referrer_path,
     ),
     Column("_referrer_site", pl.String, "", ("referrer_domain",), lambda hits, _: registrable(hits["referrer_domain"])),

@@ -3,7 +3,8 @@
 import polars as pl
 
 from logkin.columns.column import Column, Derive, Rules
-from logkin.columns.sources import SOURCES
+from logkin.columns.request import host_of
+from logkin.columns.sources import SOURCES, known_source
 from logkin.text import decode_hex, only_where
 
 TAGS = ("utm_source", "utm_medium", "utm_campaign")
@@ -29,7 +30,10 @@ def _engine_terms(hits: pl.DataFrame, _: Rules) -> pl.Series:
     def terms(urls: pl.Series) -> pl.Series:
         return _parameter(urls.str.extract("[?#](.*)").str.replace("#", "&", literal=True), ENGINE_TERMS)
 
-    return only_where(hits["referrer"], hits["_referrer_name"].is_in(list(SOURCES["search"])), terms)
+    def of_engines(urls: pl.Series) -> pl.Series:
+        return only_where(urls, known_source(host_of(urls)).is_in(list(SOURCES["search"])), terms)
+
+    return only_where(hits["referrer"], hits["referrer"].str.contains("=", literal=True), of_engines)
 
 
 def _search_terms(*_: object) -> pl.Expr:
@@ -39,7 +43,7 @@ def _search_terms(*_: object) -> pl.Expr:
 
 
 COLUMNS = (
-    Column("_engine_terms", pl.String, "", ("referrer", "_referrer_name"), _engine_terms),
+    Column("_engine_terms", pl.String, "", ("referrer",), _engine_terms),
     Column("_own_terms", pl.String, "", ("query",), lambda hits, _: _parameter(hits["query"], OWN_TERMS)),
     Column(
         "search_terms",

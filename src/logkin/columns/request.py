@@ -4,11 +4,26 @@ import polars as pl
 
 from logkin.columns.column import Column, Derive, Rules
 from logkin.notices import CONTROL_CHARACTER
-from logkin.text import decode_hex, patch
+from logkin.text import decode_hex, on_distinct, patch
 
 STATUS_CLASS = pl.Enum([f"{digit}xx" for digit in range(10)])
 # A path segment that names one thing among many: a number, a UUID, or a long run of hex digits.
 ID = r"[0-9]+|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}|[0-7][0-9a-hjkmnp-tv-z]{25})"
+
+
+def host_of(urls: pl.Series) -> pl.Series:
+    """The host of each URL, in lower case and without a port. The scheme may be missing."""
+
+    def host(starts: pl.Series) -> pl.Series:
+        with_scheme = r"^(?:[a-z][a-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[0-9a-f:.]+\]|[^/?#:@\s]+)"
+        pattern = rf"{with_scheme}|^([a-z0-9-]+(?:\.[a-z0-9-]+)+)(?:[/?#:]|$)"
+        either = starts.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+        return either["1"].fill_null(either["2"]).str.strip_chars("[]")
+
+    # Few URLs differ before their third slash, so the pattern runs on few values.
+    parts = urls.str.splitn("/", 4).struct.unnest()
+    starts = parts.select(pl.concat_str(parts.columns[:3], separator="/", ignore_nulls=True)).to_series()
+    return on_distinct(starts, host)
 
 
 def without_host(starts: pl.Series) -> pl.Series:

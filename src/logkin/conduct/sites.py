@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from logkin.columns.filters import Condition
-from logkin.columns.origin import host_of, registrable
+from logkin.columns.origin import registrable
+from logkin.columns.request import host_of
 from logkin.columns.sources import known_source
 from logkin.conduct.habits import Habits, fetches_of, habits_of, merged_fetches
 from logkin.hits import Hits

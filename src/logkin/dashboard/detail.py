@@ -7,7 +7,7 @@ others as one row. So the file stays small, and every figure in it is exact.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ from logkin.hits import Hits
 from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import ROW, Partitions, Query, each_partition, measure_all
 from logkin.metrics.ranking import Top
-from logkin.zones import Zone
+from logkin.zones import DAY, Zone
 
 Group = TypeVar("Group")
 Name = TypeVar("Name")
@@ -48,12 +48,18 @@ class Scope(NamedTuple):
         return (HOST,) if self.by_host else ()
 
     def narrowed(self, query: Query) -> Query:
-        days = () if self.is_everything else (Condition.of(pl.col("day").is_between(self.first, self.last)),)
+        days = () if self.is_everything else (_on_days(self.first, self.last),)
         return replace(query, by=(*query.by, *self.keys), where=(*days, *query.where))
 
     def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         host = pl.col(HOST) if self.by_host else pl.lit(ALL_HOSTS, pl.Int8)
         return table.select(pl.exclude(HOST), host.alias(HOST), first=pl.lit(self.first), last=pl.lit(self.last))
+
+
+@lru_cache(maxsize=16)
+def _on_days(first: date, last: date) -> Condition:
+    """The very same condition for all queries of a scope, so that they choose their hits together."""
+    return Condition.of(pl.col("day").is_between(first, last))
 
 
 @dataclass(frozen=True)
@@ -191,11 +197,15 @@ def _floors(panel: Panel, scope: Scope | None, top: pl.DataFrame, limit: int) ->
 
 def _so_far(last_seen: datetime, zone: Zone, slices: tuple[str, ...]) -> dict[str, Query]:
     """An unfinished day is compared with the same hours of an earlier one."""
-    in_time = Condition.of(zone.clock(pl.col("time")).dt.time() <= zone.shown(last_seen).time())
+    in_time = Condition.of(_time_of_day(pl.col("time"), zone) <= _time_of_day(pl.lit(last_seen), zone))
     return {
         "requests so far": Query(slices, ("requests", "page_views", "errors", "bytes"), (in_time,)),
-        "views so far": Query(slices, ("visitors", "visits"), (*PAGE_VIEWS, in_time)),
+        "views so far": Query(slices, ("visitors", "visits"), (in_time, *PAGE_VIEWS)),
     }
+
+
+def _time_of_day(instant: pl.Expr, zone: Zone) -> pl.Expr:
+    return zone.clock(instant).to_physical() % DAY
 
 
 def _measures(
@@ -204,7 +214,9 @@ def _measures(
     adding = tuple(name for name in dict.fromkeys([*panel.metrics, panel.lead]) if ALL_METRICS[name].adds_up)
     yield "sums", Query((ROW, *slices), adding, panel.where, rows=rows)
     if others := tuple(name for name in panel.metrics if name not in adding):
-        yield from ((scope, scope.narrowed(Query((ROW,), others, panel.where, rows=rows))) for scope in scopes)
+        # The peak of all other clients says little, and takes longer than all else in its panel.
+        query = Query((ROW,), others, panel.where, rows=rows, skips_other="peak_per_minute" in others)
+        yield from ((scope, scope.narrowed(query)) for scope in scopes)
     if panel.opens_to:
         top = Top({"requests": True, **dict.fromkeys(panel.opens_to, False)}, OPENED_TO, ROW)
         yield (

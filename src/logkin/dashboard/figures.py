@@ -1,5 +1,6 @@
 """The report's figures for the whole period, all exact, from one pass over the partitions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,10 +38,13 @@ class Plan:
         return list(dict.fromkeys(name for panel in self.panels for name in (*panel.by, *panel.opens_to)))
 
     @property
-    def columns_of_views(self) -> list[str]:
-        """Those that only panels of page views use."""
-        used = {name for panel in self.panels if not panel.covers_only_views for name in panel.columns}
-        return [name for panel in self.panels if panel.covers_only_views for name in panel.by if name not in used]
+    def only_where(self) -> dict[str, str]:
+        """The columns that only panels of page views use, or only those of failures, each with that flag."""
+        flags = defaultdict[str, set[str | None]](set)
+        for panel in self.panels:
+            for name in panel.columns:
+                flags[name].add(panel.flag if name in panel.by else None)
+        return {name: flag for name, some in flags.items() for flag in some if flag and len(some) == 1}
 
     @property
     def metrics(self) -> list[str]:

@@ -54,8 +54,9 @@ class Panel:
         return (rows[self.metrics[0]] > 0).any() and not (self.skips_null and rows[self.by[0]].is_null().all())
 
     @property
-    def covers_only_views(self) -> bool:
-        return self.where == PAGE_VIEWS
+    def flag(self) -> str | None:
+        """One that a line's own text decides, and that is true for all hits that it covers."""
+        return "_may_be_view" if self.where == PAGE_VIEWS else "_failed" if self.where[:1] == FAILED else None
 
 
 def _where(*tests: str | pl.Expr) -> tuple[Condition, ...]:
@@ -63,13 +64,14 @@ def _where(*tests: str | pl.Expr) -> tuple[Condition, ...]:
     return tuple(Condition.of(pl.col(test) if isinstance(test, str) else test) for test in tests)
 
 
-PAGE_VIEWS = _where("is_page_view")
+# Panels that start with the very same condition choose their hits together.
+PAGE_VIEWS, ENTRIES, BOTS, FAILED = map(_where, ["is_page_view", "_entry", "is_bot", "_failed"])
 status, kind = pl.col("status"), pl.col("kind")
 is_internal = pl.col("_is_internal")
 is_disguised = pl.col("bot_reason") != "agent"
 VIEWS = ("visitors", "page_views")
 CLIENTS, PATHS = ("ip",), ("method", "path")
-has_terms = pl.col("search_terms").is_not_null()
+SEARCHES = (*PAGE_VIEWS, *_where(pl.col("search_terms").is_not_null()))
 SEEN = ("requests", "first_seen", "last_seen")
 
 
@@ -87,7 +89,7 @@ PANELS = {
             "audience",
             ("source",),
             ("entries", "bounces"),
-            _where("_entry", pl.col("source").is_not_null()),
+            (*ENTRIES, *_where(pl.col("source").is_not_null())),
             chooses="entry_source",
         ),
         Panel(
@@ -96,7 +98,7 @@ PANELS = {
             "audience",
             ("path",),
             ("entries", "bounces"),
-            _where("_entry"),
+            ENTRIES,
             chooses="entry_path",
         ),
         Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), _where("_exit"), chooses="exit_path"),
@@ -106,7 +108,7 @@ PANELS = {
             "audience",
             ("channel",),
             ("entries", "bounces"),
-            _where("_entry"),
+            ENTRIES,
             chooses="entry_channel",
         ),
         Panel(
@@ -115,7 +117,7 @@ PANELS = {
             "audience",
             ("utm_campaign", "utm_source"),
             ("entries", "bounces"),
-            _where("_entry", pl.col("utm_campaign").is_not_null()),
+            (*ENTRIES, *_where(pl.col("utm_campaign").is_not_null())),
         ),
         Panel(
             "referrers",
@@ -135,7 +137,7 @@ PANELS = {
             "audience",
             ("search_terms",),
             VIEWS,
-            _where(has_terms, "is_page_view", pl.col("channel") == "search"),
+            (*SEARCHES, *_where(pl.col("channel") == "search")),
             "What search engines passed on. Most no longer do.",
         ),
         Panel(
@@ -144,7 +146,7 @@ PANELS = {
             "audience",
             ("search_terms",),
             VIEWS,
-            _where(has_terms, "is_page_view", pl.col("channel").ne_missing("search")),
+            (*SEARCHES, *_where(pl.col("channel").ne_missing("search"))),
         ),
         _audience("browsers", "Browsers", "browser"),
         _audience("systems", "Systems", "os"),
@@ -152,7 +154,7 @@ PANELS = {
         _audience("countries", "Countries", "country"),
         _audience("cities", "Cities", "city", "country"),
         _audience("networks", "Networks", "asn"),
-        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), _where("is_bot")),
+        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), BOTS),
         Panel(
             "set_aside",
             "Set aside as bots",
@@ -168,7 +170,7 @@ PANELS = {
             "bots",
             ("path", "bot"),
             ("requests", "bytes"),
-            _where(pl.col("bot_kind") == "AI crawler"),
+            (*BOTS, *_where(pl.col("bot_kind") == "AI crawler")),
         ),
         Panel(
             "routes",
@@ -201,7 +203,7 @@ PANELS = {
             "operations",
             ("status", "path"),
             SEEN,
-            _where(status.is_between(500, 599)),
+            (*FAILED, *_where(status.is_between(500, 599))),
             opens_to=CLIENTS,
         ),
         Panel(
@@ -210,7 +212,7 @@ PANELS = {
             "operations",
             ("status", "path", "referrer_path"),
             SEEN,
-            _where(status.is_in([404, 410]), is_internal, kind != "probe"),
+            (*FAILED, *_where(status.is_in([404, 410]), is_internal, kind != "probe")),
             "What is missing or gone, with each page of this site that links to it.",
             opens_to=CLIENTS,
         ),
@@ -220,7 +222,7 @@ PANELS = {
             "operations",
             ("path", "referrer_domain"),
             SEEN,
-            _where(status == 404),
+            (*FAILED, *_where(status == 404)),
             "Every 404, with the site that referred it.",
             opens_to=CLIENTS,
         ),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
@@ -81,6 +81,12 @@ class View:
     @property
     def columns(self) -> list[str]:
         return [choice.column for choice in self.choices]
+
+    def cut_at_last_midnight(self, zone: Zone) -> list["View"]:
+        midnight = self.until and zone.midnight(self.until)
+        if not midnight or midnight == self.until or (self.since and self.since >= midnight):
+            return [self]
+        return [replace(self, until=midnight), replace(self, since=midnight)]
 
     def has_whole_days(self, zone: Zone) -> bool:
         return all(end is None or zone.midnight(end) == end for end in (self.since, self.until))

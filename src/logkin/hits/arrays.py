@@ -68,10 +68,14 @@ def gather_values(values: pl.Series, places: Codes) -> pl.Series:
         if values.dtype == pl.Boolean:
             return pl.Series(gather_flags(values.to_numpy(), places))
         if values.dtype in (pl.Int64, pl.Datetime):
-            out = np.empty(len(places), np.int64)
-            counting.gather_numbers(values.to_physical().to_numpy(), places, len(places), out)
-            return pl.Series(out).cast(values.dtype)
-    return values.gather(pl.Series(places))
+            return pl.Series(gather_numbers(values.cast(pl.Int64).to_numpy(), places)).cast(values.dtype)
+    return values[pl.Series(places)]  # `gather` would first build a query, which takes longer than a few rows do
+
+
+def gather_numbers(source: Numbers, places: Codes) -> Numbers:
+    out = np.empty(len(places), np.int64)
+    counting.gather_numbers(source, places, len(places), out)
+    return out
 
 
 def gather_flags(source: Flags, places: Codes) -> Flags:

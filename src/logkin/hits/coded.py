@@ -77,7 +77,7 @@ class Coded:
 
     @lazy
     def _true_values(self) -> Flags:
-        flags = self.values.fill_null(False).to_numpy()
+        flags = (self.values.fill_null(False) if self.values.has_nulls() else self.values).to_numpy()
         flags.flags.writeable = False
         return flags
 

@@ -12,6 +12,7 @@ from logkin.hits.arrays import (
     constant_codes,
     gather,
     gather_flags,
+    gather_values,
     number_pairs,
     numbered,
     places_among,
@@ -154,7 +155,9 @@ def per_value(hits: Hits, rule: Callable[[pl.DataFrame], pl.DataFrame]) -> dict[
         places = places_among(groups.used, groups.size) if len(hits) else zero_codes(0)
     pieces = list(inputs.iter_slices(VALUES_AT_ONCE)) or [inputs]
     results = pl.concat(side_by_side(rule, pieces, len(inputs)), rechunk=True)
-    return {values.name: Coded(values if places is None else values.gather(places), codes) for values in results}
+    return {
+        values.name: Coded(values if places is None else gather_values(values, places), codes) for values in results
+    }
 
 
 def fused(hits: Hits, names: Iterable[str]) -> Hits:

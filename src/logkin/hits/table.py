@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from logkin.hits.arrays import MOST_ROWS, Flags, gather, places_among, rows_where, used_keys
+from logkin.hits.arrays import MOST_ROWS, Flags, gather, gather_values, places_among, rows_where, used_keys
 from logkin.hits.coded import Coded, concat_columns
 from logkin.hits.packing import Packed, pack
 from logkin.kernels.declare import Codes
 from logkin.threads import for_each, side_by_side
 
 SLICE_ROWS = 200_000
+SCATTERED = 8  # to fetch a row that is far from the last takes about so many times as long
 LEAST_ROW_SIZE = 16  # bytes that measuring takes for each row, however narrow
 
 
@@ -89,8 +90,15 @@ class Hits:
             first = self[names[0]].take(rows)
             return {names[0]: first, **{name: replace(self[name], codes=first.codes) for name in names[1:]}}
 
-        columns = {name: one for some in side_by_side(taken, self.sharing(), len(rows)) for name, one in some.items()}
+        work = len(rows) * (SCATTERED if len(rows) < self.length // SCATTERED else 1)
+        columns = {name: one for some in side_by_side(taken, self.sharing(), work) for name, one in some.items()}
         return Hits({name: columns[name] for name in self.columns}, len(rows))
+
+    def narrowed(self, rows: Codes | None) -> "Hits":
+        """Like `take`, with None for all rows. If they are few, the values that they do not have go."""
+        if rows is None:
+            return self
+        return self.take(rows).trimmed() if len(rows) < self.length // 8 else self.take(rows)
 
     def slices(self) -> Iterator["Hits"]:
         """The same hits in one or more pieces, each small enough to be spelled out."""
@@ -123,7 +131,7 @@ class Hits:
                 if len(used) < len(first.values):
                     codes = gather(places_among(used, len(first.values)), first.codes)
                     for name in names:
-                        columns[name] = replace(self[name], values=self[name].values.gather(used), codes=codes)
+                        columns[name] = replace(self[name], values=gather_values(self[name].values, used), codes=codes)
         return self.with_columns(columns)
 
 

@@ -12,7 +12,7 @@ from logkin.columns import PUBLIC
 from logkin.columns.privacy import URLS, hide
 from logkin.columns.request import readable
 from logkin.dashboard.coverage import coverage_of
-from logkin.dashboard.figures import KINDS, is_mostly_api
+from logkin.dashboard.figures import KINDS, is_mostly_api, merged
 from logkin.dashboard.panels import Panel, panels_for
 from logkin.dashboard.summary import About
 from logkin.dashboard.views import View
@@ -64,7 +64,7 @@ class Board:
         wants = wants_of(run, self.plan, ON_PAGE)
         of_clicks = [panel.chooses for panel in self.plan.panels if panel.chooses]
         columns = [*wants.columns, *PARSED, *OF_REQUESTS, *of_clicks, *BUCKETS, "weekday", "hour_of_day"]
-        self.live = Live(run, replace(wants, columns=list(dict.fromkeys(columns)), of_views=()))
+        self.live = Live(run, replace(wants, columns=list(dict.fromkeys(columns)), only_where={}))
         self.known = [*(name for name in PUBLIC if not run.lacks_database([name])), *more_panels]
         self.masks_addresses = ON_PAGE.masks_addresses(run)
 
@@ -104,8 +104,12 @@ class Board:
         }
 
     def totals(self, view: View) -> Json:
+        """They add up over days, and whole days are quicker to choose."""
         query = Query((), HEADLINE, lacks=self.live.lacks)
-        return measure(self._chosen(view, [query]), query).row(0, named=True)
+        parts = pl.concat(
+            measure(self._chosen(part, [query]), query) for part in view.cut_at_last_midnight(self.live.run.zone)
+        )
+        return parts.select(map(merged, HEADLINE)).row(0, named=True)
 
     def rows(self, view: View, panel: Panel, search: str, sort: tuple[str, bool] | None, limit: int) -> list[Json]:
         """A panel's rows among all that have each word of the search in some key."""
@@ -126,9 +130,9 @@ class Board:
     def requests(self, view: View, limit: int) -> Json:
         """The newest first, and of one instant the one that was logged last."""
         hits, rows = self._rows_of(view)
-        times = (hits["time"] if rows is None else hits["time"].take(rows)).series()
-        near = rows_where(Top({"time": True}, limit).may_place(times.to_physical()))
-        newest = near[np.argsort(times.gather(near).to_physical().to_numpy(), kind="stable")[::-1][:limit]]
+        times = (hits["time"] if rows is None else hits["time"].take(rows)).series().to_physical().to_numpy()
+        near = rows_where(times >= (np.partition(times, -limit)[-limit] if len(times) > limit else 0))
+        newest = near[np.argsort(times[near], kind="stable")[::-1][:limit]]
         found = hits.select(OF_REQUESTS).take(newest if rows is None else gather(rows, newest)).frame()
         return {"count": len(times), "rows": as_numbers(decoded(found), self.live.run.zone).to_dicts()}
 
@@ -185,10 +189,7 @@ class Board:
         """With the columns that these queries read."""
         hits, rows = self._rows_of(view)
         names = (name for query in queries for name in (*query.columns, *measured_columns(query.metrics)))
-        hits = hits.select(name for name in names if name in hits)
-        if rows is None:
-            return hits
-        return hits.take(rows).trimmed() if len(rows) < len(hits) // 4 else hits.take(rows)
+        return hits.select(name for name in names if name in hits).narrowed(rows)
 
     def _rows(self, keys: Sequence[str], table: pl.DataFrame) -> list[Json]:
         """`keys` are to be read, and `values` to be filtered by."""

@@ -22,7 +22,8 @@ class Wants:
     columns: Sequence[str]  # that it shows, groups by or chooses by
     metrics: Sequence[str] = ()
     hidden: Sequence[str] = ()  # columns to mask, as all are with --anonymize
-    of_views: Sequence[str] = ()  # columns that it looks at on page views only. They may be wrong on other hits
+    # Columns that it looks at only where a flag, such as `_failed`, is true. They may be wrong on other hits.
+    only_where: Mapping[str, str] = field(default_factory=dict)
     keeps_addresses: bool = False  # the hidden columns lose only their secrets
     tests: Mapping[str, Filters] = field(default_factory=dict)  # each makes a column: whether a hit passes, unmasked
 
@@ -109,10 +110,11 @@ def needs_for(run: Run, wants: Wants) -> Needs:
         early, late = filters, Filters()
 
     ties = tie_breaks([*columns, *tested], run.inputs.extras) if "_entry" in marks else []
-    only_ordering = ["url"] if ties and "url" not in columns else []
+    only_ordering = {"url": "_may_be_view"} if ties and "url" not in columns else {}
     # A table may have page views of its own, which no line's text shows.
-    of_views = [] if run.inputs.given else [name for name in (*wants.of_views, *only_ordering) if name not in tested]
-    wants = replace(wants, columns=columns, hidden=columns if anonymize else wants.hidden, of_views=of_views)
+    narrow = {} if run.inputs.given else {**wants.only_where, **only_ordering}
+    only_where = {name: flag for name, flag in narrow.items() if name not in tested}
+    wants = replace(wants, columns=columns, hidden=columns if anonymize else wants.hidden, only_where=only_where)
     return Needs(wants, early, late, marks, ties, judges, infers_domains, not anonymize, given, partly_given)
 
 

@@ -30,12 +30,13 @@ def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
     """Work out what one hit's text decides, and drop the text that is not needed any more."""
     names = described_for([*needs.finished, *needs.evidence], needs.given)
     given = [*map(as_given, needs.partly_given)]
-    costly = [name for name in needs.wants.of_views if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES]
-    for_costly = ["_may_be_view"] if costly else []
-    hits = derive(hits.hand_over(), [*(name for name in names if name not in costly), *for_costly], rules)
-    if costly:
-        of_views = derive(_as_page_views_have(hits, parsed_needs(costly)), costly, rules)
-        hits = hits.with_columns(of_views.select(costly).columns)
+    narrow = needs.wants.only_where
+    costly = {name: flag for name, flag in narrow.items() if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES}
+    hits = derive(hits.hand_over(), [*(name for name in names if name not in costly), *costly.values()], rules)
+    for flag in dict.fromkeys(costly.values()):
+        some = [name for name in costly if costly[name] == flag]
+        derived = derive(_as_flagged_have(hits, flag, parsed_needs(some)), some, rules)
+        hits = hits.with_columns(derived.select(some).columns)
     hits = hits.select([*names, *given])
     hits = fused(hits, FEW_VALUED) if needs.judges else hits
     return both(
@@ -96,12 +97,12 @@ def _hidden(needs: Needs, hits: Hits, names: Sequence[str]) -> Hits:
     return _without_repeats(masked)
 
 
-def _as_page_views_have(hits: Hits, names: Sequence[str]) -> Hits:
-    """These columns, with null for each value that no page view has. No rule then spends time on it."""
-    is_view = hits["_may_be_view"].flags()
+def _as_flagged_have(hits: Hits, flag: str, names: Sequence[str]) -> Hits:
+    """These columns, with null for each value that no flagged hit has. No rule then spends time on it."""
+    is_flagged = hits[flag].flags()
 
     def narrowed(column: Coded) -> Coded:
-        is_used = pl.Series(tally(column.places, len(column.values), is_view) > 0)
+        is_used = pl.Series(tally(column.places, len(column.values), is_flagged) > 0)
         return column.map(lambda values: values.zip_with(is_used, values.clear(len(values))))
 
     return Hits({name: narrowed(hits[name]) for name in names}, len(hits))

@@ -54,7 +54,7 @@ def wants_of(run: Run, plan: Plan, audience: Audience) -> Wants:
         [*plan.columns, *of_scene, *(() if audience.is_terminal else KINDS.columns)],
         [*plan.metrics, *METRICS],
         hidden=plan.keys if audience.is_shared else [],
-        of_views=[name for name in plan.columns_of_views if name not in of_scene],
+        only_where={name: flag for name, flag in plan.only_where.items() if name not in of_scene},
         keeps_addresses=audience.shows_ips,
     )
 

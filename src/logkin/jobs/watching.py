@@ -41,7 +41,7 @@ def _summaries(feed: Feed, columns: Sequence[str]) -> Iterator[tuple[Summary, li
     """One for each change of the figures or of the window's size, with what has left the memory."""
     audience = Audience(is_terminal=True)
     plan = plan_for(feed.run, audience, columns)
-    live = Live(feed.run, replace(wants_of(feed.run, plan, audience), of_views=()))
+    live = Live(feed.run, replace(wants_of(feed.run, plan, audience), only_where={}))
 
     def summary() -> tuple[Summary, list[str]]:
         return summarise(live.loaded(live.hits), plan, audience, feed.names), live.notices

@@ -3,11 +3,15 @@
 A query's parts are measured first. For hits in several partitions, those of each partition are then merged by key.
 """
 
-from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from secrets import randbits
 from typing import TypeAlias, TypeVar
 
+import numpy as np
 import polars as pl
 
 from logkin.columns.filters import Condition
@@ -16,6 +20,7 @@ from logkin.engines.notes import without_note
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import (
     gather,
+    gather_flags,
     gather_values,
     numbered,
     rows_where,
@@ -28,7 +33,7 @@ from logkin.metrics.parts import figures, measured, merged
 from logkin.metrics.ranking import Top
 from logkin.parsing.lacking import Lacks
 from logkin.text import with_own_text
-from logkin.threads import for_each
+from logkin.threads import for_each, side_by_side
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -64,6 +69,8 @@ PROXIES = Query(("is_proxy",))  # a job that counts addresses asks this as well
 def measure(hits: Hits, query: Query) -> pl.DataFrame:
     """The query's keys and metrics. Without keys there is one row, even if there are no hits."""
     hits = _chosen(hits, query)
+    if query.top and query.top.is_by_most("requests") and "requests" not in query.by:
+        hits = _with_frequent_values(hits, query.by, query.top.limit)
     groups = group((hits[name] for name in query.by), len(hits))
     if query.top and query.top.lead in query.metrics and groups.size > MANY_KEYS:
         return _finished(_contenders(hits, groups, query, query.top), query)
@@ -101,32 +108,51 @@ def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> 
 
 
 def _each(answer: Callable[[Hits, Query], T], hits: Hits, queries: Mapping[K, Query]) -> dict[K, T]:
-    """Queries side by side. Those with the most keys start first, so that none is left running alone."""
-    names = sorted(queries, key=lambda name: (bool(queries[name].where), -len(queries[name].by)))
-    answers = for_each(lambda name: answer(hits, queries[name]), names, len(hits))
-    return {name: answers[name] for name in queries}
+    """Queries side by side. Those that start with the same condition choose their hits together."""
+    sharing = defaultdict[Condition | None, list[K]](list)
+    for name, query in queries.items():
+        sharing[query.where[0] if query.where else None].append(name)
+    shared = {condition: names for condition, names in sharing.items() if condition and len(names) > 1}
+    alone = [name for name, query in queries.items() if not query.where or query.where[0] not in shared]
+
+    def together(condition: Condition) -> dict[K, T]:
+        rest = {name: replace(queries[name], where=queries[name].where[1:]) for name in shared[condition]}
+        read = (name for query in rest.values() for name in (*query.columns, *measured_columns(query.metrics)))
+        return _each(answer, _meeting(hits, [condition], read), rest)
+
+    def by_itself(name: K) -> dict[K, T]:
+        return {name: answer(hits, queries[name])}
+
+    # Those with the most work start first, so that none is left running alone.
+    alone.sort(key=lambda name: (bool(queries[name].where), -len(queries[name].by) - len(queries[name].metrics)))
+    steps = [*(partial(together, condition) for condition in shared), *(partial(by_itself, name) for name in alone)]
+    found = {
+        name: one
+        for some in side_by_side(lambda step: step(), steps, len(steps) * len(hits) // 4)
+        for name, one in some.items()
+    }
+    return {name: found[name] for name in queries}
 
 
-def _chosen(hits: Hits, query: Query) -> Hits:
-    """The hits that meet the conditions, with the columns that grouping and measuring read."""
+def _meeting(hits: Hits, conditions: Iterable[Condition], columns: Iterable[str]) -> Hits:
+    """The hits that meet the conditions, with those of these columns that they have."""
     rows = None
-    for condition in query.where:
+    for condition in conditions:
         tested = hits.select(condition.columns)
         flags = condition.flags(tested if rows is None else tested.take(rows))
         if not flags.all():
             rows = rows_where(flags) if rows is None else gather(rows, rows_where(flags))
-    keys = [*query.by, *(() if query.rows is None else query.rows.columns)]
-    hits = hits.select(name for name in (*keys, *measured_columns(query.metrics)) if name in hits)
-    if rows is not None:
-        are_few = len(rows) < len(hits) // 8  # then most values are of no use
-        hits = hits.take(rows).trimmed() if are_few else hits.take(rows)
+    return hits.select(name for name in columns if name in hits).narrowed(rows)
+
+
+def _chosen(hits: Hits, query: Query) -> Hits:
+    """The hits that meet the conditions, with the columns that grouping and measuring read."""
+    read = [*query.by, *measured_columns(query.metrics)]
     if query.rows is None:
-        return hits
+        return _meeting(hits, query.where, read)
+    hits = _meeting(hits, query.where, [*read, *query.rows.columns])
     hits = hits.with_columns({ROW: places_in(query.rows, hits)})
-    if not query.skips_other:
-        return hits
-    needed = hits.select(name for name in (*query.by, *measured_columns(query.metrics)) if name in hits)
-    return needed.where(hits[ROW].map(pl.Series.is_not_null))
+    return _meeting(hits, [Condition.of(pl.col(ROW).is_not_null())] if query.skips_other else [], read)
 
 
 def _parts(hits: Hits, query: Query) -> Hits:
@@ -146,6 +172,23 @@ def _table(how: _How, hits: Hits, groups: Groups, query: Query) -> Hits:
 def _parts_in(table: Hits, metrics: Collection[str]) -> list[Part]:
     """The metrics' parts, with that of their support which the table has: as flags on hits, or measured."""
     return [*parts_of(metrics), *(part for part in support_of(metrics) if part.over in table or part.name in table)]
+
+
+def _with_frequent_values(hits: Hits, by: Sequence[str], limit: int) -> Hits:
+    """Without hits that cannot be among the keys with the most requests. It spares numbering all keys of many columns.
+
+    A value with n requests has a key with at least n / k of them, if the other columns have k combinations.
+    """
+    widest = max(by, key=lambda name: len(hits[name].values), default="")
+    if len(by) < 2 or not hits[widest].is_distinct or len(hits[widest].values) <= max(MANY_KEYS, limit) or not limit:
+        return hits
+    values, others = Groups.of(hits[widest]), [hits[name] for name in by if name != widest]
+    combinations = math.prod(one.values.n_unique() for one in others)
+    floor = np.partition(values.counts, -limit)[-limit] / combinations
+    is_frequent = values.counts >= floor
+    if 2 * values.counts[is_frequent].sum() > len(hits):
+        return hits
+    return hits.filter(gather_flags(is_frequent, values.keys)).trimmed()
 
 
 def _contenders(hits: Hits, groups: Groups, query: Query, top: Top) -> Hits:

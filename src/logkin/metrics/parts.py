@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import FOLDS, count_distinct, fold, gather_values, tally
+from logkin.hits.arrays import FOLDS, count_distinct, fold, gather_numbers, tally
 from logkin.hits.grouping import Groups, group
 from logkin.kernels.declare import Codes, Numbers
 from logkin.metrics import ALL_METRICS, Part, support_of
@@ -21,15 +21,15 @@ def measured(part: Part, hits: Hits, groups: Groups, keys: Codes) -> pl.Series:
         cells, counts = _cells(part, hits, groups)
         bars = pl.DataFrame({"key": cells[KEY].places, "bucket": cells[part.per[0]].series(), "hits": counts})
         return histograms(bars, keys)
-    by_key = pl.Series(_by_key(part, hits, groups))
-    return by_key if len(keys) == groups.size else gather_values(by_key, keys)
+    by_key = _by_key(part, hits, groups)
+    return pl.Series(by_key if len(keys) == groups.size else gather_numbers(by_key, keys))
 
 
 def merged(part: Part, partial: Hits, groups: Groups, keys: Codes) -> pl.Series:
     """The same, from rows that each hold one partition's figure."""
     if part.how == "histogram":
         return histograms(bars_of(partial[part.name].series(), groups.keys), keys)
-    return gather_values(pl.Series(fold(groups.keys, groups.size, _numbers(partial[part.name]), part.merge)), keys)
+    return pl.Series(gather_numbers(fold(groups.keys, groups.size, _numbers(partial[part.name]), part.merge), keys))
 
 
 def figures(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
@@ -37,8 +37,8 @@ def figures(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
     metric = ALL_METRICS[name]
     first = metric.parts[0]
     values = metric.finish(parts) if metric.finish else parts[first.name]
-    if first.how in ("min", "max"):  # of no hits, there is none
-        values = values.replace(FOLDS[first.how].start, None)
+    if first.how in ("min", "max") and (is_of_no_hits := values == FOLDS[first.how].start).any():
+        values = values.set(is_of_no_hits, None)
     for support in support_of([name]):
         if support.name in parts and (is_unlogged := parts[support.name] == 0).any():
             values = values.set(is_unlogged, None)
@@ -69,4 +69,8 @@ def _cells(part: Part, hits: Hits, groups: Groups) -> tuple[Hits, Numbers]:
 
 
 def _numbers(column: Coded) -> Numbers:
-    return column.map(lambda values: values.to_physical().fill_null(0)).series().to_numpy()
+    def numbers(values: pl.Series) -> pl.Series:
+        values = values.cast(pl.Int64)
+        return values.fill_null(0) if values.has_nulls() else values
+
+    return column.map(numbers).series().to_numpy()

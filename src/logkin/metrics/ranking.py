@@ -26,6 +26,9 @@ class Top:
     def lead(self) -> str:
         return next(iter(self.order))
 
+    def is_by_most(self, metric: str) -> bool:
+        return self.lead == metric and self.order[metric] and not self.per
+
     def may_place(self, lead: pl.Series, slices: Coded | None = None) -> Flags:
         """Which rows are not ruled out by their figures in the order's first column alone."""
         if lead.dtype != pl.Int64 or not 0 < self.limit < len(lead):
