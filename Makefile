@@ -11,7 +11,8 @@ demo: .venv/has-base
 	$(BIN)/logkin friends pairs examples/friends.txt --format table
 	$(BIN)/logkin report build/demo/access.log
 	$(BIN)/logkin report build/demo/access.log -o build/demo/report.html
-	@echo "Open build/demo/report.html in a browser."
+	@echo "Open build/demo/report.html in a browser. For the live dashboard, run:"
+	@echo "  $(BIN)/logkin serve build/demo/access.log"
 
 test: .venv/has-$(EXTRAS)
 	$(BIN)/python -m pytest -n 2 --dist loadfile

@@ -9,7 +9,10 @@ WHERE = {
     "bots": "is_bot",
     "ai_crawlers": "bot_kind = 'AI crawler'",
     "server_errors": "status BETWEEN 500 AND 599",
-    "broken_links": "status BETWEEN 400 AND 499 AND channel = 'internal' AND kind <> 'probe'",
+    "search_terms": "is_page_view AND search_terms IS NOT NULL AND channel = 'search'",
+    "site_search": "is_page_view AND search_terms IS NOT NULL AND channel <> 'search'",
+    "not_found": "status = 404",
+    "broken_links": "status IN (404, 410) AND channel = 'internal' AND kind <> 'probe'",
     "probes": "kind = 'probe'",
     "slow_routes": "duration_ms IS NOT NULL",
 }

@@ -20,10 +20,14 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
             for agent in ["GPTBot/1.2", "Mozilla/5.0 (X11) Gecko"]
         ),
         *(f"www.example.com {line} 9" for line in scanner()),
+        f"www.example.com {hit(url='/?s=oak')} 5",
+        f"www.example.com {hit(referrer='https://www.bing.com/search?q=pine')} 5",
     )
     tables = logkin.report(log, log_format=TIMED, anonymize=anonymize)
-    assert set(PANELS) - set(tables) == {"countries", "cities", "networks"}
-    for name in set(PANELS) & set(tables) - {"slow_routes"}:
+    assert set(PANELS) - set(tables) == {"countries", "cities", "networks"} | (
+        {"search_terms", "site_search"} if anonymize else set()
+    )
+    for name in set(PANELS) & set(tables) - {"slow_routes", "probes"}:
         panel = PANELS[name]
         counted = logkin.count(
             log,
@@ -38,6 +42,11 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
         assert tables[name].rows() == [row for row in counted.rows() if row[len(panel.by)]], name
     slow = logkin.count(log, by="route", metrics=PANELS["slow_routes"].metrics, sort="p95_ms", log_format=TIMED)
     assert tables["slow_routes"].rows() == sorted(slow.rows(), key=lambda row: row[-1] < 5)
+    probes = PANELS["probes"]
+    counted = logkin.count(
+        log, by=probes.by, metrics=probes.metrics, sort="requests", where=WHERE["probes"], log_format=TIMED
+    )
+    assert tables["probes"].rows() == sorted(counted.rows(), key=lambda row: row[0] != 200)
     assert tables["totals"].rows() == logkin.count(log, metrics=tables["totals"].columns, log_format=TIMED).rows()
     for name, by in {"days": "day", "hours": "hour", "months": "month", "heat_map": "weekday,hour_of_day"}.items():
         metrics = tables[name].columns[by.count(",") + 1 :]

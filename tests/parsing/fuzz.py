@@ -12,7 +12,7 @@ from random import Random
 import polars as pl
 
 from logkin import UsageError
-from logkin.columns.origin import host_of
+from logkin.columns.request import host_of
 from logkin.kernels.declare import Kernel
 from logkin.parsing import reader
 from logkin.parsing.builtin import BUILTIN, ENTRIES

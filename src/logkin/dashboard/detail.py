@@ -23,7 +23,6 @@ from logkin.metrics.measure import ROW, Partitions, Query, each_partition, measu
 from logkin.metrics.ranking import Top
 from logkin.zones import DAY, Zone
 
-Group = TypeVar("Group")
 Name = TypeVar("Name")
 
 HOSTS = 10
@@ -96,13 +95,13 @@ def detail_of(partitions: Partitions, plan: Plan, figures: Figures, coverage: Co
 
     # A panel whose top is not full has all its rows already.
     rankings = {
-        panel: dict(_rankings(panel, scopes)) for panel in panels if len(figures.panels[panel.name]) == plan.top
+        panel.name: dict(_rankings(panel, scopes)) for panel in panels if len(figures.panels[panel.name]) == plan.top
     }
     ranked = _measure_groups(partitions, rankings)
     keys, floors = {}, {}
     for panel in panels:
-        tables = {scopes[0]: figures.panels[panel.name], **ranked.get(panel, {})}
-        limits = {scopes[0]: plan.top} | {scope: _limit(scope) for scope in ranked.get(panel, {})}
+        tables = {scopes[0]: figures.panels[panel.name], **ranked.get(panel.name, {})}
+        limits = {scopes[0]: plan.top} | {scope: _limit(scope) for scope in ranked.get(panel.name, {})}
         keys[panel] = pl.concat(panel.listed(one).select(panel.by) for one in tables.values()).unique(
             maintain_order=True
         )
@@ -113,10 +112,10 @@ def detail_of(partitions: Partitions, plan: Plan, figures: Figures, coverage: Co
     general.update({"kinds": KINDS, **_so_far(last_seen, zone, slices)})
     if hosts:
         general |= {"days": Query(slices, plan.totals), "hours": Query(("hour", HOST), HOURLY)}
-    measures = {panel: dict(_measures(panel, keys[panel], slices, scopes)) for panel in panels}
-    found = _measure_groups(partitions, {None: general, **measures})
+    measures = {panel.name: dict(_measures(panel, keys[panel], slices, scopes)) for panel in panels}
+    found = _measure_groups(partitions, {"": general, **measures})
 
-    own = {scopes[0]: figures.totals.select(plan.whole_totals), **found[None]}
+    own = {scopes[0]: figures.totals.select(plan.whole_totals), **found[""]}
     return Detail(
         hosts,
         _sorted(own.get("days", figures.days.select("day", *plan.totals))),
@@ -125,15 +124,15 @@ def detail_of(partitions: Partitions, plan: Plan, figures: Figures, coverage: Co
         _sorted(pl.concat(scope.labelled(own[scope]) for scope in scopes)),
         is_mostly_api(own["kinds"]),
         {
-            panel.name: _panel_detail(keys[panel], floors[panel], found[panel], scopes, panel in rankings)
+            panel.name: _panel_detail(keys[panel], floors[panel], found[panel.name], scopes, panel.name in rankings)
             for panel in panels
         },
     )
 
 
 def _measure_groups(
-    partitions: Partitions, groups: Mapping[Group, Mapping[Name, Query]]
-) -> dict[Group, dict[Name, pl.DataFrame]]:
+    partitions: Partitions, groups: Mapping[str, Mapping[Name, Query]]
+) -> dict[str, dict[Name, pl.DataFrame]]:
     queries = {(group, name): query for group, some in groups.items() for name, query in some.items()}
     found = measure_all(partitions, queries) if queries else {}
     return {group: {name: found[group, name] for name in some} for group, some in groups.items()}
@@ -200,7 +199,7 @@ def _so_far(last_seen: datetime, zone: Zone, slices: tuple[str, ...]) -> dict[st
     in_time = Condition.of(_time_of_day(pl.col("time"), zone) <= _time_of_day(pl.lit(last_seen), zone))
     return {
         "requests so far": Query(slices, ("requests", "page_views", "errors", "bytes"), (in_time,)),
-        "views so far": Query(slices, ("visitors", "visits"), (in_time, *PAGE_VIEWS)),
+        "views so far": Query(slices, ("visitors", "visits"), (*PAGE_VIEWS, in_time)),
     }
 
 

@@ -83,9 +83,9 @@ def compute(partitions: Partitions, plan: Plan) -> Figures:
         "proxies": PROXIES,
         **of_timeline,
     }
-    queries: dict[str | Panel, Query] = {panel: panel.top(plan.top, only_ranks=plan.in_detail) for panel in plan.panels}
-    queries.update(general)
-    found = measure_all(partitions, queries)
+    of_panels = {f"panel {panel.name}": panel.top(plan.top, only_ranks=plan.in_detail) for panel in plan.panels}
+    found = measure_all(partitions, general | of_panels)
+    tops = {panel: found[name] for panel, name in zip(plan.panels, of_panels, strict=True)}
 
     days = found["days"].sort("day")
     if len(days):
@@ -99,5 +99,5 @@ def compute(partitions: Partitions, plan: Plan) -> Figures:
         found["hours"].sort("hour"),
         found["proxies"],
         {name: found[name] for name in of_timeline},
-        {panel.name: found[panel] for panel in plan.panels if panel.says_something(panel.listed(found[panel]))},
+        {panel.name: top for panel, top in tops.items() if panel.says_something(panel.listed(top))},
     )

@@ -177,7 +177,7 @@ PANELS = {
             "Busiest routes",
             "operations",
             ("method", "route"),
-            ("requests", "bot_requests", "errors", "bytes"),
+            ("requests", "errors", "bytes", "bot_requests"),
             opens_to=CLIENTS,
         ),
         Panel(

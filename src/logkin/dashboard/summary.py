@@ -14,6 +14,7 @@ from logkin.columns.request import readable
 from logkin.dashboard.coverage import Coverage, coverage_of
 from logkin.dashboard.figures import Figures, Plan, merged
 from logkin.dashboard.panels import Panel
+from logkin.dashboard.wire import decoded
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
@@ -88,7 +89,7 @@ class Summary:
             "totals": self.figures.totals,
             **({} if self.incidents is None else {"incidents": as_table(self.incidents)}),
             **{name: self.over_time(bucket) for name, bucket in times.items()},
-            **{panel.name: _with_readable_path(self.rows_of(panel)) for panel in self.panels},
+            **{panel.name: self.rows_of(panel) for panel in self.panels},
         }
         return {
             name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr()))
@@ -99,7 +100,7 @@ class Summary:
         members = {"about": asdict(self.about)}
         for name, table in self.tables().items():
             text = io.BytesIO()
-            with_text_times(table, self.zone, time_format).write_json(text)
+            with_text_times(_with_readable_path(table), self.zone, time_format).write_json(text)
             rows = json.loads(text.getvalue())
             members[name] = rows[0] if name == "totals" else rows
         file.write(json.dumps(members, ensure_ascii=False, indent=1).encode() + b"\n")
@@ -111,7 +112,7 @@ class Summary:
         ]
         tables = {**self.tables(), "about": pl.DataFrame(facts, ["fact", "value"], orient="row")}
         write_workbook(
-            {name: [flat(with_text_times(one, self.zone, time_format))] for name, one in tables.items()}, file
+            {name: [flat(with_text_times(decoded(one), self.zone, time_format))] for name, one in tables.items()}, file
         )
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from logkin.columns.column import Rules
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags
-from logkin.incidents.causes import COSTS, ENOUGH, MOST_COLUMNS, Cause, cause_of, with_statuses
+from logkin.incidents.causes import COSTS, ENOUGH, MOST_COLUMNS, Cause, Term, cause_of, with_statuses
 from logkin.incidents.changes import changes_in, covered, is_unusual, sudden_silences
 from logkin.incidents.contrasts import Sample, calm_minutes
 from logkin.incidents.course import Change, Course
@@ -218,7 +218,8 @@ class _Inquiry:
         if change.is_gap or not (contrast := self.contrast(change)):
             return None
         if change.sign > 0 and change.metric in ("requests", "bytes"):
-            return cause_of(contrast, self._costs)
+            cause = cause_of(contrast, self._costs)
+            return None if cause and cause.terms == (Term("status", (200,)),) else cause  # which says nothing
         others = {name: cost for name, cost in self._costs.items() if name != "status"}
         if change.sign > 0 and change.metric in ("errors", "server_errors"):
             return with_statuses(contrast, cause_of(contrast, others, MOST_COLUMNS - 1))
