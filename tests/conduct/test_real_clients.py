@@ -5,7 +5,8 @@ from http.client import HTTPConnection
 
 import logkin
 from tests.conduct.clients import CHROME, PROBES, numbered
-from tests.logs import free_port, program, serving, wait_for
+from tests.logs import free_port, wait_for
+from tests.server.serving import nginx
 
 PAGE = '<link rel="stylesheet" href="/app.css"><a href="/post/1">Next</a><form method="post" action="/send"><button>'
 SCRIPTS = {
@@ -19,14 +20,12 @@ SCRIPTS = {
 
 def test_chromium_is_a_person_and_scripts_that_claim_to_be_it_are_not(browser, tmp_path):
     port, log = free_port(), tmp_path / "access.log"
-    temporary = (f"{name}_temp_path {tmp_path};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (tmp_path / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ {' '.join(temporary)}"
-        f"access_log {log}; set_real_ip_from 127.0.0.1; server {{ listen 127.0.0.1:{port}; default_type text/html;"
+    settings = (
+        f"access_log {log}; set_real_ip_from 127.0.0.1; default_type text/html;"
         f"location ~ ^/(post/.*|send|wp-login.php|robots.txt)?$ {{ return 200 '{PAGE}'; }}"
-        "location = /app.css { expires 1d; return 200; } location / { return 404; } } }"
+        "location = /app.css { expires 1d; return 200; } location / { return 404; }"
     )
-    with serving([program("nginx"), "-c", tmp_path / "nginx.conf", "-e", "stderr"], port):
+    with nginx(tmp_path, port, settings):
         for number in range(1, 5):  # all come from loopback, so a header says who they stand for
             with browser.new_context(user_agent=CHROME, extra_http_headers={"X-Real-IP": f"192.0.2.{number}"}) as tab:
                 page = tab.new_page()

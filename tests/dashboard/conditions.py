@@ -1,7 +1,7 @@
 """For each panel that covers only some hits, the --where that gives `count` the same figures."""
 
 WHERE = {
-    "pages": "is_page_view",
+    **dict.fromkeys(["pages", "browsers", "systems", "devices"], "is_page_view"),
     "sources": "source IS NOT NULL",
     "campaigns": "utm_campaign IS NOT NULL",
     "referrers": "referrer_domain IS NOT NULL AND channel <> 'internal' AND COALESCE(bot_reason, 'agent') = 'agent'",

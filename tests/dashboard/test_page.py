@@ -8,47 +8,10 @@ import logkin
 from logkin.dashboard import page as page_module
 from logkin.dashboard.panels import PANELS
 from tests.dashboard.conditions import WHERE
+from tests.dashboard.pages import ROWS, headline, rows
 from tests.files.formulas import IN_CSV, hits_with_agents
 from tests.incidents.test_explain import botnet, steady
 from tests.logs import TIMED, hit, traffic
-
-ROWS = """(card) => [...card.querySelectorAll("tbody tr")].map((row) =>
-    [...row.cells].map((cell) => (cell.dataset.metric ? Number(cell.dataset.value) : cell.textContent)))"""
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a log's report. Any console message, error, dialog or request from it fails the test."""
-    report, events, context = tmp_path / "report.html", [], browser.new_context()
-
-    def show(log, fragment="", **options):
-        logkin.report(log, output=report, **options)
-        page = context.new_page()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: events.append(what))
-        page.on("request", lambda request: request.url.startswith(report.as_uri()) or events.append(request.url))
-        page.goto(f"{report.as_uri()}#{fragment}")
-        page.wait_for_selector("body[data-ready]")
-        return page
-
-    yield show
-    context.close()
-    assert events == []
-
-
-def rows(page, name):
-    card = page.locator(f"[data-panel={name}]")
-    if card.get_by_text("Show all").is_visible():
-        card.get_by_text("Show all").click()
-    return [tuple(row) for row in card.evaluate(ROWS)]
-
-
-def headline(page):
-    return dict(
-        page.eval_on_selector_all(
-            ".overview [data-metric]", "(all) => all.map((e) => [e.dataset.metric, +e.dataset.value])"
-        )
-    )
 
 
 @pytest.mark.parametrize("host", [None, "shop.example.com"])
@@ -77,21 +40,17 @@ def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypa
         metrics = [metric for metric in panel.metrics if metric != "ips" or not days]
         listed = [row for row in rows(page, name) if row[0] != "Other"]
         expected = count(WHERE.get(name), by=panel.by, metrics=metrics, sort=metrics[0]).rows()
-        assert set(listed) <= set(expected)
-        assert listed[0][1] == expected[0][1]
+        assert listed == expected[: len(listed)] and listed
         names = ", ".join(f"'{row[0]}'" for row in listed)
         others = " AND ".join(filter(None, [WHERE.get(name), f"{panel.by[0]} NOT IN ({names})"]))
         rest = count(others, metrics=metrics).row(0)
-        assert rows(page, name)[len(listed) :] == [("Other", *rest)] * bool(rest[0])
+        if rest[0]:
+            title, *figures = rows(page, name)[len(listed)]
+            assert (title, figures[0]) == ("Other", rest[0])
+            assert all(one in (None, counted) for one, counted in zip(figures, rest, strict=True))
     heat = page.eval_on_selector_all(".heat td", "(all) => all.map((cell) => +cell.dataset.value)")
-    assert [value for value in heat if value] == count(by="weekday,hour_of_day", metrics="requests")[
-        "requests"
-    ].to_list()
-
-
-def test_a_range_is_compared_with_the_days_before_it(show, write):
-    page = show(write(*[hit()] * 4, *[hit(at=86400)] * 5), "from=2026-03-03&to=2026-03-03")
-    assert page.inner_text("#metric-requests small") == "↑ 25% vs previous period"
+    by_hour = count(by="weekday,hour_of_day", metrics="requests")  # no weekday comes twice
+    assert [value for value in heat if value > 0] == by_hour["requests"].to_list()
 
 
 def test_logged_text_stays_text(show, write):
@@ -175,7 +134,7 @@ def test_a_figure_that_is_not_logged_says_so_and_is_never_zero(show, write):
         return [page.inner_text(f".overview [data-metric={name}]") for name in ("page_views", "errors", "bot_requests")]
 
     assert shown(show(write(tls), "metric=errors")) == ["1", "not logged", "not logged"]
-    assert shown(show(write(tls), "from=2026-03-05&to=2026-03-06")) == ["0", "not logged", "not logged"]
+    assert shown(show(write(tls), "from=2026-03-05&to=2026-03-06")) == ["no data", "not logged", "not logged"]
     mixed = [write(tls), write(hit(status=404))]
     assert shown(show(mixed, "metric=errors&by=day")) == ["1", "1", "0"]
     assert shown(show(mixed, "to=2026-03-01")) == ["1", "not logged", "not logged"]

@@ -41,7 +41,7 @@ class Choice:
     def condition(self, zone: Zone) -> str:
         """The same for --where."""
         values = [_literal(one, zone) for one in self.values if one is not None]
-        if None in self.values and column(self.column).dtype == pl.String:
+        if None in self.values and column(self.column).dtype == pl.String and not column(self.column).values:
             values.append("")
         name = self.column if self.column.isidentifier() else '"' + self.column.replace('"', '""') + '"'
         terms = [str(Term(name, tuple(values)))] if values else []
@@ -96,7 +96,7 @@ def _value(name: str, text: str, zone: Zone) -> Any:
     dtype = column(name).dtype
     if not text:
         return None
-    if dtype == pl.Enum:
+    if column(name).values:
         check_names(name, [text], column(name).values)
     try:
         if dtype == pl.Boolean:

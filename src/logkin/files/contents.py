@@ -43,16 +43,16 @@ class _Replayed(io.RawIOBase):
 def told_apart(source: Source, stack: ExitStack) -> tuple[Source, Kind]:
     """A source's kind, whatever its compression. The source that comes back is still at its start, even as a pipe."""
     if not source.is_read_once:
-        return source, _kind_of(source)
+        return source, kind_of(source)
     with reading(source):
         pipe = _Replayed(stack.enter_context(source.open()))
     source = replace(source, pipe=cast(BinaryIO, pipe))
-    kind = _kind_of(source)
+    kind = kind_of(source)
     pipe.rewind()
     return source, kind
 
 
-def _kind_of(source: Source) -> Kind:
+def kind_of(source: Source) -> Kind:
     with open_stream(source) as stream:
         start = stream.read(TAR_BLOCK)
     if b"\0" not in start:

@@ -3,17 +3,19 @@
 import glob
 import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from logkin.errors import LogkinError
-from logkin.files.contents import told_apart
+from logkin.files.contents import kind_of
 from logkin.files.disks import identity_of
 from logkin.files.sources import Source, find_sources
+from logkin.following.kinship import is_rotated, may_be_copy, trail_after_known_lines
 from logkin.following.records import Records
 from logkin.following.trails import Trail, ends_of, head_of, is_plain
+from logkin.notices import inert, notice
 from logkin.parsing.detect import Log
 from logkin.parsing.parse import Parsing
 
@@ -38,8 +40,8 @@ class _File:
 
 
 class Files:
-    def __init__(self, parsing: Parsing) -> None:
-        self._parsing, self._paths = parsing, list[str]()
+    def __init__(self, parsing: Parsing, *, keeps_copies: bool) -> None:
+        self._parsing, self._keeps_copies, self._paths = parsing, keeps_copies, list[str]()
         self._files: dict[object, _File] = {}  # by identity
         self._left = deque[Trail](maxlen=REMEMBERED)
         self._truncated: dict[str, float] = {}  # when each was
@@ -55,15 +57,15 @@ class Files:
         """Follow these paths, which hold these files now. Returns each as far as it has whole lines."""
         self._paths = list(paths)
         stack.callback(self._close)
-        return [self._started(source, stack) for source in sources]
+        return [self._started(source) for source in sources]
 
-    def _started(self, source: Source, stack: ExitStack) -> Source:
+    def _started(self, source: Source) -> Source:
         if not (file := self._opened(source, is_named=True)):
             raise LogkinError(self._closed_to_us.get(source.path, f"{source.name} is gone. Run the command again."))
         file.state, file.is_read, source = _state_of(file), True, file.source
         source = replace(source, size=file.state[0])
-        trail = Trail(Records(source.path, self._parsing), head_of(source), None)
-        if is_plain(source) and told_apart(source, stack)[1] == "text":
+        trail = Trail(Records(source.path, self._parsing), head_of(source), None, moved=file.state[1] / 1e9)
+        if is_plain(source) and kind_of(source) == "text":
             trail.last, rest = ends_of(source)
             trail.length = file.state[0] - len(rest)
             self._unfinished |= {trail: rest} if rest else {}
@@ -79,6 +81,17 @@ class Files:
                 file.trail.records = self._latest[log.source.path] = Records(log.source.path, self._parsing, log)
                 if log.has_header and log.is_plain:  # the fields may have changed since its head
                     file.trail.retrace(log.source)
+        # The job may have started while a log was being copied. The longest file then has the one trail.
+        by_start = defaultdict[bytes, list[Trail]](list)
+        for file in sorted(self._files.values(), key=lambda file: -((file.trail and file.trail.length) or 0)):
+            if file.trail and file.trail.length and not self._keeps_copies:
+                alike = by_start[file.trail.head.partition(b"\n")[0]]
+                copied = (one for one in alike if self._may_be_copy(file, file.trail.head, one))
+                if any(one.place_of(file.source) != "elsewhere" for one in copied):
+                    self._unfinished.pop(file.trail, None)
+                    file.trail = None
+                else:
+                    alike.append(file.trail)
 
     def look(self) -> Iterator[Log]:
         """The whole lines that have come since the last look."""
@@ -158,30 +171,54 @@ class Files:
             file.is_read, file.problem = True, str(error)
 
     def _trail_of(self, file: _File) -> Trail | None:
-        """The log that the file can go on with. None while it has nothing but what was read from another file."""
-        source = file.source
-        if file.trail and file.trail.length is None and file.trail.records.log and file.first_read:
-            file.trail.retrace(file.first_read)  # nginx can write a log in compressed form
-        if file.trail and file.trail.place_of(source) == "at its end":
-            return file.trail
+        """The log that a changed file goes on with. None while it has nothing new."""
         if file.trail:
+            self._measure(file)
+            if file.trail.length is not None and file.trail.place_of(file.source) == "at its end":
+                return file.trail
             self._left.append(file.trail)
-            file.trail, self._truncated[source.location] = None, time.monotonic()
-        if not (head := head_of(source)):
+            file.trail, self._truncated[file.source.location] = None, time.monotonic()
+        if not (head := head_of(file.source)) or kind_of(file.source) != "text":
             return None
-        known = {*self._left, *(other.trail for other in self._files.values() if other.trail)}
-        alike = sorted((trail for trail in known if trail.starts_as(head)), key=lambda trail: -(trail.length or 0))
-        for trail in alike:
-            if (place := trail.place_of(source)) == "at its end":
-                file.trail = trail
-                return trail
-            if place == "within":
-                return None
-        if file.is_named:
-            earlier = self._latest[source.path].log if source.path in self._latest else None
-            self._latest[source.path] = Records(source.path, self._parsing, earlier=earlier)
-            file.trail = Trail(self._latest[source.path])
+        for other in self._files.values():
+            if other.trail and other.trail.starts_as(head):
+                self._measure(other)
+        trails = {*self._left, *(other.trail for other in self._files.values() if other.trail)}
+        file.trail = self._matching(file, head, sorted(trails, key=lambda trail: -trail.moved))
         return file.trail
+
+    def _matching(self, file: _File, head: bytes, trails: Sequence[Trail]) -> Trail | None:
+        source = file.source
+        for trail in (one for one in trails if self._may_be_copy(file, head, one)):
+            if trail.length is None or (place := trail.place_of(source)) == "before its end":
+                return None
+            if place == "at its end":  # another log may be joined to it
+                others = [] if is_rotated(source.path, trail) else [one for one in trails if one is not trail]
+                return self._after_known_lines(source, others, trail.length) or trail
+        if not file.is_named:
+            return None
+        earlier = self._latest[source.path].log if source.path in self._latest else None
+        trail = self._after_known_lines(source, trails, 0) or Trail(
+            Records(source.path, self._parsing, earlier=earlier)
+        )
+        self._latest[source.path] = trail.records
+        return trail
+
+    def _after_known_lines(self, source: Source, trails: Sequence[Trail], start: int) -> Trail | None:
+        trails = [trail for trail in trails if not self._keeps_copies or trail.records.path == source.path]
+        trail = trail_after_known_lines(source, trails, self._parsing)
+        if not trail or (trail.length or 0) <= start:
+            return None
+        notice(inert(f"{source.name} repeats lines that have been read. Only those after them count."))
+        return trail
+
+    def _may_be_copy(self, file: _File, head: bytes, trail: Trail) -> bool:
+        return may_be_copy(file.source.path, head, trail, keeps_copies=self._keeps_copies)
+
+    def _measure(self, file: _File) -> None:
+        """Find the end of a compressed log that the job has read. nginx can write on to one."""
+        if file.trail and file.trail.length is None and file.trail.records.log and file.first_read:
+            file.trail.retrace(file.first_read)
 
     def _forget(self, identity: object) -> None:
         file = self._files.pop(identity)

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 
+from logkin.copies.overlap import shared_lines
+from logkin.copies.traces import COLUMNS, trace_of
 from logkin.files.blocks import Stream
 from logkin.files.sources import Source
 from logkin.parsing.detect import SEARCH_LIMIT, Log, detect
-from logkin.parsing.framing import Framer
+from logkin.parsing.framing import Block, Framer, Piece
 from logkin.parsing.parse import Parsing, Reading
+from logkin.parsing.reader import LINE, Request, read_block
 
 EAGER = 64 << 10  # up to so much text without a format, each new line is worth another try
 PLAIN_START = b"\n"  # keeps a line of garbage from passing for the start of a compressed file
@@ -60,6 +63,14 @@ class Records:
         log = self.log or self._recognised(bytes(self._waiting) + line)
         reading = self._framer.reading if self._framer else log and log.reading
         return self._as_logs(log, [(reading, self._in_utf8(line))]) if reading else []
+
+    def prove_copy(self, lines: bytes) -> bool:
+        """Whether a file that has these lines of this log is a copy of it. Health checks alone prove nothing."""
+        if not self._framer:
+            return False
+        block = Block(self._framer.reading, (Piece(0, self._in_utf8(lines), 0),))
+        trace = trace_of(read_block(Request(self._parsing, (LINE, *COLUMNS)), block)[0], is_masked=False)
+        return len(shared_lines(trace, trace)) > 0
 
     def _recognised(self, text: bytes) -> Log | None:
         earlier, found = self._earlier, recognised(self.path, text, self._parsing)

@@ -1,5 +1,6 @@
 """How far a log has been read. A log is known by its text, since rotation renames, copies and compresses it."""
 
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from logkin.parsing.parse import MAX_LINE
 SAMPLE = 4 << 10  # bytes at either end of what has been read
 CHUNK = 1 << 20
 
+Place = Literal["at its end", "before its end", "elsewhere"]
+
 
 @dataclass(eq=False)
 class Trail:
@@ -22,17 +25,17 @@ class Trail:
     head: bytes = b""
     length: int | None = 0  # up to the end of a line. None for a compressed file that a job has read
     last: bytes = b""
+    moved: float = 0  # when it last did
 
     def starts_as(self, head: bytes) -> bool:
         return bool(self.head) and (self.head.startswith(head) or head.startswith(self.head))
 
-    def place_of(self, source: Source) -> Literal["at its end", "within", "elsewhere"]:
+    def place_of(self, source: Source) -> Place:
         """Whether a file has the last lines that were read, ends before them, or has others in their place."""
-        if self.length is None:
-            return "within"
-        with _opened_at(source, self.length - len(self.last)) as stream:
+        assert self.length is not None
+        with opened_at(source, self.length - len(self.last)) as stream:
             found = stream.read(len(self.last))
-        return "at its end" if found == self.last else "within" if self.last.startswith(found) else "elsewhere"
+        return "at its end" if found == self.last else "before its end" if self.last.startswith(found) else "elsewhere"
 
     def retrace(self, source: Source) -> None:
         """Go over what a job has read, to find its end and the headers in it."""
@@ -44,8 +47,8 @@ class Trail:
         assert self.length is not None
         if len(self.head) < SAMPLE:
             self.head = max(self.head, head_of(source), key=len)
-        position, recent = self.length, self.last
-        with _opened_at(source, position - len(recent)) as stream:
+        position, recent, self.moved = self.length, self.last, time.time()
+        with opened_at(source, position - len(recent)) as stream:
 
             def read(size: int) -> bytes:
                 nonlocal position, recent
@@ -83,7 +86,7 @@ def ends_of(source: Source) -> tuple[bytes, bytes]:
     """The last of a plain file's whole lines, and what follows them within its size."""
     size = source.size or 0
     for most in (2 * SAMPLE, MAX_LINE + SAMPLE):
-        with _opened_at(source, max(size - most, 0)) as stream:
+        with opened_at(source, max(size - most, 0)) as stream:
             data = stream.read(min(size, most))
         if (end := data.rfind(b"\n") + 1) >= SAMPLE or most >= size:
             return data[:end][-SAMPLE:], data[end:]
@@ -91,7 +94,7 @@ def ends_of(source: Source) -> tuple[bytes, bytes]:
 
 
 @contextmanager
-def _opened_at(source: Source, position: int) -> Iterator[files.Stream]:
+def opened_at(source: Source, position: int) -> Iterator[files.Stream]:
     """The place is one in the decompressed text."""
     start = position if is_plain(source) else 0
     with files.open_stream(source, start=start) as stream:

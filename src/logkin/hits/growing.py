@@ -1,4 +1,4 @@
-"""Hits that take new rows, and new values for old rows, at a cost that depends on those rows and not on the rest."""
+"""Hits that take new rows, and new values for old rows. Codes are written in place, and no old text is coded again."""
 
 import numpy as np
 import polars as pl
@@ -66,7 +66,7 @@ class _Family:
 
 
 class _Plain:
-    """A column with a value for each row."""
+    """A column with a value for each row. Polars cannot extend one in place, so it is copied."""
 
     def __init__(self, name: str, values: pl.Series) -> None:
         self._name, self._values = name, values

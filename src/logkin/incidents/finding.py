@@ -196,7 +196,8 @@ class _Inquiry:
         sample = Sample.of(scene.partitions, scene.columns, scene.timeline, wanted, scene.rules, scene.masked)
         costs = {name: cost for name, cost in COSTS.items() if name in sample.hits}
         if not scene.names_addresses:
-            costs["network"] = (costs.pop("ip") + costs["network"]) / 2  # a few of a CDN's tell less than a path
+            costs["network"] = costs["source"]  # one tells more than a path, but a few of a CDN's do not
+            del costs["ip"]
         return _Inquiry(sample, baselines, costs)
 
     def incident(self, change: Change, *, is_ordinary: bool = False) -> Incident:

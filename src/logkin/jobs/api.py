@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -20,13 +20,14 @@ from logkin.dashboard.wire import Json, glossary, second_of
 from logkin.errors import UsageError, check_names
 from logkin.jobs.board import BUCKETS, HEADLINE, Board
 from logkin.jobs.feed import Arrival
+from logkin.notices import plural
 from logkin.zones import Zone
 
 RECENT = timedelta(minutes=30)
 REMEMBERED = 64  # answers, until the hits change
 MOST_ROWS, LONGEST_SEARCH = 10_000, 200
 INCIDENTS_LAST = 20  # seconds, for which they are not looked for again
-# What each question takes beside a view.
+# Each question is a method of `Board`, and takes these beside a view.
 QUESTIONS = {
     "view": ("by", "metric"),
     "totals": (),
@@ -58,27 +59,19 @@ class Api:
         self._answer = lru_cache(REMEMBERED)(self._answer_anew)
         self._incidents: tuple[str, float, bytes] = ("", -INCIDENTS_LAST, b"")  # of which version, and when
         self._recent = lru_cache(1)(self._recent_from)
-        self._behind_since: float | None = None
 
     def load(self, board: Board) -> None:
         """What the inputs hold at the start, in place of any earlier board."""
+        self.update(board, board.feed.first(board.live.needs))
 
+    def update(self, board: Board, arrivals: Iterable[Arrival]) -> None:
         def work() -> None:
-            for arrival in board.feed.first(board.live.needs):
-                board.live.add(arrival.reads, arrival.unfinished)
-                board.live.make_room()
-            self._publish(board)
+            for arrival in arrivals:
+                board.live.take(arrival)
+            self._answer.cache_clear()
+            self._state = _State(board, *board.outline(), version=str(time.time_ns()))
 
-        self._in_turn(work)
-
-    def add(self, arrival: Arrival) -> None:
-        def work() -> None:
-            board = self._state.board
-            board.live.add(arrival.reads, arrival.unfinished)
-            board.live.make_room()
-            self._publish(board)
-
-        self._in_turn(work)
+        self._worker.submit(copy_context().run, work).result()
 
     def page(self) -> str:
         board, about = self._state.board, self._state.about
@@ -96,15 +89,6 @@ class Api:
         check_names("parameter", others, ["since", "until", "is.COLUMN", "not.COLUMN", *QUESTIONS[name]])
         return self._worker.submit(self._answer, name, view, *_arguments(name, others, board))
 
-    def _in_turn(self, work: Callable[[], None]) -> None:
-        self._behind_since = time.monotonic()
-        self._worker.submit(copy_context().run, work).result()
-        self._behind_since = None
-
-    def _publish(self, board: Board) -> None:
-        self._answer.cache_clear()
-        self._state = _State(board, *board.outline(), version=str(time.time_ns()))
-
     def _answer_anew(self, name: str, view: View, *arguments: Hashable) -> bytes:
         answer = getattr(self._state.board, name)(view, *arguments)
         return answer if isinstance(answer, bytes) else _encoded(answer)
@@ -118,13 +102,16 @@ class Api:
 
     def _status(self, known_version: str | None) -> Json:
         """A page asks for this several times a second, so it is short unless the hits have changed."""
-        state, waiting_since = self._state, self._behind_since
-        follower, about = state.board.feed.follower, state.about
+        state = self._state
+        feed, about = state.board.feed, state.about
+        looking_since, problems = feed.looking_since, feed.problems
+        if problems and state.board.masks_addresses:  # they name files
+            problems = [f"{plural(len(problems), 'file')} cannot be read. The server's own output says which."]
         status = {
             "version": state.version,
-            "behind": time.monotonic() - waiting_since if waiting_since else 0,
-            "hasEnded": follower.has_ended,
-            "problems": [] if state.board.masks_addresses else state.board.feed.problems,
+            "behind": time.monotonic() - looking_since if looking_since else 0,
+            "hasEnded": feed.follower.has_ended,
+            "problems": problems,
             **self._recent(int(time.time() // 60), state.board.live.run.zone),
         }
         if known_version == state.version:

@@ -1,5 +1,6 @@
 """A job's inputs as blocks of hits: first what they hold, and then what is written to them."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,7 @@ class Feed:
     follower: Follower
     names: dict[str, None] = field(default_factory=dict)  # of the logs that lines have come from
     problems: list[str] = field(default_factory=list)  # at the last look
+    looking_since: float | None = None  # while it brings lines: when it began to
     _unfinished_lines: int = 0
     _later: Account = field(default_factory=Account)
     _said: set[str] = field(default_factory=set)
@@ -56,6 +58,7 @@ class Feed:
         while not self.follower.has_ended:
             self.follower.wait()
             logs, has_come = list[Log](), False
+            self.looking_since = time.monotonic()
             for log in self.follower.look():
                 logs.append(log)
                 if sum(one.source.size or 0 for one in logs) >= AT_ONCE * blocks.BLOCK_SIZE:
@@ -65,7 +68,7 @@ class Feed:
                 yield Arrival(self._read(needs, logs), self._unfinished(needs))
             elif not has_come:
                 yield None
-            self.problems = self._problems()
+            self.problems, self.looking_since = self._problems(), None
             for message in self.problems:
                 self._warn_once(message, message)
             say_now()
@@ -122,7 +125,7 @@ def open_feed(
         if options.get(name):
             raise UsageError(f"--{name} does not work on a log that is being followed. {remedy}.")
     options = configured(options)
-    follower = Follower(pick(Parsing, options), must_follow, waits)
+    follower = Follower(pick(Parsing, options), must_follow, waits, bool(options.get("keep_copies")))
     with open_run(logs, options, check, follower.start) as run:
         follower.files.learn(run.inputs.logs)
         yield Feed(run, follower)

@@ -14,10 +14,11 @@ import polars as pl
 from logkin.columns import derive
 from logkin.columns.filters import Filters
 from logkin.columns.visit import POSITION
-from logkin.conduct.sites import all_evidence
+from logkin.conduct.sites import Evidence, Site, all_evidence
 from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, places_among, rows_where, tally
 from logkin.hits.growing import Growing
+from logkin.jobs.feed import Arrival
 from logkin.jobs.inputs import Read
 from logkin.jobs.loading import Loaded
 from logkin.jobs.needs import Needs, Wants, needs_for
@@ -38,6 +39,15 @@ OF_NUMBERED = ("_of_visitor", "_confirmed", "_in_visit")
 
 class Live:
     """It is for one thread at a time. Unless it `takes_late_hits`, none comes in before those that have left."""
+
+    # The first `add` sets these.
+    site: Site
+    _evidence: Evidence
+    _described: Growing  # with the parsed columns
+    _finished: Growing  # only what `finish` adds or masks
+    _parsed_names: list[str]
+    _names: list[str]  # of the columns that `finish` gives
+    _built_length: int
 
     def __init__(self, run: Run, wants: Wants, *, takes_late_hits: bool = False) -> None:
         self.run = self._first_run = run
@@ -70,6 +80,10 @@ class Live:
             self._chosen = hits.where(finished[IS_CHOSEN])
         return self._chosen
 
+    def take(self, arrival: Arrival) -> None:
+        self.add(arrival.reads, arrival.unfinished)
+        self.make_room()
+
     def add(self, reads: Sequence[Read], unfinished: Sequence[Read] | None = None) -> int:
         """Returns the last position before the new hits. `unfinished` takes the place of earlier unfinished lines."""
         before, withdrawn = self._positions, range(0)
@@ -90,7 +104,7 @@ class Live:
             self._build(new.hand_over())
         elif withdrawn or len(self._described.hits) + len(new) >= 2 * self._built_length:
             # Which columns share their codes was chosen for a table of half the size.
-            old = self._parsed()
+            old = self._taken_apart()
             stays = ~old[POSITION].series().is_between(withdrawn.start, withdrawn.stop, "left")
             self._build(concat([old.hand_over().filter(stays.to_numpy()), new]))
         elif len(new):
@@ -138,7 +152,7 @@ class Live:
     def _recent(self, hits: Hits) -> Hits:
         return Filters(since=self.horizon).choose(hits, self.run.rules)
 
-    def _parsed(self) -> Hits:
+    def _taken_apart(self) -> Hits:
         """The hits as they were read. The tables let go of all else, and must be built again."""
         hits = self._described.hits.select(self._parsed_names)
         del self._described, self._finished
@@ -163,7 +177,7 @@ class Live:
             self._finished.put(rows, self._finished_anew(self._described.hits.take(rows).trimmed()))
 
     def _finish_all(self) -> None:
-        self._finished: Growing = Growing(self._finished_anew(self._described.hits))
+        self._finished = Growing(self._finished_anew(self._described.hits))
 
     def _finish(self, needs: Needs, described: Hits) -> Hits:
         return finish(needs, self.run.rules, self.site, (), described.copy())
@@ -197,15 +211,26 @@ class Live:
         return gather(near, rows_where(_is_as_in(days, np.searchsorted(near, rows).astype(np.uint32))))
 
     def _let_oldest_go(self, kept_share: float) -> None:
-        """Whole days, unless the last day is itself too large."""
-        hits = self._parsed()
-        times = hits["time"].series().to_physical().to_numpy()
-        place = int(len(times) * (1 - kept_share))
+        """The days outside --since and --until go first."""
+        hits = self._taken_apart()
+        room = int(len(hits) * kept_share)
+        hits = self._days_asked_for.choose(hits, self.run.rules)
+        if len(hits) > room:
+            self.horizon = self._horizon(hits["time"].series().to_physical().to_numpy(), room)
+        self._build(self._recent(hits.hand_over()))
+
+    @property
+    def _days_asked_for(self) -> Filters:
+        zone, (since, until) = self.run.zone, self.within(None, None)
+        return Filters(since and zone.midnight(since), until and zone.midnight(until - timedelta(microseconds=1), 1))
+
+    def _horizon(self, times: Numbers, room: int) -> datetime:
+        """A midnight, unless the last day is itself too large."""
+        place = len(times) - room - 1
         newest_to_go = datetime.fromtimestamp(int(np.partition(times, place)[place]) // 10**6, UTC)
         midnight = self.run.zone.midnight(newest_to_go, days_later=1)
-        is_enough = np.count_nonzero(times >= microseconds(midnight)) > (len(times) - place) / 10
-        self.horizon = midnight if is_enough else newest_to_go + timedelta(seconds=1)
-        self._build(self._recent(hits.hand_over()))
+        is_enough = np.count_nonzero(times >= microseconds(midnight)) > room / 10
+        return midnight if is_enough else newest_to_go + timedelta(seconds=1)
 
 
 def _is_as_in(column: Coded, rows: Codes) -> Flags:

@@ -12,9 +12,10 @@ from logkin.config import configured
 from logkin.dashboard.page import policy
 from logkin.jobs.api import open_api
 from logkin.jobs.board import Board
-from logkin.jobs.feed import Feed, open_feed
+from logkin.jobs.feed import open_feed
 from logkin.jobs.inputs import Accounting
 from logkin.jobs.run import Resources, Selection
+from logkin.jobs.tables import paths_and_frames
 from logkin.options import Logs, Names, check_options, names
 from logkin.parsing.parse import Parsing
 from logkin.server.listening import Listener
@@ -32,22 +33,24 @@ def serve(*logs: Logs, port: int = 7878, host: str = "127.0.0.1", panel: Names |
     check_options(options := configured(options), Parsing, Accounting, Selection, Resources)
     with Listener(host, port) as listener, open_api() as api, ExitStack() as server:
         while True:
+            stores = _states_of(logs)
             with open_feed(logs, options, lambda run: run.check_columns(columns)) as feed:
-                board, stores = Board(feed, logs, columns), _states_of(feed)
+                board = Board(feed, logs, columns)
                 api.load(board)
                 if not listener.is_serving:
                     server.enter_context(listener.serving(api, token, policy(is_live=True)))
                     print(f"{listener.url}?token={quote(token, safe='')}", flush=True)
                 for arrival in filter(None, feed.later(board.live.needs)):
-                    api.add(arrival)
+                    api.update(board, [arrival])
                 # With no log to follow, a store is read again after each ingest. A pipe cannot be.
-                while feed.follower.pipes or _states_of(feed) == stores:
+                while feed.follower.pipes or _states_of(logs) == stores:
                     time.sleep(PAUSE)
 
 
-def _states_of(feed: Feed) -> Sequence[int]:
+def _states_of(logs: Any) -> Sequence[int]:
+    """When each local store among the inputs last changed."""
     states = []
-    for store in feed.run.inputs.stores:
+    for path in paths_and_frames(logs)[0]:
         with suppress(OSError):
-            states.append(os.stat(f"{store.path}/{MANIFEST}").st_mtime_ns)
+            states.append(os.stat(f"{path}/{MANIFEST}").st_mtime_ns)
     return states

@@ -31,7 +31,11 @@ class Audience:
     shows_ips: bool = False
 
     def masks_addresses(self, run: Run) -> bool:
-        return (self.is_shared and not self.shows_ips) or run.inputs.accounting.anonymize or run.is_masked
+        inputs = run.inputs
+        are_all_masked = not (inputs.logs or inputs.tables) and {one.manifest.anonymized for one in inputs.stores} == {
+            True
+        }
+        return (self.is_shared and not self.shows_ips) or inputs.accounting.anonymize or are_all_masked
 
     def scene(self, loaded: Loaded, timeline: dict[str, pl.DataFrame]) -> Scene | None:
         is_hidden = self.is_shared or self.masks_addresses(loaded.run)

@@ -47,14 +47,12 @@ def _summaries(feed: Feed, columns: Sequence[str]) -> Iterator[tuple[Summary, li
         return summarise(live.loaded(live.hits), plan, audience, feed.names), live.notices
 
     for first in feed.first(live.needs):
-        live.add(first.reads, first.unfinished)
-        live.make_room()
+        live.take(first)
     yield summary()
     drawn, due = (live.version, shutil.get_terminal_size()), time.monotonic() + INTERVAL
     for arrival in feed.later(live.needs):
         if arrival:
-            live.add(arrival.reads, arrival.unfinished)
-            live.make_room()
+            live.take(arrival)
         if time.monotonic() > due and (state := (live.version, shutil.get_terminal_size())) != drawn:
             yield summary()
             drawn, due = state, time.monotonic() + INTERVAL

@@ -15,6 +15,7 @@ const TICKS = [
   ...[1, 2, 3, 6].map((months) => months * MONTH),
   ...[1, 2, 5, 10, 50, 100].map((years) => years * 365 * DAY),
 ];
+const LEAST_DRAG = 6; // pixels
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
 
 class Chart {
@@ -70,7 +71,7 @@ class Chart {
         padding: [22, 24, 0, 0],
         tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "UTC"),
         legend: { show: false },
-        cursor: { y: false, drag: { x: true, y: false, setScale: false, dist: 6 } },
+        cursor: { y: false, drag: { x: true, y: false, setScale: false, dist: LEAST_DRAG } },
         scales: {
           x: { range: () => [this.points[0].from - margin(), this.points.at(-1).from + margin()] },
           y: { range: (_, low, high) => [0, Math.max(high ?? 0, 4) * 1.08] },
@@ -101,7 +102,12 @@ class Chart {
       holder,
     );
     this.plot.over.append(this.marks, this.tip);
-    this.plot.over.onclick = (event) => event.target.closest("button") || this.zoomTo(this.plot.posToIdx(event.offsetX));
+    const { over } = this.plot;
+    over.onpointerdown = (event) => (this.pressedAt = event.clientX);
+    over.onclick = ({ target, clientX }) => {
+      const isClick = Math.abs(clientX - this.pressedAt) < LEAST_DRAG && !target.closest("button");
+      if (isClick) this.zoomTo(this.plot.posToIdx(clientX - over.getBoundingClientRect().left));
+    };
   }
 
   isOnLine(index) {

@@ -83,7 +83,7 @@ class Source {
     }
     const certain = certainRows(data, panel, scope, ranked, figuresOf(null));
     const words = certain ? "Rows are shown only as far as their ranking is certain for this range." : "No row is certain to lead in this range.";
-    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} A preset or a single day has an exact top ten.`);
+    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} Each preset has an exact top ten.`);
   }
 
   // The rows past the certain ones join "other", in the figures that add up over rows.

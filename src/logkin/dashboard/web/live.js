@@ -91,10 +91,10 @@ class Source {
     const found = await this.ask("view", view, { by, metric: view.metric });
     if (!found) return null;
     showRefusal(null);
-    showCommand(found.command, isUpdate);
     const panels = this.outline.panels.filter(({ name }) => name in found.panels);
     const times = found.series[by].map((time) => (by === "day" ? time * DAY : time));
     return {
+      command: found.command,
       totals: found.totals,
       series: seriesOf(times, found.series[view.metric], BUCKETS[view.bucket].start),
       hours: seriesOf(found.hours.hour, found.hours.requests, BUCKETS.hour.start),
@@ -103,7 +103,8 @@ class Source {
   }
 
   // What the live page has beside the file's parts.
-  async showMore(view, isUpdate) {
+  async showMore(view, { command }, isUpdate) {
+    showCommand(command, isUpdate);
     if (view.showsRequests) await this.requests.show(view, isUpdate);
     const { coverage, now } = this.outline;
     const recent = readPeriod(this.outline, new URLSearchParams({ from: "now" }));

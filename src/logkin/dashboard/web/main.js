@@ -60,11 +60,11 @@ class Page {
     showOverview(outline, view, figures.totals, this.before, isUpdate);
     this.showChart(view, pointsOf(outline, view, figures.series));
     this.heatMap.show(view, figures.hours);
-    await Promise.all(this.cards.map((card) => card.show(view, figures.panels[card.panel.name], isUpdate)));
+    const cards = this.cards.map((card) => card.show(view, figures.panels[card.panel.name], isUpdate));
     this.showSections(view, isUpdate);
+    await Promise.all([...cards, source.showMore?.(view, figures, isUpdate)]);
 
     // These take a server longer, and so come last.
-    await source.showMore?.(view, isUpdate);
     const period = periodBefore(outline, view);
     const [totals, incidents] = [period && (await source.totals(view, period)), await source.incidents()];
     if (turn === this.turn) {

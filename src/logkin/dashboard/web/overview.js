@@ -48,7 +48,7 @@ function showOverview(outline, view, totals, before, isUpdate) {
   if (totals.visits && !view.filters.length) {
     facts.unshift(fact("Views per visit", "Page views divided by visits.", element("dd", {}, (totals.page_views / totals.visits).toFixed(2))));
   }
-  draw(byId("secondary"), isUpdate, ...(hasData ? facts : []));
+  draw(byId("secondary"), isUpdate, ...facts);
 }
 
 function showNotices(outline, view, isUpdate) {
