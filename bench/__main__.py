@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench import live as dashboard
+
 ROOT = Path(__file__).parent.parent
 FOLDER = Path(os.environ.get("LOGKIN_BENCH", ROOT / "build/bench")).absolute()
 OUT = FOLDER / "out"
@@ -109,7 +111,27 @@ def core():
     cold = {**os.environ, "XDG_CACHE_HOME": str(OUT / "cache")}
     first = logkin("report, 10,000 lines, kernels not compiled", "report", need("small"), env=cold)
     target("seconds", first.seconds, most=10)
-    subprocess.run([PYTHON, "-m", "bench.clicks", need("usual")], check=True)
+
+
+def live():
+    log = need("usual")
+    page = logkin("report -o .html", "report", log, "-o", OUT / "r.html")
+    target("times an HTML report", dashboard.asking(log, target) / page.seconds, most=1.5)
+    for first in (need("small"), log):
+        dashboard.following(first, need("next-month"), OUT, target)
+
+
+def soak():
+    shutil.rmtree(OUT, ignore_errors=True)
+    OUT.mkdir()
+    dashboard.soak(need("usual"), OUT, 600, target)
+
+
+def page():
+    logkin("report -o .html, a year", "report", need("usual-year"), "-o", OUT / "r.html")
+    target("MB of the file", size(OUT / "r.html") / 1e6, most=5)
+    opening = subprocess.run([PYTHON, "-m", "bench.opening", OUT / "r.html"], check=True, stdout=subprocess.PIPE)
+    target("seconds to open it", float(opening.stdout), most=1)
 
 
 def friends():
@@ -294,7 +316,8 @@ def hdfs():
     subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
 
 
-ALL = (logs, core, verdicts, visits, incidents, friends, formats, store, outputs, unusual, scale, cluster, hdfs)
+ALL = [logs, core, live, soak, page, verdicts, visits, incidents, friends, formats, store, outputs, unusual]
+ALL += [scale, cluster, hdfs]
 SECTIONS = {one.__name__: one for one in ALL}
 
 if __name__ == "__main__":

@@ -111,6 +111,8 @@ def make(folder, name, path):
         with path.open("wb") as file:
             for month in range(int(kind[1:])):
                 weblog.write(weblog.hits(USUAL, seed=10 + month, first_day=30 * month), weblog.combined(), file)
+    elif kind == "next":
+        weblog.write(weblog.hits(USUAL * 6 // 10, seed=3, days=18, first_day=30), weblog.combined(), path)
     elif kind == "eventful":
         weblog.write(with_incidents(weblog.hits(USUAL)), weblog.combined(), path)
     elif variant == "files":
