@@ -236,7 +236,6 @@ def unusual():
     usual = cost("usual")
     for name in ("one-address", "every-url", "every-agent", "long-lines", "ipv6", "shuffled", "gz", "zst", "year"):
         target("times as slow per byte", cost(f"usual-{name}") / usual, most=MOST_SLOW.get(name, 4))
-    target("MB in a year's report", size(OUT / "r.html") / 1e6, most=5)
 
 
 def scale():

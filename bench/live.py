@@ -126,9 +126,7 @@ def asking(log, target):
         print(f"  peak: {server.megabytes('VmHWM'):,} MB")
     peer = [sys.executable, "-m", "bench.clickhouse_panels", log, json.dumps(clicks)]
     theirs = json.loads(subprocess.run(peer, check=True, stdout=subprocess.PIPE).stdout)
-    print(
-        f"ClickHouse: {1000 * statistics.median(theirs):.0f} ms for the median click, {1000 * max(theirs):.0f} for the worst"
-    )
+    print(f"ClickHouse: {statistics.median(theirs):.3f} s for the median click, {max(theirs):.3f} s for the worst")
     target("times as fast, at the median", statistics.median(theirs) / statistics.median(ours), least=3)
     return ready
 

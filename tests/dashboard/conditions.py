@@ -12,7 +12,8 @@ WHERE = {
     "search_terms": "is_page_view AND search_terms IS NOT NULL AND channel = 'search'",
     "site_search": "is_page_view AND search_terms IS NOT NULL AND channel <> 'search'",
     "not_found": "status = 404",
-    "broken_links": "status IN (404, 410) AND channel = 'internal' AND kind <> 'probe'",
+    "broken_links": "status IN (404, 410) AND channel = 'internal' AND kind <> 'probe' "
+    "AND (path <> referrer_path OR query IS NOT NULL)",
     "probes": "kind = 'probe'",
     "slow_routes": "duration_ms IS NOT NULL",
 }

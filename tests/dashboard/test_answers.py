@@ -16,7 +16,8 @@ ENCODED, DECODED = "/category/%E6%95%B0%E6%8D%AE%E6%8C%96%E6%8E%98/", "/category
 def test_a_broken_link_names_its_pages_and_only_404_and_410_are_broken(show, write):
     failing = [hit(url=f"/{status}", status=status, referrer=f"{SITE}/from") for status in (401, 403, 404, 410, 499)]
     outside = [hit(url="/404", status=404, referrer="https://a.test/links")] * 2
-    page = show(write(*readers(), *failing, *outside))
+    forged = hit(url="/1/", status=410, referrer=f"{SITE}/1/")
+    page = show(write(*readers(), *failing, *outside, forged))
     assert [row[:4] for row in rows(page, "broken_links")] == [("404", "/404", "/from", 1), ("410", "/410", "/from", 1)]
     assert [row[:3] for row in rows(page, "not_found")] == [("/404", "a.test", 2), ("/404", "www.example.com", 1)]
 
@@ -78,7 +79,9 @@ def test_paths_are_shown_searched_and_exported_decoded(show, write, tmp_path):
 
 
 def test_search_terms_are_listed_but_not_what_one_person_typed_into_the_site(show, write, tmp_path):
-    engine = [hit(referrer=f"https://www.bing.com/search?q={terms}") for terms in ("oak+table", "ana%40a.test")]
+    engine = [
+        hit(referrer=f"https://www.bing.com/search?q={terms}") for terms in ("oak+table", "ana%40a.test", "%D3%EBR")
+    ]
     own = [hit("192.0.2.2", "/?s=lamp"), hit("192.0.2.3", "/?s=lamp"), hit(url="/?s=jane+roe")]
     log = write(*engine, *own)
     page = show(log, panel="search_terms")

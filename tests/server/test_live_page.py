@@ -77,6 +77,14 @@ def test_clicks_stack_as_chips_and_live_in_the_url(show, write):
     wait_until(page, lambda: page.locator(".chip").count() == 1)
 
 
+def test_a_filter_can_be_typed(show, write):
+    page = show(write(hit(), hit(status=500), hit(status=503)))
+    page.click("#add-filter")
+    page.get_by_label("Column").select_option("status_class")
+    page.get_by_label("Value").press_sequentially("5xx\n")
+    assert assert_command_gives_the_headline(page, "status_class = '5xx'")["requests"] == 2
+
+
 def test_the_first_row_of_every_panel_is_a_filter(show, write):
     special = [
         hit("192.0.9.9", "/?s=oak&utm_campaign=x"),
@@ -100,6 +108,8 @@ def test_the_first_row_of_every_panel_is_a_filter(show, write):
         page.locator(f"[data-panel={name}] tbody td.number").first.click()
         wait_until(page, lambda: "--where" in page.inner_text("#command"))
         assert rows(page, name, opens=False)[0] == first, name
+        if name == "not_found":
+            assert (headline(page)["requests"], page.inner_text("#chart-title")[:8]) == (first[2], "Requests")
         page.go_back()
         wait_until(page, lambda: "--where" not in page.inner_text("#command"))
 
@@ -117,6 +127,7 @@ def test_zooming_to_minutes_and_asking_why(show, write):
         assert_command_gives_the_headline(page, "--since 2026-03-02T12:00 --until 2026-03-02T14:00")["requests"] == 2200
     )
     assert "by minute" in page.inner_text("#chart-title")
+    assert page.url.endswith("#from=2026-03-02T12%3A00&to=2026-03-02T14%3A00")
     page.go_back()
     page.locator(".heat td[title^='Mon 12:00']").click()
     assert assert_command_gives_the_headline(page, "--until 2026-03-02T13:00")["requests"] == 1600
@@ -211,4 +222,5 @@ def test_behind_nginx_it_follows_nginx_through_logrotate(browser, tmp_path, rota
             page.get_by_role("button", name="Now").click()
             page.wait_for_selector("#chart-title:has-text('by minute')")
             assert (headline(page)["requests"], page.inner_text("#state")) == (100, "Live")
+            assert page.get_attribute("#chart", "aria-valuetext").endswith("no data")  # before the log began
     assert (log.parent / "access.log.4.gz").exists()

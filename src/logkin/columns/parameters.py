@@ -37,9 +37,9 @@ def _engine_terms(hits: pl.DataFrame, _: Rules) -> pl.Series:
 
 
 def _search_terms(*_: object) -> pl.Expr:
-    """Google's redirects carry their target in the parameter for terms."""
+    """Google's redirects carry their target in the parameter for terms. Terms that are no UTF-8 cannot be read."""
     terms = pl.coalesce("_engine_terms", "_own_terms").str.strip_chars()
-    return pl.when(~terms.str.contains("^(?:https?://|$)")).then(terms)
+    return pl.when(~terms.str.contains("^(?:https?://|$)|\ufffd")).then(terms)
 
 
 COLUMNS = (

@@ -41,6 +41,7 @@ class Scope(NamedTuple):
     last: date
     is_everything: bool
     by_host: bool
+    rows: int  # of each ranking
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -90,7 +91,7 @@ def detail_of(partitions: Partitions, plan: Plan, figures: Figures, coverage: Co
     if hosts:
         partitions = each_partition(partitions, partial(_with_host_places, hosts))
     slices = ("day", HOST) if hosts else ("day",)
-    scopes = _scopes(coverage, zone, has_hosts=bool(hosts))
+    scopes = _scopes(coverage, zone, plan.top, has_hosts=bool(hosts))
     panels = [panel for panel in plan.panels if panel.name in figures.panels]
 
     # A panel whose top is not full has all its rows already.
@@ -101,11 +102,10 @@ def detail_of(partitions: Partitions, plan: Plan, figures: Figures, coverage: Co
     keys, floors = {}, {}
     for panel in panels:
         tables = {scopes[0]: figures.panels[panel.name], **ranked.get(panel.name, {})}
-        limits = {scopes[0]: plan.top} | {scope: _limit(scope) for scope in ranked.get(panel.name, {})}
         keys[panel] = pl.concat(panel.listed(one).select(panel.by) for one in tables.values()).unique(
             maintain_order=True
         )
-        floors[panel] = pl.concat(_floors(panel, scope, one, limits[scope]) for scope, one in tables.items())
+        floors[panel] = pl.concat(_floors(panel, scope, one) for scope, one in tables.items())
 
     last_seen = coverage.last_of(figures.days["last_seen"])
     general: dict[str | Scope, Query] = {scope: scope.narrowed(Query((), plan.whole_totals)) for scope in scopes[1:]}
@@ -160,17 +160,17 @@ def _days(period: tuple[int, int], zone: Zone) -> tuple[date, date]:
     return date(1970, 1, 1) + timedelta(minutes=first), date(1970, 1, 1) + timedelta(minutes=last)
 
 
-def _scopes(coverage: Coverage, zone: Zone, *, has_hosts: bool) -> list[Scope]:
+def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> list[Scope]:
     """Those of the page's presets. The first is everything, for all hosts."""
     everything, (first, last) = _days(coverage.everything, zone), _days(coverage.traffic, zone)
     recent = [(last - timedelta(days - 1), last) for days in LAST_DAYS if days <= (last - first).days]
     periods = dict.fromkeys([everything, (first, last), *recent])
     splits = (False, True) if has_hosts else (False,)
-    return [Scope(*period, period == everything, by_host) for period in periods for by_host in splits]
-
-
-def _limit(scope: Scope | None) -> int:
-    return OF_DAY if scope is None else OF_HOST if scope.is_everything else OF_PRESET
+    return [
+        Scope(*period, period == everything, by_host, OF_PRESET if period in recent else OF_HOST if by_host else top)
+        for period in periods
+        for by_host in splits
+    ]
 
 
 def _rankings(panel: Panel, scopes: Sequence[Scope]) -> Iterator[tuple[Scope | None, Query]]:
@@ -178,19 +178,24 @@ def _rankings(panel: Panel, scopes: Sequence[Scope]) -> Iterator[tuple[Scope | N
     query, adds_up = panel.top(0, only_ranks=True), ALL_METRICS[panel.lead].adds_up
     for scope in scopes[1:]:
         if scope.by_host or scope.first < scope.last or not adds_up:
-            top = Top(panel.order, _limit(scope), HOST if scope.by_host else None)
+            top = Top(panel.order, scope.rows, HOST if scope.by_host else None)
             yield scope, replace(scope.narrowed(query), top=top)
     if adds_up:
         yield None, replace(query, by=tuple(dict.fromkeys([*panel.by, "day"])), top=Top(panel.order, OF_DAY, "day"))
 
 
-def _floors(panel: Panel, scope: Scope | None, top: pl.DataFrame, limit: int) -> pl.DataFrame:
+def _floors(panel: Panel, scope: Scope | None, top: pl.DataFrame) -> pl.DataFrame:
     if scope:
         top = scope.labelled(top.select(panel.lead, *scope.keys))
     else:
         top = top.select(panel.lead, pl.lit(ALL_HOSTS, pl.Int8).alias(HOST), first="day", last="day")
     lead = pl.col(panel.lead).cast(pl.Float64).fill_null(0)
-    floor = pl.when(pl.len() == limit).then(lead.min()).otherwise(0).clip(max(panel.least - 1, 0))
+    floor = (
+        pl.when(pl.len() == (scope.rows if scope else OF_DAY))
+        .then(lead.min())
+        .otherwise(0)
+        .clip(max(panel.least - 1, 0))
+    )
     return top.group_by("first", "last", HOST).agg(depth=(lead >= panel.least).sum(), floor=floor)
 
 

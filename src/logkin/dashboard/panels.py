@@ -27,6 +27,7 @@ class Panel:
     ahead: str = ""  # an internal metric that ranks the rows before the first of `metrics` does
     opens_to: tuple[str, ...] = ()  # the columns by which a row's requests are listed
     chooses: str = ""  # the column that a click on a row filters by, if that is not the row's own
+    implies: tuple[tuple[str, int], ...] = ()  # the columns and values that such a click keeps as well
     least: int = 0  # a row with a smaller first figure is not listed
 
     @property
@@ -68,6 +69,7 @@ def _where(*tests: str | pl.Expr) -> tuple[Condition, ...]:
 PAGE_VIEWS, ENTRIES, BOTS, FAILED = map(_where, ["is_page_view", "_entry", "is_bot", "_failed"])
 status, kind = pl.col("status"), pl.col("kind")
 is_internal = pl.col("_is_internal")
+refers_to_itself = (pl.col("path") == pl.col("referrer_path")) & ~pl.col("_has_query")  # as scanners do
 is_disguised = pl.col("bot_reason") != "agent"
 VIEWS = ("visitors", "page_views")
 CLIENTS, PATHS = ("ip",), ("method", "path")
@@ -212,7 +214,7 @@ PANELS = {
             "operations",
             ("status", "path", "referrer_path"),
             SEEN,
-            (*FAILED, *_where(status.is_in([404, 410]), is_internal, kind != "probe")),
+            (*FAILED, *_where(status.is_in([404, 410]), is_internal, kind != "probe", ~refers_to_itself)),
             "What is missing or gone, with each page of this site that links to it.",
             opens_to=CLIENTS,
         ),
@@ -225,6 +227,7 @@ PANELS = {
             (*FAILED, *_where(status == 404)),
             "Every 404, with the site that referred it.",
             opens_to=CLIENTS,
+            implies=(("status", 404),),
         ),
         Panel(
             "probes",

@@ -47,7 +47,7 @@ def second_of(moment: datetime, zone: Zone) -> int:
 
 def glossary(panels: Iterable[Panel]) -> Json:
     """What does not depend on the figures."""
-    told = ("name", "title", "section", "by", "metrics", "note", "lead", "opens_to", "chooses")
+    told = ("name", "title", "section", "by", "metrics", "note", "lead", "opens_to", "chooses", "implies")
     return {
         "metrics": {
             name: {"meaning": one.description, "merge": one.parts[0].merge if one.adds_up else None}
@@ -80,6 +80,7 @@ def incident_of(incident: Incident, zone: Zone) -> Json:
     return {
         "from": second_of(incident.start, zone),
         "to": second_of(incident.end, zone),
+        "metric": incident.metric,
         "period": period_of(incident, zone),
         "what": what_of(incident),
         "why": why_of(incident),

@@ -75,7 +75,7 @@ class Api:
 
     def page(self) -> str:
         board, about = self._state.board, self._state.about
-        data = glossary(board.plan.panels) | {"masked": board.masks_addresses}
+        data = glossary(board.plan.panels) | {"masked": board.masks_addresses, "columns": board.known}
         return page(about, data, masks_addresses=board.masks_addresses, is_live=True)
 
     def ask(self, name: str, parameters: Parameters) -> bytes | Future[bytes]:

@@ -93,7 +93,10 @@ class Board:
         panels, zone = panels_for(self.plan.panels, self.live.lacks), self.live.run.zone
         queries: dict[str | Panel, Query] = {panel: panel.top(FIRST_ROWS + 1) for panel in panels}
         queries["totals"] = Query((), (*self.plan.totals, "entries", *self.plan.whole_totals), lacks=self.live.lacks)
-        queries["series"], queries["hours"] = Query((bucket,), (metric,)), Query(("hour",))
+        queries["series"], queries["hours"] = (
+            Query((bucket,), tuple(dict.fromkeys([metric, "requests"]))),
+            Query(("hour",)),
+        )
         found = measure_all(self._chosen(view, queries.values()), queries)
         return {
             "totals": found["totals"].row(0, named=True),
@@ -133,8 +136,9 @@ class Board:
         times = (hits["time"] if rows is None else hits["time"].take(rows)).series().to_physical().to_numpy()
         near = rows_where(times >= (np.partition(times, -limit)[-limit] if len(times) > limit else 0))
         newest = near[np.argsort(times[near], kind="stable")[::-1][:limit]]
-        found = hits.select(OF_REQUESTS).take(newest if rows is None else gather(rows, newest)).frame()
-        return {"count": len(times), "rows": as_numbers(decoded(found), self.live.run.zone).to_dicts()}
+        found = hits.select([*OF_REQUESTS, "path"]).take(newest if rows is None else gather(rows, newest)).frame()
+        shown = decoded(found).with_columns(found["path"])  # which is to be filtered by
+        return {"count": len(times), "rows": as_numbers(shown, self.live.run.zone).to_dicts()}
 
     def incidents(self) -> list[Json]:
         scene = self._scene(View())

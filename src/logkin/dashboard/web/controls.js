@@ -23,7 +23,7 @@ class DateBoxes {
 
   tryOut() {
     const { period } = this;
-    const whole = wholeDays(this.source.outline.coverage.everything);
+    const whole = wholeDays(this.source.outline.coverage.traffic);
     if (period && period.from < period.to && period.from >= whole.from && period.to <= whole.to) this.apply(period);
     else if (period) this.say(period.from < period.to ? this.outsideNote() : "The first day is after the last. Enter swaps them.");
   }
@@ -57,12 +57,13 @@ class DateBoxes {
       const box = this.boxes[index];
       if (box !== this.typedIn && box.value !== isoDay(time)) box.value = isoDay(time);
     });
-    const whole = wholeDays(this.source.outline.coverage.everything);
+    const whole = wholeDays(this.source.outline.coverage.traffic);
     this.say(!view.isRecent && (view.from < whole.from || view.to > whole.to) ? this.outsideNote() : "");
   }
 
   outsideNote() {
-    return `The log covers only ${span(wholeDays(this.source.outline.coverage.traffic))}. There is no data outside it.`;
+    const { traffic, strays } = this.source.outline.coverage;
+    return `The log covers only ${span(wholeDays(traffic))}. Outside it there ${strays ? "are only stray lines" : "is no data"}.`;
   }
 
   say(text) {

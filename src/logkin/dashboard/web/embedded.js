@@ -22,7 +22,7 @@ class Source {
     const bucketOf = (i) => BUCKETS[view.bucket].start(table.hour ? table.hour[i] : table.day[i] * DAY);
     return {
       totals: { ...this.totals(view, view), ...wholeFigures(data, data.wholes, scopeOf(data, view)).get(0) },
-      series: valuesOf(addUp(data, table, view, bucketOf), view.metric),
+      series: (metric) => valuesOf(addUp(data, table, view, bucketOf), metric),
       hours: valuesOf(addUp(data, data.hours, view, (i) => data.hours.hour[i]), "requests"),
       panels: Object.fromEntries(listings),
     };
@@ -83,7 +83,7 @@ class Source {
     }
     const certain = certainRows(data, panel, scope, ranked, figuresOf(null));
     const words = certain ? "Rows are shown only as far as their ranking is certain for this range." : "No row is certain to lead in this range.";
-    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} Each preset has an exact top ten.`);
+    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} Each preset has an exact top ten, and \`logkin serve\` has one for any range.`);
   }
 
   // The rows past the certain ones join "other", in the figures that add up over rows.

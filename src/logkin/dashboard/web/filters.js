@@ -19,7 +19,7 @@ const exclude = (pairs) => change(filterChoices("not", pairs));
 
 // What a row does: a click keeps all its keys, and the minus excludes its main one.
 function rowChooser(panel, row, columns, main) {
-  const pairs = columns.map((column, index) => [panel.chooses || column, row.values[index]]);
+  const pairs = [...columns.map((column, index) => [panel.chooses || column, row.values[index]]), ...(panel.implies ?? [])];
   return {
     keep: (event) => (event.altKey || event.shiftKey ? exclude([pairs[main]]) : keep(pairs)),
     buttons: (text) =>
@@ -38,7 +38,23 @@ function chooseHours(hours, day, hour) {
 }
 
 function chooseCause(incident) {
-  change({ ...filterChoices("is", incident.filters), ...periodChoices(incident), by: null, metric: "requests" });
+  zoom(incident, { ...filterChoices("is", incident.filters), metric: chartedFor(incident) });
+}
+
+// For a value that no row shows, such as a `status_class` of 5xx.
+function wireFilterForm(columns) {
+  const form = byId("filter-form");
+  const { column, verb, value } = form.elements;
+  column.append(...columns.map((name) => element("option", { selected: name === "path" && "" }, name)));
+  byId("add-filter").onclick = () => {
+    form.hidden = !form.hidden;
+    column.focus();
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    change(filterChoices(verb.value, [[column.value, value.value]]));
+    [form.hidden, value.value] = [true, ""];
+  };
 }
 
 function readableValue(column, text) {

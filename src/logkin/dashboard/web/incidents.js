@@ -28,11 +28,14 @@ class Incidents {
   }
 
   // With as much time before and after it.
-  zoomTo({ from, to }) {
+  zoomTo(incident) {
+    const { from, to } = incident;
     const margin = Math.max(to - from, 15 * MINUTE);
-    zoom(this.source.outline.isLive ? { from: from - margin, to: to + margin } : wholeDays([from, to]));
+    zoom(this.source.outline.isLive ? { from: from - margin, to: to + margin } : wholeDays([from, to]), { metric: chartedFor(incident) });
   }
 }
+
+const chartedFor = ({ metric }) => ({ server_errors: "errors", p95_ms: "requests" })[metric] ?? metric;
 
 function incidentItem(incident, isLive) {
   const { number, period, what, why, cause, show } = incident;

@@ -13,6 +13,7 @@ class Source {
   constructor(data) {
     this.outline = { ...data, hosts: [], notices: [], lacks: [], isLive: true };
     Object.assign(this, { status: {}, slow: new Map(), chooser: rowChooser, requests: new RequestList(this) });
+    wireFilterForm(data.columns);
     byId("why").onclick = () => this.explain(readView(this.outline));
   }
 
@@ -87,7 +88,10 @@ class Source {
   async figures(view, isUpdate) {
     const by = BUCKETS[view.bucket].step < DAY ? view.bucket : "day";
     showChips(this.outline, view.filters);
-    if (!isUpdate) byId("explanation").hidden = true;
+    if (!isUpdate) {
+      byId("explanation").hidden = true;
+      byId("timeline").close();
+    }
     const found = await this.ask("view", view, { by, metric: view.metric });
     if (!found) return null;
     showRefusal(null);
@@ -96,7 +100,7 @@ class Source {
     return {
       command: found.command,
       totals: found.totals,
-      series: seriesOf(times, found.series[view.metric], BUCKETS[view.bucket].start),
+      series: (metric) => seriesOf(times, found.series[metric], BUCKETS[view.bucket].start),
       hours: seriesOf(found.hours.hour, found.hours.requests, BUCKETS.hour.start),
       panels: Object.fromEntries(panels.map((panel) => [panel.name, listingOf(panel, found.panels[panel.name], FIRST_ROWS)])),
     };

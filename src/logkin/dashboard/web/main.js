@@ -54,11 +54,13 @@ class Page {
     document.body.classList.remove("busy");
     if (!figures) return !document.body.classList.contains("lost");
 
+    // A choice of requests, such as the failing ones, may have no visitors or page views to draw.
+    if (!view.isMetricChosen && !figures.totals[view.metric]) view.metric = "requests";
     this.shownHash = location.hash;
     if (!isUpdate) this.before = null;
     showNotices(outline, view, isUpdate);
     showOverview(outline, view, figures.totals, this.before, isUpdate);
-    this.showChart(view, pointsOf(outline, view, figures.series));
+    this.showChart(view, pointsOf(outline, view, figures.series(view.metric)));
     this.heatMap.show(view, figures.hours);
     const cards = this.cards.map((card) => card.show(view, figures.panels[card.panel.name], isUpdate));
     this.showSections(view, isUpdate);

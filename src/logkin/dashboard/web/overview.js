@@ -10,7 +10,7 @@ function changeNote(metric, now, before) {
   const then = before?.totals[metric];
   if (!then || now === null) return null;
   const percent = Math.round((100 * (now - then)) / then);
-  const mood = !percent || metric === "bytes" ? "" : percent > 0 === (metric !== "errors") ? "good" : "bad";
+  const mood = !percent || metric === "bytes" || metric === "requests" ? "" : percent > 0 === (metric !== "errors") ? "good" : "bad";
   const arrow = percent ? (percent > 0 ? "↑ " : "↓ ") : "";
   const change = element("b", { class: mood }, `${arrow}${NUMBER.format(Math.abs(percent))}%`);
   return element("small", { title: `Against ${span(before.period)}` }, change, ` from ${figure(metric, then)}`);
@@ -34,8 +34,10 @@ function showOverview(outline, view, totals, before, isUpdate) {
       changeNote(metric, totals[metric], before),
     );
   draw(byId("headline"), isUpdate, ...HEADLINE.map(tile));
+  const lacksEarlier = view.from > outline.coverage.traffic[0] && !view.isRecent && !periodBefore(outline, view);
+  const reason = lacksEarlier ? ". No comparison: the log lacks part of this period or of the one before." : "";
   const now = before && { from: view.from, to: view.from + before.period.to - before.period.from };
-  draw(byId("compared"), isUpdate, before ? `${span(now)}, against ${span(before.period)}` : span(view));
+  draw(byId("compared"), isUpdate, before ? `${span(now)}, against ${span(before.period)}` : span(view) + reason);
 
   const fact = (name, title, value) => element("div", { title }, element("dt", {}, name), value);
   // The median says for all percentiles that durations are not logged.

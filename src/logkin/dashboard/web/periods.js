@@ -50,15 +50,16 @@ function periodBefore({ coverage }, view) {
 }
 
 // A point for each bucket. `values` has those with requests, by their starts. Without data, a value is undefined.
-function pointsOf({ coverage }, view, values) {
+function pointsOf({ coverage, now }, view, values) {
+  const ends = view.isRecent ? [coverage.traffic[0], now] : coverage.traffic; // a followed log covers its silence too
   const { start, step } = BUCKETS[view.bucket];
   const points = [];
   for (let from = start(view.drawn.from); from < view.drawn.to; from = points.at(-1).to) {
     const period = { from, to: start(from + step) };
     const seen = { from: Math.max(from, view.from), to: Math.min(period.to, view.to) };
-    const value = values.has(from) ? values.get(from) : covered(coverage, seen) > 0 || view.isRecent ? 0 : undefined;
-    const isWhole = covered(coverage, seen, coverage.full) >= NEARLY_ALL * (period.to - from);
-    points.push({ ...period, value, isPart: value !== undefined && !isWhole && view.bucket !== "minute" });
+    const value = values.has(from) ? values.get(from) : covered(coverage, seen, ends) > 0 ? 0 : undefined;
+    const isWhole = covered(coverage, seen, view.isRecent ? ends : coverage.full) >= NEARLY_ALL * (period.to - from);
+    points.push({ ...period, value, isPart: value !== undefined && (!isWhole || period.to === now) });
   }
   return points;
 }

@@ -31,10 +31,7 @@ class RequestList {
     const reasons = [...new Set(found.rows.map((row) => row.bot_reason))];
     const verdicts = reasons.map((reason) => (reason ? `a bot (${reason})` : "a person")).join(", and as ");
     const extent = found.count > found.rows.length ? `The last ${NUMBER.format(found.rows.length)} of ` : "";
-    const filter = () => {
-      byId("timeline").close();
-      keep([[column, value]]);
-    };
+    const filter = () => keep([[column, value]]);
     patch(byId("timeline-title"), title);
     patch(byId("timeline-note"), `${extent}${plural(found.count, "request")}, oldest first. Judged as ${verdicts}. `, button({ class: "link", click: filter }, "Filter by it"));
     patch(byId("timeline-list"), ...this.table(found.rows.reverse()));
@@ -47,15 +44,16 @@ class RequestList {
     const link = (column, value, text, title) => button({ class: "link", title, click: () => this.openTimeline(column, value, title) }, text);
     const line = (row) => {
       const client = keyText("ip", row.ip, outline);
+      const request = inert([row.method, (row.host ?? "") + (row.url ?? "(not HTTP)")].filter(Boolean).join(" "));
       return element(
         "tr", {},
         cell("tag time", plainTime(row.time)),
         element("td", { class: "client" }, link("ip", row.ip, client, `Timeline of ${client}`)),
         cell(`tag status-${String(row.status)[0]}`, row.status),
-        cell("key request", [row.method, (row.host ?? "") + (row.url ?? "(not HTTP)")].filter(Boolean).join(" ")),
+        element("td", { class: "key request", title: request }, button({ class: "link", click: () => keep([["path", row.path]]) }, element("bdi", {}, request))),
         cell("number minor", [row.bytes !== null && size(row.bytes), row.duration_ms !== null && figure("_ms", Math.round(row.duration_ms))].filter(Boolean).join(", ")),
         cell("key minor", row.referrer),
-        cell("key minor", row.user_agent),
+        cell("key minor agent", row.user_agent),
         element("td", { class: "verdict" }, row.bot_reason ? element("span", { class: "badge" }, `bot: ${row.bot_reason}`) : row.visit && link("visit", row.visit, "visit", `Timeline of visit ${row.visit}`)),
       );
     };

@@ -50,6 +50,7 @@ function readView(outline) {
   const filters = [...chosen].filter(([name]) => outline.isLive && FILTER.test(name));
   return {
     ...period, buckets, metric, filters,
+    isMetricChosen: metric === chosen.get("metric"),
     bucket: isFine && !outline.isLive && DAILY.includes(metric) ? "day" : bucket,
     host: outline.hosts.indexOf(chosen.get("host")),
     showsRequests: outline.isLive && chosen.get("show") === "requests",
@@ -68,7 +69,7 @@ function change(choices, { replaces = false } = {}) {
   dispatchEvent(new Event("viewchange"));
 }
 
-const zoom = (period) => change({ ...periodChoices(period), by: null });
+const zoom = (period, more = {}) => change({ ...periodChoices(period), by: null, ...more });
 
 // A URL with its dates the wrong way round gets them in order.
 function mendDates({ isLive }) {
