@@ -64,7 +64,7 @@ def pages(server, filters):
 
     def page(parameters):
         version = ""
-        while not is_over.wait(0.25):
+        while not is_over.wait(0.3):
             if version != (version := server.ask("status", [("version", version)])["version"]):
                 seconds.append(server.timed("view", parameters))
 

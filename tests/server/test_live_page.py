@@ -220,7 +220,7 @@ def test_behind_nginx_it_follows_nginx_through_logrotate(browser, tmp_path, rota
                 subprocess.run(rotate, check=True)
             page.wait_for_selector("#now:has-text('100 requests in the last 30 minutes')")
             page.get_by_role("button", name="Now").click()
-            page.wait_for_selector("#chart-title:has-text('by minute')")
+            page.wait_for_selector("#chart[aria-valuemax='29']")
             assert (headline(page)["requests"], page.inner_text("#state")) == (100, "Live")
             assert page.get_attribute("#chart", "aria-valuetext").endswith("no data")  # before the log began
     assert (log.parent / "access.log.4.gz").exists()

@@ -23,7 +23,7 @@ LINGER = 60  # seconds. A server writes on to a renamed or deleted log until it 
 SEARCH = 10  # seconds, for which the copy of a truncated log is looked for beside it
 PATIENCE = 5  # seconds, after which a file that cannot be read is worth a word
 REMEMBERED = 1000  # logs that no file holds any more, and that may turn up again
-LISTING_SHARE = 300  # a large folder is listed less often, so that listing takes one part in so many of the time
+LISTING_SHARE = 600  # a large folder is listed less often, so that listing takes one part in so many of the time
 
 
 @dataclass(eq=False)

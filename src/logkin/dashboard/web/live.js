@@ -1,6 +1,6 @@
 // The source of the live page's figures: the server. It is polled, which any proxy passes on.
 
-const [POLL, RETRY, PATIENCE] = [250, 1000, 10000]; // milliseconds
+const [POLL, RETRY, PATIENCE] = [300, 1000, 10000]; // milliseconds
 const [MORE_ROWS, MOST_ROWS] = [100, 10000];
 const STALE = 5 * MINUTE;
 const BEHIND = 3; // seconds
