@@ -140,12 +140,23 @@ def friends():
         "small": cs246 if cs246.exists() else need("graph-small"),
         "large": need("graph-large"),
     }.items():
-        for job, least in (("suggest", 2), ("pairs", 3)):
-            ours = logkin(f"friends {job}, {graph.name}", "friends", job, graph, "-o", OUT / "o.csv")
-            target("MB", ours.megabytes, most=1000)
-            target(f"times as fast as DuckDB ({name})", duckdb(job, graph).seconds / ours.seconds, least=least)
+        suggest = logkin(f"friends suggest, {graph.name}", "friends", "suggest", graph, "-o", OUT / "o.csv")
+        target("MB", suggest.megabytes, most=500)
+        target(
+            "times as fast as DuckDB",
+            duckdb("suggest", graph).seconds / suggest.seconds,
+            least=10 if name == "large" else 5,
+        )
+        pairs = logkin(f"friends pairs, {graph.name}", "friends", "pairs", graph, "-o", OUT / "o.csv")
+        cost = pairs.seconds / size(OUT / "o.csv")
+        target("MB", pairs.megabytes, most=500)
+        target(
+            "times as fast as ClickHouse",
+            clickhouse("pairs", graph).seconds / pairs.seconds,
+            least=4 if name == "large" else 3,
+        )
     named = logkin("friends pairs, text names", "friends", "pairs", need("graph-text"), "-o", OUT / "o.csv")
-    target("times as slow", named.seconds / ours.seconds, most=1.25)
+    target("times as slow for each byte written", named.seconds / size(OUT / "o.csv") / cost, most=1)
 
 
 def formats():
@@ -268,7 +279,7 @@ def cluster():
         logkin(f"{job}, one process", *words, source, "-o", f"{OUT}/o/")
         ours = logkin(f"{job} --spark local[2]", *words, source, "--spark", "local[2]", "-o", f"{OUT}/o/")
         peer = measure(f"PySpark DataFrame {job}", PYTHON, "-m", "bench.native_spark", job, source, OUT / "o")
-        target("times as fast", peer.seconds / ours.seconds, least=4 if job == "kpi" else 2)
+        target("times as fast", peer.seconds / ours.seconds, least=4 if job == "kpi" else 6)
     logkin("kpi --spark local[2], 10,000 lines", "kpi", need("small"), "--spark", "local[2]", runs=1)
     subprocess.run([PYTHON, "-m", "bench.shuffle", need("usual")], check=True, stderr=subprocess.DEVNULL)
 

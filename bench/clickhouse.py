@@ -2,6 +2,7 @@
 
 The jobs are `report` and `clean` on the combined format, and `json`, the report on nginx's JSON. They do less than
 logkin: they check no line, undo no escapes, ignore the offset, and know bots and browsers by one pattern each.
+The job `pairs` takes lists of integers.
 """
 
 import sys
@@ -46,6 +47,12 @@ SELECT ip, sum(n) requests, sum(failed), max(n) FROM (
     WHERE ip IN (SELECT ip FROM hits GROUP BY ip ORDER BY count() DESC LIMIT 10) GROUP BY ALL)
 GROUP BY ip ORDER BY requests DESC;
 SELECT method, path, status, count() n, sum(bytes) FROM hits GROUP BY ALL ORDER BY n DESC LIMIT 10"""
+LINKS = f"""
+SELECT DISTINCT who, toUInt32(arrayJoin(splitByChar(',', friends))) friend
+FROM file('{source}', TSV, 'who UInt32, friends String') WHERE friends <> ''"""
+PAIRS = """
+SELECT a.who user_a, b.who user_b, count() count, arrayStringConcat(arraySort(groupArray(a.friend)), ',') common
+FROM links a JOIN links b ON a.friend = b.friend WHERE a.who < b.who GROUP BY ALL ORDER BY user_a, user_b"""
 
 
 def hold(name: str, query: str) -> None:
@@ -61,5 +68,8 @@ if job in ("report", "json"):
     hold("views", VIEWS)
     with open(target, "w") as out:
         out.writelines(str(db.query(query, "CSV")) for query in TABLES.split(";"))
+elif job == "pairs":
+    hold("links", LINKS)
+    write(PAIRS)
 else:
     write(f"SELECT ip, time, url, status, bytes FROM ({HITS})")

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from logkin import threads
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.friends import jobs as friend_jobs
+from logkin.friends import running
 from logkin.hits import dictionary, grouping, table
 from logkin.jobs import steps
 from logkin.kernels.declare import Kernel
@@ -78,7 +78,7 @@ def tiny(monkeypatch):
     """Small blocks and little memory, so that small inputs go through the disk."""
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
     monkeypatch.setattr(memory, "LARGEST_STAGE", 60_000)
-    monkeypatch.setattr(friend_jobs, "BLOCK_WORK", 20)
+    monkeypatch.setattr(running, "BLOCK_WORK", 20)
 
 
 @pytest.fixture(scope="session")

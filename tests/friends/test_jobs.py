@@ -1,6 +1,10 @@
+import csv
+import io
 import json
+import statistics
 from itertools import combinations
 from random import Random
+from xml.etree import ElementTree
 
 import networkx
 import polars as pl
@@ -68,6 +72,20 @@ def test_every_job_agrees_with_set_intersection(tiny, links, undirected):
     assert friends.suggest(graph, user=user, **options).rows() == [
         row for row in suggestions_of(lists, 10) if row[0] == user
     ]
+    users = [user, links[-1][1], "z"]
+    assert friends.pairs(graph, user=users, **options).rows() == [row for row in expected if {*users} & {*row[:2]}]
+    assert friends.followers(graph, user=users, **options).rows() == [
+        row for row in followers_of(lists) if row[0] in users
+    ]
+    assert friends.suggest(graph, user=users, why=True, **options).rows() == [
+        (*row, sorted(lists[row[0]] & lists[row[2]])) for row in suggestions_of(lists, 10) if row[0] in users
+    ]
+    for limit in (None, 3):
+        assert (
+            friends.pairs(graph, sort="count", limit=limit, **options).rows()
+            == sorted(expected, key=lambda row: -row[2])[:limit]
+        )
+    assert friends.pairs(graph, limit=2, **options).rows() == expected[:2]
     for row in expected[:2]:
         assert friends.common(graph, row[1], row[0], **options).rows() == [row]
 
@@ -81,7 +99,9 @@ def test_engines_agree(engine, tmp_path):
     assert friends.suggest(graph, **engine).rows() == suggestions_of(lists, 10)
     for job, options in [
         (friends.pairs, {"linked": True, "max_followers": 12}),
-        (friends.suggest, {"score": "jaccard"}),
+        (friends.pairs, {"sort": "count", "limit": 30, "max_followers": 12}),
+        (friends.pairs, {"sort": "count"}),
+        (friends.suggest, {"score": "jaccard", "why": True}),
         (friends.suggest, {"score": "adamic-adar"}),
     ]:
         assert job(graph, **options, **engine).rows() == job(graph, **options).rows()
@@ -122,6 +142,59 @@ def test_text_formats_escape_separators_and_formulas(write, tmp_path):
     assert (tmp_path / "followers/part-00000").read_text() == "B\tA,C\n"
 
 
+@pytest.mark.parametrize("counts_only", [False, True])
+@pytest.mark.parametrize("prefix", ["p", "ü" * 20])
+def test_delimited_text_holds_the_rows_of_the_frame(tmp_path, counts_only, prefix):
+    links = [(f"{prefix}{user}", f"{prefix}{friend}") for user in range(9) for friend in range(20, 21 + user**3)]
+    rows = [(*row[:3], ",".join(row[3]))[: 3 if counts_only else 4] for row in pairs_of(lists_of(links))]
+    for name, separator in {"csv": ",", "tsv": "\t"}.items():
+        friends.pairs(frame(links), counts_only=counts_only, output=tmp_path / name, format=name, no_header=True)
+        expected = io.StringIO()
+        csv.writer(expected, delimiter=separator, lineterminator="\n").writerows(rows)
+        assert (tmp_path / name).read_text("utf-8") == expected.getvalue()
+    friends.pairs(frame(links), counts_only=counts_only, output=f"{tmp_path}/job/")
+    assert (tmp_path / "job/part-00000").read_text("utf-8") == "".join(
+        f"{row[0]}-{row[1]}\t{row[-1]}\n" for row in rows
+    )
+
+
+def test_pairs_come_in_order_among_very_many_people():
+    people = ["5", "63", "64", "4095", "4096", "262143", "262144", "299999"]
+    graph = {**{str(number): [] for number in range(300_000)}, **{name: ["7"] for name in people}}
+    assert friends.pairs(graph).select("user_a", "user_b").rows() == list(combinations(people, 2))
+
+
+@pytest.mark.parametrize("is_directed", [False, True])
+def test_the_summary_agrees_with_networkx(is_directed):
+    graph = networkx.gnp_random_graph(150, 0.02, seed=2, directed=is_directed)
+    both, degrees = graph.to_undirected(), [len(graph[node]) for node in graph]
+    audiences = dict(graph.in_degree if is_directed else graph.degree)
+    assert friends.summary(graph).row(0, named=True) == {
+        "people": 150,
+        "links": graph.number_of_edges(),
+        "mutual": not is_directed,
+        "returned_share": pytest.approx(networkx.reciprocity(graph) if is_directed else 1),
+        "mean_degree": pytest.approx(statistics.mean(degrees)),
+        "median_degree": statistics.median(degrees),
+        "max_degree": max(degrees),
+        "max_followers": max(audiences.values()),
+        "hubs": [str(node) for node in sorted(graph, key=lambda node: -audiences[node])[:5]],
+        "components": networkx.number_connected_components(both),
+        "largest_component": max(map(len, networkx.connected_components(both))),
+        "triangles": sum(networkx.triangles(both).values()) // 3,
+        "pair_work": friends.pairs(graph)["count"].sum(),
+    }
+
+
+def test_the_friends_of_three_are_listed_and_drawn_as_text(write, tmp_path):
+    graph = write("A: x,<b>&y,z", "B: x,<b>&y", "C: <b>&y,x,w")
+    assert run("friends", "common", graph, "C", "A", "B").stdout == 'users,count,common\n"A,B,C",2,"<b>&y,x"\n'
+    run("friends", "common", graph, "A", "B", "C", "-o", tmp_path / "x.svg")
+    picture = ElementTree.parse(tmp_path / "x.svg")
+    assert [node.text for node in picture.findall("{*}text")] == ["2 common friends", "A", "B", "C", "<b>&y", "x"]
+    assert len(picture.findall("{*}path")) == 6
+
+
 def test_too_much_work_is_refused_with_the_way_out():
     star = frame([*((str(number), "hub") for number in range(200_000)), ("1", "x"), ("2", "x")])
     with pytest.raises(logkin.LogkinError, match=r"19,999,900,001 pairs.*hub \(200,000\).*--max-followers 199999"):
@@ -154,5 +227,8 @@ def test_livejournal_gives_the_published_suggestions(data):
 
 
 def test_snap_graphs(data):
-    assert len(friends.pairs(data / "snap/facebook_combined.txt", undirected=True, counts_only=True)) == 1_446_223
+    facebook = data / "snap/facebook_combined.txt"
+    assert len(friends.pairs(facebook, counts_only=True)) == 1_446_223
+    assert friends.pairs(facebook, sort="count", limit=1).row(0)[:3] == ("1912", "2543", 293)
+    assert friends.summary(facebook).select("people", "links", "triangles").row(0) == (4039, 88_234, 1_612_010)
     assert friends.followers(data / "snap/Wiki-Vote.txt")["count"].sum() == 103_689

@@ -30,6 +30,11 @@ LAYOUTS = [
     as_lists(" {} : {} ", " , ", "# who lists whom", ""),
     as_lists("{}: {}", " "),
     as_lists("{}：{}", "，"),
+    as_lists("{} -> {}", " "),
+    as_lists("{}->({})", ", "),
+    as_lists("{} → [{}]", ","),
+    as_edges("{} => {};"),
+    as_edges("{} {} 2"),
     as_lists('"{}:{}"', ","),
     as_lists("{}:{},,", ",", "user:friends"),
     as_lists("{}\t{}", ","),
@@ -96,7 +101,7 @@ def test_the_classic_example_has_74_pairs_in_every_layout(data, write):
 def test_names_are_trimmed_and_normalised_and_links_count_once(write):
     done = run("friends", "pairs", write("Zoe\u0308 Lee: 007, 7, 7", " Zoë Lee :Zoë Lee, null", "Al: 7 ,null", "Bo:"))
     assert done.stdout.splitlines()[1:] == ['Al,Zoë Lee,2,"7,null"']
-    assert done.stderr == "Read 6 people and 5 one-way links (lists as A:B,C). Dropped 1 self-link.\n"
+    assert done.stderr.startswith("Read 6 people and 5 one-way links (lists as A:B,C). Dropped 1 self-link. No link is")
 
 
 def test_names_with_spaces_commas_and_colons_stay_whole(write):
@@ -113,6 +118,19 @@ def test_names_with_spaces_commas_and_colons_stay_whole(write):
 def test_spaces_separate_friends_in_a_list_but_not_in_a_link(write):
     assert friends.pairs(write("A: x y", "B: y z")).rows() == [("A", "B", 1, ["y"])]
     assert friends.pairs(write("Ana,Bob Ray", "Bob,Bob Ray")).rows() == [("Ana", "Bob", 1, ["Bob Ray"])]
+
+
+def test_a_comma_or_the_heads_decide_what_spaces_mean(write):
+    assert friends.pairs(write("Ana: Mary Jane,", "Bob: Mary Ann,")).rows() == []
+    assert friends.pairs(write("Ana: Mary Jane", "Bob: Mary Ann", "Mary Ann: Ana")).rows() == []
+    assert friends.pairs(write("Ana: Mary Jane", "Bob: Mary Ann", "Mary: Ana Bob")).rows() == [
+        ("Ana", "Bob", 1, ["Mary"])
+    ]
+
+
+def test_a_row_below_a_header_may_start_with_a_hash(write):
+    graph = write("# my friends", "user,friend", "#ana,Cy", "# a note, in passing", "Bob,Cy")
+    assert friends.pairs(graph).rows() == [("#ana", "Bob", 1, ["Cy"])]
 
 
 def test_three_unnamed_columns_are_ambiguous(write):
@@ -144,6 +162,10 @@ def test_other_columns_can_be_named(write):
         (["a,b", 'c,"d', "e,f"], 2),
         (["1\t2,3", "2 1,3", "3\t1"], 2),
         (["a,#b", "#b,a"], 2),
+        (["Ana: Mary Jane", "Bob: Mary Ann"], 1),
+        (["Ana -> Bob", "Bob -> Cy -> Di"], 2),
+        (["Ana -> Bob", "Bob -- Cy"], 2),
+        (["Ana - Bob Cy Di", "Bob - Ana"], 1),
         (["a,b", b"c,caf\xe9\n"], 2),
     ],
 )

@@ -9,11 +9,15 @@ from logkin.cli import options as shared
 from logkin.cli.options import PATH, together
 from logkin.cli.running import call
 
-EPILOG = "GRAPH holds lists (A:B,C,D, or a user and a tab), links (one a line), or a CSV or xlsx table of either."
+EPILOG = (
+    "GRAPH holds lists (A:B,C or A -> B C) or links (one a line), as text, xlsx, JSON or Parquet; "
+    "or an adjacency matrix, or what networkx, Matrix Market or KONECT write."
+)
 
 graph_paths = click.argument("graphs", nargs=-1, required=True, type=PATH, metavar="GRAPH...")
 loading = together(
-    option("--undirected", is_flag=True, help="Add the reverse of each link."),
+    option("--undirected", is_flag=True, help="Add the reverse of each link. [default: if the file shows it]"),
+    option("--directed", is_flag=True, help="Read each link only as it is written."),
     option(
         "--graph-format",
         type=click.Choice(["colon", "lists", "edges", "wide"]),
@@ -21,10 +25,10 @@ loading = together(
     ),
     option("--columns", metavar="USER,FRIEND", help="The columns that hold the people, by name or number."),
     shared.encoding,
-    shared.writing,
 )
+users = option("--user", metavar="NAME", multiple=True, help="Only for this person. Repeat it for several.")
 limits = together(
-    option("--user", metavar="NAME", help="Only for this person."),
+    users,
     option("--max-followers", metavar="N", type=int, help="Count nobody as a common friend whom over N people list."),
     option("--max-pairs", metavar="N", type=int, help="The most work to accept. [default: 10000000000]"),
 )
@@ -34,7 +38,7 @@ limits = together(
 def friends() -> None:
     """Find common friends in friend lists.
 
-    Lists are one-way: a common friend of A and B is someone whom both list.
+    A common friend of A and B is someone whom both list.
     """
 
 
@@ -43,8 +47,11 @@ def friends() -> None:
 @option("--min", metavar="N", type=int, help="Only pairs with at least N common friends.")
 @option("--counts-only", is_flag=True, help="Leave out who the common friends are.")
 @option("--linked", is_flag=True, help="Only pairs in which one lists the other.")
+@option("--sort", type=click.Choice(["count"]), help="The strongest pairs first.")
+@option("--limit", metavar="N", type=int, help="Only the first N rows.")
 @limits
 @loading
+@shared.writing
 @shared.spark
 def pairs(graphs: tuple[str, ...], **options: Any) -> None:
     """List every pair with a common friend, and who those are."""
@@ -53,7 +60,9 @@ def pairs(graphs: tuple[str, ...], **options: Any) -> None:
 
 @friends.command(epilog=EPILOG)
 @graph_paths
+@users
 @loading
+@shared.writing
 @shared.spark
 def followers(graphs: tuple[str, ...], **options: Any) -> None:
     """List who lists each person."""
@@ -64,8 +73,10 @@ def followers(graphs: tuple[str, ...], **options: Any) -> None:
 @graph_paths
 @option("--top", metavar="N", type=int, help="How many for each person. [default: 10]")
 @option("--score", type=click.Choice(["common", "jaccard", "adamic-adar"]), help="What to rank by. [default: common]")
+@option("--why", is_flag=True, help="List the common friends.")
 @limits
 @loading
+@shared.writing
 @shared.spark
 def suggest(graphs: tuple[str, ...], **options: Any) -> None:
     """Suggest people not yet listed, by their common friends."""
@@ -76,7 +87,18 @@ def suggest(graphs: tuple[str, ...], **options: Any) -> None:
 @click.argument("graph", type=PATH)
 @click.argument("a")
 @click.argument("b")
+@click.argument("more", nargs=-1)
 @loading
-def common(graph: str, a: str, b: str, **options: Any) -> None:
-    """Show the common friends of A and B."""
-    call("friends.common", graph, a, b, **options)
+@shared.writing_as(*shared.FORMATS, "svg")
+def common(graph: str, a: str, b: str, more: tuple[str, ...], **options: Any) -> None:
+    """Show the friends that two or more people share. -o FILE.svg draws them."""
+    call("friends.common", graph, a, b, *more, **options)
+
+
+@friends.command(epilog=EPILOG)
+@graph_paths
+@loading
+@shared.writing
+def summary(graphs: tuple[str, ...], **options: Any) -> None:
+    """Count people, links, components and triangles, and name the hubs."""
+    call("friends.summary", *graphs, **options)

@@ -9,7 +9,7 @@ from logkin.text import patch
 from logkin.zones import Zone
 
 NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
-# From OWASP's page on CSV injection. dashboard/web/table.js has the same rules.
+# From OWASP's page on CSV injection. dashboard/web/csv.js has the same rules.
 FORMULA = '[ "\u00a0\u3000]*[=+@\uff1d\uff0b\uff0d\uff20-]'  # with the full-width signs
 BREAKS = r";\t\r\n"  # where a spreadsheet that does not split at commas starts a cell, whatever the quotes
 # As in (compatible; Googlebot/2.1; +http://www.google.com/bot.html). No formula can start like that.

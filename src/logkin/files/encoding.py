@@ -44,8 +44,10 @@ class Encoding:
         """Whether a list stays a list. Elsewhere it is joined with commas."""
         return self.format in ("json", "jsonl", "parquet")
 
-    def encode(self, rows: pl.DataFrame | Hits) -> Piece:
-        """Rows as text, or as a frame for the formats that cannot be written in pieces."""
+    def encode(self, rows: pl.DataFrame | Hits | Bytes) -> Piece:
+        """Rows as text, or as a frame for the formats that cannot be written in pieces. Text stays as it is."""
+        if not isinstance(rows, pl.DataFrame | Hits):
+            return rows
         if self.format == "parquet":
             return ParquetRows.of(as_frame(rows), self.zone)
         if self.format in ("xlsx", "table"):

@@ -13,10 +13,12 @@ import polars as pl
 from logkin.errors import LogkinError
 from logkin.friends.layouts import INTEGER
 from logkin.friends.rows import BLANKS
+from logkin.hits.arrays import Flags, numbered, sorted_by, zero_codes
+from logkin.kernels import meeting
 from logkin.text import patch
 
 Ints: TypeAlias = npt.NDArray[np.int64]
-Ids: TypeAlias = npt.NDArray[np.int32]
+Ids: TypeAlias = npt.NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Lists:
         keys = owners.astype(np.int64) << 32 | items
         keys.sort()
         keys = keys[firsts(keys)]
-        return Lists(np.searchsorted(keys, np.arange(people + 1) << 32), keys.astype(np.int32))
+        return Lists(np.searchsorted(keys, np.arange(people + 1) << 32), keys.astype(np.uint32))
 
     @cached_property
     def lengths(self) -> Ints:
@@ -41,28 +43,36 @@ class Lists:
     def owners(self, start: int = 0, end: int | None = None) -> Ids:
         """The owner of each item of these people's lists."""
         lengths = self.lengths[start:end]
-        return np.repeat(np.arange(start, start + len(lengths), dtype=np.int32), lengths)
+        return np.repeat(np.arange(start, start + len(lengths), dtype=np.uint32), lengths)
 
     def between(self, start: int, end: int) -> Ids:
         return self.items[self.starts[start] : self.starts[end]]
 
-    def sums(self, values: Ints) -> Ints:
-        """For each person, the sum of the values of the items."""
-        return np.diff(np.concatenate([[0], np.cumsum(values)])[self.starts])
+    def reversed(self) -> "Lists":
+        items, ends = sorted_by(self.items, max(len(self.lengths), 1), self.owners())
+        return Lists(np.append(0, ends[: len(self.lengths)]), items)
+
+    def only_of(self, people: Flags) -> "Lists":
+        """The other people's lists are empty."""
+        if people.all():
+            return self
+        return Lists(np.append(0, np.cumsum(self.lengths * people)), self.items[np.repeat(people, self.lengths)])
+
+    def shared_with(self, other: "Lists", lefts: Ids, rights: Ids) -> tuple[Ids, Ids]:
+        """For each of these lists and the other's beside it: how many items they share, and those, end to end."""
+        counts = np.empty(len(lefts), np.uint32)
+        items = np.empty(int(np.minimum(self.lengths[lefts], other.lengths[rights]).sum()), np.uint32)
+        size = meeting.intersect(
+            self.starts, self.items, other.starts, other.items, lefts, rights, len(lefts), counts, items
+        )
+        return counts, items[:size]
 
 
-def firsts(ordered: Ints) -> npt.NDArray[np.bool_]:
+def firsts(ordered: Ints) -> Flags:
     """True on the first of each run of equal values."""
     mask = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=mask[1:])
     return mask
-
-
-def spans(starts: Ints, lengths: Ints) -> Ints:
-    """The ranges `starts[i] : starts[i] + lengths[i]`, end to end."""
-    positions = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    positions += np.arange(len(positions))
-    return positions
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,19 @@ class Graph:
     friends: Lists  # whom each person lists
     followers: Lists  # who lists each person
     degrees: Ints  # how many each person lists, even in a part of the graph
-    counts: npt.NDArray[np.bool_]  # whether a person counts as a common friend
+    counts: Flags  # whether a person counts as a common friend
+    is_mutual: bool = False  # every link was read as two-way
+
+    @property
+    def links(self) -> int:
+        """A two-way link counts once."""
+        return len(self.friends.items) // (2 if self.is_mutual else 1)
+
+    @cached_property
+    def returned_links(self) -> int:
+        """How many of the one-way links have a reverse."""
+        everyone = numbered(len(self.names))
+        return len(self.friends.shared_with(self.followers, everyone, everyone)[1])
 
     def find(self, name: object) -> int:
         text = unicodedata.normalize("NFC", str(name).strip(BLANKS))
@@ -83,9 +105,23 @@ class Graph:
         return replace(self, counts=self.followers.lengths <= max_followers)
 
     @cached_property
-    def audiences(self) -> Ints:
-        """How many followers each person has as a common friend."""
-        return self.followers.lengths * self.counts
+    def audiences(self) -> Lists:
+        """The followers of those who count as common friends."""
+        return self.followers.only_of(self.counts)
+
+    def work(self, *, is_once: bool) -> Ints:
+        """For each person, the links of others to the same friends. With `is_once`, only those of later people."""
+        people = len(self.names)
+        work, friends = np.empty(people, np.int64), self.friends
+        meeting.count_meetings(
+            friends.starts, friends.items, self.audiences.starts, people, is_once, zero_codes(people), work
+        )
+        return work
+
+    def common_friends(self, lefts: Ids, rights: Ids) -> Ids:
+        """Of each pair, end to end."""
+        shared = self.friends.shared_with(self.friends, lefts, rights)[1]
+        return shared[self.counts[shared]]
 
     def around(self, start: int, end: int) -> tuple["Graph", int, int]:
         """The part of the graph that work on these people needs, and their numbers in it."""
@@ -97,28 +133,36 @@ class Graph:
         kept = needed[items] | ((owners >= start) & (owners < end))
         owners, items = owners[kept], items[kept]
         needed[owners] = needed[items] = True
-        number = (np.cumsum(needed) - 1).astype(np.int32)
+        number = (np.cumsum(needed) - 1).astype(np.uint32)
         part = from_ids(self.names.filter(needed), number[owners], number[items])
         part = replace(part, degrees=self.degrees[needed], counts=self.counts[needed])
         return part, int(number[start]), int(number[start]) + end - start
 
 
-def from_ids(names: pl.Series, users: Ids, friends: Ids) -> Graph:
+def from_ids(names: pl.Series, users: Ids, friends: Ids, *, is_mutual: bool = False) -> Graph:
     lists = Lists.of(users, friends, len(names))
-    return Graph(names, lists, Lists.of(friends, users, len(names)), lists.lengths, np.ones(len(names), bool))
+    return Graph(
+        names, lists, lists if is_mutual else lists.reversed(), lists.lengths, np.ones(len(names), bool), is_mutual
+    )
 
 
-def from_links(frames: Sequence[pl.DataFrame], *, undirected: bool) -> tuple[Graph, int]:
+def from_links(frames: Sequence[pl.DataFrame], are_mutual: Sequence[bool]) -> tuple[Graph, int]:
     """The graph of frames with `user` and a list of `friends`, and how many self-links were dropped."""
     codes = pl.Categorical(pl.Categories.random())
-    links = pl.concat(
-        part.lazy().select(pl.col("user").cast(codes), "friends").explode("friends").cast(codes).collect()
-        for frame in frames
-        for part in [
-            frame.clear(),
-            *frame.iter_slices(20_000 if frame["friends"].list.len().sum() > 2 * len(frame) else 500_000),
-        ]
-    )
+
+    def coded(frame: pl.DataFrame) -> pl.DataFrame:
+        parts = frame.iter_slices(20_000 if frame["friends"].list.len().sum() > 2 * len(frame) else 500_000)
+        return pl.concat(
+            part.lazy()
+            .select(pl.col("user").cast(codes), "friends")
+            .explode("friends", empty_as_null=True)
+            .cast(codes)
+            .collect()
+            for part in [frame.clear(), *parts]
+        )
+
+    pieces = [*map(coded, frames)]
+    links = pl.concat(pieces)
     written = pl.concat([links["user"].unique(), links["friends"].unique()]).drop_nulls().unique()
     tidy = written.cast(pl.String).str.strip_chars(BLANKS)
     tidy = patch(tidy, tidy.str.len_bytes() != tidy.str.len_chars(), lambda some: some.str.normalize("NFC"))
@@ -130,10 +174,11 @@ def from_links(frames: Sequence[pl.DataFrame], *, undirected: bool) -> tuple[Gra
     is_link = (users >= 0) & (friends >= 0)
     loops = len(np.unique(users[is_link & (users == friends)]))
     is_link &= users != friends
-    users, friends = users[is_link], friends[is_link]
-    if undirected:
-        users, friends = np.concatenate([users, friends]), np.concatenate([friends, users])
-    return from_ids(names, users, friends), loops
+    goes_back = is_link & np.repeat(are_mutual, [*map(len, pieces)])
+    users, friends = (
+        np.append(one[is_link], other[goes_back]).view(np.uint32) for one, other in [(users, friends), (friends, users)]
+    )
+    return from_ids(names, users, friends, is_mutual=all(are_mutual)), loops
 
 
 def _sorted(names: pl.Series) -> pl.Series:
@@ -150,12 +195,11 @@ def _sorted(names: pl.Series) -> pl.Series:
     return pl.DataFrame({"number": numbers, "name": names}).sort("number", "name")["name"]
 
 
-def cut(work: Ints, size: int, start: int, end: int, most: int | None = None) -> Iterator[tuple[int, int]]:
-    """Runs of at most `most` people, each with about `size` of the work. `work` is that of `start` to `end`."""
+def cut(work: Ints, size: int, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Runs of people, each with about `size` of the work. `work` is that of `start` to `end`."""
     done = np.concatenate([[0], np.cumsum(work)])
     at = 0
     while at < end - start:
         stop = max(int(np.searchsorted(done, done[at] + size, "right")) - 1, at + 1)
-        stop = min(stop, at + most) if most else stop
         yield start + at, start + stop
         at = stop

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
+from logkin.friends.direction import stated_in
+from logkin.friends.exports import read_export, read_matrix
 from logkin.friends.header import Ends, chosen_ends, find_ends, is_header_word, key
+from logkin.friends.links import NO_LINKS, Direction, Links
+from logkin.friends.objects import json_links
 from logkin.friends.rows import BLANKS, QUOTED, SPACE, Lines, join_quoted, split_cells
 
 LAYOUTS = {
@@ -18,29 +22,49 @@ LAYOUTS = {
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "，": "commas", "|": "bars", SPACE: "spaces"}
 SAMPLE = 20_000
 TITLE_LINES = 10
+LONGEST_NAME = 4  # words
 INTEGER = "^[+-]?[0-9]+$"
-
-
-@dataclass(frozen=True)
-class Links:
-    """`friends` is a list, which is empty for someone who lists nobody."""
-
-    frame: pl.DataFrame  # `user`, `friends`
-    layout: str
+ARROW = r"<-+>|[-=]+>|[→⇒↔]|\s--\s"
+MUTUAL_ARROWS = ["<->", "<-->", "↔", "--"]
+PUNCTUATION = r"[-=<>(){}\[\]&/→←↔–—]+"
 
 
 def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Links:
+    if not layout and (links := json_links(lines, columns)):
+        return links
     lines = join_quoted(lines)
     text = lines.frame["line"]
     is_comment = text.str.contains(r'^\s*[#%]|^"[#%] [^"]*"[\s,;]*$')
-    data = Lines(lines.source, lines.frame.filter(~is_comment & text.str.contains(r"[^\s,;|\ufeff\x1a]")))
-    comments = Lines(lines.source, lines.frame.filter(is_comment))
+    is_filled = text.str.contains(r"[^\s,;|\ufeff\x1a]")
+    data, comments = lines.only(~is_comment & is_filled), lines.only(is_comment)
     if data.frame.is_empty():
-        return Links(pl.DataFrame(schema={"user": pl.String, "friends": pl.List(pl.String)}), "no links")
-    if layout == "colon" or (not layout and not columns and _has_colons(data.frame["line"].head(SAMPLE))):
+        return Links(NO_LINKS, "no links")
+    sample, remarks = data.frame["line"].head(SAMPLE), comments.frame["line"].head(50).to_list()
+    is_free = not (layout or columns)
+    if is_free and (links := read_export(data, comments)):
+        return links
+    if is_free and sample.str.contains(ARROW).sum() * 2 >= len(sample):
+        links = _arrow_lists(data)
+    elif layout == "colon" or (is_free and _has_colons(sample)):
         links = _colon_lists(data, is_chosen=bool(layout))
-    else:
-        links = _Table(data, comments, layout, columns).links()
+    elif not (is_free and (links := read_matrix(data, _separator(sample)))):
+        table = _Table(data, comments, layout, columns)
+        if (is_row := is_comment & table.are_rows(lines)).any():
+            comments = lines.only(is_comment & ~is_row)
+            table = _Table(lines.only((~is_comment & is_filled) | is_row), comments, layout, columns)
+        links = table.links()
+    assert links
+    _check_names(links, data, comments, is_chosen=not is_free)
+    return replace(links, direction=stated_in(remarks) or links.direction)
+
+
+def _check_names(links: Links, data: Lines, comments: Lines, *, is_chosen: bool) -> None:
+    text = data.frame["line"]
+    if not is_chosen and text.str.contains(rf"(?:^|[\s,;|:]){PUNCTUATION}(?:[\s,;|]|$)").any():
+        names = pl.concat([links.frame["user"], links.frame["friends"].explode()]).str.strip_chars(BLANKS)
+        if len(marks := names.filter(names.str.contains(f"^{PUNCTUATION}$"))):
+            has_mark = text.str.contains(rf"(?:^|[\s,;|:]){pl.escape_regex(marks[0])}(?:[\s,;|]|$)")
+            data.fail(has_mark, f"has {marks[0]} where a name should be")
     if len(comments.frame):
         friends = links.frame["friends"].explode()
         marked = friends.filter(friends.str.contains(r"^\s*[#%].")).str.strip_chars(BLANKS)
@@ -48,7 +72,25 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
         comments.fail(
             starts.is_in(marked.implode()), "looks like a comment, but starts with a friend's name", "Quote it."
         )
-    return links
+
+
+def _arrow_lists(data: Lines) -> Links:
+    text = data.frame["line"].str.replace(r'^\s*"([^"]*)"[\s,;]*$', "${1}")  # as a spreadsheet saves one column
+    text = text.str.strip_chars_end(BLANKS + ";") + " "
+    arrows = text.str.extract(ARROW, 0).str.strip_chars()
+    data.fail(arrows.is_null(), "has no arrow between its user and the friends", "Mend it.")
+    is_mutual = arrows.is_in(MUTUAL_ARROWS)
+    data.fail(is_mutual != is_mutual[0], "has another kind of arrow than the first line", "Use one kind.")
+    user, cell = (
+        one.str.strip_chars(BLANKS) for one in text.str.replace(ARROW, "\n").str.splitn("\n", 2).struct.unnest()
+    )
+    data.fail(cell.str.contains(ARROW) | (user == ""), "has a second arrow, or no user", "Give each user a line.")
+    user, cell = user.str.replace('^"(.*)"$', "${1}"), cell.str.replace(r"^[({\[]\s*(.*?)\s*[)}\]]$", "${1}")
+    frame = pl.DataFrame({"user": user, "friends": _split_lists(data, user, cell, is_chosen=False)})
+    has_header = find_ends([user[0], cell[0]], data.source) is not None
+    return Links(
+        frame.slice(has_header), f"lists as A {arrows[0]} B C", Direction(is_mutual[0], f"the arrow is {arrows[0]}")
+    )
 
 
 def _has_colons(sample: pl.Series) -> bool:
@@ -64,7 +106,7 @@ def _colon_lists(data: Lines, *, is_chosen: bool) -> Links:
         data.fail(text.str.contains(":.*:"), "has a second colon", "Mend it, or pass --graph-format colon to keep it.")
     user, cell = text.str.splitn(":", 2).struct.unnest()
     user, cell = user.str.strip_chars(BLANKS).str.replace('^"(.*)"$', "${1}"), cell.str.strip_chars(BLANKS)
-    frame = pl.DataFrame({"user": user, "friends": _split_lists(data, user, cell)})
+    frame = pl.DataFrame({"user": user, "friends": _split_lists(data, user, cell, is_chosen=is_chosen)})
     has_header = find_ends([user[0], cell[0]], data.source) is not None
     return Links(frame.slice(has_header), LAYOUTS["colon"])
 
@@ -78,8 +120,25 @@ def _list_separator(users: pl.Series, cells: pl.Series) -> str | None:
     return SPACE if has_words else None
 
 
-def _split_lists(data: Lines, users: pl.Series, cells: pl.Series) -> pl.Series:
+def _are_several(users: pl.Series, cells: pl.Series) -> bool:
+    """Whether the words in a cell are several names: they head lines too, or cannot be the parts of one name."""
+    spaced = cells.filter(cells.str.contains(r"\S +\S")).head(SAMPLE)
+    words = spaced.str.extract_all(r"\S+")
+    if spaced.str.contains('"', literal=True).all() or (words.list.len() > LONGEST_NAME).any():
+        return True
+    words = words.explode()
+    is_whole_name = words.is_in(pl.concat([users, cells]).implode()) | words.str.contains(r"^.$|[0-9@_]")
+    return bool(is_whole_name.sum() * 2 >= len(words))
+
+
+def _split_lists(data: Lines, users: pl.Series, cells: pl.Series, *, is_chosen: bool) -> pl.Series:
     separator = _list_separator(users, cells) or ","
+    if separator == SPACE and not is_chosen and not _are_several(users, cells):
+        data.fail(
+            cells.str.contains(r"\S +\S"),
+            "has words that could be one friend or several",
+            "Put a comma after each friend, or name the layout with --graph-format to split them at spaces.",
+        )
     if separator == "," and cells.str.contains("，", literal=True).any():
         cells = cells.str.replace_all("，", ",", literal=True)
     if (cells.str.starts_with("[") & cells.str.ends_with("]")).all():  # as Python and JSON write a list
@@ -118,6 +177,7 @@ class _Table:
             self._drop(1)
         self.separator = hint[1] if hint else _separator(self.data.frame["line"].head(SAMPLE))
         self.header: list[str] = []
+        self._header_line = 0  # if the header is no comment
         self.ends = self._find_header(comments, columns)
         text = self.data.frame["line"]
         if self.separator == SPACE and text.str.contains(", ", literal=True).any():
@@ -128,6 +188,13 @@ class _Table:
         if text.str.contains(r'(?:[\t,;|，]|"")\s*$').any():  # spreadsheets pad short rows
             filled = pl.element().str.strip_chars(BLANKS) != ""
             self.widths = self.cells.list.eval(filled * (pl.int_range(pl.len()) + 1)).list.max()
+
+    def are_rows(self, lines: Lines) -> pl.Series:
+        """Below a header, `#ana,Cy` has the shape of a row, and so is no comment."""
+        if not self._header_line or self.separator == SPACE:
+            return pl.repeat(False, len(lines.frame), eager=True)
+        shape = rf"^[#%][^\s#%].*{pl.escape_regex(self.separator)}"
+        return lines.frame["line"].str.contains(shape) & (lines.frame["number"] > self._header_line)
 
     def _drop(self, count: int) -> None:
         self.data = replace(self.data, frame=self.data.frame.slice(count))
@@ -149,7 +216,7 @@ class _Table:
                 ends = find_ends(cells, self.data.source) if index >= 0 or len(cells) <= 4 else None
                 ends = None if ends and index < 0 and ends.user + min(ends.friends) > 1 else ends
             if ends and (index <= 0 or self._are_titles(top["line"].head(index), len(cells))):
-                self.header = cells
+                self.header, self._header_line = cells, top["number"][index] if index >= 0 else 0
                 self._drop(index + 1)
                 self.data = replace(self.data, frame=self.data.frame.filter(pl.col("line") != line))
                 return chosen_ends(cells, columns) if columns else ends
@@ -166,7 +233,7 @@ class _Table:
 
     def links(self) -> Links:
         if self.cells.is_empty():
-            return Links(pl.DataFrame(schema={"user": pl.String, "friends": pl.List(pl.String)}), "no links")
+            return Links(NO_LINKS, "no links")
         if not self.header and self._starts_with_header():
             self.header, self.cells, self.widths = self.cells[0].to_list(), self.cells[1:], self.widths[1:]
             self._drop(1)
@@ -186,12 +253,19 @@ class _Table:
                 friends = cells.reshape((-1, 1)).arr.to_list()
             else:
                 self._check_lone_names(users, cells)
-                friends = _split_lists(self.data, users, cells.str.strip_chars(BLANKS))
+                friends = _split_lists(
+                    self.data,
+                    users,
+                    cells.str.strip_chars(BLANKS),
+                    is_chosen=bool(self.layout) or self.separator == SPACE,
+                )
         nameless = users.is_null() | (users == "")
         if nameless.any():
             self.data.fail(nameless & (friends.list.join("").str.strip_chars(BLANKS) != ""), "has friends but no user")
         frame = pl.DataFrame({"user": users, "friends": friends}).filter(~nameless)
-        return Links(frame, f"{LAYOUTS[layout]}, separated by {SEPARATORS.get(self.separator, repr(self.separator))}")
+        words = f"{LAYOUTS[layout]}, separated by {SEPARATORS.get(self.separator, repr(self.separator))}"
+        named = [name for index, name in enumerate(self.header) if index in (ends.user, *ends.friends)]
+        return Links(frame, words, stated_in([], named), may_be_half=layout == "edges")
 
     def _check_lone_names(self, users: pl.Series, cells: pl.Series) -> None:
         """A line with one cell is someone without friends, unless it has only lost its separator."""
@@ -216,6 +290,9 @@ class _Table:
         widest = int(self.widths.max())  # type: ignore[arg-type]
         if ends.friends[1:] or (ends.is_open and widest > ends.friends[0] + 1):
             return "wide"
+        if not self.ends and widest == 3 and self._has_weights(users):
+            self.layout = "edges"
+            return self.layout
         if not self.ends and widest > 2:
             return self._without_names(widest)
         cells = self._column(ends.friends[0])
@@ -229,6 +306,15 @@ class _Table:
         if separator == SPACE and not listed.str.contains("^[0-9]*$").all():  # or they are names such as "Bo Ray"
             return "lists" if is_known.sum() * 2 > len(listed) else "edges"
         return "lists" if is_known.any() or not self.ends else "edges"
+
+    def _has_weights(self, users: pl.Series) -> bool:
+        """Whether the third cells are numbers, of a sort that no name here is."""
+        thirds = self._column(2).str.strip_chars(BLANKS)
+        if thirds.cast(pl.Float64, strict=False).has_nulls():
+            return False
+        names = pl.concat([users, self._column(1)]).str.strip_chars(BLANKS)
+        is_fraction = not thirds.str.contains(INTEGER).all() and names.str.contains(INTEGER).all()
+        return is_fraction or not names.cast(pl.Float64, strict=False).count()
 
     def _without_names(self, widest: int) -> str:
         """Rows of many lengths are lists. Rows of one length could be links with weights."""

@@ -1,19 +1,24 @@
 """A job's input as a graph."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from logkin.errors import LogkinError, UsageError, check_names
+from logkin.files.contents import Contents, told_apart
+from logkin.files.encoding import FORMATS
 from logkin.files.output import Output
-from logkin.files.sources import find_sources
+from logkin.files.sources import Source, find_sources
+from logkin.friends.direction import directions_of
 from logkin.friends.graph import Graph, from_links
-from logkin.friends.header import Ends, chosen_ends, find_ends
-from logkin.friends.layouts import LAYOUTS, Links, read_links
+from logkin.friends.layouts import LAYOUTS, read_links
+from logkin.friends.links import Direction, Links
+from logkin.friends.objects import frame_links, is_object, object_links
 from logkin.friends.rows import read_lines
-from logkin.notices import notice, plural
+from logkin.notices import inert, notice, plural
 from logkin.options import listed, names
 
 
@@ -25,43 +30,52 @@ class Loading:
     columns: tuple[str, ...] = ()
     encoding: str = "utf-8"
     undirected: bool = False
+    directed: bool = False
     spark: Any = None
 
 
-def load(inputs: Sequence[Any], loading: Loading, output: Output) -> Graph:
-    """The graph of all these files and frames."""
+def load(inputs: Sequence[Any], loading: Loading, output: Output, formats: Sequence[str] = FORMATS) -> Graph:
+    """The graph of all these files and values."""
     check_names("graph format", filter(None, [loading.graph_format]), LAYOUTS)
-    columns = names(loading.columns)
-    frames = [one for one in inputs if isinstance(one, pl.DataFrame | pl.LazyFrame)]
-    paths = listed([one for one in inputs if not isinstance(one, pl.DataFrame | pl.LazyFrame)])
-    sources = find_sources(paths) if paths or not frames else []
-    output.check(source.path for source in sources)
-    links = [_frame_links(frame.lazy().collect(), columns) for frame in frames]
-    links += [read_links(read_lines(source, loading.encoding), loading.graph_format, columns) for source in sources]
-    layouts = "; ".join(dict.fromkeys(one.layout for one in links))
-    graph, loops = from_links([one.frame for one in links], undirected=loading.undirected)
+    if loading.directed and loading.undirected:
+        raise UsageError("--directed and --undirected contradict each other. Leave one out.")
+    values, paths = [*filter(is_object, inputs)], listed([one for one in inputs if not is_object(one)])
+    sources = find_sources(paths) if paths or not values else []
+    output.check((source.path for source in sources), formats)
+    links = [*(object_links(one, names(loading.columns)) for one in values), *(_read(one, loading) for one in sources)]
+
+    is_chosen = loading.directed or loading.undirected
+    directions = [Direction(loading.undirected, "")] * len(links) if is_chosen else directions_of(links)
+    graph, loops = from_links([one.frame for one in links], [bool(one and one.is_mutual) for one in directions])
     people = f"{len(graph.names):,} {'person' if len(graph.names) == 1 else 'people'}"
-    count = len(graph.friends.items)
-    read = plural(count // 2, "two-way link") if loading.undirected else plural(count, "one-way link")
-    notice(f"Read {people} and {read} ({layouts})." + f" Dropped {plural(loops, 'self-link')}." * bool(loops))
+    read = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
+    said = [f"Read {people} and {read} ({'; '.join(dict.fromkeys(one.layout for one in links))})."]
+    said += [f"Dropped {plural(loops, 'self-link')}."] if loops else []
+    notice(" ".join([*said, *([] if is_chosen else _why(graph, directions))]))
     return graph
 
 
-def _frame_links(frame: pl.DataFrame, columns: Sequence[str]) -> Links:
-    """A frame has a link, or a list of friends, in each row."""
-    ends = chosen_ends(frame.columns, columns) if columns else find_ends(frame.columns, "the frame")
-    if not ends and frame.width != 2:
-        raise UsageError(f"the frame has {frame.width} columns. Name the user's and the friend's with columns=.")
-    ends = ends or Ends(0, (1,))
-    user, *friends = (_as_names(frame.to_series(index)) for index in (ends.user, *ends.friends))
-    if (user.is_null() | (user.str.strip_chars() == "")).any():
-        raise LogkinError(f"the frame's column {user.name} has an empty value. Drop or fill those rows.")
-    return Links(pl.select(user=user, friends=pl.concat_list(friends)), "a frame")
+def _read(source: Source, loading: Loading) -> Links:
+    columns = names(loading.columns)
+    with ExitStack() as stack:
+        source, kind = told_apart(source, stack)
+        if kind != "parquet":
+            return read_links(read_lines(source, loading.encoding), loading.graph_format, columns)
+        try:
+            frame = pl.read_parquet(stack.enter_context(Contents(source, stack).open()).read())
+        except pl.exceptions.PolarsError as error:
+            raise LogkinError(f"{source.name} is cut short or damaged: {error}. Copy it again.") from None
+        return frame_links(frame, columns, source.name, "Parquet")
 
 
-def _as_names(column: pl.Series) -> pl.Series:
-    if isinstance(column.dtype, pl.List | pl.Array):
-        return column.cast(pl.List(pl.String)).fill_null([])
-    if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():  # ids that a missing value made floats
-        column = column.fill_nan(None).cast(pl.Int128)
-    return column.cast(pl.String)
+def _why(graph: Graph, directions: Sequence[Direction | None]) -> list[str]:
+    """Which reading was taken, and how to get the other."""
+    said = [
+        inert(f"Links are {'mutual' if one.is_mutual else 'one-way'}, since {one.reason}.")
+        for one in dict.fromkeys(filter(None, directions))
+    ]
+    if any(one and one.is_mutual for one in directions):
+        return [*said, "--directed reads them as they are written."]
+    if graph.links and not graph.returned_links:
+        return [*said, "No link is returned: if each friendship is listed once, pass --undirected."]
+    return said

@@ -1,23 +1,25 @@
-"""Pairs and their common friends, for a block of people at a time.
-
-Each link (a, friend) meets every later follower b of that friend. The triples are packed into integers and sorted,
-which brings each pair's common friends together, in order.
-"""
+"""Pairs and their common friends, for a block of people at a time."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from logkin.friends.graph import Graph, Ids, Ints, Lists, firsts, spans
+from logkin.friends.graph import Graph, Ids, Ints
+from logkin.hits.arrays import Flags, zero_codes
+from logkin.kernels import meeting
 
 
 @dataclass(frozen=True)
 class Pairs:
-    a: Ints
-    b: Ints
-    counts: Ints
-    common: Ints | None  # the lists, end to end
+    a: Ids
+    b: Ids
+    counts: Ids
+    common: Ids | None  # the lists, end to end
+
+    def filter(self, kept: Flags) -> "Pairs":
+        common = None if self.common is None else self.common[np.repeat(kept, self.counts)]
+        return Pairs(self.a[kept], self.b[kept], self.counts[kept], common)
 
 
 @dataclass(frozen=True)
@@ -26,56 +28,67 @@ class Pairing:
     with_lists: bool = True
     minimum: int = 1
     only_linked: bool = False
-    both_ways: bool = False  # also meet earlier followers, to get all pairs of one person
+    strongest: int | None = None  # of each block, only so many pairs are kept
 
     @cached_property
-    def bits(self) -> int:
-        return max(len(self.graph.names) - 1, 1).bit_length()
-
-    @property
-    def most_people(self) -> int:
-        return 1 << (63 - 2 * self.bits)
-
-    @cached_property
-    def partners(self) -> Ids:
-        """For each link, how many people it meets: the end of its friend's list of followers."""
-        friends, followers = self.graph.friends, self.graph.followers
-        if self.both_ways:
-            return self.graph.audiences[friends.items].astype(np.int32)
-        links = friends.items.astype(np.int64) << 32 | np.arange(len(friends.items))
-        links.sort()  # into the order of the followers' lists
-        later = np.repeat(followers.starts[1:], followers.lengths) - np.arange(1, len(links) + 1)
-        partners = np.empty(len(links), np.int32)
-        partners[links.astype(np.uint32)] = later
-        return partners * self.graph.counts[friends.items]
-
     def work(self) -> Ints:
-        return self.graph.friends.sums(self.partners.astype(np.int64))
+        return self.graph.work(is_once=True)
 
     def block(self, start: int, end: int) -> Pairs:
-        friends, followers, bits = self.graph.friends, self.graph.followers, self.bits
-        listed = friends.between(start, end)
-        lengths = self.partners[friends.starts[start] : friends.starts[end]].astype(np.int64)
-        low = bits * self.with_lists
-        keys = followers.items[spans(followers.starts[listed + 1] - lengths, lengths)].astype(np.int64)
-        keys <<= low
-        keys |= np.repeat(
-            (friends.owners(start, end) - np.int64(start)) << bits + low | listed * self.with_lists, lengths
+        is_direct = self.strongest is None
+        pairs = self._met(
+            start, end, int(self.work[start:end].sum()), is_once=True, with_lists=self.with_lists and is_direct
         )
-        keys.sort()
-        pairs = keys >> low
-        starts = np.flatnonzero(firsts(pairs))
-        pairs, counts = pairs[starts], np.diff(starts, append=len(keys))
-        if self.minimum > 1 or self.only_linked or self.both_ways:
-            kept = (counts >= self.minimum) & ((pairs >> bits) + start != pairs & (1 << bits) - 1)
-            if self.only_linked:
-                links = [self._keys(lists, start, end) for lists in (friends, followers)]
-                kept &= np.isin(pairs, np.concatenate(links), kind="sort")
-            keys, pairs, counts = keys[np.repeat(kept, counts)], pairs[kept], counts[kept]
-        a, b = (pairs >> bits) + start, pairs & (1 << bits) - 1
-        if self.both_ways:
-            a, b = np.minimum(a, b), np.maximum(a, b)
-        return Pairs(a, b, counts, keys & (1 << bits) - 1 if self.with_lists else None)
+        if is_direct:
+            return pairs
+        is_strong = np.zeros(len(pairs.a), np.bool_)
+        is_strong[np.argsort(~pairs.counts, kind="stable")[: self.strongest]] = True
+        return self._with_lists(pairs.filter(is_strong))
 
-    def _keys(self, lists: Lists, start: int, end: int) -> Ints:
-        return (lists.owners(start, end) - np.int64(start)) << self.bits | lists.between(start, end)
+    def of_people(self, people: Ids) -> Pairs:
+        """All pairs with one of these in them."""
+        work = self.graph.work(is_once=False)
+        found = [self._met(one, one + 1, int(work[one]), is_once=False, with_lists=False) for one in people.tolist()]
+        a, b, counts = (np.concatenate([getattr(one, name) for one in found]) for name in ("a", "b", "counts"))
+        a, b = np.minimum(a, b), np.maximum(a, b)
+        rows = np.unique(a.astype(np.int64) << 32 | b, return_index=True)[1]
+        return self._with_lists(Pairs(a[rows], b[rows], counts[rows], None).filter(a[rows] != b[rows]))
+
+    def _with_lists(self, pairs: Pairs) -> Pairs:
+        return (
+            Pairs(pairs.a, pairs.b, pairs.counts, self.graph.common_friends(pairs.a, pairs.b))
+            if self.with_lists
+            else pairs
+        )
+
+    def _met(self, start: int, end: int, steps: int, *, is_once: bool, with_lists: bool) -> Pairs:
+        friends, back, people = self.graph.friends, self.graph.audiences, len(self.graph.names)
+        middle, top, size = np.cumsum([(people >> shift) + 1 for shift in (6, 12, 18)]).tolist()
+        a, b, counts, common = (np.empty(steps, np.uint32) for _ in range(4))
+        found = meeting.meet(
+            friends.starts,
+            friends.items,
+            back.starts,
+            back.items,
+            start,
+            end,
+            is_once,
+            with_lists,
+            zero_codes(people),
+            np.zeros(size, np.int64),
+            middle,
+            top,
+            size,
+            a,
+            b,
+            counts,
+            common,
+        )
+        pairs = Pairs(a[:found], b[:found], counts[:found], common if with_lists else None)
+        if self.minimum > 1:
+            pairs = pairs.filter(pairs.counts >= self.minimum)
+        if self.only_linked:
+            both = (friends, self.graph.followers)
+            links = [lists.owners(start, end).astype(np.int64) << 32 | lists.between(start, end) for lists in both]
+            pairs = pairs.filter(np.isin(pairs.a.astype(np.int64) << 32 | pairs.b, np.concatenate(links), kind="sort"))
+        return pairs

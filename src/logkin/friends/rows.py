@@ -22,6 +22,9 @@ class Lines:
     source: str
     frame: pl.DataFrame  # `number`, `line`
 
+    def only(self, which: pl.Series) -> "Lines":
+        return Lines(self.source, self.frame.filter(which))
+
     def fail(
         self, which: pl.Series, problem: str, remedy: str = "Mend it, or name the layout with --graph-format."
     ) -> None:

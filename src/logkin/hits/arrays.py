@@ -136,7 +136,7 @@ def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
     return join.reduce(out, axis=1) if bits else out.ravel()
 
 
-def _sorted_by(keys: Codes, size: int, items: Codes | None = None) -> tuple[Codes, Numbers]:
+def sorted_by(keys: Codes, size: int, items: Codes | None = None) -> tuple[Codes, Numbers]:
     """The items, or else the rows, by key, and where each key's end. Those of one key keep their order."""
     counts = tally(keys, size)
     ends, out = counts.cumsum() - counts, np.empty(len(keys), np.uint32)
@@ -150,7 +150,7 @@ def _sorted_by(keys: Codes, size: int, items: Codes | None = None) -> tuple[Code
 
 def order_by(keys: Codes, size: int) -> Codes:
     """The rows by key. Those of one key keep their order."""
-    return _sorted_by(keys, size)[0]
+    return sorted_by(keys, size)[0]
 
 
 def count_distinct(keys: Codes, size: int, values: Codes, value_count: int, flags: Flags) -> Numbers:
@@ -165,7 +165,7 @@ def count_distinct(keys: Codes, size: int, values: Codes, value_count: int, flag
     if size == 1:
         return np.array([count], np.int64)
     keys, values = rest[:, :count]
-    by_value, ends = _sorted_by(values, value_count, keys)
+    by_value, ends = sorted_by(values, value_count, keys)
     out = np.zeros(size, np.int64)
     counting.count_in_runs(by_value, ends, value_count, zero_codes(size), out)
     return out
@@ -174,7 +174,7 @@ def count_distinct(keys: Codes, size: int, values: Codes, value_count: int, flag
 def number_pairs(keys: Codes, size: int, others: Codes, other_count: int) -> tuple[Codes, Codes]:
     """A number for each pair of a key and another, from 0 on, and a row of each. It is quickest with few others."""
     assert len(keys) == len(others)
-    order, ends = _sorted_by(others, other_count)
+    order, ends = sorted_by(others, other_count)
     numbers, examples = np.empty(len(keys), np.uint32), np.empty(len(keys) + 1, np.uint32)
     count = counting.number_pairs(keys, order, ends, other_count, zero_codes(size), numbers, examples)
     return numbers, examples[:count]

@@ -12,6 +12,7 @@ from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.notes import beside_note
 from logkin.engines.sorting import Order
 from logkin.errors import UsageError
+from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Output, Rows
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold
@@ -19,7 +20,6 @@ from logkin.hits.grouping import group, hash_rows
 from logkin.jobs import tailing
 from logkin.jobs.feed import open_feed
 from logkin.jobs.inputs import Read
-from logkin.jobs.limits import check_limit, first_rows
 from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, open_run
 from logkin.options import Logs, Names, names, pick

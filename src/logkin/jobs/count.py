@@ -14,9 +14,9 @@ from logkin.engines.dataset import Dataset
 from logkin.engines.notes import beside_note
 from logkin.engines.sorting import Order
 from logkin.errors import LogkinError, RowsFound, UsageError, check_names
+from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
 from logkin.jobs.earlier import NOW, Comparison, before, change, itself, load_both, parse_span
-from logkin.jobs.limits import check_limit, first_rows
 from logkin.jobs.loading import Loaded, load, pieces_of
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, note_lacks, open_run

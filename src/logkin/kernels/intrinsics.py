@@ -84,6 +84,11 @@ def _mix(builder: Any, left: Any, right: Any) -> Any:
     return builder.xor(builder.trunc(product, I64), builder.trunc(builder.lshr(product, I128(64)), I64))
 
 
+@_in_place_of(primitives.lowest_bit, types.int64)
+def _lowest_bit(builder: Any, bits: Any, none: Any) -> Any:
+    return builder.select(builder.icmp_unsigned("==", bits, I64(0)), none, builder.cttz(bits, ir.IntType(1)(1)))
+
+
 @_in_place_of(primitives.prefetch, types.none)
 def _prefetch(builder: Any, array: Any, at: Any) -> None:
     address = _pointer(builder, array, at, I8)

@@ -37,6 +37,11 @@ def mix(left: int, right: int) -> int:
     return int.from_bytes(((product ^ product >> 64) & ALL_BITS).to_bytes(8, "little"), "little", signed=True)
 
 
+def lowest_bit(bits: int, none: int) -> int:
+    """The place of the lowest bit that is set, or `none`."""
+    return (bits & -bits).bit_length() - 1 if bits else none
+
+
 def prefetch(array: Bytes | Numbers, at: int) -> None:
     """Start to bring an element into the cache. It changes no result, and any place is allowed."""
 

@@ -1,0 +1,28 @@
+"""Followers, for a block of people at a time."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from logkin.friends.graph import Graph, Ids, Ints
+
+Followers: TypeAlias = tuple[Ints | Ids, Ints, Ids]  # people, how many follow each, and those, end to end
+
+
+@dataclass(frozen=True)
+class Audiences:
+    graph: Graph
+
+    @property
+    def work(self) -> Ints:
+        return self.graph.followers.lengths
+
+    def block(self, start: int, end: int) -> Followers:
+        people = np.flatnonzero(self.work[start:end]) + start
+        return people, self.work[people], self.graph.followers.between(start, end)
+
+    def of_people(self, people: Ids) -> Followers:
+        followed = people[self.work[people] > 0]
+        items = np.concatenate([self.graph.followers.between(one, one + 1) for one in people.tolist()])
+        return followed, self.work[followed], items

@@ -1,0 +1,129 @@
+"""The text that graph tools write: Matrix Market, KONECT, networkx's lists and adjacency matrices."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from logkin.errors import LogkinError
+from logkin.friends.direction import stated_in
+from logkin.friends.links import Direction, Links
+from logkin.friends.rows import BLANKS, SPACE, Lines, split_cells
+
+ATTRIBUTES = r"[ \t,;]\{(?:['\"].*)?\}\s*$"  # of a link, as networkx writes them
+UNREAD = {
+    "XML": r"<[?!a-z]",
+    "GML": r"graph\s*\[",
+    "Pajek": r"\*(?:vertices|network)",
+    "DOT": r"(?:strict )?(?:di)?graph\b[^,:]*\{",
+}
+
+
+def read_export(data: Lines, comments: Lines) -> Links | None:
+    """None unless the lines show that one of these tools wrote them."""
+    first, text = data.frame["line"][0], data.frame["line"]
+    remarks = comments.frame["line"].head(20).to_list()
+    if name := next((name for name, start in UNREAD.items() if re.match(rf"(?i)\s*{start}", first)), None):
+        raise LogkinError(f"{data.source} is {name}, which is not read. Save it as a list of links in CSV.")
+    if remarks and (banner := re.match(r"%%?matrixmarket\s+matrix\s+(\w+)\s+\w+\s+([\w-]+)", remarks[0].lower())):
+        return _matrix_market(data, *banner.groups())
+    if remarks and (kind := re.match(r"%\s*(sym|asym|bip)\b", remarks[0])):
+        users, friends = _cells(data, 2)[:2]
+        friends = _apart_from(users, friends) if kind[1] == "bip" else friends
+        return Links.of_ends(users, friends, "KONECT", Direction(kind[1] == "sym", f"the file says {kind[1]}"))
+    has_attributes = text.head(1000).str.contains(ATTRIBUTES)
+    if any(line.startswith("# GMT ") for line in remarks):
+        return _multiline_list(data) if has_attributes.any() else _adjacency_list(data)
+    if has_attributes.all():
+        return _with_attributes(data, stated_in(remarks))
+    return None
+
+
+def _cells(data: Lines, least: int, separator: str = SPACE) -> list[pl.Series]:
+    """The first three columns."""
+    cells = split_cells(data.frame["line"], separator)
+    data.fail(cells.list.len().fill_null(0) < least, "has too few cells", "Mend it.")
+    return [cells.list.get(index, null_on_oob=True) for index in range(3)]
+
+
+def _apart_from(users: pl.Series, items: pl.Series) -> pl.Series:
+    """Each side of a two-sided graph may count from 1, and user 1 is not item 1."""
+    return "item " + items if items.is_in(users.implode()).any() else items
+
+
+def _matrix_market(data: Lines, storage: str, symmetry: str) -> Links:
+    sizes, entries = data.frame["line"][0].split(), replace(data, frame=data.frame.slice(1))
+    if storage != "coordinate" or len(sizes) != 3 or not all(map(str.isdecimal, sizes)):
+        raise LogkinError(f"{data.source} is no Matrix Market file of coordinates. Save the matrix as a sparse one.")
+    if len(entries.frame) != int(sizes[2]):
+        raise LogkinError(f"{data.source} announces {sizes[2]} entries, and has {len(entries.frame)}. Copy it again.")
+    users, friends, values = _cells(entries, 2)
+    is_link = values.cast(pl.Float64, strict=False).ne_missing(0)
+    friends = friends if sizes[0] == sizes[1] else _apart_from(users, friends)
+    direction = Direction(symmetry != "general", f"the file says {symmetry}")
+    return Links.of_ends(users.filter(is_link), friends.filter(is_link), "Matrix Market", direction)
+
+
+def _with_attributes(data: Lines, direction: Direction | None) -> Links:
+    text = data.frame["line"]
+    separator = text.head(1).str.extract(ATTRIBUTES, 0).item()[0]
+    bare = replace(data, frame=data.frame.with_columns(text.str.replace(ATTRIBUTES, "")))
+    users, friends, more = _cells(bare, 2, separator)
+    data.fail(more.is_not_null(), "names over two people, where a link has two", "Write it with a comma as delimiter.")
+    return Links.of_ends(users, friends, "networkx's list of links", direction)
+
+
+def _adjacency_list(data: Lines) -> Links:
+    cells = split_cells(data.frame["line"], SPACE)
+    data.fail(cells.is_null(), "has a quote out of place")
+    frame = pl.DataFrame({"user": cells.list.first(), "friends": cells.list.slice(1)})
+    return Links(frame, "networkx's adjacency list", may_be_half=True)
+
+
+def _multiline_list(data: Lines) -> Links:
+    """A line with a user and a number, and then a line for each friend."""
+    text = data.frame["line"]
+    is_friend = text.str.contains(ATTRIBUTES)
+    users = text.str.replace(r"\s+[0-9]+\s*$", "").set(is_friend, None).forward_fill()
+    friends = text.str.replace(ATTRIBUTES, "").set(~is_friend, None)
+    return Links.of_ends(users, friends, "networkx's multiline adjacency list")
+
+
+def read_matrix(data: Lines, separator: str) -> Links | None:
+    """An adjacency matrix: with the names in its first row and column, or a bare square of 0 and 1."""
+    text = data.frame["line"]
+    top = split_cells(text.head(2), separator)
+    if len(text) < 2 or top.has_nulls() or (width := len(top[1])) < 3:
+        return None
+    head = top[0].str.strip_chars(BLANKS)
+    has_blank_corner = head[0] == "" or len(head) == width - 1
+    if not (has_blank_corner or len(text) == width):
+        return None
+    cells = split_cells(text, separator)
+    if cells.has_nulls() or (cells.slice(1).list.len() != width).any():
+        return None
+    columns, rows = head.tail(width - 1), cells.slice(1).list.first().str.strip_chars(BLANKS)
+    values = _numbers(cells.slice(1).list.slice(1))
+    if values is None or columns.is_duplicated().any() or (columns == "").any():
+        bare = _numbers(cells) if len(text) == width == len(head) else None
+        names = pl.int_range(width, eager=True)
+        return _links_of(names, names, bare) if bare is not None and bare.is_in([0.0, 1.0]).all() else None
+    is_square = len(rows) == len(columns) and rows.sort().equals(columns.sort())
+    return (
+        _links_of(rows, columns, values) if is_square or (has_blank_corner and values.is_in([0.0, 1.0]).all()) else None
+    )
+
+
+def _numbers(rows: pl.Series) -> pl.Series | None:
+    """Row after row. An empty cell is 0. None if a cell is no number."""
+    cells = rows.explode().str.strip_chars(BLANKS).replace("", "0").str.replace(",", ".", literal=True)
+    numbers = cells.cast(pl.Float64, strict=False)
+    return None if numbers.has_nulls() else numbers
+
+
+def _links_of(rows: pl.Series, columns: pl.Series, values: pl.Series) -> Links:
+    places = (values != 0).arg_true()
+    links = Links.of_ends(
+        rows.gather(places // len(columns)), columns.gather(places % len(columns)), "an adjacency matrix"
+    )
+    return links.with_people(rows)

@@ -1,0 +1,129 @@
+"""Graphs that are values already: frames, dicts, networkx's graphs, and what JSON holds."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from logkin.errors import LogkinError, UsageError
+from logkin.friends.direction import stated_in
+from logkin.friends.header import Ends, chosen_ends, find_ends
+from logkin.friends.links import NO_LINKS, Direction, Links
+from logkin.friends.rows import Lines
+
+JSON_START = r'\s*(?:\{\s*["}]|\[\s*[\[{\]]|\[\s*(?:"[^"]*"|-?[0-9]+)\s*,[^\n]*\]\s*(?:\n|$))'
+
+
+def is_object(value: object) -> bool:
+    return isinstance(value, pl.DataFrame | pl.LazyFrame | Mapping) or hasattr(value, "is_directed")
+
+
+def object_links(value: Any, columns: Sequence[str]) -> Links:
+    if isinstance(value, pl.DataFrame | pl.LazyFrame):
+        return frame_links(value.lazy().collect(), columns, "the frame", "a frame")
+    if isinstance(value, Mapping):
+        return _lists(value, "a dict")
+    direction = Direction(not value.is_directed(), f"it is a {type(value).__name__}")
+    return replace(_lists(value.adj, "a networkx graph"), direction=direction)
+
+
+def frame_links(frame: pl.DataFrame, columns: Sequence[str], source: str, layout: str) -> Links:
+    """A frame has a link, or a list of friends, in each row."""
+    ends = chosen_ends(frame.columns, columns) if columns else find_ends(frame.columns, source)
+    if not ends and frame.width != 2:
+        raise UsageError(f"{source} has {frame.width} columns. Name the user's and the friend's with --columns.")
+    ends = ends or Ends(0, (1,))
+    if max(ends.user, *ends.friends) >= frame.width:
+        raise UsageError(f"{source} has only {frame.width} columns. Check --columns.")
+    user, *friends = (_as_names(frame.to_series(index), source) for index in (ends.user, *ends.friends))
+    if user.dtype != pl.String or (user.is_null() | (user.str.strip_chars() == "")).any():
+        raise LogkinError(f"{source}'s column {user.name} has an empty value, or a list. Drop or mend those rows.")
+    direction = stated_in([], [user.name, *(one.name for one in friends)])
+    is_edge_list = [one.dtype for one in friends] == [pl.String]
+    return Links(pl.select(user=user, friends=pl.concat_list(friends)), layout, direction, is_edge_list)
+
+
+def _as_names(column: pl.Series, source: str) -> pl.Series:
+    is_list = isinstance(column.dtype, pl.List | pl.Array)
+    if (column.explode() if is_list else column).dtype.is_nested():
+        raise LogkinError(f"{source}'s column {column.name} holds records, where names should be.")
+    if is_list:
+        return column.cast(pl.List(pl.String)).fill_null([])
+    if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():  # ids that a missing value made floats
+        column = column.fill_nan(None).cast(pl.Int128)
+    return column.cast(pl.String)
+
+
+def _lists(lists: Mapping[Any, Any], layout: str) -> Links:
+    """A value may also be one name, or a dict by the friends' names."""
+
+    def names(friends: Any) -> list[str]:
+        several = friends if isinstance(friends, Iterable) and not isinstance(friends, str) else [friends]
+        if any(isinstance(one, Mapping | list) for one in several):
+            raise LogkinError(f"{layout} holds records or lists, where the names of friends should be.")
+        return [str(one) for one in several if one is not None]
+
+    return Links(
+        pl.DataFrame([[*map(str, lists)], [*map(names, lists.values())]], NO_LINKS.schema, orient="col"), layout
+    )
+
+
+def json_links(lines: Lines, columns: Sequence[str]) -> Links | None:
+    """None unless the text starts as JSON does."""
+    text = lines.frame["line"]
+    if not re.match(JSON_START, text.head(50).str.head(1000).str.join("\n").item()):
+        return None
+    records = text.filter(text.str.strip_chars() != "")
+    has_one_a_line = len(records) > 1 and records.str.contains(r"^(?:\{.*\}|\[.*\])\s*$").all()
+    try:
+        whole = f"[{records.str.join(',').item()}]" if has_one_a_line else text.str.join("\n").item()
+        return _of_json(json.loads(whole), columns, lines.source)
+    except json.JSONDecodeError as error:
+        raise LogkinError(f"{lines.source} starts as JSON, but is none: {error}. Mend it.") from None
+    except (TypeError, KeyError, IndexError, RecursionError, pl.exceptions.PolarsError):
+        raise LogkinError(f"{lines.source} is JSON, but no graph. Give lists by name, or a list of links.") from None
+
+
+def _of_json(value: Any, columns: Sequence[str], source: str) -> Links:
+    if isinstance(value, list):
+        return _records(value, columns, source)
+    parts = value["elements"] if isinstance(value.get("elements"), dict) else value  # as Cytoscape has them
+    edges = next((parts[name] for name in ("links", "edges") if _has_records(parts.get(name))), None)
+    nodes = [_unwrapped(node) for node in parts["nodes"]] if _has_records(parts.get("nodes")) else []
+    if nodes and "adjacency" in parts:
+        lists = {node["id"]: [one["id"] for one in some] for node, some in zip(nodes, parts["adjacency"], strict=False)}
+        links = _lists(lists, "JSON")
+    elif edges or (nodes and ("links" in parts or "edges" in parts)):
+        links = _records(edges or [], columns, source)
+        links = links.with_people(
+            pl.Series([str(node["id"]) for node in nodes if isinstance(node, dict) and "id" in node], dtype=pl.String)
+        )
+    else:
+        return _lists(value, "JSON")
+    if isinstance(is_directed := value.get("directed"), bool):
+        return replace(
+            links, direction=Direction(not is_directed, f"the file says directed: {json.dumps(is_directed)}")
+        )
+    return links
+
+
+def _has_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
+
+
+def _unwrapped(record: Any) -> Any:
+    return record["data"] if isinstance(record, dict) and isinstance(record.get("data"), dict) else record
+
+
+def _records(records: Sequence[Any], columns: Sequence[str], source: str) -> Links:
+    if not records:
+        return Links(NO_LINKS, "JSON")
+    if isinstance(records[0], list):  # networkx puts a link's attributes third
+        if any(len(one) > 2 and isinstance(one[2], str) for one in records):
+            raise TypeError
+        records = [{"user": one[0], "friend": one[1]} for one in records]
+    frame = pl.DataFrame([*map(_unwrapped, records)], strict=False, infer_schema_length=None)
+    return frame_links(frame, columns, source, "JSON")
