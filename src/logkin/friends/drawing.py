@@ -24,7 +24,7 @@ def drawing(people: Sequence[str], friends: Sequence[str]) -> str:
     people, friends = [*map(_shown, people)], [*map(_shown, friends[:MOST_NAMES])]
     columns = math.ceil(len(friends) / MOST_ROWS) or 1
     rows, column_width = math.ceil(len(friends) / columns), _width(friends) + 2 * MARGIN
-    hub, box_width = MARGIN + _width(people) + 14, max(columns * column_width, _width([title]) + MARGIN)
+    hub, box_width = MARGIN + _width(people) + 14, max(columns * column_width, _width([title]) + 2 * MARGIN)
     box, height = hub + FAN, max(ROW * (rows + 2), 2 * ROW * len(people)) + 2 * MARGIN
     places = [(box + 16 + column_width * (n // rows), MARGIN + ROW * (n % rows + 2)) for n in range(len(friends))]
 

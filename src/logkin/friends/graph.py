@@ -1,7 +1,7 @@
 """A graph as arrays of dense integers, numbered in the order in which names are sorted."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -146,7 +146,7 @@ def from_ids(names: pl.Series, users: Ids, friends: Ids, *, is_mutual: bool = Fa
     )
 
 
-def from_links(frames: Sequence[pl.DataFrame], are_mutual: Sequence[bool]) -> tuple[Graph, int]:
+def from_links(frames: Iterable[pl.DataFrame], are_mutual: Sequence[bool]) -> tuple[Graph, int]:
     """The graph of frames with `user` and a list of `friends`, and how many self-links were dropped."""
     codes = pl.Categorical(pl.Categories.random())
 

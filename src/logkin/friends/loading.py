@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from logkin.engines.partitions import drained
 from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.contents import Contents, told_apart
 from logkin.files.encoding import FORMATS
@@ -46,10 +47,12 @@ def load(inputs: Sequence[Any], loading: Loading, output: Output, formats: Seque
 
     is_chosen = loading.directed or loading.undirected
     directions = [Direction(loading.undirected, "")] * len(links) if is_chosen else directions_of(links)
-    graph, loops = from_links([one.frame for one in links], [bool(one and one.is_mutual) for one in directions])
+    layouts, frames = "; ".join(dict.fromkeys(one.layout for one in links)), [one.frame for one in links]
+    del links  # so that each frame is freed once its names are coded
+    graph, loops = from_links(drained(frames), [bool(one and one.is_mutual) for one in directions])
     people = f"{len(graph.names):,} {'person' if len(graph.names) == 1 else 'people'}"
     read = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
-    said = [f"Read {people} and {read} ({'; '.join(dict.fromkeys(one.layout for one in links))})."]
+    said = [f"Read {people} and {read} ({layouts})."]
     said += [f"Dropped {plural(loops, 'self-link')}."] if loops else []
     notice(" ".join([*said, *([] if is_chosen else _why(graph, directions))]))
     return graph
