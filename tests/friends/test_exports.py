@@ -44,6 +44,18 @@ WRITERS = {
     "edgelist with commas": lambda graph, path: networkx.write_edgelist(graph, path, delimiter=","),
     "weighted edgelist": networkx.write_weighted_edgelist,
     "adjlist": networkx.write_adjlist,
+    "adjlist with commas": lambda graph, path: networkx.write_adjlist(graph, path, delimiter=","),
+    "edgelist with bars": lambda graph, path: networkx.write_edgelist(graph, path, delimiter="|"),
+    "multiline with commas": lambda graph, path: networkx.write_multiline_adjlist(graph, path, delimiter=","),
+    "columns": as_json(lambda graph: pl.DataFrame(records(graph)).to_dict(as_series=False)),
+    "columns by row": as_json(
+        lambda graph: {
+            name: dict(enumerate(values))
+            for name, values in pl.DataFrame(records(graph)).to_dict(as_series=False).items()
+        }
+    ),
+    "rows by number": as_json(lambda graph: dict(enumerate(records(graph)))),
+    "wrapped lists": as_json(lambda graph: {"friends": networkx.to_dict_of_lists(graph)}),
     "multiline adjlist": networkx.write_multiline_adjlist,
     "node-link": as_json(networkx.node_link_data),
     "adjacency": as_json(networkx.adjacency_data),
@@ -84,6 +96,21 @@ def test_the_api_takes_a_dict_and_networkxs_graphs(tmp_path):
         (["% asym unweighted", "2 1 "], {("2", "1")}),
         (["% bip unweighted", "1 1", "2 1"], {("1", "item 1"), ("2", "item 1")}),
         (["# Undirected graph: g.txt", "# FromNodeId\tToNodeId", "2\t1"], both_ways([(1, 2)])),
+        (["Source,Target,Type", "Ana,Bob,Undirected"], both_ways([("Ana", "Bob")])),
+        (["# This graph is not undirected", "2 1"], {("2", "1")}),
+        (["1,2,3,4", "2,1,,", "3,4,,", "4,1,3,"], {tuple(link) for link in "12 13 14 21 34 41 43".split()}),
+        ([",source,target", "0,0,1", "1,1,0"], {("0", "1"), ("1", "0")}),
+        (["[[0,1,1],[0,0,0],[0,1,0]]"], {("0", "1"), ("0", "2"), ("2", "1")}),
+        (['{"user": "Ana", "friends": "Bob,Cy"}'], {("Ana", "Bob"), ("Ana", "Cy")}),
+        (['{"Ana": ["Bob"], "Ana": ["Cy"]}'], {("Ana", "Bob"), ("Ana", "Cy")}),
+        (["Ana -> ['Bob', 'Cy']"], {("Ana", "Bob"), ("Ana", "Cy")}),
+        (["Ana -> Bob [weight=2];"], {("Ana", "Bob")}),
+        (["Ana:\xa0(Bob,\xa0Cy)"], {("Ana", "Bob"), ("Ana", "Cy")}),
+        (["A -> (B C)", "B -> A"], {("A", "B"), ("A", "C"), ("B", "A")}),
+        (["A: {'B', 'C'}"], {("A", "B"), ("A", "C")}),
+        (["(0, 1)", "(2, 1)"], {("0", "1"), ("2", "1")}),
+        (["source,target,label", "Ana,Cy,Ana->Cy", "#removed on Monday, see ticket"], {("Ana", "Cy")}),
+        (["<a@x.test>,<c@x.test>"], {("<a@x.test>", "<c@x.test>")}),
         (["Ana -- Bob"], both_ways([("Ana", "Bob")])),
         (["0 1 1", "0 0 1", "0 0 0"], {("0", "1"), ("0", "2"), ("1", "2")}),
         (["1 2 0.5", "3 2 2"], {("1", "2"), ("3", "2")}),
@@ -121,10 +148,11 @@ def test_any_other_list_stays_one_way(write, lines):
     ("write_graph", "words"),
     [
         (networkx.write_graphml, "is XML"),
+        (lambda _, path: path.write_text("[[1,2],[0,2,3],[0,1]]"), "no graph"),
         (networkx.write_gml, "is GML"),
         (networkx.write_pajek, "is Pajek"),
         (lambda _, path: path.write_text('{"Ana": ["Bob"'), "starts as JSON"),
-        (lambda _, path: path.write_text('{"a": [{"b": 1}]}'), "holds records"),
+        (lambda _, path: path.write_text('{"a": [{"b": 1}], "c": []}'), "holds records"),
         (
             lambda _, path: path.write_text("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n2 1\n"),
             "announces 2",

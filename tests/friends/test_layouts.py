@@ -165,6 +165,8 @@ def test_other_columns_can_be_named(write):
         (["Ana: Mary Jane", "Bob: Mary Ann"], 1),
         (["Ana -> Bob", "Bob -> Cy -> Di"], 2),
         (["Ana -> Bob", "Bob -- Cy"], 2),
+        (["Ana -> Bob 2", "Cy -> Bob 2", "Bob -> Ana 2"], 1),
+        (["Ana: Mary Jane", "Bob: Mary Ann", "Mary: Ana"], 1),
         (["Ana - Bob Cy Di", "Bob - Ana"], 1),
         (["a,b", b"c,caf\xe9\n"], 2),
     ],

@@ -13,10 +13,12 @@ ONE_WAY_WORDS = r"(?i)follow|item|product|movie|cit(?:es|ing|ed)"
 
 def stated_in(comments: Sequence[str], header: Sequence[str] = ()) -> Direction | None:
     """As SNAP's files state it. The first word decides, since a description may go on to use the other."""
-    if word := re.search(r"(?i)\b(un)?directed\b", "\n".join(comments)):
-        return Direction(bool(word[1]), f"the file says {word[0].lower()}")
     if name := next((name for name in header if re.search(ONE_WAY_WORDS, name)), None):
         return Direction(False, f"a column is called {name}")
+    if comments and (kind := re.match(r"%\s*(a?sym)\b", comments[0])):  # KONECT's
+        return Direction(kind[1] == "sym", f"the file says {kind[1]}")
+    if word := re.search(r"(?i)\b(not |non-?)?(un)?directed\b", "\n".join(comments)):
+        return Direction(bool(word[1]) != bool(word[2]), f"the file says {word[0].lower()}")
     return None
 
 

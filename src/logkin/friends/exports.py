@@ -1,39 +1,45 @@
 """The text that graph tools write: Matrix Market, KONECT, networkx's lists and adjacency matrices."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from logkin.errors import LogkinError
 from logkin.friends.direction import stated_in
+from logkin.friends.header import find_ends
 from logkin.friends.links import Direction, Links
 from logkin.friends.rows import BLANKS, SPACE, Lines, split_cells
 
-ATTRIBUTES = r"[ \t,;]\{(?:['\"].*)?\}\s*$"  # of a link, as networkx writes them
+NETWORKX_HEADER = r"# GMT \w{3} \w{3} +[0-9]+ [0-9:]{8} "
+ATTRIBUTES = r"[ \t,;|]\{(?:['\"][^'\"]*['\"]:.*)?\}\s*$"  # of a link, as networkx writes them
+MOST_UNLINKED = 10_000_000
 UNREAD = {
-    "XML": r"<[?!a-z]",
-    "GML": r"graph\s*\[",
+    "XML": r"<(?:\?xml|!doctype|graphml|gexf|html)",
+    "GML": r"graph\s*\[\s*(?:$|node|directed)",
     "Pajek": r"\*(?:vertices|network)",
     "DOT": r"(?:strict )?(?:di)?graph\b[^,:]*\{",
 }
 
 
-def read_export(data: Lines, comments: Lines) -> Links | None:
+def read_matrix_market(data: Lines, remarks: Sequence[str]) -> Links | None:
+    banner = re.match(r"%%?matrixmarket\s+matrix\s+(\w+)\s+\w+\s+([\w-]+)", remarks[0].lower()) if remarks else None
+    return _matrix_market(data, *banner.groups()) if banner else None
+
+
+def read_export(data: Lines, remarks: Sequence[str], separator: str) -> Links | None:
     """None unless the lines show that one of these tools wrote them."""
     first, text = data.frame["line"][0], data.frame["line"]
-    remarks = comments.frame["line"].head(20).to_list()
     if name := next((name for name, start in UNREAD.items() if re.match(rf"(?i)\s*{start}", first)), None):
         raise LogkinError(f"{data.source} is {name}, which is not read. Save it as a list of links in CSV.")
-    if remarks and (banner := re.match(r"%%?matrixmarket\s+matrix\s+(\w+)\s+\w+\s+([\w-]+)", remarks[0].lower())):
-        return _matrix_market(data, *banner.groups())
     if remarks and (kind := re.match(r"%\s*(sym|asym|bip)\b", remarks[0])):
         users, friends = _cells(data, 2)[:2]
         friends = _apart_from(users, friends) if kind[1] == "bip" else friends
         return Links.of_ends(users, friends, "KONECT", Direction(kind[1] == "sym", f"the file says {kind[1]}"))
     has_attributes = text.head(1000).str.contains(ATTRIBUTES)
-    if any(line.startswith("# GMT ") for line in remarks):
-        return _multiline_list(data) if has_attributes.any() else _adjacency_list(data)
+    if any(re.match(NETWORKX_HEADER, line) for line in remarks):
+        return _multiline_list(data) if has_attributes.any() else _adjacency_list(data, separator)
     if has_attributes.all():
         return _with_attributes(data, stated_in(remarks))
     return None
@@ -61,7 +67,10 @@ def _matrix_market(data: Lines, storage: str, symmetry: str) -> Links:
     is_link = values.cast(pl.Float64, strict=False).ne_missing(0)
     friends = friends if sizes[0] == sizes[1] else _apart_from(users, friends)
     direction = Direction(symmetry != "general", f"the file says {symmetry}")
-    return Links.of_ends(users.filter(is_link), friends.filter(is_link), "Matrix Market", direction)
+    links = Links.of_ends(users.filter(is_link), friends.filter(is_link), "Matrix Market", direction)
+    if int(sizes[0]) > 2 * len(users) + MOST_UNLINKED:
+        raise LogkinError(f"{data.source} announces over {MOST_UNLINKED:,} people without a link. Check its sizes.")
+    return links.with_people(pl.int_range(1, int(sizes[0]) + 1, eager=True))
 
 
 def _with_attributes(data: Lines, direction: Direction | None) -> Links:
@@ -73,8 +82,8 @@ def _with_attributes(data: Lines, direction: Direction | None) -> Links:
     return Links.of_ends(users, friends, "networkx's list of links", direction)
 
 
-def _adjacency_list(data: Lines) -> Links:
-    cells = split_cells(data.frame["line"], SPACE)
+def _adjacency_list(data: Lines, separator: str) -> Links:
+    cells = split_cells(data.frame["line"], separator)
     data.fail(cells.is_null(), "has a quote out of place")
     frame = pl.DataFrame({"user": cells.list.first(), "friends": cells.list.slice(1)})
     return Links(frame, "networkx's adjacency list", may_be_half=True)
@@ -84,7 +93,7 @@ def _multiline_list(data: Lines) -> Links:
     """A line with a user and a number, and then a line for each friend."""
     text = data.frame["line"]
     is_friend = text.str.contains(ATTRIBUTES)
-    users = text.str.replace(r"\s+[0-9]+\s*$", "").set(is_friend, None).forward_fill()
+    users = text.str.replace(r"[\s,;|]+[0-9]+\s*$", "").set(is_friend, None).forward_fill()
     friends = text.str.replace(ATTRIBUTES, "").set(~is_friend, None)
     return Links.of_ends(users, friends, "networkx's multiline adjacency list")
 
@@ -92,25 +101,29 @@ def _multiline_list(data: Lines) -> Links:
 def read_matrix(data: Lines, separator: str) -> Links | None:
     """An adjacency matrix: with the names in its first row and column, or a bare square of 0 and 1."""
     text = data.frame["line"]
+    text = text.str.strip_suffix(separator) if text.str.ends_with(separator).all() else text
     top = split_cells(text.head(2), separator)
     if len(text) < 2 or top.has_nulls() or (width := len(top[1])) < 3:
         return None
     head = top[0].str.strip_chars(BLANKS)
     has_blank_corner = head[0] == "" or len(head) == width - 1
-    if not (has_blank_corner or len(text) == width):
+    if not (has_blank_corner or len(text) == width) or (len(head) < 10 and find_ends(head.to_list(), data.source)):
         return None
     cells = split_cells(text, separator)
     if cells.has_nulls() or (cells.slice(1).list.len() != width).any():
         return None
     columns, rows = head.tail(width - 1), cells.slice(1).list.first().str.strip_chars(BLANKS)
     values = _numbers(cells.slice(1).list.slice(1))
-    if values is None or columns.is_duplicated().any() or (columns == "").any():
+    starts_with_data = not has_blank_corner and head.head(1).cast(pl.Float64, strict=False).count()
+    if values is None or starts_with_data or columns.is_duplicated().any() or (columns == "").any():
         bare = _numbers(cells) if len(text) == width == len(head) else None
         names = pl.int_range(width, eager=True)
-        return _links_of(names, names, bare) if bare is not None and bare.is_in([0.0, 1.0]).all() else None
+        return matrix_links(names, names, bare) if bare is not None and bare.is_in([0.0, 1.0]).all() else None
     is_square = len(rows) == len(columns) and rows.sort().equals(columns.sort())
     return (
-        _links_of(rows, columns, values) if is_square or (has_blank_corner and values.is_in([0.0, 1.0]).all()) else None
+        matrix_links(rows, columns, values)
+        if is_square or (has_blank_corner and values.is_in([0.0, 1.0]).all())
+        else None
     )
 
 
@@ -121,7 +134,7 @@ def _numbers(rows: pl.Series) -> pl.Series | None:
     return None if numbers.has_nulls() else numbers
 
 
-def _links_of(rows: pl.Series, columns: pl.Series, values: pl.Series) -> Links:
+def matrix_links(rows: pl.Series, columns: pl.Series, values: pl.Series) -> Links:
     places = (values != 0).arg_true()
     links = Links.of_ends(
         rows.gather(places // len(columns)), columns.gather(places % len(columns)), "an adjacency matrix"

@@ -7,11 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from logkin.friends.direction import stated_in
-from logkin.friends.exports import read_export, read_matrix
-from logkin.friends.header import Ends, chosen_ends, find_ends, is_header_word, key
+from logkin.friends.exports import read_export, read_matrix, read_matrix_market
+from logkin.friends.header import USER, Ends, chosen_ends, find_ends, is_header_word, key
 from logkin.friends.links import NO_LINKS, Direction, Links
 from logkin.friends.objects import json_links
 from logkin.friends.rows import BLANKS, QUOTED, SPACE, Lines, join_quoted, split_cells
+from logkin.text import patch
 
 LAYOUTS = {
     "colon": "lists as A:B,C",
@@ -25,6 +26,7 @@ TITLE_LINES = 10
 LONGEST_NAME = 4  # words
 INTEGER = "^[+-]?[0-9]+$"
 ARROW = r"<-+>|[-=]+>|[→⇒↔]|\s--\s"
+BRACKETED = r"^[({\[]((?:[^(){}\[\]]|\([^()]*\))*)[)}\]]$"
 MUTUAL_ARROWS = ["<->", "<-->", "↔", "--"]
 PUNCTUATION = r"[-=<>(){}\[\]&/→←↔–—]+"
 
@@ -32,7 +34,7 @@ PUNCTUATION = r"[-=<>(){}\[\]&/→←↔–—]+"
 def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Links:
     if not layout and (links := json_links(lines, columns)):
         return links
-    lines = join_quoted(lines)
+    lines = join_quoted(_plain(lines))
     text = lines.frame["line"]
     is_comment = text.str.contains(r'^\s*[#%]|^"[#%] [^"]*"[\s,;]*$')
     is_filled = text.str.contains(r"[^\s,;|\ufeff\x1a]")
@@ -41,13 +43,14 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
         return Links(NO_LINKS, "no links")
     sample, remarks = data.frame["line"].head(SAMPLE), comments.frame["line"].head(50).to_list()
     is_free = not (layout or columns)
-    if is_free and (links := read_export(data, comments)):
+    separator = _separator(sample)
+    if links := read_matrix_market(data, remarks) or (read_export(data, remarks, separator) if is_free else None):
         return links
-    if is_free and sample.str.contains(ARROW).sum() * 2 >= len(sample):
+    if is_free and sample.str.contains(f'^(?:"[^"]*"|[^\t,;|])*(?:{ARROW})').sum() * 2 >= len(sample):
         links = _arrow_lists(data)
     elif layout == "colon" or (is_free and _has_colons(sample)):
         links = _colon_lists(data, is_chosen=bool(layout))
-    elif not (is_free and (links := read_matrix(data, _separator(sample)))):
+    elif not (is_free and (links := read_matrix(data, separator))):
         table = _Table(data, comments, layout, columns)
         if (is_row := is_comment & table.are_rows(lines)).any():
             comments = lines.only(is_comment & ~is_row)
@@ -55,7 +58,16 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
         links = table.links()
     assert links
     _check_names(links, data, comments, is_chosen=not is_free)
-    return replace(links, direction=stated_in(remarks) or links.direction)
+    return replace(links, direction=links.direction or stated_in(remarks))
+
+
+def _plain(lines: Lines) -> Lines:
+    """With spaces for no-break spaces, and without the brackets of lines such as `(0, 1)`."""
+    text = lines.frame["line"]
+    text = patch(text, text.str.contains("\xa0", literal=True), lambda some: some.str.replace_all("\xa0", " "))
+    if text.head(1).str.starts_with("(").any() and text.str.contains(r"^(?:\(.*,.*\),?)?\s*$").all():
+        text = text.str.replace(r"^\((.*)\),?\s*$", "${1}").str.replace_all("'([^']*)'", '"${1}"')
+    return Lines(lines.source, lines.frame.with_columns(text))
 
 
 def _check_names(links: Links, data: Lines, comments: Lines, *, is_chosen: bool) -> None:
@@ -76,7 +88,7 @@ def _check_names(links: Links, data: Lines, comments: Lines, *, is_chosen: bool)
 
 def _arrow_lists(data: Lines) -> Links:
     text = data.frame["line"].str.replace(r'^\s*"([^"]*)"[\s,;]*$', "${1}")  # as a spreadsheet saves one column
-    text = text.str.strip_chars_end(BLANKS + ";") + " "
+    text = text.str.strip_chars_end(BLANKS + ";").str.replace(r"\s\[\w+ ?=[^\]]*\]$", "") + " "
     arrows = text.str.extract(ARROW, 0).str.strip_chars()
     data.fail(arrows.is_null(), "has no arrow between its user and the friends", "Mend it.")
     is_mutual = arrows.is_in(MUTUAL_ARROWS)
@@ -85,7 +97,9 @@ def _arrow_lists(data: Lines) -> Links:
         one.str.strip_chars(BLANKS) for one in text.str.replace(ARROW, "\n").str.splitn("\n", 2).struct.unnest()
     )
     data.fail(cell.str.contains(ARROW) | (user == ""), "has a second arrow, or no user", "Give each user a line.")
-    user, cell = user.str.replace('^"(.*)"$', "${1}"), cell.str.replace(r"^[({\[]\s*(.*?)\s*[)}\]]$", "${1}")
+    user, cell = user.str.replace('^"(.*)"$', "${1}"), _without_brackets(cell)
+    if not user.str.contains("^[0-9]").any():
+        data.fail(cell.str.contains(r"[\s,][0-9.]+$"), "ends with a number, which could be a weight", "Leave it out.")
     frame = pl.DataFrame({"user": user, "friends": _split_lists(data, user, cell, is_chosen=False)})
     has_header = find_ends([user[0], cell[0]], data.source) is not None
     return Links(
@@ -120,18 +134,28 @@ def _list_separator(users: pl.Series, cells: pl.Series) -> str | None:
     return SPACE if has_words else None
 
 
+def _without_brackets(cells: pl.Series) -> pl.Series:
+    """As Python and JSON write a list."""
+
+    def bare(some: pl.Series) -> pl.Series:
+        return some.str.replace(BRACKETED, "${1}").str.strip_chars().str.replace_all("'([^']*)'", '"${1}"')
+
+    return patch(cells, cells.str.contains(BRACKETED), bare)
+
+
 def _are_several(users: pl.Series, cells: pl.Series) -> bool:
     """Whether the words in a cell are several names: they head lines too, or cannot be the parts of one name."""
     spaced = cells.filter(cells.str.contains(r"\S +\S")).head(SAMPLE)
     words = spaced.str.extract_all(r"\S+")
     if spaced.str.contains('"', literal=True).all() or (words.list.len() > LONGEST_NAME).any():
         return True
-    words = words.explode()
+    words = words.explode().unique()
     is_whole_name = words.is_in(pl.concat([users, cells]).implode()) | words.str.contains(r"^.$|[0-9@_]")
     return bool(is_whole_name.sum() * 2 >= len(words))
 
 
 def _split_lists(data: Lines, users: pl.Series, cells: pl.Series, *, is_chosen: bool) -> pl.Series:
+    cells = _without_brackets(cells)
     separator = _list_separator(users, cells) or ","
     if separator == SPACE and not is_chosen and not _are_several(users, cells):
         data.fail(
@@ -141,8 +165,6 @@ def _split_lists(data: Lines, users: pl.Series, cells: pl.Series, *, is_chosen: 
         )
     if separator == "," and cells.str.contains("，", literal=True).any():
         cells = cells.str.replace_all("，", ",", literal=True)
-    if (cells.str.starts_with("[") & cells.str.ends_with("]")).all():  # as Python and JSON write a list
-        cells = cells.str.slice(1).str.head(-1).str.replace_all("'([^']*)'", '"${1}"')
     if separator == ",":
         others = cells.str.contains(r"\t|;\s*[^\s;]") & ~cells.str.contains('"', literal=True)
         data.fail(others, "has a tab or semicolon among friends that commas separate", "Use commas, or quote the name.")
@@ -193,8 +215,10 @@ class _Table:
         """Below a header, `#ana,Cy` has the shape of a row, and so is no comment."""
         if not self._header_line or self.separator == SPACE:
             return pl.repeat(False, len(lines.frame), eager=True)
-        shape = rf"^[#%][^\s#%].*{pl.escape_regex(self.separator)}"
-        return lines.frame["line"].str.contains(shape) & (lines.frame["number"] > self._header_line)
+        text, mark = lines.frame["line"], pl.escape_regex(self.separator)
+        has_shape = text.str.contains(rf"^[#%][^\s#%](?:\S*?{mark}|[^{mark}]*{mark}\S)")  # prose has spaces around
+        is_header = text.str.contains(rf"(?i)^[#%]{USER}{mark}")
+        return has_shape & ~is_header & (lines.frame["number"] > self._header_line)
 
     def _drop(self, count: int) -> None:
         self.data = replace(self.data, frame=self.data.frame.slice(count))
@@ -265,7 +289,17 @@ class _Table:
         frame = pl.DataFrame({"user": users, "friends": friends}).filter(~nameless)
         words = f"{LAYOUTS[layout]}, separated by {SEPARATORS.get(self.separator, repr(self.separator))}"
         named = [name for index, name in enumerate(self.header) if index in (ends.user, *ends.friends)]
-        return Links(frame, words, stated_in([], named), may_be_half=layout == "edges")
+        return Links(frame, words, stated_in(self._types(), named), may_be_half=layout == "edges")
+
+    def _types(self) -> list[str]:
+        """Gephi says of each link whether it is directed."""
+        keys = [*map(key, self.header)]
+        if "type" not in keys:
+            return []
+        types = self._column(keys.index("type")).str.strip_chars(BLANKS).str.to_lowercase()
+        if (types == "directed").any():
+            self.data.fail(types == "undirected", "is undirected among directed links", "Give each kind a file.")
+        return [kind for kind in ("directed", "undirected") if (types == kind).all()]
 
     def _check_lone_names(self, users: pl.Series, cells: pl.Series) -> None:
         """A line with one cell is someone without friends, unless it has only lost its separator."""

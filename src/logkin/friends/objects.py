@@ -10,10 +10,12 @@ import polars as pl
 
 from logkin.errors import LogkinError, UsageError
 from logkin.friends.direction import stated_in
+from logkin.friends.exports import matrix_links
 from logkin.friends.header import Ends, chosen_ends, find_ends
 from logkin.friends.links import NO_LINKS, Direction, Links
 from logkin.friends.rows import Lines
 
+MOST_COLUMNS = 20
 JSON_START = r'\s*(?:\{\s*["}]|\[\s*[\[{\]]|\[\s*(?:"[^"]*"|-?[0-9]+)\s*,[^\n]*\]\s*(?:\n|$))'
 
 
@@ -42,6 +44,8 @@ def frame_links(frame: pl.DataFrame, columns: Sequence[str], source: str, layout
     if user.dtype != pl.String or (user.is_null() | (user.str.strip_chars() == "")).any():
         raise LogkinError(f"{source}'s column {user.name} has an empty value, or a list. Drop or mend those rows.")
     direction = stated_in([], [user.name, *(one.name for one in friends)])
+    if ends.is_plural and friends[0].dtype == pl.String and friends[0].str.contains(",", literal=True).any():
+        friends[0] = friends[0].fill_null("").str.split(",")
     is_edge_list = [one.dtype for one in friends] == [pl.String]
     return Links(pl.select(user=user, friends=pl.concat_list(friends)), layout, direction, is_edge_list)
 
@@ -80,7 +84,7 @@ def json_links(lines: Lines, columns: Sequence[str]) -> Links | None:
     has_one_a_line = len(records) > 1 and records.str.contains(r"^(?:\{.*\}|\[.*\])\s*$").all()
     try:
         whole = f"[{records.str.join(',').item()}]" if has_one_a_line else text.str.join("\n").item()
-        return _of_json(json.loads(whole), columns, lines.source)
+        return _of_json(json.loads(whole, object_pairs_hook=_merged), columns, lines.source)
     except json.JSONDecodeError as error:
         raise LogkinError(f"{lines.source} starts as JSON, but is none: {error}. Mend it.") from None
     except (TypeError, KeyError, IndexError, RecursionError, pl.exceptions.PolarsError):
@@ -102,12 +106,47 @@ def _of_json(value: Any, columns: Sequence[str], source: str) -> Links:
             pl.Series([str(node["id"]) for node in nodes if isinstance(node, dict) and "id" in node], dtype=pl.String)
         )
     else:
-        return _lists(value, "JSON")
+        return _of_mapping(value, columns, source)
     if isinstance(is_directed := value.get("directed"), bool):
         return replace(
             links, direction=Direction(not is_directed, f"the file says directed: {json.dumps(is_directed)}")
         )
     return links
+
+
+def _of_mapping(value: dict[str, Any], columns: Sequence[str], source: str) -> Links:
+    """Lists by name, unless the keys are a table's, as pandas writes them, or one key wraps the graph."""
+    inner = list(value.values())
+
+    def is_header(keys: Any) -> bool:
+        return isinstance(keys, dict) and len(keys) <= MOST_COLUMNS and find_ends(list(keys), source) is not None
+
+    if {"columns", "data"} <= value.keys():
+        return _records([dict(zip(value["columns"], row, strict=False)) for row in value["data"]], columns, source)
+    if is_header(value) or columns:
+        if not all(isinstance(one, dict | list) for one in inner):
+            return _records([value], columns, source)
+        table = {name: list(one.values()) if isinstance(one, dict) else one for name, one in value.items()}
+        return frame_links(pl.DataFrame(table, strict=False), columns, source, "JSON")
+    if inner and is_header(inner[0]):
+        return _records(inner, columns, source)
+    holds_lists = inner and isinstance(inner[0], dict) and any(isinstance(one, list) for one in inner[0].values())
+    if len(inner) == 1 and (holds_lists or _has_records(inner[0])):
+        return _of_json(inner[0], columns, source)
+    if holds_lists:
+        raise TypeError
+    return _lists(value, "JSON")
+
+
+def _merged(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A person who stands twice keeps both lists."""
+    merged = dict(members)
+    if len(merged) < len(members):
+        merged = {}
+        for name, value in members:
+            are_lists = isinstance(value, list) and isinstance(merged.get(name), list)
+            merged[name] = merged[name] + value if are_lists else value
+    return merged
 
 
 def _has_records(value: object) -> bool:
@@ -121,8 +160,13 @@ def _unwrapped(record: Any) -> Any:
 def _records(records: Sequence[Any], columns: Sequence[str], source: str) -> Links:
     if not records:
         return Links(NO_LINKS, "JSON")
-    if isinstance(records[0], list):  # networkx puts a link's attributes third
-        if any(len(one) > 2 and isinstance(one[2], str) for one in records):
+    if isinstance(records[0], list):
+        if len(records) > 2 and all(
+            len(one) == len(records) and one.count(0) + one.count(1) == len(one) for one in records
+        ):
+            names = pl.int_range(len(records), eager=True)
+            return matrix_links(names, names, pl.Series(records, dtype=pl.List(pl.Float64), strict=False).explode())
+        if any(len(one) > 2 and not isinstance(one[2], dict | float) for one in records):  # attributes, or a weight
             raise TypeError
         records = [{"user": one[0], "friend": one[1]} for one in records]
     frame = pl.DataFrame([*map(_unwrapped, records)], strict=False, infer_schema_length=None)
