@@ -138,5 +138,9 @@ class Zone:
         """When the day of an instant began, or a later day."""
         return self.moment(datetime.combine(self.shown(moment).date() + timedelta(days_later), datetime.min.time()))
 
+    def whole_days(self, since: datetime | None, until: datetime | None) -> tuple[datetime | None, datetime | None]:
+        """A period, widened to the midnights around it."""
+        return since and self.midnight(since), until and self.midnight(until - timedelta(microseconds=1), days_later=1)
+
 
 UTC_ZONE = Zone()

@@ -13,9 +13,9 @@ import polars as pl
 from logkin.hits.arrays import Flags
 from logkin.incidents.changes import sudden_silences
 from logkin.incidents.course import running_sums
-from logkin.incidents.timeline import DAY, LONGEST, PAUSE, Floats
+from logkin.incidents.timeline import DAY, LONGEST, PAUSE, Floats, clocks
 from logkin.kernels.declare import Numbers
-from logkin.zones import INSTANT, MINUTE, Zone
+from logkin.zones import MINUTE, Zone
 
 SHORTEST_GAP = 10
 FAR = 180 * DAY
@@ -55,12 +55,6 @@ def coverage_of(minutes: pl.DataFrame, zone: Zone, *, has_gaps: bool) -> Coverag
     everything = int(every[0]), int(every[-1]) + 1
     gaps = _gaps(times, requests) if has_gaps else []
     return Coverage(everything, (first, end), full, gaps, int(counts.sum() - requests.sum()))
-
-
-def clocks(minutes: Numbers, zone: Zone) -> Numbers:
-    """What the zone's clocks show."""
-    instants = pl.lit(pl.Series(minutes * MINUTE, dtype=pl.Int64).cast(INSTANT))
-    return pl.select(zone.clock(instants).to_physical() // MINUTE).to_series().to_numpy()
 
 
 def _with_traffic(times: Numbers, requests: Numbers) -> slice:

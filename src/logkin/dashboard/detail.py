@@ -14,10 +14,11 @@ import numpy as np
 import polars as pl
 
 from logkin.columns.filters import Condition
-from logkin.dashboard.coverage import Coverage, clocks
+from logkin.dashboard.coverage import Coverage
 from logkin.dashboard.figures import HOURLY, KINDS, Figures, Plan, is_mostly_api
 from logkin.dashboard.panels import PAGE_VIEWS, Panel
 from logkin.hits import Hits
+from logkin.incidents.timeline import clocks
 from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import ROW, Partitions, Query, each_partition, measure_all
 from logkin.metrics.ranking import Top
@@ -30,7 +31,7 @@ HOST = "_host"  # a hit's place among the busiest hosts, or the one after them
 ALL_HOSTS = -1
 LAST_DAYS = (1, 7, 30, 90)
 OF_DAY, OF_PRESET, OF_HOST = 10, 10, 25  # top rows
-OPENED_ROWS, OPENED_TO = 150, 5  # so many rows open, each to so many
+OPENED_ROWS = 150  # the first of a panel, which open
 MOST_BARS = 150_000  # of histograms of durations. With more, the file would be slow to open
 
 
@@ -222,7 +223,7 @@ def _measures(
         query = Query((ROW,), others, panel.where, rows=rows, skips_other="peak_per_minute" in others)
         yield from ((scope, scope.narrowed(query)) for scope in scopes)
     if panel.opens_to:
-        top = Top({"requests": True, **dict.fromkeys(panel.opens_to, False)}, OPENED_TO, ROW)
+        top = replace(panel.opened_top, per=ROW)
         yield (
             "opened",
             Query((ROW, *panel.opens_to), ("requests",), panel.where, top, rows.head(OPENED_ROWS), skips_other=True),

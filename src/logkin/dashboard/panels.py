@@ -13,6 +13,8 @@ from logkin.metrics.measure import Query
 from logkin.metrics.ranking import Top
 from logkin.parsing.lacking import Lacks
 
+OPENED_TO = 5
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -42,6 +44,11 @@ class Panel:
     @property
     def columns(self) -> list[str]:
         return Query((*self.by, *self.opens_to), where=self.where).columns
+
+    @property
+    def opened_top(self) -> Top:
+        """Which of a row's clients or paths it opens to."""
+        return Top({"requests": True, **dict.fromkeys(self.opens_to, False)}, OPENED_TO)
 
     def top(self, limit: int, *, only_ranks: bool = False) -> Query:
         """The query for its first rows."""

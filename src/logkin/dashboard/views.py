@@ -89,7 +89,7 @@ class View:
         return [replace(self, until=midnight), replace(self, since=midnight)]
 
     def has_whole_days(self, zone: Zone) -> bool:
-        return all(end is None or zone.midnight(end) == end for end in (self.since, self.until))
+        return zone.whole_days(self.since, self.until) == (self.since, self.until)
 
 
 def _value(name: str, text: str, zone: Zone) -> Any:

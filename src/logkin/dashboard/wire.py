@@ -9,12 +9,13 @@ import polars as pl
 
 from logkin.columns.privacy import URLS
 from logkin.columns.request import readable
-from logkin.dashboard.coverage import Coverage, clocks
+from logkin.dashboard.coverage import Coverage
 from logkin.dashboard.incidents import period_of, what_of, why_of
 from logkin.dashboard.panels import Panel
 from logkin.files.cells import with_text_times
 from logkin.incidents.causes import SECTION
 from logkin.incidents.finding import Incident
+from logkin.incidents.timeline import clocks
 from logkin.metrics import ALL_METRICS, is_supported
 from logkin.parsing.lacking import Lacks
 from logkin.zones import Zone

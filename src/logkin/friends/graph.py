@@ -11,8 +11,7 @@ import numpy.typing as npt
 import polars as pl
 
 from logkin.errors import LogkinError
-from logkin.friends.layouts import INTEGER
-from logkin.friends.rows import BLANKS
+from logkin.friends.rows import BLANKS, INTEGER
 from logkin.hits.arrays import Flags, numbered, sorted_by, zero_codes
 from logkin.kernels import meeting
 from logkin.text import patch
@@ -58,14 +57,11 @@ class Lists:
             return self
         return Lists(np.append(0, np.cumsum(self.lengths * people)), self.items[np.repeat(people, self.lengths)])
 
-    def shared_with(self, other: "Lists", lefts: Ids, rights: Ids) -> tuple[Ids, Ids]:
-        """For each of these lists and the other's beside it: how many items they share, and those, end to end."""
-        counts = np.empty(len(lefts), np.uint32)
+    def shared_with(self, other: "Lists", lefts: Ids, rights: Ids) -> Ids:
+        """The items that each of these lists shares with the other's beside it, end to end."""
         items = np.empty(int(np.minimum(self.lengths[lefts], other.lengths[rights]).sum()), np.uint32)
-        size = meeting.intersect(
-            self.starts, self.items, other.starts, other.items, lefts, rights, len(lefts), counts, items
-        )
-        return counts, items[:size]
+        size = meeting.intersect(self.starts, self.items, other.starts, other.items, lefts, rights, len(lefts), items)
+        return items[:size]
 
 
 def firsts(ordered: Ints) -> Flags:
@@ -93,7 +89,7 @@ class Graph:
     def returned_links(self) -> int:
         """How many of the one-way links have a reverse."""
         everyone = numbered(len(self.names))
-        return len(self.friends.shared_with(self.followers, everyone, everyone)[1])
+        return len(self.friends.shared_with(self.followers, everyone, everyone))
 
     def find(self, name: object) -> int:
         text = unicodedata.normalize("NFC", str(name).strip(BLANKS))
@@ -120,7 +116,7 @@ class Graph:
 
     def common_friends(self, lefts: Ids, rights: Ids) -> Ids:
         """Of each pair, end to end."""
-        shared = self.friends.shared_with(self.friends, lefts, rights)[1]
+        shared = self.friends.shared_with(self.friends, lefts, rights)
         return shared[self.counts[shared]]
 
     def around(self, start: int, end: int) -> tuple["Graph", int, int]:

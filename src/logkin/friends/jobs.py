@@ -14,7 +14,7 @@ from logkin.engines.sorting import Order
 from logkin.errors import UsageError, check_names
 from logkin.files.cells import flat
 from logkin.files.encoding import FORMATS, SEPARATORS
-from logkin.files.limits import first_rows
+from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
 from logkin.friends.audiences import Audiences
@@ -55,7 +55,7 @@ def pairs(
     the strongest first.
     """
     at_least(1, min=min)
-    at_least(0, limit=limit)
+    check_limit(limit)
     check_names("sort", filter(None, [sort]), ["count"])
     job = Job.open(graphs, options, user).limited(max_followers, max_pairs)
     make = partial(

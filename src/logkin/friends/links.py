@@ -5,6 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+LAYOUTS = {
+    "colon": "lists as A:B,C",
+    "lists": "lists with all friends in one cell",
+    "edges": "one link a line",
+    "wide": "lists with one friend a column",
+}
 NO_LINKS = pl.Schema({"user": pl.String(), "friends": pl.List(pl.String)}).to_frame()
 
 

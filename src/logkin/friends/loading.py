@@ -15,8 +15,8 @@ from logkin.files.output import Output
 from logkin.files.sources import Source, find_sources
 from logkin.friends.direction import directions_of
 from logkin.friends.graph import Graph, from_links
-from logkin.friends.layouts import LAYOUTS, read_links
-from logkin.friends.links import Direction, Links
+from logkin.friends.layouts import read_links
+from logkin.friends.links import LAYOUTS, Direction, Links
 from logkin.friends.objects import frame_links, is_object, object_links
 from logkin.friends.rows import read_lines
 from logkin.notices import inert, notice, plural

@@ -12,6 +12,8 @@ from logkin.notices import excerpt, notice
 from logkin.text import patch, split_lines
 
 MAX_LINE = 256 << 20
+SAMPLE = 20_000  # lines, by which a layout is told
+INTEGER = "^[+-]?[0-9]+$"
 SPACE = " "  # as a separator, any run of spaces and tabs
 QUOTED = '"(?:[^"]|"")*"'
 BLANKS = " \t\r\n\xa0\u3000\ufeff\u200b"

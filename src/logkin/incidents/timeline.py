@@ -73,9 +73,14 @@ def timeline_of(tables: Mapping[str, pl.DataFrame], zone: Zone) -> Timeline | No
     slow_ms = _slow_pace(tables["paces"])
     if slow_ms:
         series["p95_ms"] = spread(tables["paces"].filter(pl.col("_pace") >= slow_ms), "requests")
-    instants = (pl.int_range(first, last + 1, dtype=pl.Int64) * MINUTE).cast(INSTANT)
-    clock = pl.select(zone.clock(instants).to_physical() // MINUTE).to_series().to_numpy()
+    clock = clocks(np.arange(first, last + 1), zone)
     return Timeline(first, clock, series, spread(minutes, "_largest") / size, size, slow_ms)
+
+
+def clocks(minutes: Numbers, zone: Zone) -> Numbers:
+    """What the zone's clocks show."""
+    instants = pl.lit(pl.Series(minutes * MINUTE, dtype=pl.Int64).cast(INSTANT))
+    return pl.select(zone.clock(instants).to_physical() // MINUTE).to_series().to_numpy()
 
 
 def _with_traffic(minutes: pl.DataFrame) -> pl.DataFrame:

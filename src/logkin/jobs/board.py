@@ -29,7 +29,6 @@ from logkin.jobs.live import Live
 from logkin.jobs.scene import scene_columns
 from logkin.jobs.summarising import Audience, about_of, plan_for, summarise, wants_of
 from logkin.kernels.declare import Codes
-from logkin.metrics import measured_columns
 from logkin.metrics.measure import PROXIES, Query, measure, measure_all
 from logkin.metrics.ranking import Top
 from logkin.parsing.convert import PARSED
@@ -51,7 +50,7 @@ OF_REQUESTS = (
     "bot_reason",
     "visit",
 )
-FIRST_ROWS, OPENED_ROWS = 10, 5
+FIRST_ROWS = 10
 
 
 class Board:
@@ -126,8 +125,7 @@ class Board:
         return self._rows(panel.by, measure(hits, query))
 
     def opened(self, view: View, panel: Panel) -> list[Json]:
-        order = {"requests": True, **dict.fromkeys(panel.opens_to, False)}
-        query = Query(panel.opens_to, where=panel.where, top=Top(order, OPENED_ROWS))
+        query = Query(panel.opens_to, where=panel.where, top=panel.opened_top)
         return self._rows(panel.opens_to, measure(self._chosen(view, [query]), query))
 
     def requests(self, view: View, limit: int) -> Json:
@@ -192,7 +190,7 @@ class Board:
     def _chosen(self, view: View, queries: Iterable[Query]) -> Hits:
         """With the columns that these queries read."""
         hits, rows = self._rows_of(view)
-        names = (name for query in queries for name in (*query.columns, *measured_columns(query.metrics)))
+        names = (name for query in queries for name in query.reads)
         return hits.select(name for name in names if name in hits).narrowed(rows)
 
     def _rows(self, keys: Sequence[str], table: pl.DataFrame) -> list[Json]:

@@ -214,15 +214,10 @@ class Live:
         """The days outside --since and --until go first."""
         hits = self._taken_apart()
         room = int(len(hits) * kept_share)
-        hits = self._days_asked_for.choose(hits, self.run.rules)
+        hits = Filters(*self.run.zone.whole_days(*self.within(None, None))).choose(hits, self.run.rules)
         if len(hits) > room:
             self.horizon = self._horizon(hits["time"].series().to_physical().to_numpy(), room)
         self._build(self._recent(hits.hand_over()))
-
-    @property
-    def _days_asked_for(self) -> Filters:
-        zone, (since, until) = self.run.zone, self.within(None, None)
-        return Filters(since and zone.midnight(since), until and zone.midnight(until - timedelta(microseconds=1), 1))
 
     def _horizon(self, times: Numbers, room: int) -> datetime:
         """A midnight, unless the last day is itself too large."""

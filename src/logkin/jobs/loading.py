@@ -9,7 +9,6 @@ through `finish` a partition at a time. On Spark they always do.
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import partial
 from itertools import chain
 from typing import TypeAlias, cast
@@ -219,8 +218,7 @@ def _period(run: Run, needs: Needs) -> Period:
         return Period()
     since, until = (typed and rules.zone.moment(typed) for typed in (filters.since, filters.until))
     if needs.judges:
-        since = since and rules.zone.midnight(since)
-        until = until and rules.zone.midnight(until - timedelta(microseconds=1), days_later=1)
+        since, until = rules.zone.whole_days(since, until)
     is_daily = filters.where and set(filters.where.columns) <= DAY_COLUMNS
     return Period(since, until, partial(Filters(where=filters.where).choose, rules=rules) if is_daily else None)
 

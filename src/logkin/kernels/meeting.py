@@ -194,13 +194,12 @@ def intersect(
     lefts: Codes,
     rights: Codes,
     pairs: int,
-    out_counts: Codes,
     out: Codes,
 ) -> int:
     """The items that each pair of lists shares, end to end. Returns how many there are."""
     count = 0
     for pair in range(pairs):
-        left, right, before = starts[lefts[pair]], other_starts[rights[pair]], count
+        left, right = starts[lefts[pair]], other_starts[rights[pair]]
         while left < starts[lefts[pair] + 1] and right < other_starts[rights[pair] + 1]:
             mine, theirs = items[left], other_items[right]
             if mine == theirs:
@@ -208,5 +207,4 @@ def intersect(
                 count += 1
             left += mine <= theirs
             right += theirs <= mine
-        out_counts[pair] = count - before
     return count

@@ -62,6 +62,11 @@ class Query:
         keys = [*(name for name in self.by if name != ROW), *(() if self.rows is None else self.rows.columns)]
         return list(dict.fromkeys([*keys, *(name for condition in self.where for name in condition.columns)]))
 
+    @property
+    def reads(self) -> list[str]:
+        """With its metrics' columns."""
+        return [*self.columns, *measured_columns(self.metrics)]
+
 
 PROXIES = Query(("is_proxy",))  # a job that counts addresses asks this as well
 
@@ -117,7 +122,7 @@ def _each(answer: Callable[[Hits, Query], T], hits: Hits, queries: Mapping[K, Qu
 
     def together(condition: Condition) -> dict[K, T]:
         rest = {name: replace(queries[name], where=queries[name].where[1:]) for name in shared[condition]}
-        read = (name for query in rest.values() for name in (*query.columns, *measured_columns(query.metrics)))
+        read = (name for query in rest.values() for name in query.reads)
         return _each(answer, _meeting(hits, [condition], read), rest)
 
     def by_itself(name: K) -> dict[K, T]:
