@@ -159,6 +159,13 @@ def friends():
     target("times as slow for each byte written", named.seconds / size(OUT / "o.csv") / cost, most=1)
 
 
+def huge():
+    graph = need("graph-huge")
+    jobs = {"suggest --user": ["suggest", graph, "--user", "7"], "common": ["common", graph, "7", "8"]}
+    for label, words in {**jobs, "summary": ["summary", graph], "summary --directed": ["summary", graph, "--directed"]}.items():
+        target("MB", logkin(f"friends {label}, 100 million links", "friends", *words).megabytes, most=3000)
+
+
 def formats():
     def cost(name, *options):
         log = need(f"format-{name}")
@@ -326,7 +333,7 @@ def hdfs():
     subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
 
 
-ALL = [logs, core, live, soak, page, verdicts, visits, incidents, friends, formats, store, outputs, unusual]
+ALL = [logs, core, live, soak, page, verdicts, visits, incidents, friends, huge, formats, store, outputs, unusual]
 ALL += [scale, cluster, hdfs]
 SECTIONS = {one.__name__: one for one in ALL}
 

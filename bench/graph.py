@@ -32,5 +32,16 @@ def write(frame, path, prefix=""):
     lists.write_csv(path, separator="\t", include_header=False)
 
 
+def write_half(path, count, people, seed=1):
+    """About `count` friendships between anyone, each once and with the smaller number first, as SNAP lists them."""
+    rng = np.random.default_rng(seed)
+    number = rng.permutation(people).astype(np.uint32)
+    with open(path, "wb") as file:
+        for _ in range(10):
+            a, b = (number[(people * rng.random(count // 10) ** 1.5).astype(np.int64)] for _ in range(2))
+            ends = pl.DataFrame({"user": np.minimum(a, b), "friend": np.maximum(a, b)})
+            ends.sort("user").write_csv(file, separator="\t", include_header=False)
+
+
 if __name__ == "__main__":
     write(links(int(sys.argv[2])), sys.argv[1])

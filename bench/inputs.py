@@ -91,7 +91,9 @@ def with_incidents(hits):
 
 def make(folder, name, path):
     kind, _, variant = name.partition("-")
-    if kind == "graph":
+    if name == "graph-huge":
+        graph.write_half(path, 100_000_000, 10_000_000)
+    elif kind == "graph":
         links = (
             graph.links(50_000, tail=2.1, most=3000)
             if variant == "hubs"

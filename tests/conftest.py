@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from logkin import threads
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.friends import running
+from logkin.friends import adjacency, coding, inputs, loading, running, spreading
 from logkin.hits import dictionary, grouping, table
 from logkin.jobs import steps
 from logkin.kernels.declare import Kernel
@@ -79,6 +79,13 @@ def tiny(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
     monkeypatch.setattr(memory, "LARGEST_STAGE", 60_000)
     monkeypatch.setattr(running, "BLOCK_WORK", 20)
+    monkeypatch.setattr(adjacency, "ITEMS_AT_ONCE", 16)
+    monkeypatch.setattr(coding, "NAMES_AT_ONCE", 30)
+    monkeypatch.setattr(inputs, "ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(inputs, "TASK_ROWS", 100)
+    monkeypatch.setattr(loading, "LARGEST_ON_DRIVER", 100)
+    monkeypatch.setattr(spreading, "SHARD_LINKS", 150)
+    monkeypatch.setattr(spreading, "MOST_RUNS", 25)
 
 
 @pytest.fixture(scope="session")

@@ -76,6 +76,9 @@ class Engine(Protocol):
         It is worth scheduling about `together` tasks as one.
         """
 
+    def gather(self, numbered: Dataset[tuple[int, T]], count: int) -> Dataset[tuple[int, list[T]]]:
+        """For each number below `count`, in order, the items that came with it. They can be read many times."""
+
 
 def in_turn(step: Callable[[T], R]) -> Callable[[Iterator[T]], Iterator[R]]:
     """A step for `stream`, for items so large that the memory holds only one."""

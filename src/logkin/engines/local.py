@@ -40,6 +40,12 @@ class LocalEngine:
     def expand(self, tasks: Sequence[T], produce: Callable[[T], Iterable[R]], *, together: int = 1) -> Dataset[R]:
         return LocalDataset(self, lambda: (item for task in tasks for item in produce(task)))
 
+    def gather(self, numbered: Dataset[tuple[int, T]], count: int) -> Dataset[tuple[int, list[T]]]:
+        groups = [list[T]() for _ in range(count)]
+        for number, item in numbered:
+            groups[number].append(item)
+        return self.items(list(enumerate(groups)))
+
 
 @contextmanager
 def local_engine(stage_size: int) -> Iterator[LocalEngine]:

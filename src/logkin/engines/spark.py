@@ -54,6 +54,12 @@ class SparkEngine:
         source = self.context.parallelize(tasks, max(min(wanted, len(tasks)), 1))
         return SparkDataset(self, source, (lambda _, some: chain.from_iterable(map(produce, some)),))
 
+    def gather(self, numbered: Dataset[tuple[int, T]], count: int) -> Dataset[tuple[int, list[T]]]:
+        if not isinstance(numbered, SparkDataset):
+            return self.expand(list(self.local.gather(numbered, count)), lambda group: [group])
+        groups = numbered._rdd().partitionBy(count, lambda number: number)
+        return SparkDataset(self, groups, (lambda number, rows: [(number, [item for _, item in rows])],))
+
 
 @dataclass(frozen=True)
 class SparkDataset(Dataset[T]):
@@ -213,7 +219,7 @@ def _check_reachable(master: str) -> None:
 def _cause(error: Exception) -> LogkinError:
     """The gist of a Java stack trace, which may hold a worker's Python one."""
     text = str(error)
-    if ours := re.search(r"logkin\.errors\.(Logkin|Usage)Error: (.*)", text):
+    if ours := re.search(r"logkin\.errors\.(Logkin|Usage)Error: (.*(?:\n(?!\tat | SQLSTATE).+)*)", text):
         return (UsageError if ours[1] == "Usage" else LogkinError)(ours[2])
     if missing := re.search(r"No module named '[\w.]+'", text):
         return LogkinError(f"Spark's workers say: {missing[0]}. Install logkin there, and set PYSPARK_PYTHON.")

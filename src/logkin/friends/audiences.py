@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from logkin.friends.graph import Graph, Ids, Ints
+from logkin.friends.adjacency import Ids, Ints
+from logkin.friends.graph import Graph
 
 Followers: TypeAlias = tuple[Ints | Ids, Ints, Ids]  # people, how many follow each, and those, end to end
 
@@ -24,5 +25,4 @@ class Audiences:
 
     def of_people(self, people: Ids) -> Followers:
         followed = people[self.work[people] > 0]
-        items = np.concatenate([self.graph.followers.between(one, one + 1) for one in people.tolist()])
-        return followed, self.work[followed], items
+        return followed, self.work[followed], self.graph.followers.links_of(followed)[1]

@@ -1,13 +1,19 @@
 """Whether links are one-way or mutual."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
+import numpy as np
 import polars as pl
 
-from logkin.friends.links import Direction, Links
+from logkin.engines.dataset import Dataset
+from logkin.friends.adjacency import Ends
+from logkin.friends.links import Direction
+from logkin.hits.arrays import Flags, gather
 
 ENOUGH_LINKS = 100
+HALF_LISTED = Direction(True, "the smaller number comes first on every line")
 ONE_WAY_WORDS = r"(?i)follow|item|product|movie|cit(?:es|ing|ed)"
 
 
@@ -22,28 +28,25 @@ def stated_in(comments: Sequence[str], header: Sequence[str] = ()) -> Direction 
     return None
 
 
-def directions_of(inputs: Sequence[Links]) -> list[Direction | None]:
-    """Those that state none are judged together, as the parts of one list."""
-    silent = [one for one in inputs if not one.direction]
-    is_half = bool(silent) and all(one.may_be_half for one in silent) and _lists_each_pair_once(silent)
-    guessed = Direction(True, "the smaller number comes first on every line") if is_half else None
-    return [one.direction or guessed for one in inputs]
-
-
-def _lists_each_pair_once(inputs: Sequence[Links]) -> bool:
+def lists_each_pair_once(names: pl.Series, links: Dataset[Ends]) -> bool:
     """In a list of users and items the smaller number may come first too, but nobody is on both sides."""
+    numbers = names.cast(pl.Int64, strict=False)
+    count, sides = 0, np.zeros((2, len(names)), np.bool_)
+    for found in links.stream(partial(_sides, numbers)):
+        if found is None:
+            return False
+        count, sides = count + found[0], sides | found[1]
+    return bool(count >= ENOUGH_LINKS and sides.all(axis=0).sum() * 10 >= sides.sum(axis=1).min())
 
-    def numbers(frame: pl.DataFrame) -> pl.DataFrame:
-        links = frame.explode("friends").drop_nulls()
-        return links.select(pl.all().str.strip_chars().cast(pl.Int64, strict=False))
 
-    def rises(links: pl.DataFrame) -> bool:
-        return (links["user"] <= links["friends"]).all(ignore_nulls=False) is True
-
-    if not all(rises(numbers(one.frame.head(10 * ENOUGH_LINKS))) for one in inputs):  # which is quick
-        return False
-    links = pl.concat(numbers(one.frame) for one in inputs)
-    if len(links) < ENOUGH_LINKS or not rises(links):
-        return False
-    users, friends = links["user"].unique(), links["friends"].unique()
-    return bool(users.is_in(friends.implode()).sum() * 10 >= min(len(users), len(friends)))
+def _sides(numbers: pl.Series, links: Iterator[Ends]) -> list[tuple[int, Flags] | None]:
+    """How many links there are, and who is at each of their ends. None unless the smaller number always comes first."""
+    ranks = numbers.rank("dense").fill_null(0).to_numpy()
+    count, sides = 0, np.zeros((2, len(numbers)), np.bool_)
+    for users, friends in links:
+        firsts = gather(ranks, users)
+        if not (firsts.all() and (firsts <= gather(ranks, friends)).all()):
+            return [None]
+        count += len(users)
+        sides[0][users] = sides[1][friends] = True
+    return [(count, sides)]

@@ -9,12 +9,13 @@ import polars as pl
 from logkin.errors import LogkinError
 from logkin.friends.direction import stated_in
 from logkin.friends.header import find_ends
-from logkin.friends.links import Direction, Links
+from logkin.friends.links import ITEM, Announced, Direction, Links
+from logkin.friends.plain import NUMBER, plain_link, plain_list
 from logkin.friends.rows import BLANKS, SPACE, Lines, split_cells
 
 NETWORKX_HEADER = r"# GMT \w{3} \w{3} +[0-9]+ [0-9:]{8} "
 ATTRIBUTES = r"[ \t,;|]\{(?:['\"][^'\"]*['\"]:.*)?\}\s*$"  # of a link, as networkx writes them
-MOST_UNLINKED = 10_000_000
+NONZERO = r"-?(?:0\.0{0,99})?[1-9][0-9]*(?:\.[0-9]*)?(?:[eE][+-]?[0-9]{1,2})?"
 UNREAD = {
     "XML": r"<(?:\?xml|!doctype|graphml|gexf|html)",
     "GML": r"graph\s*\[\s*(?:$|node|directed)",
@@ -35,8 +36,8 @@ def read_export(data: Lines, remarks: Sequence[str], separator: str) -> Links | 
         raise LogkinError(f"{data.source} is {name}, which is not read. Save it as a list of links in CSV.")
     if remarks and (kind := re.match(r"%\s*(sym|asym|bip)\b", remarks[0])):
         users, friends = _cells(data, 2)[:2]
-        friends = _apart_from(users, friends) if kind[1] == "bip" else friends
-        return Links.of_ends(users, friends, "KONECT", Direction(kind[1] == "sym", f"the file says {kind[1]}"))
+        links = Links.of_ends(users, friends, "KONECT", Direction(kind[1] == "sym", f"the file says {kind[1]}"))
+        return _two_sided(links) if kind[1] == "bip" else replace(links, plain=plain_link(SPACE, NUMBER))
     has_attributes = text.head(1000).str.contains(ATTRIBUTES)
     if any(re.match(NETWORKX_HEADER, line) for line in remarks):
         return _multiline_list(data) if has_attributes.any() else _adjacency_list(data, separator)
@@ -52,25 +53,24 @@ def _cells(data: Lines, least: int, separator: str = SPACE) -> list[pl.Series]:
     return [cells.list.get(index, null_on_oob=True) for index in range(3)]
 
 
-def _apart_from(users: pl.Series, items: pl.Series) -> pl.Series:
-    """Each side of a two-sided graph may count from 1, and user 1 is not item 1."""
-    return "item " + items if items.is_in(users.implode()).any() else items
+def _two_sided(links: Links) -> Links:
+    items = pl.col("friends").list.eval(ITEM + pl.element())
+    return replace(links, frame=links.frame.with_columns(items), is_two_sided=True)
 
 
 def _matrix_market(data: Lines, storage: str, symmetry: str) -> Links:
     sizes, entries = data.frame["line"][0].split(), replace(data, frame=data.frame.slice(1))
     if storage != "coordinate" or len(sizes) != 3 or not all(map(str.isdecimal, sizes)):
         raise LogkinError(f"{data.source} is no Matrix Market file of coordinates. Save the matrix as a sparse one.")
-    if len(entries.frame) != int(sizes[2]):
-        raise LogkinError(f"{data.source} announces {sizes[2]} entries, and has {len(entries.frame)}. Copy it again.")
     users, friends, values = _cells(entries, 2)
     is_link = values.cast(pl.Float64, strict=False).ne_missing(0)
-    friends = friends if sizes[0] == sizes[1] else _apart_from(users, friends)
     direction = Direction(symmetry != "general", f"the file says {symmetry}")
-    links = Links.of_ends(users.filter(is_link), friends.filter(is_link), "Matrix Market", direction)
-    if int(sizes[0]) > 2 * len(users) + MOST_UNLINKED:
-        raise LogkinError(f"{data.source} announces over {MOST_UNLINKED:,} people without a link. Check its sizes.")
-    return links.with_people(pl.int_range(1, int(sizes[0]) + 1, eager=True))
+    links = replace(
+        Links.of_ends(users.filter(is_link), friends.filter(is_link), "Matrix Market", direction),
+        announced=Announced(people=int(sizes[0]), entries=int(sizes[2])),
+        entries=int((entries.frame["number"] > data.repeated).sum()),
+    )
+    return replace(links, plain=plain_link(SPACE, NONZERO)) if sizes[0] == sizes[1] else _two_sided(links)
 
 
 def _with_attributes(data: Lines, direction: Direction | None) -> Links:
@@ -86,11 +86,12 @@ def _adjacency_list(data: Lines, separator: str) -> Links:
     cells = split_cells(data.frame["line"], separator)
     data.fail(cells.is_null(), "has a quote out of place")
     frame = pl.DataFrame({"user": cells.list.first(), "friends": cells.list.slice(1)})
-    return Links(frame, "networkx's adjacency list", may_be_half=True)
+    return Links(frame, "networkx's adjacency list", may_be_half=True, plain=plain_list(separator, separator))
 
 
 def _multiline_list(data: Lines) -> Links:
     """A line with a user and a number, and then a line for each friend."""
+    data.need_all()
     text = data.frame["line"]
     is_friend = text.str.contains(ATTRIBUTES)
     users = text.str.replace(r"[\s,;|]+[0-9]+\s*$", "").set(is_friend, None).forward_fill()
@@ -107,11 +108,13 @@ def read_matrix(data: Lines, separator: str) -> Links | None:
         return None
     head = top[0].str.strip_chars(BLANKS)
     has_blank_corner = head[0] == "" or len(head) == width - 1
-    if not (has_blank_corner or len(text) == width) or (len(head) < 10 and find_ends(head.to_list(), data.source)):
+    could_be_square = len(text) == width if data.is_whole else len(text) <= width
+    if not (has_blank_corner or could_be_square) or (len(head) < 10 and find_ends(head.to_list(), data.source)):
         return None
     cells = split_cells(text, separator)
     if cells.has_nulls() or (cells.slice(1).list.len() != width).any():
         return None
+    data.need_all()
     columns, rows = head.tail(width - 1), cells.slice(1).list.first().str.strip_chars(BLANKS)
     values = _numbers(cells.slice(1).list.slice(1))
     starts_with_data = not has_blank_corner and head.head(1).cast(pl.Float64, strict=False).count()

@@ -1,14 +1,14 @@
 """The jobs on a graph. Each takes files, folders, globs, Polars frames, dicts of lists or networkx's graphs."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from logkin.engines import open_engine
-from logkin.engines.dataset import Dataset, Engine
+from logkin.engines.dataset import Dataset
 from logkin.engines.notes import without_note
 from logkin.engines.sorting import Order
 from logkin.errors import UsageError, check_names
@@ -21,7 +21,7 @@ from logkin.friends.audiences import Audiences
 from logkin.friends.graph import Graph
 from logkin.friends.naming import Naming
 from logkin.friends.pairing import Pairing, Pairs
-from logkin.friends.running import Job, at_least
+from logkin.friends.running import Job, at_least, open_job
 from logkin.friends.shape import shape_of
 from logkin.friends.suggesting import SCORES, Suggesting
 from logkin.options import Paths
@@ -57,38 +57,29 @@ def pairs(
     at_least(1, min=min)
     check_limit(limit)
     check_names("sort", filter(None, [sort]), ["count"])
-    job = Job.open(graphs, options, user).limited(max_followers, max_pairs)
     make = partial(
         Pairing, with_lists=not counts_only, minimum=min, only_linked=linked, strongest=limit if sort else None
     )
-    output, schema = job.output, job.schema(make, Naming.pairs)
-    with open_engine(job.spark) as engine:
+    with open_job(graphs, options, user) as whole:
+        job = whole.limited(max_followers, max_pairs)
+        output = job.output
+        is_delimited = output.kind in SEPARATORS and output.raw and not output.is_terminal
         if sort:
-            pieces: Dataset[Any] = _strongest_first(job, engine, make, limit)
-        elif (
-            limit is None
-            and output.kind in SEPARATORS
-            and output.raw
-            and job.naming.are_plain
-            and not output.is_terminal
-        ):
-            pieces = job.pieces(engine, make, partial(_as_lines, SEPARATORS[output.kind]))
+            pieces: Dataset[Any] = _strongest_first(job, make, limit)
+        elif limit is None and is_delimited and job.naming.are_plain:
+            pieces = job.pieces(make, partial(_as_lines, SEPARATORS[output.kind]))
         else:
-            pieces = job.pieces(engine, make, Naming.pairs)
-        return output.deliver(first_rows(engine, Rows.of(pieces, schema), limit))[0]
+            pieces = job.pieces(make, Naming.pairs)
+        return output.deliver(first_rows(job.engine, Rows.of(pieces, job.schema(make, Naming.pairs)), limit))[0]
 
 
 def _as_lines(separator: str, naming: Naming, found: Pairs) -> Any:
     return naming.pair_lines(separator, found)
 
 
-def _strongest_first(
-    job: Job, engine: Engine, make: Callable[[Graph], Pairing], limit: int | None
-) -> Dataset[pl.DataFrame]:
+def _strongest_first(job: Job, make: Callable[[Graph], Pairing], limit: int | None) -> Dataset[pl.DataFrame]:
     """Equally strong pairs keep their order. With a limit, no more than that many are held beside a block."""
-    frames = job.pieces(
-        engine, make, lambda naming, found: naming.pairs(found).with_columns(pl.Series(STRENGTH, found.counts))
-    )
+    frames = job.pieces(make, lambda naming, found: naming.pairs(found).with_columns(pl.Series(STRENGTH, found.counts)))
     if limit is None:
         placed = frames.numbered().map(
             lambda one: one[1].with_columns((pl.int_range(pl.len()) + (one[0] << 24)).alias(PLACE))
@@ -101,7 +92,7 @@ def _strongest_first(
     best = list[pl.DataFrame]()
     for frame in frames:
         best = [pl.concat([*best, frame]).sort(STRENGTH, descending=True, maintain_order=True).head(limit).rechunk()]
-    return engine.items([rows.drop(STRENGTH) for rows in best])
+    return job.engine.items([rows.drop(STRENGTH) for rows in best])
 
 
 def suggest(
@@ -121,13 +112,16 @@ def suggest(
     """
     at_least(1, top=top)
     check_names("score", [score], SCORES)
-    job = Job.open(graphs, options, user).limited(max_followers, max_pairs)
-    return job.run(partial(Suggesting, top=top, score=score, with_lists=why), Naming.suggestions)
+    make = partial(Suggesting, top=top, score=score, with_lists=why)
+    with open_job(graphs, options, user) as job:
+        return job.limited(max_followers, max_pairs).run(make, Naming.suggestions)
 
 
 def followers(*graphs: Input, user: object = None, **options: Any) -> pl.DataFrame | None:
     """`user`, `count` and `followers`: who lists each person that anyone lists."""
-    return Job.open(graphs, options, user).run(Audiences, Naming.followers)
+    with open_job(graphs, options, user) as job:
+        without_common_friends = replace(job, graph=job.graph.without_hubs(0))  # so that no task is sent their links
+        return without_common_friends.run(Audiences, Naming.followers)
 
 
 def common(graph: Input, a: object, b: object, *more: object, **options: Any) -> pl.DataFrame | None:
@@ -135,10 +129,11 @@ def common(graph: Input, a: object, b: object, *more: object, **options: Any) ->
 
     An .svg file gets a drawing.
     """
-    job = Job.open([graph], options, [a, b, *more], (*FORMATS, "svg"))
-    if job.users is None or len(job.users) < 2 + len(more):
-        raise UsageError("someone is named twice. Name different people.")
-    shared = reduce(np.intersect1d, (job.graph.friends.between(one, one + 1) for one in job.users.tolist()))
+    with open_job([graph], options, [a, b, *more], (*FORMATS, "svg")) as job:
+        if job.users is None or len(job.users) < 2 + len(more):
+            raise UsageError("someone is named twice. Name different people.")
+        lists = job.around_users().friends
+    shared = reduce(np.intersect1d, (lists.between(one, one + 1) for one in job.users.tolist()))
     people, friends = job.naming.of(job.users), job.naming.of(shared)
     if job.output.output and job.output.kind == "svg":
         from logkin.friends.drawing import drawing
@@ -154,8 +149,9 @@ def common(graph: Input, a: object, b: object, *more: object, **options: Any) ->
 
 def summary(*graphs: Input, **options: Any) -> pl.DataFrame | None:
     """One row: people, links, degrees, hubs, components, triangles, and the work that `pairs` would take."""
-    job = Job.open(graphs, options)
-    row = shape_of(job.graph).with_columns(pl.selectors.integer().cast(pl.Int64))
+    with open_job(graphs, options | {"spark": None}) as job:
+        assert isinstance(job.graph, Graph)
+        row = shape_of(job.graph).with_columns(pl.selectors.integer().cast(pl.Int64))
     if job.output.output and job.output.kind == "table":  # too wide to read across
         values = [
             f"{one:,.6g}" if isinstance(one, float) else f"{one:,}" if type(one) is int else one

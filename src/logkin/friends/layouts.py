@@ -26,6 +26,7 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
     is_filled = text.str.contains(r"[^\s,;|\ufeff\x1a]")
     data, comments = lines.only(~is_comment & is_filled), lines.only(is_comment)
     if data.frame.is_empty():
+        lines.need_all()
         return Links(NO_LINKS, "no links")
     sample, remarks = data.frame["line"].head(SAMPLE), comments.frame["line"].head(50).to_list()
     is_free = not (layout or columns)
@@ -43,8 +44,9 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
             table = Table(lines.only((~is_comment & is_filled) | is_row), comments, layout, columns)
         links = table.links()
     assert links
-    _check_names(links, data, comments, is_chosen=not is_free)
-    return replace(links, direction=links.direction or stated_in(remarks))
+    if is_free:
+        _check_names(links, data)
+    return replace(links, direction=links.direction or stated_in(remarks), comments=comments)
 
 
 def _plain(lines: Lines) -> Lines:
@@ -53,20 +55,13 @@ def _plain(lines: Lines) -> Lines:
     text = patch(text, text.str.contains("\xa0", literal=True), lambda some: some.str.replace_all("\xa0", " "))
     if text.head(1).str.starts_with("(").any() and text.str.contains(r"^(?:\(.*,.*\),?)?\s*$").all():
         text = text.str.replace(r"^\((.*)\),?\s*$", "${1}").str.replace_all("'([^']*)'", '"${1}"')
-    return Lines(lines.source, lines.frame.with_columns(text))
+    return replace(lines, frame=lines.frame.with_columns(text))
 
 
-def _check_names(links: Links, data: Lines, comments: Lines, *, is_chosen: bool) -> None:
+def _check_names(links: Links, data: Lines) -> None:
     text = data.frame["line"]
-    if not is_chosen and text.str.contains(rf"(?:^|[\s,;|:]){PUNCTUATION}(?:[\s,;|]|$)").any():
+    if text.str.contains(rf"(?:^|[\s,;|:]){PUNCTUATION}(?:[\s,;|]|$)").any():
         names = pl.concat([links.frame["user"], links.frame["friends"].explode()]).str.strip_chars(BLANKS)
         if len(marks := names.filter(names.str.contains(f"^{PUNCTUATION}$"))):
             has_mark = text.str.contains(rf"(?:^|[\s,;|:]){pl.escape_regex(marks[0])}(?:[\s,;|]|$)")
             data.fail(has_mark, f"has {marks[0]} where a name should be")
-    if len(comments.frame):
-        friends = links.frame["friends"].explode()
-        marked = friends.filter(friends.str.contains(r"^\s*[#%].")).str.strip_chars(BLANKS)
-        starts = comments.frame["line"].str.extract(r"^\s*([^\t ,;:]+)")
-        comments.fail(
-            starts.is_in(marked.implode()), "looks like a comment, but starts with a friend's name", "Quote it."
-        )

@@ -1,9 +1,12 @@
-"""What one input says: who lists whom, and perhaps whether that is mutual."""
+"""What an input says, or a portion of it: who lists whom, and perhaps whether that is mutual."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
+
+from logkin.friends.plain import PlainLine
+from logkin.friends.rows import Lines
 
 LAYOUTS = {
     "colon": "lists as A:B,C",
@@ -12,11 +15,19 @@ LAYOUTS = {
     "wide": "lists with one friend a column",
 }
 NO_LINKS = pl.Schema({"user": pl.String(), "friends": pl.List(pl.String)}).to_frame()
+ITEM = "item "  # before the friends' names in a two-sided graph, where user 1 is not item 1
 
 
 class Direction(NamedTuple):
     is_mutual: bool
     reason: str
+
+
+class Announced(NamedTuple):
+    """The sizes that a file states."""
+
+    people: int
+    entries: int
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,13 @@ class Links:
     layout: str
     direction: Direction | None = None  # as the input states it
     may_be_half: bool = False  # tools write a friendship only once in this layout
+    is_two_sided: bool = False
+    between: str | None = None  # what stood between the friends in a cell. It is empty if spaces were parts of names
+    plain: PlainLine | None = None
+    # These can be checked only when all portions have been read.
+    comments: Lines | None = None
+    announced: Announced | None = None
+    entries: int = 0
 
     @staticmethod
     def of_ends(users: pl.Series, friends: pl.Series, layout: str, direction: Direction | None = None) -> "Links":
@@ -36,4 +54,4 @@ class Links:
     def with_people(self, names: pl.Series) -> "Links":
         """With those who may have no link."""
         alone = names.cast(pl.String).to_frame("user").with_columns(friends=pl.lit([], pl.List(pl.String)))
-        return Links(pl.concat([self.frame, alone]), self.layout, self.direction, self.may_be_half)
+        return replace(self, frame=pl.concat([self.frame, alone]))

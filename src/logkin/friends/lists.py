@@ -1,9 +1,12 @@
 """Friends in one cell: after a colon, after an arrow, or in a column of a table."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from logkin.friends.header import find_ends
 from logkin.friends.links import LAYOUTS, Direction, Links
+from logkin.friends.plain import plain_list
 from logkin.friends.rows import BLANKS, SAMPLE, SPACE, Lines, split_cells
 from logkin.text import patch
 
@@ -27,11 +30,8 @@ def arrow_lists(data: Lines) -> Links:
     user, cell = user.str.replace('^"(.*)"$', "${1}"), _without_brackets(cell)
     if not user.str.contains("^[0-9]").any():
         data.fail(cell.str.contains(r"[\s,][0-9.]+$"), "ends with a number, which could be a weight", "Leave it out.")
-    frame = pl.DataFrame({"user": user, "friends": split_lists(data, user, cell, is_chosen=False)})
-    has_header = find_ends([user[0], cell[0]], data.source) is not None
-    return Links(
-        frame.slice(has_header), f"lists as A {arrows[0]} B C", Direction(is_mutual[0], f"the arrow is {arrows[0]}")
-    )
+    links = _lists(data, user, cell, f"lists as A {arrows[0]} B C", is_chosen=False)
+    return replace(links, direction=Direction(is_mutual[0], f"the arrow is {arrows[0]}"))
 
 
 def has_colons(sample: pl.Series) -> bool:
@@ -47,18 +47,25 @@ def colon_lists(data: Lines, *, is_chosen: bool) -> Links:
         data.fail(text.str.contains(":.*:"), "has a second colon", "Mend it, or pass --graph-format colon to keep it.")
     user, cell = text.str.splitn(":", 2).struct.unnest()
     user, cell = user.str.strip_chars(BLANKS).str.replace('^"(.*)"$', "${1}"), cell.str.strip_chars(BLANKS)
-    frame = pl.DataFrame({"user": user, "friends": split_lists(data, user, cell, is_chosen=is_chosen)})
-    has_header = find_ends([user[0], cell[0]], data.source) is not None
-    return Links(frame.slice(has_header), LAYOUTS["colon"])
+    links = _lists(data, user, cell, LAYOUTS["colon"], is_chosen=is_chosen)
+    return replace(links, plain=plain_list(":", links.between))
+
+
+def _lists(data: Lines, users: pl.Series, cells: pl.Series, layout: str, *, is_chosen: bool) -> Links:
+    friends, between = split_lists(data, users, cells, is_chosen=is_chosen)
+    frame = pl.DataFrame({"user": users, "friends": friends})
+    has_header = find_ends([users[0], cells[0]], data.source) is not None
+    return Links(frame.slice(1) if has_header else frame, layout, between=between)
 
 
 def list_separator(users: pl.Series, cells: pl.Series) -> str | None:
-    """What stands between the friends in a cell. Spaces count only if no user's own name has one."""
+    """What stands between the friends in a cell. It is empty if there are only spaces, and a user's name has one."""
     for separator in (",", "，", ";", "|", "\t"):
         if cells.str.contains(separator, literal=True).any():
             return separator
-    has_words = cells.str.contains(r"\S +\S").any() and not users.str.contains(r"\S +\S").any()
-    return SPACE if has_words else None
+    if not cells.str.contains(r"\S +\S").any():
+        return None
+    return "" if users.str.contains(r"\S +\S").any() else SPACE
 
 
 def _without_brackets(cells: pl.Series) -> pl.Series:
@@ -81,10 +88,13 @@ def _are_several(users: pl.Series, cells: pl.Series) -> bool:
     return bool(is_whole_name.sum() * 2 >= len(words))
 
 
-def split_lists(data: Lines, users: pl.Series, cells: pl.Series, *, is_chosen: bool) -> pl.Series:
+def split_lists(data: Lines, users: pl.Series, cells: pl.Series, *, is_chosen: bool) -> tuple[pl.Series, str | None]:
+    """The friends in each cell, and what stood between them."""
     cells = _without_brackets(cells)
-    separator = list_separator(users, cells) or ","
+    between = list_separator(users, cells)
+    separator = between or ","
     if separator == SPACE and not is_chosen and not _are_several(users, cells):
+        data.need_all()
         data.fail(
             cells.str.contains(r"\S +\S"),
             "has words that could be one friend or several",
@@ -97,4 +107,4 @@ def split_lists(data: Lines, users: pl.Series, cells: pl.Series, *, is_chosen: b
         data.fail(others, "has a tab or semicolon among friends that commas separate", "Use commas, or quote the name.")
     friends = split_cells(cells.fill_null(""), separator)
     data.fail(friends.is_null(), "has a quote out of place")
-    return friends
+    return friends, between

@@ -1,26 +1,34 @@
-"""A job's input as a graph."""
+"""A job's input as a graph: inputs ─► parts ─► batches of codes ─► pieces of numbered links ─► lists."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
-import polars as pl
+import numpy as np
 
-from logkin.engines.partitions import drained
+from logkin.engines import open_engine
+from logkin.engines.dataset import Dataset, Engine
+from logkin.engines.notes import without_note
 from logkin.errors import LogkinError, UsageError, check_names
-from logkin.files.contents import Contents, told_apart
-from logkin.files.encoding import FORMATS
 from logkin.files.output import Output
-from logkin.files.sources import Source, find_sources
-from logkin.friends.direction import directions_of
-from logkin.friends.graph import Graph, from_links
-from logkin.friends.layouts import read_links
+from logkin.files.sources import find_sources
+from logkin.friends.adjacency import Ends, Ids, Lists
+from logkin.friends.checks import check_comments, check_portions
+from logkin.friends.coding import Batch, Piece, Roster, coded
+from logkin.friends.direction import HALF_LISTED, lists_each_pair_once
+from logkin.friends.graph import Graph
+from logkin.friends.inputs import Inputs, repeatable
 from logkin.friends.links import LAYOUTS, Direction, Links
-from logkin.friends.objects import frame_links, is_object, object_links
-from logkin.friends.rows import read_lines
+from logkin.friends.objects import is_object
+from logkin.friends.spreading import Spread
 from logkin.notices import inert, notice, plural
 from logkin.options import listed, names
+
+LARGEST_WHOLE = 256 << 20  # bytes of text that are read in one part, if its portions left a doubt
+LARGEST_ON_DRIVER = 64 << 20  # bytes of files, which the driver reads sooner than Spark could
 
 
 @dataclass(frozen=True)
@@ -35,43 +43,110 @@ class Loading:
     spark: Any = None
 
 
-def load(inputs: Sequence[Any], loading: Loading, output: Output, formats: Sequence[str] = FORMATS) -> Graph:
-    """The graph of all these files and values."""
+@dataclass(frozen=True)
+class _Read:
+    """All links, with codes for their names."""
+
+    batches: Dataset[list[Batch]]
+    said: list[list[Links]]  # by each part of each input, without the links themselves
+
+
+def load(
+    graphs: Sequence[Any], loading: Loading, output: Output, formats: Sequence[str], cluster: Engine
+) -> Graph | Spread:
+    """The graph of all these files and values. The links of large files stay on the cluster, if there is one."""
     check_names("graph format", filter(None, [loading.graph_format]), LAYOUTS)
     if loading.directed and loading.undirected:
         raise UsageError("--directed and --undirected contradict each other. Leave one out.")
-    values, paths = [*filter(is_object, inputs)], listed([one for one in inputs if not is_object(one)])
+    values, paths = [*filter(is_object, graphs)], listed([one for one in graphs if not is_object(one)])
     sources = find_sources(paths) if paths or not values else []
     output.check((source.path for source in sources), formats)
-    links = [*(object_links(one, names(loading.columns)) for one in values), *(_read(one, loading) for one in sources)]
+    are_files = not values and not any(source.is_read_once for source in sources)
+    is_large = are_files and sum(source.size or 0 for source in sources) > LARGEST_ON_DRIVER
+    with ExitStack() as stack:
+        engine = cluster if is_large else stack.enter_context(open_engine())
+        sources = [repeatable(source, stack) for source in sources]
+        inputs = Inputs(values, sources, loading.encoding, loading.graph_format, names(loading.columns), stack)
+        try:
+            read = _read(engine, inputs, whole_up_to=0)
+        except LogkinError:  # more lines may settle what a portion could not
+            if all((source.size or 0) > LARGEST_WHOLE for source in sources):
+                raise
+            read = _read(engine, inputs, LARGEST_WHOLE)
+        return _graph(engine, read, loading)
 
+
+def _read(engine: Engine, inputs: Inputs, whole_up_to: int) -> _Read:
+    batches, notes = inputs.parts(engine, whole_up_to).stream(coded).keep()
+    said = [list[Links]() for _ in (*inputs.values, *inputs.sources)]
+    for part in chain.from_iterable(notes):
+        said[part.input].append(part.links)
+    for source, portions in zip(inputs.sources, said[len(inputs.values) :], strict=True):
+        check_portions(source.name, portions)
+    return _Read(batches, said)
+
+
+def _graph(engine: Engine, read: _Read, loading: Loading) -> Graph | Spread:
+    firsts = [parts[0] for parts in read.said]
+    roster = Roster.of(
+        chain.from_iterable(read.batches.map(lambda batches: [one.names for one in batches])),
+        is_two_sided=all(one.is_two_sided for one in firsts),
+        counted=max(one.announced.people if one.announced else 0 for one in firsts),
+    )
+    check_comments(chain.from_iterable(read.said), roster.names)
+    pieces, _ = read.batches.stream(partial(_numbered, roster)).map(without_note).keep()
     is_chosen = loading.directed or loading.undirected
-    directions = [Direction(loading.undirected, "")] * len(links) if is_chosen else directions_of(links)
-    layouts, frames = "; ".join(dict.fromkeys(one.layout for one in links)), [one.frame for one in links]
-    del links  # so that each frame is freed once its names are coded
-    graph, loops = from_links(drained(frames), [bool(one and one.is_mutual) for one in directions])
+    directions = [Direction(loading.undirected, "")] * len(firsts) if is_chosen else _directions(read, roster, pieces)
+    are_mutual = [bool(one and one.is_mutual) for one in directions]
+    size, loops = _sizes(pieces)
+    links = pieces.stream(partial(_both_ways, are_mutual))
+    graph: Graph | Spread
+    if engine.is_local:
+        friends = Lists.of(links.__iter__, len(roster.names))
+        del pieces, links  # before the followers take as much room again
+        graph = Graph.of(roster.names, friends, is_mutual=all(are_mutual))
+    else:
+        graph = Spread.of(engine, roster.names, links, size, is_mutual=all(are_mutual))
     people = f"{len(graph.names):,} {'person' if len(graph.names) == 1 else 'people'}"
-    read = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
-    said = [f"Read {people} and {read} ({layouts})."]
+    counted = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
+    said = [f"Read {people} and {counted} ({'; '.join(dict.fromkeys(one.layout for one in firsts))})."]
     said += [f"Dropped {plural(loops, 'self-link')}."] if loops else []
     notice(" ".join([*said, *([] if is_chosen else _why(graph, directions))]))
     return graph
 
 
-def _read(source: Source, loading: Loading) -> Links:
-    columns = names(loading.columns)
-    with ExitStack() as stack:
-        source, kind = told_apart(source, stack)
-        if kind != "parquet":
-            return read_links(read_lines(source, loading.encoding), loading.graph_format, columns)
-        try:
-            frame = pl.read_parquet(stack.enter_context(Contents(source, stack).open()).read())
-        except pl.exceptions.PolarsError as error:
-            raise LogkinError(f"{source.name} is cut short or damaged: {error}. Copy it again.") from None
-        return frame_links(frame, columns, source.name, "Parquet")
+def _numbered(roster: Roster, items: Iterator[list[Batch]]) -> Iterator[Piece]:
+    return (piece for batches in items for batch in batches for piece in roster.numbered(batch))
 
 
-def _why(graph: Graph, directions: Sequence[Direction | None]) -> list[str]:
+def _directions(read: _Read, roster: Roster, pieces: Dataset[Piece]) -> list[Direction | None]:
+    """The inputs that state none are judged together, as the parts of one list."""
+    stated = [parts[0].direction for parts in read.said]
+    silent = {number for number, direction in enumerate(stated) if not direction}
+    links = pieces.stream(lambda some: ((one.users, one.friends) for one in some if one.input in silent))
+    may_be_half = silent and all(part.may_be_half for number in silent for part in read.said[number])
+    guessed = HALF_LISTED if may_be_half and lists_each_pair_once(roster.names, links) else None
+    return [direction or guessed for direction in stated]
+
+
+def _sizes(pieces: Dataset[Piece]) -> tuple[int, int]:
+    """How many links were read, and how many people list themselves."""
+
+    def measured(piece: Piece) -> tuple[int, Ids]:
+        return len(piece.users), piece.users[piece.users == piece.friends]
+
+    found = list(pieces.map(measured))
+    return sum(size for size, _ in found), len(np.unique(np.concatenate([[], *(loops for _, loops in found)])))
+
+
+def _both_ways(are_mutual: Sequence[bool], pieces: Iterable[Piece]) -> Iterator[Ends]:
+    for piece in pieces:
+        yield piece.users, piece.friends
+        if are_mutual[piece.input]:
+            yield piece.friends, piece.users
+
+
+def _why(graph: Graph | Spread, directions: Sequence[Direction | None]) -> list[str]:
     """Which reading was taken, and how to get the other."""
     said = [
         inert(f"Links are {'mutual' if one.is_mutual else 'one-way'}, since {one.reason}.")

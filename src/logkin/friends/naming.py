@@ -3,14 +3,14 @@
 import secrets
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from logkin.files.cells import escape_separator
+from logkin.friends.adjacency import Ids, Ints
 from logkin.friends.audiences import Followers
-from logkin.friends.graph import Ids, Ints
 from logkin.friends.pairing import Pairs
 from logkin.friends.suggesting import Suggestions
 from logkin.hits.arrays import gather
@@ -20,11 +20,13 @@ from logkin.kernels.primitives import PADDING
 
 SHORT_NAME = 32  # bytes
 
+Shape: TypeAlias = Literal["lists", "text", "job"]  # real lists; lists joined with commas; the MapReduce job's rows
+
 
 @dataclass(frozen=True)
 class Naming:
     names: pl.Series
-    shape: Literal["lists", "text", "job"]  # real lists; lists joined with commas; the MapReduce job's rows
+    shape: Shape
 
     def of(self, people: Ints | Ids | pl.Series) -> pl.Series:
         return self.names.gather(people)

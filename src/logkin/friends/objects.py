@@ -23,9 +23,8 @@ def is_object(value: object) -> bool:
     return isinstance(value, pl.DataFrame | pl.LazyFrame | Mapping) or hasattr(value, "is_directed")
 
 
-def object_links(value: Any, columns: Sequence[str]) -> Links:
-    if isinstance(value, pl.DataFrame | pl.LazyFrame):
-        return frame_links(value.lazy().collect(), columns, "the frame", "a frame")
+def object_links(value: Any) -> Links:
+    """Of a dict, or of a networkx graph."""
     if isinstance(value, Mapping):
         return _lists(value, "a dict")
     direction = Direction(not value.is_directed(), f"it is a {type(value).__name__}")
@@ -56,9 +55,11 @@ def _as_names(column: pl.Series, source: str) -> pl.Series:
         raise LogkinError(f"{source}'s column {column.name} holds records, where names should be.")
     if is_list:
         return column.cast(pl.List(pl.String)).fill_null([])
-    if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():  # ids that a missing value made floats
-        column = column.fill_nan(None).cast(pl.Int128)
-    return column.cast(pl.String)
+    if not column.dtype.is_float():
+        return column.cast(pl.String)
+    numbers = column.fill_nan(None)  # ids that a missing value made floats
+    whole = numbers.cast(pl.Int128, strict=False).cast(pl.String)
+    return whole.zip_with((numbers % 1 == 0) & whole.is_not_null(), numbers.cast(pl.String))
 
 
 def _lists(lists: Mapping[Any, Any], layout: str) -> Links:
@@ -80,6 +81,7 @@ def json_links(lines: Lines, columns: Sequence[str]) -> Links | None:
     text = lines.frame["line"]
     if not re.match(JSON_START, text.head(50).str.head(1000).str.join("\n").item()):
         return None
+    lines.need_all()
     records = text.filter(text.str.strip_chars() != "")
     has_one_a_line = len(records) > 1 and records.str.contains(r"^(?:\{.*\}|\[.*\])\s*$").all()
     try:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from logkin.friends.graph import Graph, Ids, Ints
+from logkin.friends.adjacency import Ids, Ints
+from logkin.friends.graph import Graph
 from logkin.hits.arrays import Flags, zero_codes
 from logkin.kernels import meeting
 
@@ -47,8 +48,9 @@ class Pairing:
 
     def of_people(self, people: Ids) -> Pairs:
         """All pairs with one of these in them."""
-        work = self.graph.work(is_once=False)
-        found = [self._met(one, one + 1, int(work[one]), is_once=False, with_lists=False) for one in people.tolist()]
+        found = [
+            self._met(one, one + 1, self.graph.work_of(one), is_once=False, with_lists=False) for one in people.tolist()
+        ]
         a, b, counts = (np.concatenate([getattr(one, name) for one in found]) for name in ("a", "b", "counts"))
         a, b = np.minimum(a, b), np.maximum(a, b)
         rows = np.unique(a.astype(np.int64) << 32 | b, return_index=True)[1]

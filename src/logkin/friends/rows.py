@@ -1,17 +1,14 @@
 """A graph's file as numbered lines, and lines as cells."""
 
-import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from logkin.errors import LogkinError
-from logkin.files.blocks import blocks, open_stream
-from logkin.files.sources import Source
-from logkin.notices import excerpt, notice
-from logkin.text import patch, split_lines
+from logkin.notices import excerpt
+from logkin.text import decode_lines, patch, split_lines
 
-MAX_LINE = 256 << 20
 SAMPLE = 20_000  # lines, by which a layout is told
 INTEGER = "^[+-]?[0-9]+$"
 SPACE = " "  # as a separator, any run of spaces and tabs
@@ -19,13 +16,23 @@ QUOTED = '"(?:[^"]|"")*"'
 BLANKS = " \t\r\n\xa0\u3000\ufeff\u200b"
 
 
+class NeedsAll(LogkinError):
+    """Only all of a file's lines can tell how to read these."""
+
+
 @dataclass(frozen=True)
 class Lines:
     source: str
     frame: pl.DataFrame  # `number`, `line`
+    is_whole: bool = True  # or they are a portion of a file
+    repeated: int = 0  # the lines up to this number are a copy of the file's head
 
     def only(self, which: pl.Series) -> "Lines":
-        return Lines(self.source, self.frame.filter(which))
+        return replace(self, frame=self.frame.filter(which))
+
+    def need_all(self) -> None:
+        if not self.is_whole:
+            raise NeedsAll(f"{self.source} changes its layout after its first lines. Name it with --graph-format.")
 
     def fail(
         self, which: pl.Series, problem: str, remedy: str = "Mend it, or name the layout with --graph-format."
@@ -36,64 +43,57 @@ class Lines:
             raise LogkinError(f"{self.source} line {number} {problem}:\n  {excerpt(line)}\n{remedy}")
 
 
-def read_lines(source: Source, encoding: str) -> Lines:
-    """Every line of a text file, or every row of a workbook with tabs between its cells."""
-    parts: list[pl.Series] = []
-    with open_stream(source, encoding, errors="strict") as stream:
-        pieces = blocks(stream, MAX_LINE, refuse_long=source.name)
-        for data in pieces:
-            if not parts and data.startswith(b"PK\x03\x04"):
-                data = _workbook_text(source, b"".join([data, *pieces]))
-            try:
-                if b"\0" in data:
-                    raise UnicodeDecodeError("utf-8", data, data.index(b"\0"), 0, "NUL")
-                parts.append(split_lines(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data))
-            except UnicodeDecodeError as error:
-                number = sum(map(len, parts)) + data.count(b"\n", 0, error.start) + 1
-                raise LogkinError(
-                    f"{source.name} line {number} is not UTF-8 text, and a guess could merge two people's names. "
-                    "Name the file's encoding with --encoding, such as cp1252, gbk or utf-16."
-                ) from None
-    lines = pl.concat(parts or [split_lines(b"")])
-    return Lines(source.name, lines.to_frame("line").with_row_index("number", 1))
+def _with_newlines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def _workbook_text(source: Source, data: bytes) -> bytes:
-    import fastexcel
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(_with_newlines(data), np.uint8) == ord("\n")))
 
+
+def numbered_lines(source: str, data: bytes, first: int) -> pl.DataFrame:
+    data = _with_newlines(data)
     try:
-        book = fastexcel.read_excel(data)
-        sheets = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names)
-        filled = [sheet for sheet in sheets if sheet.height and sheet.width]
-    except fastexcel.FastExcelError as error:
-        raise LogkinError(f"{source.name} is a zip archive, but no xlsx workbook. Unpack it first.") from error
-    if not filled:
-        return b""
-    if filled[1:]:
-        names = ", ".join(sheet.name for sheet in filled[1:])
-        notice(f"{source.name}: read the sheet {filled[0].name}, and not {names}.")
-    text = io.BytesIO()
-    cells = filled[0].to_polars().select(pl.all().cast(pl.String).str.replace_all(r"\s*\n\s*", ", "))
-    cells.write_csv(text, separator="\t", include_header=False)
-    return text.getvalue()
+        if b"\0" in data:
+            raise UnicodeDecodeError("utf-8", data, data.index(b"\0"), 0, "NUL")
+        lines = split_lines(data)
+    except UnicodeDecodeError as error:
+        raise LogkinError(
+            f"{source} line {first + count_lines(data[: error.start])} is not UTF-8 text, and a guess could merge two "
+            "people's names. Name the file's encoding with --encoding, such as cp1252, gbk or utf-16."
+        ) from None
+    return pl.DataFrame({"number": pl.int_range(first, first + len(lines), eager=True), "line": lines})
+
+
+def _open_quotes(text: pl.Series) -> tuple[pl.Series, pl.Series] | None:
+    """The lines that open a quoted cell and leave it open, and those that end inside one. None if there are none."""
+    if not text.str.contains('"', literal=True).any():
+        return None
+    opens = text.str.replace_all(QUOTED + r" *([\t,;|]|$)", "${1}").str.contains(r'(?:^|[\t,;|]) *"(?:[^"]|"")*$')
+    if not (opens := opens & ~text.str.contains(r"^\s*[#%]")).any():
+        return None
+    quotes = text.str.count_matches('"', literal=True).set(opens.cum_sum() == 0, 0)
+    return opens, quotes.cum_sum() % 2 == 1
+
+
+def ends_in_quotes(data: bytes) -> bool:
+    if b'"' not in data or data.count(b'"') % 2 == 0:
+        return False
+    found = _open_quotes(decode_lines(_with_newlines(data)))
+    return bool(found and found[1][-1])
 
 
 def join_quoted(lines: Lines) -> Lines:
     """A quoted cell may hold line breaks. Its lines become one, with commas for the breaks."""
-    text = lines.frame["line"]
-    if not text.str.contains('"', literal=True).any():
+    if not (found := _open_quotes(lines.frame["line"])):
         return lines
-    opens = text.str.replace_all(QUOTED + r" *([\t,;|]|$)", "${1}").str.contains(r'(?:^|[\t,;|]) *"(?:[^"]|"")*$')
-    if not (opens := opens & ~text.str.contains(r"^\s*[#%]")).any():
-        return lines
-    odd = (text.str.count_matches('"', literal=True) % 2) * (opens.cum_sum() > 0)
-    inside = odd.cum_sum() % 2 == 1
+    opens, inside = found
     lines.fail(opens & (opens.cum_sum() == 1) & inside[-1], "opens a quote that is never closed", "Close or remove it.")
     record = (~inside.shift(fill_value=False)).cum_sum().alias("record")
     joined = lines.frame.group_by(record, maintain_order=True).agg(
         pl.col("number").first(), pl.col("line").str.join(", ")
     )
-    return Lines(lines.source, joined.drop("record"))
+    return replace(lines, frame=joined.drop("record"))
 
 
 def split_cells(text: pl.Series, separator: str) -> pl.Series:

@@ -1,9 +1,10 @@
 """A job on a graph, from its options to its output."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,11 @@ from logkin.errors import LogkinError, UsageError
 from logkin.files.cells import without_formulas
 from logkin.files.encoding import FORMATS
 from logkin.files.output import Output, Rows
-from logkin.friends.graph import Graph, Ids, Ints, cut, from_ids
+from logkin.friends.adjacency import Ids, Ints, cut
+from logkin.friends.graph import Graph
 from logkin.friends.loading import Loading, load
-from logkin.friends.naming import Naming
+from logkin.friends.naming import Naming, Shape
+from logkin.friends.spreading import Share, Spread, shares
 from logkin.notices import excerpt, notice, plural, progress
 from logkin.options import check_options, listed, pick
 from logkin.zones import Zone
@@ -24,8 +27,6 @@ from logkin.zones import Zone
 T = TypeVar("T")
 
 BLOCK_WORK = 500_000  # about what a processor's cache holds
-TASK_WORK = 30_000_000  # on a cluster, where each task is sent its own part of the graph
-MOST_TASKS = 512
 
 
 def at_least(least: int, **values: int | None) -> None:
@@ -43,37 +44,37 @@ class Method(Protocol):
     def of_people(self, people: Ids) -> Any: ...
 
 
-@dataclass(frozen=True)
-class _Share:
-    """Some people, and as much of the graph as their work needs."""
-
-    method: Method
-    naming: Naming
-    start: int
-    end: int
+@contextmanager
+def open_job(
+    graphs: Any, options: dict[str, Any], user: object = None, formats: Sequence[str] = FORMATS
+) -> Iterator["Job"]:
+    check_options(options, Loading, Output)
+    loading, output = pick(Loading, options), pick(Output, options)
+    with open_engine(loading.spark) as engine:
+        graph = load(graphs, loading, output, formats, engine)
+        first_halves = graph.names + "-"  # of a pair's key. What is inert so is inert alone and in a list
+        if without_formulas(first_halves).equals(first_halves):  # then no cell needs that check
+            output = replace(output, raw=True)
+        del first_halves
+        shape: Shape = "lists"
+        if output.output and not output.encoding(Zone()).has_lists:
+            shape = "job" if output.is_folder and output.kind == "tsv" else "text"
+        users = np.unique(np.array([*map(graph.find, listed(user))], np.uint32))
+        yield Job(engine, graph, output, Naming(graph.names, shape), users if len(users) else None)
 
 
 @dataclass(frozen=True)
 class Job:
-    graph: Graph
+    engine: Engine
+    graph: Graph | Spread
     output: Output
-    spark: Any
     naming: Naming
     users: Ids | None  # if it is only for some
 
-    @staticmethod
-    def open(graphs: Any, options: dict[str, Any], user: object = None, formats: Sequence[str] = FORMATS) -> "Job":
-        check_options(options, Loading, Output)
-        loading, output = pick(Loading, options), pick(Output, options)
-        graph = load(graphs, loading, output, formats)
-        first_halves = graph.names + "-"  # of a pair's key. What is inert so is inert alone and in a list
-        if without_formulas(first_halves).equals(first_halves):  # then no cell needs that check
-            output = replace(output, raw=True)
-        shape: Literal["lists", "text", "job"] = "lists"
-        if output.output and not output.encoding(Zone()).has_lists:
-            shape = "job" if output.is_folder and output.kind == "tsv" else "text"
-        users = np.unique(np.array([*map(graph.find, listed(user))], np.uint32))
-        return Job(graph, output, loading.spark, Naming(graph.names, shape), users if len(users) else None)
+    def around_users(self) -> Graph:
+        """With all links that the named people's work needs."""
+        assert self.users is not None
+        return self.graph.around(self.users) if isinstance(self.graph, Spread) else self.graph
 
     def limited(self, max_followers: int | None, max_pairs: int) -> "Job":
         """Without the hubs, and refused if the work is still too much. Named people's work is never too much."""
@@ -84,13 +85,11 @@ class Job:
             notice(
                 f"Left out {plural(int((~graph.counts).sum()), 'common friend')} with over {max_followers:,} followers."
             )
-        audiences = np.sort(graph.audiences.lengths)
-        work = np.cumsum(audiences * (audiences - 1.0) / 2)
-        if self.users is None and len(work) and work[-1] > max_pairs:
-            hubs = np.argsort(-graph.audiences.lengths, kind="stable")[:5]
-            named = ", ".join(
-                f"{excerpt(graph.names[int(hub)], 40)} ({graph.audiences.lengths[hub]:,})" for hub in hubs
-            )
+        followers = np.where(graph.counts, graph.follower_counts, 0)
+        if self.users is None and np.sum(followers * (followers - 1.0) / 2) > max_pairs:
+            audiences, hubs = np.sort(followers), np.argsort(-followers, kind="stable")[:5]
+            work = np.cumsum(audiences * (audiences - 1.0) / 2)
+            named = ", ".join(f"{excerpt(graph.names[int(hub)], 40)} ({followers[hub]:,})" for hub in hubs)
             raise LogkinError(
                 f"the graph has {work[-1]:,.0f} pairs of links to a common friend, past the limit of {max_pairs:,}. "
                 f"The people with the most followers are {named}. "
@@ -99,36 +98,37 @@ class Job:
             )
         return replace(self, graph=graph)
 
-    def pieces(self, engine: Engine, make: Callable[[Graph], Method], name: Callable[[Naming, Any], T]) -> Dataset[T]:
+    def pieces(self, make: Callable[[Graph], Method], name: Callable[[Naming, Any], T]) -> Dataset[T]:
         """The rows in order, a block of people at a time."""
-        whole = _Share(make(self.graph), self.naming, 0, len(self.graph.names))
+        engine, graph = self.engine, self.graph
         if self.users is not None:
-            return engine.items([name(self.naming, whole.method.of_people(self.users))])
-        shares, total = [whole], int(whole.method.work.sum())
-        if not engine.is_local:
-            size = max(min(TASK_WORK, total // 4 + 1), total // MOST_TASKS)
-            parts = (self.graph.around(*people) for people in cut(whole.method.work, size, 0, whole.end))
-            shares = [_Share(make(part), replace(self.naming, names=part.names), *people) for part, *people in parts]
-        return engine.expand(shares, partial(_blocks, total)).map(partial(_rows, name))
+            return engine.items([name(self.naming, make(self.around_users()).of_people(self.users))])
+        if engine.is_local and isinstance(graph, Graph):
+            some = engine.items([Share(graph, 0, len(graph.names))])
+        else:
+            some = shares(engine, graph, lambda shard: make(shard).work)
+        return some.stream(partial(_blocks, make, self.naming.shape, name)).map(lambda rows: rows())
 
     def schema(self, make: Callable[[Graph], Method], name: Callable[[Naming, Any], pl.DataFrame]) -> pl.Schema:
-        nobody = np.zeros(0, np.uint32)
-        names = self.graph.names.clear()
-        return name(replace(self.naming, names=names), make(from_ids(names, nobody, nobody)).block(0, 0)).schema
+        nobody = self.graph.only(slice(0)).with_links([])
+        return name(replace(self.naming, names=nobody.names), make(nobody).block(0, 0)).schema
 
     def run(self, make: Callable[[Graph], Method], name: Callable[[Naming, Any], pl.DataFrame]) -> pl.DataFrame | None:
-        with open_engine(self.spark) as engine:
-            return self.output.deliver(Rows.of(self.pieces(engine, make, name), self.schema(make, name)))[0]
+        return self.output.deliver(Rows.of(self.pieces(make, name), self.schema(make, name)))[0]
 
 
-def _blocks(total: int, share: _Share) -> Iterator[tuple[_Share, int, int]]:
-    work, done = share.method.work, 0
-    for start, end in cut(work[share.start : share.end], BLOCK_WORK, share.start, share.end):
-        yield share, start, end
-        done += int(work[start:end].sum())
-        progress(done, total)
+def _blocks(
+    make: Callable[[Graph], Method], shape: Shape, name: Callable[[Naming, Any], T], some: Iterator[Share]
+) -> Iterator[Callable[[], T]]:
+    """For each block of people, a function that makes its rows."""
 
+    def rows(method: Method, naming: Naming, start: int, end: int) -> T:
+        return name(naming, method.block(start, end))
 
-def _rows(name: Callable[[Naming, Any], T], block: tuple[_Share, int, int]) -> T:
-    share, start, end = block
-    return name(share.naming, share.method.block(start, end))
+    for share in some:
+        method, naming = make(share.graph), Naming(share.graph.names, shape)
+        done, total = 0, int(method.work[share.start : share.end].sum())
+        for start, end in cut(method.work[share.start : share.end], BLOCK_WORK, share.start):
+            yield partial(rows, method, naming, start, end)
+            done += int(method.work[start:end].sum())
+            progress(done, total)

@@ -1,10 +1,13 @@
 """A graph in a few figures. Components and triangles take every link as two-way."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from logkin.friends.graph import Graph, Lists
-from logkin.hits.arrays import numbered, zero_codes
+from logkin.friends.adjacency import Ends, Lists
+from logkin.friends.graph import Graph
+from logkin.hits.arrays import gather, numbered, zero_codes
 from logkin.kernels import shapes
 
 HUBS = 5
@@ -44,6 +47,13 @@ def _triangles(graph: Graph) -> int:
     """Each link points at the person with more links, which keeps every list short."""
     people = len(graph.names)
     ranks = np.argsort(np.argsort(graph.degrees + graph.followers.lengths, kind="stable")).astype(np.uint32)
-    users, friends = ranks[graph.friends.owners()], ranks[graph.friends.items]
-    lists = Lists.of(np.minimum(users, friends), np.maximum(users, friends), people)
+
+    def upwards() -> Iterator[Ends]:
+        for users, friends in graph.friends.links():
+            if graph.is_mutual:  # each link is there twice
+                users, friends = users[users < friends], friends[users < friends]
+            users, friends = gather(ranks, users), gather(ranks, friends)
+            yield np.minimum(users, friends), np.maximum(users, friends)
+
+    lists = Lists.of(upwards, people)
     return shapes.count_triangles(lists.starts, lists.items, people, zero_codes(people))

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from logkin.friends.graph import Graph, Ids, Ints
+from logkin.friends.adjacency import Ids, Ints
+from logkin.friends.graph import Graph
 from logkin.hits.arrays import zero_codes
 from logkin.kernels import meeting
 
@@ -39,14 +40,16 @@ class Suggesting:
         return weights
 
     def block(self, start: int, end: int) -> Suggestions:
-        return self._finished(self._best(start, end))
+        return self._finished(self._best(start, self.work[start:end]))
 
     def of_people(self, people: Ids) -> Suggestions:
-        return self._finished(np.concatenate([self._best(one, one + 1) for one in people.tolist()]))
+        found = [self._best(one, np.array([self.graph.work_of(one)])) for one in people.tolist()]
+        return self._finished(np.concatenate(found))
 
-    def _best(self, start: int, end: int) -> Ints:
+    def _best(self, start: int, work: Ints) -> Ints:
+        """Of the people from `start` on, who have this much work each."""
         friends, back, people = self.graph.friends, self.graph.audiences, len(self.graph.names)
-        top, work = min(self.top, people), self.work[start:end]
+        top, end = min(self.top, people), start + len(work)
         met, heap = np.empty(min(int(work.max(initial=0)), people) + 1, np.uint32), np.empty(3 * top, np.int64)
         out = np.empty((int(np.minimum(work, top).sum()), len(COLUMNS)), np.int64)
         rows = meeting.meet_best(

@@ -10,6 +10,7 @@ from logkin.friends.direction import stated_in
 from logkin.friends.header import USER, Ends, chosen_ends, find_ends, is_header_word, key
 from logkin.friends.links import LAYOUTS, NO_LINKS, Links
 from logkin.friends.lists import list_separator, split_lists
+from logkin.friends.plain import NUMBER, PlainLine, plain_link, plain_list
 from logkin.friends.rows import BLANKS, INTEGER, QUOTED, SAMPLE, SPACE, Lines, split_cells
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "，": "commas", "|": "bars", SPACE: "spaces"}
@@ -106,10 +107,10 @@ class Table:
             self._drop(1)
         ends = self.ends or Ends(0, (1,), is_open=self.layout == "wide")
         users = self._column(ends.user).str.strip_chars(BLANKS)
-        layout = self.layout or self._layout(ends, users)
+        layout, between = self.layout or self._layout(ends, users), None
         if layout == "wide":
             after = max(len(self.header), *ends.friends) if ends.friends[1:] else ends.friends[0] + 1
-            rest = [self.cells.list.slice(after)] * (ends.is_open or not ends.friends[1:])
+            rest = [self.cells.list.slice(after)] if ends.is_open or not ends.friends[1:] else []
             friends = pl.select(pl.concat_list(*map(self._column, ends.friends), *rest)).to_series()
         else:
             cells = self._column(ends.friends[0])
@@ -120,7 +121,7 @@ class Table:
                 friends = cells.reshape((-1, 1)).arr.to_list()
             else:
                 self._check_lone_names(users, cells)
-                friends = split_lists(
+                friends, between = split_lists(
                     self.data,
                     users,
                     cells.str.strip_chars(BLANKS),
@@ -132,7 +133,18 @@ class Table:
         frame = pl.DataFrame({"user": users, "friends": friends}).filter(~nameless)
         words = f"{LAYOUTS[layout]}, separated by {SEPARATORS.get(self.separator, repr(self.separator))}"
         named = [name for index, name in enumerate(self.header) if index in (ends.user, *ends.friends)]
-        return Links(frame, words, stated_in(self._types(), named), may_be_half=layout == "edges")
+        links = Links(frame, words, stated_in(self._types(), named), may_be_half=layout == "edges", between=between)
+        return replace(links, plain=self._plain_line(layout, ends, between))
+
+    def _plain_line(self, layout: str, ends: Ends, between: str | None) -> PlainLine | None:
+        """Only where the user comes first and the friends next."""
+        header = self.header[0] if self.header else ""
+        if (ends.user, ends.friends) != (0, (1,)):
+            return None
+        if layout == "edges":
+            has_more_cells = len(self.header) > 2 or bool(self.layout)
+            return plain_link(self.separator, NUMBER if has_more_cells else "", header)
+        return plain_list(self.separator, self.separator if layout == "wide" else between, header)
 
     def _types(self) -> list[str]:
         """Gephi says of each link whether it is directed."""
@@ -180,9 +192,11 @@ class Table:
             return "edges"
         listed = cells.filter(cells.str.contains(separator, literal=True)).head(SAMPLE).str.split(separator).explode()
         is_known = listed.str.strip_chars(BLANKS).is_in(users.implode())
-        if separator == SPACE and not listed.str.contains("^[0-9]*$").all():  # or they are names such as "Bo Ray"
-            return "lists" if is_known.sum() * 2 > len(listed) else "edges"
-        return "lists" if is_known.any() or not self.ends else "edges"
+        could_be_words = separator == SPACE and not listed.str.contains("^[0-9]*$").all()  # of names such as "Bo Ray"
+        if is_known.sum() * 2 > len(listed) if could_be_words else is_known.any() or not self.ends:
+            return "lists"
+        self.data.need_all()  # they may be users further on
+        return "edges"
 
     def _has_weights(self, users: pl.Series) -> bool:
         """Whether the third cells are numbers, of a sort that no name here is."""

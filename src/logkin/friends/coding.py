@@ -1,0 +1,119 @@
+"""Links as numbers: first a code for each name as it is written, and then each person's place among the names."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from logkin.friends.adjacency import Ids
+from logkin.friends.links import ITEM, NO_LINKS, Links
+from logkin.friends.plain import Words
+from logkin.friends.rows import BLANKS, INTEGER
+from logkin.hits.arrays import gather
+from logkin.hits.dictionary import Dictionary
+from logkin.text import patch
+
+NOBODY = 2**32 - 1  # the number of an empty name
+NAMES_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """What was read of an input at one time. Its links are in the frame, or in the words."""
+
+    input: int
+    links: Links
+    words: Words | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some of an input's links."""
+
+    input: int
+    users: Ids
+    friends: Ids
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pieces whose numbers are places in `names`."""
+
+    names: pl.Series
+    pieces: list[Piece]
+
+
+def coded(parts: Iterable[Part]) -> Iterator[tuple[list[Batch], list[Part]]]:
+    """All links in one item, and as its note the parts without them."""
+    dictionary, plain = Dictionary(1), list[Piece]()
+    categories, others = pl.Categories.random(), list[Piece]()
+    keeper = pl.Series([""], dtype=pl.Categorical(categories))  # categories forget their codes when no column has them
+    notes = []
+    for part in parts:
+        if part.words:
+            plain.append(Piece(part.input, *part.words.coded(dictionary)))
+        others += [Piece(part.input, *ends) for ends in _coded_frame(part.links.frame, keeper.dtype)]
+        notes.append(Part(part.input, replace(part.links, frame=NO_LINKS)))
+    batches = [Batch(_tidy(categories.to_series()), others)]
+    batches += [Batch(_tidy(names), plain) for names in dictionary.values().values()]
+    del dictionary, categories, keeper
+    yield batches, notes
+
+
+def _coded_frame(frame: pl.DataFrame, codes: pl.DataType) -> Iterator[tuple[Ids, Ids]]:
+    names = len(frame) + int(frame["friends"].list.len().sum())
+    for rows in frame.iter_slices(len(frame) * NAMES_AT_ONCE // max(names, 1) + 1):
+        lists = rows.lazy().select(pl.col("user").cast(codes), "friends")
+        links = lists.explode("friends", empty_as_null=True).cast(codes).collect().drop_nulls()
+        yield links["user"].to_physical().to_numpy(), links["friends"].to_physical().to_numpy()
+
+
+def _tidy(written: pl.Series) -> pl.Series:
+    names = written.fill_null("").str.strip_chars(BLANKS).alias("name")
+    return patch(names, names.str.len_bytes() != names.str.len_chars(), lambda some: some.str.normalize("NFC"))
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Everyone, in the order of the results."""
+
+    names: pl.Series
+    keys: pl.Series  # the same, as the batches spell them
+
+    @staticmethod
+    def of(spellings: Iterable[pl.Series], *, is_two_sided: bool, counted: int) -> "Roster":
+        """With the people from 1 to `counted`, who may have no link. Items keep their word if a user has their name."""
+        keys = pl.int_range(1, counted + 1, eager=True).cast(pl.String)
+        for some in spellings:
+            keys = pl.concat([keys, some]).unique()
+        names = keys = keys.filter(keys != "")
+        if is_two_sided and (bare := keys.str.strip_prefix(ITEM)).n_unique() == len(keys):
+            names = bare
+        order = _order(names)
+        in_order = names[order].alias("name")
+        return Roster(in_order, in_order if names is keys else keys[order])
+
+    def numbered(self, batch: Batch) -> Iterator[Piece]:
+        """The pieces with the people's numbers, and without empty names. Each is taken out of the batch."""
+        places = pl.int_range(len(self.keys), dtype=pl.UInt32, eager=True)
+        numbers = batch.names.replace_strict(self.keys, places, default=NOBODY, return_dtype=pl.UInt32).to_numpy()
+        while batch.pieces:
+            piece = batch.pieces.pop()
+            users, friends = gather(numbers, piece.users), gather(numbers, piece.friends)
+            is_link = np.maximum(users, friends) != NOBODY
+            yield Piece(piece.input, *(ends if is_link.all() else ends[is_link] for ends in (users, friends)))
+
+
+def _order(names: pl.Series) -> pl.Series:
+    """By number if every name is an integer, of whatever length, and otherwise by text."""
+    if not names.str.contains(INTEGER).all():
+        return names.arg_sort()
+    name = pl.col("name")
+    digits = name.str.strip_chars_start("+-").str.strip_chars_start("0")
+    size = pl.struct(length=digits.str.len_bytes(), digits=digits).rank("dense").cast(pl.Int64)
+    if (numbers := names.cast(pl.Int64, strict=False)).has_nulls():
+        numbers = (
+            names.to_frame("name").select(pl.when(name.str.starts_with("-")).then(-size).otherwise(size)).to_series()
+        )
+    return pl.DataFrame({"number": numbers, "name": names}).select(pl.arg_sort_by("number", "name")).to_series()
