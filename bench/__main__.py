@@ -162,7 +162,11 @@ def friends():
 def huge():
     graph = need("graph-huge")
     jobs = {"suggest --user": ["suggest", graph, "--user", "7"], "common": ["common", graph, "7", "8"]}
-    for label, words in {**jobs, "summary": ["summary", graph], "summary --directed": ["summary", graph, "--directed"]}.items():
+    for label, words in {
+        **jobs,
+        "summary": ["summary", graph],
+        "summary --directed": ["summary", graph, "--directed"],
+    }.items():
         target("MB", logkin(f"friends {label}, 100 million links", "friends", *words).megabytes, most=3000)
 
 

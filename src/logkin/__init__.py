@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from logkin.errors import LogkinError, LogkinWarning, RowsFound, UsageError
+from logkin.forks import check_process
 
 if TYPE_CHECKING:
     from logkin import friends, store
+    from logkin.dashboard.notebook import Report
     from logkin.jobs.blocklist import blocklist
     from logkin.jobs.clean import clean
     from logkin.jobs.columns import describe_columns
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "LogkinError",
     "LogkinWarning",
+    "Report",
     "RowsFound",
     "UsageError",
     "blocklist",
@@ -43,14 +46,21 @@ __all__ = [
     "store",
 ]
 
+MODULES = {"describe_columns": "columns", "Report": "report"}  # in `jobs`, for the names that have none of their own
 
-def __getattr__(name: str) -> Any:
+
+def _load(name: str) -> Any:
     """Load a job on first use, so that `logkin --help` does not wait for Polars."""
+    if name not in __all__:
+        raise AttributeError(f"module 'logkin' has no attribute {name!r}")
+    check_process()  # loading a job runs Polars too
     if name in ("friends", "store"):
         return import_module(f"logkin.{name}")
-    if name in __all__:
-        return getattr(import_module(f"logkin.jobs.{name.removeprefix('describe_')}"), name)
-    raise AttributeError(f"module 'logkin' has no attribute {name!r}")
+    return getattr(import_module(f"logkin.jobs.{MODULES.get(name, name)}"), name)
+
+
+if not TYPE_CHECKING:  # or a type checker would let any name pass
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

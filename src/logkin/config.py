@@ -3,6 +3,7 @@
 import os
 import stat
 import tomllib
+from collections.abc import Mapping
 from typing import Any
 
 from logkin.errors import UsageError, check_names
@@ -14,7 +15,7 @@ REPEATABLE = ("trust_proxy", "site", "kind", "bot", "exclude", "geoip")
 LARGEST = 1 << 20
 
 
-def configured(options: dict[str, Any]) -> dict[str, Any]:
+def configured(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options without `config`, and with that file's settings for those that are not given."""
     given = {name: value for name, value in options.items() if name != "config" and value is not None}
     return {**settings_in(options.get("config")), **given}

@@ -1,11 +1,9 @@
 """Keyword arguments, sorted into the frozen option objects that the steps take."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
-
-from logkin.errors import check_names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,12 +30,7 @@ def names(values: Names | None) -> list[str]:
     return list(dict.fromkeys(filter(None, (name.strip() for value in listed(values) for name in value.split(",")))))
 
 
-def check_options(options: dict[str, Any], *kinds: Any) -> None:
-    """Refuse a keyword that none of these option classes has."""
-    check_names("option", options, [field.name for kind in kinds for field in fields(kind)])
-
-
-def pick(kind: type[T], options: dict[str, Any]) -> T:
+def pick(kind: type[T], options: Mapping[str, Any]) -> T:
     """The options that belong to `kind`. None stands for the default, and a repeatable option may be one value."""
     chosen = {}
     for field in fields(kind):  # type: ignore[arg-type]

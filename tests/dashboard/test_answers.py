@@ -49,7 +49,7 @@ def test_an_ai_crawlers_fetch_names_it(show, write):
 
 def test_an_incident_is_marked_where_it_happened(show, write):
     page = show(write(*steady(300), *flood()), show_ips=True)
-    chart, mark = (page.locator(one).bounding_box() for one in ("#chart .u-over", "#chart .incident"))
+    chart, mark = (page.locator(one).bounding_box() for one in ("#chart .plot", "#chart .incident"))
     assert abs(mark["x"] - chart["x"] - chart["width"] / 2) < 3  # 12:00, between 10:00 and 14:00
     assert f"ip = '{FLOODER}'" in page.locator("#chart .incident button").get_attribute("title")
 

@@ -10,7 +10,8 @@ import pytest
 
 import logkin
 from logkin.files import remote
-from logkin.files.disks import disk_of, walk
+from logkin.files.disks import disk_of
+from logkin.files.entries import walk
 from tests.logs import free_port, hit, run, serving, traffic
 
 
@@ -56,7 +57,7 @@ def put(url, content):
 
 def contents(folder):
     found = {}
-    for entry in walk(disk_of(folder).entry(folder), hidden=True):
+    for entry in walk(disk_of(folder), disk_of(folder).entry(folder), hidden=True):
         with disk_of(folder).read(entry.path) as file:
             found[entry.path.removeprefix(folder)] = file.read().decode()
     return found

@@ -84,7 +84,7 @@ def test_what_a_tool_writes_is_read_whatever_its_size(quick, tmp_path, name):
     assert links_of(tmp_path / "graph") == set(graph.edges)
 
 
-ODD_LINES = st.lists(st.sampled_from([*"ab7é#%-.:,;|\t \r\"", "e\u0301", "\xa0", "->", "p1"]), max_size=6).map("".join)
+ODD_LINES = st.lists(st.sampled_from([*'ab7é#%-.:,;|\t \r"', "e\u0301", "\xa0", "->", "p1"]), max_size=6).map("".join)
 
 
 @given(st.sampled_from(PLAIN), ODD_LINES, st.integers(150, 290))

@@ -118,7 +118,7 @@ def test_zooming_to_minutes_and_asking_why(show, write):
     page = show(write(*steady(600), *flood()))
     assert FLOODER in page.inner_text("#incidents")
     assert page.locator("#chart .incident").count() == 1
-    box = page.locator("#chart .u-over").bounding_box()
+    box = page.locator("#chart .plot").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 2 / 9, box["y"] + 80)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] * 3 / 9, box["y"] + 80, steps=4)

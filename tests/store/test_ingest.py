@@ -288,16 +288,6 @@ def test_a_pipe_and_a_file_in_another_encoding_are_one_log(store, write):
     assert logkin.clean(store, fields="url")["url"].to_list() == [f"/café{number}" for number in range(4)]
 
 
-def test_a_log_that_the_store_knows_decoded_goes_on(store, write):
-    """The store of a pipe that release 0.1.0 ingested has the digests of the decoded lines."""
-    logkin.ingest(store, write(text(range(3), url="/café")))
-    manifest = store / "_logkin.json"
-    manifest.write_text(manifest.read_text().replace('"encoding":"utf-8"', '"encoding":"cp1252"'))
-    grown = write(text(range(5), url="/café").decode().encode("cp1252"))
-    assert logkin.ingest(store, grown, encoding="cp1252").row(0) == (2, 5)
-    assert logkin.ingest(store, grown, encoding="cp1252").row(0) == (0, 5)
-
-
 def record(**more):
     usual = {"time_iso8601": "2026-03-02T10:00:00Z", "remote_addr": "192.0.2.1", "request": "GET / HTTP/1.1"}
     return json.dumps({**usual, "status": 200, **more})

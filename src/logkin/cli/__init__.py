@@ -8,19 +8,22 @@ from typing import NoReturn
 import click
 
 from logkin.cli import friends, logs, store
+from logkin.cli.help import Group
 from logkin.cli.options import quiet
 from logkin.cli.tuning import tune_process
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="logkin")
 def cli() -> None:
     """Exact, fast analysis of web access logs, and common friends from friend lists.
 
-    \b
-    logkin report /var/log/nginx/ -o report.html
+    logkin report access.log
+    logkin serve /var/log/nginx/
     logkin count access.log --by path --where "status = 404" --limit 20
     logkin friends pairs friends.txt
+
+    `logkin COMMAND --help` has each command's examples and options.
     """
 
 

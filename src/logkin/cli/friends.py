@@ -6,6 +6,7 @@ import click
 from click import option
 
 from logkin.cli import options as shared
+from logkin.cli.help import Group
 from logkin.cli.options import PATH, together
 from logkin.cli.running import call
 
@@ -34,9 +35,13 @@ limits = together(
 )
 
 
-@click.group()
+@click.group(cls=Group)
 def friends() -> None:
     """Find common friends in friend lists.
+
+    logkin friends pairs friends.txt
+    logkin friends common friends.txt Ana Bob
+    logkin friends suggest friends.txt --user Ana --why
 
     A common friend of A and B is someone whom both list.
     """
@@ -54,7 +59,11 @@ def friends() -> None:
 @shared.writing
 @shared.spark
 def pairs(graphs: tuple[str, ...], **options: Any) -> None:
-    """List every pair with a common friend, and who those are."""
+    """List every pair with a common friend, and who those are.
+
+    logkin friends pairs friends.txt -o pairs.csv
+    logkin friends pairs friends.txt --sort count --limit 10
+    """
     call("friends.pairs", *graphs, **options)
 
 
@@ -65,7 +74,11 @@ def pairs(graphs: tuple[str, ...], **options: Any) -> None:
 @shared.writing
 @shared.spark
 def followers(graphs: tuple[str, ...], **options: Any) -> None:
-    """List who lists each person."""
+    """List who lists each person.
+
+    logkin friends followers friends.txt
+    logkin friends followers friends.txt --user Ana --user Bob
+    """
     call("friends.followers", *graphs, **options)
 
 
@@ -79,7 +92,11 @@ def followers(graphs: tuple[str, ...], **options: Any) -> None:
 @shared.writing
 @shared.spark
 def suggest(graphs: tuple[str, ...], **options: Any) -> None:
-    """Suggest people not yet listed, by their common friends."""
+    """Suggest people not yet listed, by their common friends.
+
+    logkin friends suggest friends.txt --top 3
+    logkin friends suggest friends.txt --user Ana --why --score jaccard
+    """
     call("friends.suggest", *graphs, **options)
 
 
@@ -91,7 +108,11 @@ def suggest(graphs: tuple[str, ...], **options: Any) -> None:
 @loading
 @shared.writing_as(*shared.FORMATS, "svg")
 def common(graph: str, a: str, b: str, more: tuple[str, ...], **options: Any) -> None:
-    """Show the friends that two or more people share. -o FILE.svg draws them."""
+    """Show the friends that two or more people share.
+
+    logkin friends common friends.txt Ana Bob
+    logkin friends common friends.txt Ana Bob Cy -o common.svg
+    """
     call("friends.common", graph, a, b, *more, **options)
 
 
@@ -100,5 +121,8 @@ def common(graph: str, a: str, b: str, more: tuple[str, ...], **options: Any) ->
 @loading
 @shared.writing
 def summary(graphs: tuple[str, ...], **options: Any) -> None:
-    """Count people, links, components and triangles, and name the hubs."""
+    """Count people, links, components and triangles, and name the hubs.
+
+    logkin friends summary friends.txt
+    """
     call("friends.summary", *graphs, **options)

@@ -6,6 +6,7 @@ import click
 from click import option
 
 from logkin.cli import options as shared
+from logkin.cli.help import Command
 from logkin.cli.options import PATH, completing, log_paths
 from logkin.cli.running import call
 
@@ -15,21 +16,27 @@ EPILOG = (
 )
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option("-o", "--output", default="-", type=PATH, help="An .html, .json or .xlsx file. [default: the terminal]")
 @option("--format", type=click.Choice(["table", "html", "json", "xlsx"]), help="The form, whatever the name.")
 @shared.panel
 @option("--show-ips", is_flag=True, help="Keep full client addresses in a file.")
 @option("-f", "--follow", is_flag=True, help="Draw the summary again as lines arrive.")
+@shared.time_format
 @shared.reading
 @shared.spark
 def report(logs: tuple[str, ...], **options: Any) -> None:
-    """Summarise the traffic, in the terminal or as one HTML file."""
+    """Summarise the traffic, in the terminal or as one HTML file.
+
+    logkin report access.log
+    logkin report /var/log/nginx/ --since 7d -o report.html
+    logkin report access.log --panel os --where "path LIKE '/blog/%'"
+    """
     call("report", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option("--port", metavar="N", type=int, help="0 takes any free port. [default: 7878]")
 @option("--host", metavar="ADDRESS", help="Where to listen. [default: 127.0.0.1]")
@@ -42,16 +49,15 @@ def report(logs: tuple[str, ...], **options: Any) -> None:
 def serve(logs: tuple[str, ...], **options: Any) -> None:
     """Serve a live dashboard, in which every row is a filter.
 
-    It prints a URL with a token. LOGKIN_TOKEN fixes the token.
-
-    \b
     logkin serve /var/log/nginx/
     ssh web1 tail -F /var/log/nginx/access.log | logkin serve -
+
+    It prints a URL with a token. LOGKIN_TOKEN fixes the token.
     """
     call("serve", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option("--by", metavar="COL,COL", multiple=True, shell_complete=completing("column"), help="The columns to group by.")
 @option(
@@ -59,10 +65,10 @@ def serve(logs: tuple[str, ...], **options: Any) -> None:
     metavar="M,M",
     multiple=True,
     shell_complete=completing("metric"),
-    help="[default: requests,ips,page_views,visitors,bytes]",
+    help="The figures. [default: requests,ips,page_views,visitors,bytes]",
 )
 @option("--sort", metavar="COL", help="A metric, largest first, or a column. Add :asc or :desc to choose.")
-@option("--limit", metavar="N", type=click.IntRange(0), help="Only the first N rows.")
+@option("--limit", metavar="N", type=int, help="Only the first N rows.")
 @option("--compare", metavar="SPAN", help="Add each metric's value one span earlier, and its change: 1h, 7d, 1mo.")
 @option("--having", metavar="SQL", help='Only rows whose metrics meet a condition: "error_rate > 0.05".')
 @option("--fill", is_flag=True, help="Give a table by time a row for each empty bucket.")
@@ -74,12 +80,16 @@ def serve(logs: tuple[str, ...], **options: Any) -> None:
 def count(logs: tuple[str, ...], **options: Any) -> None:
     """Count requests, addresses, visitors and more, by any columns.
 
+    logkin count access.log --by day
+    logkin count access.log --by path --where "status = 404" --limit 20
+    logkin count access.log --by source --metrics visitors,bounce_rate --compare 7d
+
     `logkin columns` lists the columns and metrics.
     """
     call("count", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option("--page", metavar="URL", multiple=True, help="Limit pv and ip to this exact URL.")
 @option("--pages", metavar="FILE", type=PATH, help="The same, for each line of a file.")
@@ -89,23 +99,26 @@ def count(logs: tuple[str, ...], **options: Any) -> None:
 def kpi(logs: tuple[str, ...], **options: Any) -> None:
     """Make the five classic tables: pv, ip, time, browser, domain.
 
+    logkin kpi access.log
+    logkin kpi access.log --page /pricing -o kpi/
+
     They cover the requests with status below 400. With -o DIR/, each is a job folder, as in DIR/pv/part-00000.
     """
     call("kpi", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option(
     "--fields",
     metavar="COL,COL",
     multiple=True,
     shell_complete=completing("column"),
-    help="[default: ip,time,url,status,bytes]",
+    help="The columns to write. [default: ip,time,url,status,bytes]",
 )
 @option("--unique", is_flag=True, help="Drop rows that repeat an earlier row.")
 @option("--sort", is_flag=True, help="Sort the rows by their fields.")
-@option("--limit", metavar="N", type=click.IntRange(0), help="Only the first N rows.")
+@option("--limit", metavar="N", type=int, help="Only the first N rows.")
 @option("-f", "--follow", is_flag=True, help="Go on with the lines that are written later.")
 @shared.writing
 @shared.time_format
@@ -114,18 +127,21 @@ def kpi(logs: tuple[str, ...], **options: Any) -> None:
 def clean(logs: tuple[str, ...], **options: Any) -> None:
     """Write one row for each request.
 
+    logkin clean access.log --where "status >= 500" --limit 20
+    logkin clean access.log --fields time,ip,path,browser,is_bot -o hits.parquet
+
     `logkin columns` lists the columns.
     """
     call("clean", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option(
     "--metric",
     metavar="M,M",
     multiple=True,
-    help="[default: requests,server_errors,errors,page_views,p95_ms,bytes]",
+    help="The figures to watch. [default: requests,server_errors,errors,page_views,p95_ms,bytes]",
 )
 @option("--between", metavar="FROM TO", nargs=2, help="Explain this period. A bare time is on the log's last day.")
 @shared.writing
@@ -135,16 +151,15 @@ def clean(logs: tuple[str, ...], **options: Any) -> None:
 def explain(logs: tuple[str, ...], **options: Any) -> None:
     """Say what changed, when, and why.
 
-    It finds surges, drops and gaps, and for each a condition that accounts for the change.
+    logkin explain access.log
+    logkin explain /var/log/nginx/ --between 12:00 12:30 --metric server_errors
 
-    \b
-    logkin explain /var/log/nginx/
-    logkin explain access.log --between 12:00 12:30 --metric server_errors
+    It finds surges, drops and gaps, and for each a condition that accounts for the change.
     """
     call("explain", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option("--step", metavar="STEP", multiple=True, required=True, help="A path glob or a condition. Give each in order.")
 @option("--by", metavar="COL,COL", multiple=True, shell_complete=completing("column"), help="A funnel for each value.")
@@ -155,13 +170,13 @@ def explain(logs: tuple[str, ...], **options: Any) -> None:
 def funnel(logs: tuple[str, ...], **options: Any) -> None:
     """Count the visits that took some steps in order.
 
-    \b
-    logkin funnel access.log --step /pricing --step '/signup*' --step "method = 'POST'" --by entry_source
+    logkin funnel access.log --step / --step /pricing
+    logkin funnel access.log --step '/shop/*' --step "method = 'POST'" --by entry_source
     """
     call("funnel", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @log_paths()
 @option("--allow", metavar="CIDR", multiple=True, help="Never list this address or range.")
 @shared.writing_as("plain", "nginx", "apache", "nftables", *shared.FORMATS)
@@ -171,15 +186,15 @@ def funnel(logs: tuple[str, ...], **options: Any) -> None:
 def blocklist(logs: tuple[str, ...], **options: Any) -> None:
     """List the addresses that scanned, guessed passwords or flooded.
 
-    It leaves out proxies, private addresses, and any that a person or a search engine also used.
+    logkin blocklist access.log
+    logkin blocklist /var/log/nginx/ --since 7d --format nginx -o blocklist.conf
 
-    \b
-    logkin blocklist /var/log/nginx/ --since 7d --format nginx -o /etc/nginx/conf.d/blocklist.conf
+    It leaves out proxies, private addresses, and any that a person or a search engine also used.
     """
     call("blocklist", logs, **options)
 
 
-@click.command(epilog=EPILOG)
+@click.command(cls=Command, epilog=EPILOG)
 @click.argument("query")
 @log_paths()
 @shared.writing
@@ -188,28 +203,38 @@ def blocklist(logs: tuple[str, ...], **options: Any) -> None:
 def sql(query: str, logs: tuple[str, ...], **options: Any) -> None:
     """Run SQL over the table `hits`.
 
-    \b
-    logkin sql "SELECT path, AVG(bytes) AS size FROM hits GROUP BY path ORDER BY size DESC" access.log
+    logkin sql "SELECT status, COUNT(*) FROM hits GROUP BY status" access.log
+    logkin sql "SELECT time, url, bytes FROM hits ORDER BY bytes DESC LIMIT 5" access.log
+
+    The dialect is Polars' SQL. `logkin columns` lists the columns.
     """
     call("sql", query, logs, **options)
 
 
-@click.command()
+@click.command(cls=Command)
 @log_paths(required=False)
 @shared.parsing
 @shared.anonymize
 @shared.writing
 def formats(logs: tuple[str, ...], **options: Any) -> None:
-    """List the known log formats, or show how each file would be read."""
+    """List the log formats, or show how each file would be read.
+
+    logkin formats
+    logkin formats access.log
+    """
     is_text = logs and options["output"] == "-" and not options["format"]
     call("formats", logs, **{**options, **({"format": "table"} if is_text else {})})
 
 
-@click.command()
+@click.command(cls=Command)
 @shared.writing
 def columns(**options: Any) -> None:
-    """List the columns and metrics, each with its meaning."""
+    """List the columns and metrics, each with its meaning.
+
+    logkin columns
+    logkin columns -o columns.csv
+    """
     call("describe_columns", **options)
 
 
-COMMANDS = (report, serve, count, explain, funnel, blocklist, kpi, clean, sql, formats, columns)
+COMMANDS = (report, serve, count, clean, explain, funnel, blocklist, sql, kpi, formats, columns)

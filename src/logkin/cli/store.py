@@ -6,13 +6,14 @@ import click
 from click import option
 
 from logkin.cli import options as shared
+from logkin.cli.help import Command, Group
 from logkin.cli.options import log_paths
 from logkin.cli.running import call
 
 store_path = click.argument("path", type=click.Path(), metavar="STORE")
 
 
-@click.command()
+@click.command(cls=Command)
 @store_path
 @log_paths()
 @option("--tz", metavar="ZONE", help="The store's default zone. [default: that of the first logs]")
@@ -23,15 +24,24 @@ store_path = click.argument("path", type=click.Path(), metavar="STORE")
 def ingest(path: str, logs: tuple[str, ...], **options: Any) -> None:
     """Add what is new in some logs to a store.
 
+    logkin ingest history access.log
+    logkin count history --by month
+
     Logs are recognised by their content, so rotated, compressed, grown, cut and joined copies never count twice.
     Every log command takes the store in place of logs.
     """
     call("ingest", path, logs, **options)
 
 
-@click.group()
+@click.group(cls=Group)
 def store() -> None:
-    """Look into a store, mend it, or delete some of its requests."""
+    """Look into a store, mend it, or delete some of its requests.
+
+    logkin store info history
+    logkin store prune history --before 2y --dry-run
+
+    `logkin ingest` makes a store.
+    """
 
 
 @store.command()
@@ -39,7 +49,11 @@ def store() -> None:
 @option("--inputs", is_flag=True, help="List the logs that it has taken.")
 @shared.writing
 def info(path: str, **options: Any) -> None:
-    """Show what a store holds."""
+    """Show what a store holds.
+
+    logkin store info history
+    logkin store info history --inputs
+    """
     call("store.info", path, **options)
 
 
@@ -48,7 +62,11 @@ def info(path: str, **options: Any) -> None:
 @option("--before", metavar="DATE", required=True, help="A date, a time, or a span back from now: 90d, 6mo, 2y.")
 @option("--dry-run", is_flag=True, help="Only say how many requests would go.")
 def prune(path: str, **options: Any) -> None:
-    """Delete the requests before a date. Later ingests do not bring them back."""
+    """Delete the requests before a date. Later ingests do not bring them back.
+
+    logkin store prune history --before 90d --dry-run
+    logkin store prune history --before 2026-01-01
+    """
     call("store.prune", path, **options)
 
 
@@ -58,6 +76,8 @@ def prune(path: str, **options: Any) -> None:
 def remove(path: str, log: str, **options: Any) -> None:
     """Undo the ingest of one log.
 
+    logkin store remove history access.log
+
     INPUT is the log's file, or its name or number in `logkin store info STORE --inputs`.
     """
     call("store.remove", path, log, **options)
@@ -66,14 +86,22 @@ def remove(path: str, log: str, **options: Any) -> None:
 @store.command()
 @store_path
 def check(path: str, **options: Any) -> None:
-    """Verify every file of a store."""
+    """Verify every file of a store.
+
+    logkin store check history
+    """
     call("store.check", path, **options)
 
 
 @store.command()
 @store_path
 def repair(path: str, **options: Any) -> None:
-    """Rebuild the manifest, and set damaged files aside so that their lines can be ingested again."""
+    """Rebuild the manifest, and set damaged files aside.
+
+    logkin store repair history
+
+    Ingest the logs again afterwards, to get the lines of those files back.
+    """
     call("store.repair", path, **options)
 
 

@@ -93,6 +93,11 @@ def _matches(name: str, glob: str, zone: Zone, values: pl.Series) -> pl.Series:
     return values.cast(pl.String).str.contains(glob_pattern(glob))
 
 
+def _blank(columns: Iterable[str]) -> pl.DataFrame:
+    """One row of nulls, to try a condition on."""
+    return pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
+
+
 @dataclass(frozen=True, eq=False)
 class Condition:
     """A condition on one hit at a time: in SQL, or as a Polars expression."""
@@ -101,11 +106,25 @@ class Condition:
     columns: tuple[str, ...]
     option: str = "--where"  # that gave it
     may_fail: bool = True  # as a user's cast may. Then it must see no value that no hit has
+    sees_instants: bool = False  # as a frame has them. Otherwise it sees times as the zone's clocks show them
 
     @staticmethod
     def of(test: pl.Expr) -> "Condition":
         """One of our own."""
         return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), may_fail=False)
+
+    @staticmethod
+    def of_caller(test: pl.Expr, known: Collection[str], zone: Zone) -> "Condition":
+        """It means what it does in a filter on the frame of `scan`."""
+        columns = tuple(dict.fromkeys(test.meta.root_names()))
+        check_names("column", columns, known)
+        if test.meta.has_multiple_outputs():
+            raise UsageError('where= must name each of its columns, as in pl.col("status") >= 500.')
+        if not test.meta.is_row_separable():
+            raise UsageError("where= looks at one row at a time. For totals and windows, filter `logkin.scan`.")
+        condition = Condition(test, columns, "where=", sees_instants=True)
+        condition._verdicts(zone, _blank(columns), known)
+        return condition
 
     @staticmethod
     def parse(text: str, known: Collection[str], option: str = "--where") -> "Condition":
@@ -115,14 +134,14 @@ class Condition:
         text = rewritten_condition(text, columns, option)
         is_timed = any(isinstance(column(name).dtype, pl.Datetime) for name in columns)
         condition = Condition(with_fixed_now(text) if is_timed else text, tuple(columns), option)
-        blank = pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
+        blank = _blank(columns)
         if has_aggregate(text, for_sql(blank, UTC_ZONE)):
             raise UsageError(f"{option} {ONE_AT_A_TIME}")
         condition._verdicts(UTC_ZONE, blank, known)
         return condition
 
     def flags(self, hits: Hits, zone: Zone = UTC_ZONE) -> Flags:
-        """Which hits meet it. It sees their times as the zone's clocks show them."""
+        """Which hits meet it."""
         if not len(hits):
             return np.zeros(0, np.bool_)
         if isinstance(self.test, pl.Expr) and self.test.meta.is_column():
@@ -134,7 +153,8 @@ class Condition:
         return per_value(inputs, partial(self._verdicts, zone))["verdict"].flags()
 
     def _verdicts(self, zone: Zone, values: pl.DataFrame, known: Collection[str] = ()) -> pl.DataFrame:
-        seen, test = for_sql(values, zone), self.test
+        times, test = pl.selectors.datetime().as_expr(), self.test
+        seen = values.with_columns(zone.attach(times)) if self.sees_instants else for_sql(values, zone)
         if isinstance(test, str) and any(isinstance(dtype, pl.Datetime) for dtype in values.dtypes):
             test = with_clock_literals(test, zone)
         with sql_errors(self.option, known):

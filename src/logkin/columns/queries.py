@@ -59,9 +59,12 @@ def for_sql(frame: Frame, zone: Zone) -> Frame:
         pl.selectors.integer().cast(pl.Int64),
     ]
     for name, dtype in frame.collect_schema().items():
-        if isinstance(dtype, pl.Datetime):
-            clock = zone.clock(pl.col(name))
-            is_repeat = zone.instant(clock) != pl.col(name).cast(INSTANT)
+        if isinstance(dtype, pl.Datetime) and not dtype.time_zone:  # in a caller's table. It is a clock already
+            changes.append(pl.col(name).dt.cast_time_unit("ns"))
+        elif isinstance(dtype, pl.Datetime):
+            instant = pl.col(name).cast(INSTANT)
+            clock = zone.clock(instant)
+            is_repeat = zone.instant(clock) != instant
             changes.append((clock.to_physical() * 1000 + is_repeat.cast(pl.Int64)).cast(pl.Datetime("ns")).alias(name))
     return frame.with_columns(changes)
 

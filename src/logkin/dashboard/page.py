@@ -4,7 +4,6 @@ import base64
 import gzip
 import hashlib
 import json
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -15,12 +14,11 @@ from markupsafe import Markup
 from logkin.dashboard.detail import Detail, PanelDetail
 from logkin.dashboard.summary import About, Summary
 from logkin.dashboard.wire import Json, as_text, columns_of, decoded, glossary, incident_of, outline
-from logkin.files.packages import package_text
 from logkin.metrics import METRICS
 from logkin.zones import Zone
 
 WEB = Path(__file__).with_name("web")
-SHARED = "format dom periods view csv table chart heat overview incidents controls".split()
+SHARED = "format dom periods view csv table plot chart heat overview incidents controls".split()
 SCRIPTS = {False: [*SHARED, "sums", "embedded", "main"], True: [*SHARED, "filters", "requests", "live", "main"]}
 LARGEST_PLAIN = 1 << 20  # more data than this is compressed
 
@@ -70,17 +68,12 @@ def policy(*, is_live: bool) -> str:
 
 @cache
 def _script(is_live: bool) -> str:
-    return _joined("uPlot.iife.js", (f"{name}.js" for name in SCRIPTS[is_live]))
+    return "\n".join((WEB / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS[is_live])
 
 
 @cache
 def _style() -> str:
-    return _joined("uPlot.min.css", ["style.css"])
-
-
-def _joined(of_uplot: str, own: Iterable[str]) -> str:
-    texts = ((WEB / name).read_text(encoding="utf-8") for name in own)
-    return "\n".join([package_text("uplot", f"static/{of_uplot}"), *texts])
+    return (WEB / "style.css").read_text(encoding="utf-8")
 
 
 def _hash(source: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 from logkin.errors import LogkinError
 from logkin.files.blocks import reading
 from logkin.files.contents import TAR_BLOCK, Contents, told_apart
-from logkin.files.disks import is_hidden
+from logkin.files.entries import is_hidden
 from logkin.files.sources import Member, Source, rotation_order
 
 if TYPE_CHECKING:

@@ -6,36 +6,14 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 from logkin.errors import UsageError
+from logkin.files.entries import Disk, Entry
 
 NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)  # the last, for a glob on Windows
-
-
-@dataclass(frozen=True)
-class Entry:
-    path: str
-    is_folder: bool
-    size: int | None  # None for a pipe or a device, which can be read only once
-    identity: object  # equal for two names of one file
-
-
-class Disk(Protocol):
-    """The file operations that logkin needs. Paths are as the user wrote them, and failures are `OSError`."""
-
-    def entry(self, path: str) -> Entry | None: ...
-    def children(self, folder: str) -> list[Entry]: ...
-    def glob(self, pattern: str) -> list[Entry]: ...
-    def read(self, path: str) -> BinaryIO: ...
-    def create(self, path: str) -> BinaryIO: ...
-    def make_folder(self, path: str) -> None: ...
-    def move(self, source: str, target: str) -> None: ...
-    def remove(self, path: str) -> None: ...
 
 
 class LocalDisk:
@@ -120,21 +98,3 @@ def _remote_disk(scheme: str, authority: str) -> Disk:
 def absolute(path: str) -> str:
     """The path as a process in any folder can use it."""
     return path.rstrip("/") if is_url(path) else os.path.abspath(path)
-
-
-def base_name(path: str) -> str:
-    return os.path.basename(path.rstrip("/" + os.sep))
-
-
-def walk(folder: Entry, *, hidden: bool, seen: frozenset[object] = frozenset()) -> Iterator[Entry]:
-    """The files below a folder. Like Hadoop, it leaves out names that start with `.` or `_`, unless `hidden`."""
-    for entry in disk_of(folder.path).children(folder.path):
-        if hidden or not is_hidden(entry.path):
-            if not entry.is_folder:
-                yield entry
-            elif entry.identity not in seen:  # a link back up would never end
-                yield from walk(entry, hidden=hidden, seen=seen | {folder.identity, entry.identity})
-
-
-def is_hidden(path: str) -> bool:
-    return base_name(path).startswith((".", "_"))

@@ -1,14 +1,16 @@
-"""HDFS as a disk. It takes its settings from the usual files and variables."""
+"""HDFS as a disk. It takes its settings from the usual files and variables.
 
-import io
+The client is used directly. Its fsspec form parses each path as a URL, and so cuts a name at `?` or `#`.
+"""
+
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
-from logkin.files.disks import Entry
-from logkin.files.remote import LARGEST_FETCH, RangeReader, as_os_errors, entry_at, library_of
+from logkin.files.entries import Entry
+from logkin.files.remote import LARGEST_FETCH, as_os_errors, entry_at, library_of, remote_file
 
 PAUSES = (0, 0.02, 0.1, 0.5)  # seconds after each MiB, in each attempt at an upload
 
@@ -78,7 +80,7 @@ class Hdfs:
     def read(self, path: str) -> BinaryIO:
         with as_os_errors():
             file = self._client.read(self._path(path))
-        return cast(BinaryIO, io.BufferedReader(RangeReader(file.read_range, len(file))))
+        return remote_file(file.read_range, len(file))
 
     def create(self, path: str) -> BinaryIO:
         options = self._library.WriteOptions()

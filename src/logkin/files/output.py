@@ -14,11 +14,12 @@ from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset
 from logkin.engines.notes import beside_note, with_notes, without_note
 from logkin.errors import LogkinError, UsageError, check_names
-from logkin.files.disks import base_name, disk_of, is_hidden
+from logkin.files.disks import disk_of
 from logkin.files.encoding import FORMATS, Encoding, Piece, as_frame
+from logkin.files.entries import base_name, is_hidden
 from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_folder
 from logkin.hits import Hits
-from logkin.options import check_options, pick
+from logkin.options import pick
 from logkin.zones import UTC_ZONE, Zone
 
 EXTENSIONS = {"ndjson": "jsonl", "pq": "parquet", "txt": "tsv", "htm": "html"}
@@ -154,12 +155,11 @@ def _write_part(
 def deliver_frame(
     frame: pl.DataFrame,
     options: dict[str, Any],
-    *other_options: type,
+    *,
     zone: Zone = UTC_ZONE,
     inputs: Iterable[str] = (),
 ) -> pl.DataFrame | None:
     """Return or write a small table that needs no engine."""
-    check_options(options, Output, *other_options)
     output = pick(Output, options)
     output.check(inputs)
     return output.deliver_small(frame, zone)

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from logkin.errors import LogkinError
-from logkin.files.disks import Entry
+from logkin.files.cursor import cursor
+from logkin.files.entries import Entry
 
 T = TypeVar("T")
 
@@ -65,40 +66,23 @@ def entry_at(path: str, ask: Callable[[], Entry], server: str) -> Entry | None:
     return None
 
 
-class RangeReader(io.RawIOBase):
-    """A file that is fetched in ranges, which grow while it is read in order, and never pass its end."""
+def remote_file(fetch: Callable[[int, int], bytes], size: int) -> BinaryIO:
+    """A file that is fetched in ranges, which never pass its end. They grow while it is read in order.
 
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
-        self._fetch, self._size = fetch, size
-        self._position, self._start, self._fetched = 0, 0, b""
+    fsspec's files read ahead by one fixed size: too much for a look at a line, or too little for a stream.
+    """
+    start, fetched = 0, b""
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        at, end = self._position, self._start + len(self._fetched)
-        if at >= self._size:
-            return 0
-        if not self._start <= at < end:
-            ahead = (
-                min(2 * len(self._fetched), LARGEST_FETCH) if at == end and len(buffer) > io.DEFAULT_BUFFER_SIZE else 0
-            )
+    def read_at(at: int, buffer: Any) -> int:
+        nonlocal start, fetched
+        end = start + len(fetched)
+        if at < size and not start <= at < end:
+            is_streaming = at == end and len(buffer) > io.DEFAULT_BUFFER_SIZE
+            ahead = min(2 * len(fetched), LARGEST_FETCH) if is_streaming else 0
             with as_os_errors():
-                self._start, self._fetched = (
-                    at,
-                    self._fetch(at, min(max(len(buffer), ahead, SMALLEST_FETCH), self._size - at)),
-                )
-        data = memoryview(self._fetched)[at - self._start :][: len(buffer)]
+                start, fetched = at, fetch(at, min(max(len(buffer), ahead, SMALLEST_FETCH), size - at))
+        data = memoryview(fetched)[at - start :][: len(buffer)]
         buffer[: len(data)] = data
-        self._position += len(data)
         return len(data)
 
-    def readall(self) -> bytes:
-        return self.read(max(self._size - self._position, 0)) or b""
+    return cursor(read_at, lambda: size)

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from typing import Any, BinaryIO, cast
 
 from logkin.errors import UsageError
-from logkin.files.disks import Entry, base_name, walk
-from logkin.files.remote import RangeReader, as_os_errors, entry_at, library_of
+from logkin.files.entries import Entry, base_name, walk
+from logkin.files.remote import as_os_errors, entry_at, library_of, remote_file
 
 KEYS_AT_ONCE = 1000  # the most that S3 lists in one answer
 WILDCARD = re.compile(r"[*?\[]")
@@ -138,8 +138,7 @@ class S3:
         key = self._key(path)
         with as_os_errors():
             size = self._files.size(key)
-        reader = RangeReader(lambda start, length: self._files.cat_file(key, start=start, end=start + length), size)
-        return cast(BinaryIO, io.BufferedReader(reader))
+        return remote_file(lambda start, length: self._files.cat_file(key, start=start, end=start + length), size)
 
     def create(self, path: str) -> BinaryIO:
         with as_os_errors():
@@ -152,7 +151,7 @@ class S3:
         """S3 cannot rename, so each object is copied, and those that say that the job is done go last."""
         if not (found := self.entry(source)):
             return
-        files = [one.path for one in walk(found, hidden=True)] if found.is_folder else [source]
+        files = [one.path for one in walk(self, found, hidden=True)] if found.is_folder else [source]
         try:
             with as_os_errors():
                 for path in sorted(files, key=lambda path: base_name(path) == "_SUCCESS"):
@@ -165,7 +164,7 @@ class S3:
 
     def remove(self, path: str) -> None:
         if found := self.entry(path):
-            files = [one.path for one in walk(found, hidden=True)] if found.is_folder else [path]
+            files = [one.path for one in walk(self, found, hidden=True)] if found.is_folder else [path]
             with as_os_errors():
                 for file in sorted(files, key=lambda path: base_name(path) != "_SUCCESS"):
                     self._files.rm_file(self._key(file))

@@ -11,7 +11,8 @@ from typing import Any, BinaryIO, Protocol
 
 from logkin.errors import LogkinError, UsageError
 from logkin.files.cursor import cursor
-from logkin.files.disks import Entry, absolute, disk_of, identity_of, is_hidden, is_url, walk
+from logkin.files.disks import absolute, disk_of, identity_of, is_url
+from logkin.files.entries import Entry, is_hidden, walk
 from logkin.files.spool import Spool
 
 STDIN = "-"
@@ -125,7 +126,7 @@ def _entries(path: str) -> list[Entry]:
     elif not (matches := [match for match in disk.glob(path) if not is_hidden(match.path)]):
         is_glob = re.search(r"[*?\[]", path)
         raise LogkinError(f"no file matches {path}." if is_glob else f"{path} does not exist. Check the path.")
-    files = [file for match in matches for file in (walk(match, hidden=False) if match.is_folder else [match])]
+    files = [file for match in matches for file in (walk(disk, match, hidden=False) if match.is_folder else [match])]
     if not (files := [file for file in files if file.size is not None]):
         raise LogkinError(f"{path} holds no files. Check the path.")
     return sorted(files, key=lambda file: rotation_order(file.path))

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from logkin.errors import LogkinError
-from logkin.files.disks import base_name, disk_of, is_url, walk
+from logkin.files.disks import disk_of, is_url
+from logkin.files.entries import base_name, walk
 from logkin.notices import progress
 
 STDOUT = "-"
@@ -38,7 +39,7 @@ def check_target(path: str, inputs: Iterable[str] = (), *, overwrite: bool = Fal
             raise LogkinError(f"{existing.path} is a file. Name a new folder.")
         if existing.is_folder and not overwrite:
             raise LogkinError(f"{path} already exists. Name a new folder, or pass --overwrite to replace it.")
-        files = walk(existing, hidden=True) if existing.is_folder else [existing]
+        files = walk(disk_of(existing.path), existing, hidden=True) if existing.is_folder else [existing]
         protected = {_identity(one) for one in inputs}
         for file in files:
             if file.size is not None and file.identity in protected:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
 
 import numpy as np
 import polars as pl
 
+from logkin import keywords
 from logkin.engines.dataset import Dataset
 from logkin.engines.notes import without_note
 from logkin.engines.sorting import Order
@@ -24,7 +25,8 @@ from logkin.friends.pairing import Pairing, Pairs
 from logkin.friends.running import Job, at_least, open_job
 from logkin.friends.shape import shape_of
 from logkin.friends.suggesting import SCORES, Suggesting
-from logkin.options import Paths
+from logkin.keywords import public
+from logkin.options import PathLike, Paths
 
 
 class NetworkxGraph(Protocol):
@@ -37,6 +39,11 @@ MAX_PAIRS = 10_000_000_000
 STRENGTH, PLACE = "_strength", "_place"
 
 
+@overload
+def pairs(*graphs: Input, output: None = None, **options: Unpack[keywords.Pairs]) -> pl.DataFrame: ...
+@overload
+def pairs(*graphs: Input, output: PathLike, **options: Unpack[keywords.Pairs]) -> None: ...
+@public(keywords.Pairs)
 def pairs(
     *graphs: Input,
     min: int = 1,
@@ -95,6 +102,11 @@ def _strongest_first(job: Job, make: Callable[[Graph], Pairing], limit: int | No
     return job.engine.items([rows.drop(STRENGTH) for rows in best])
 
 
+@overload
+def suggest(*graphs: Input, output: None = None, **options: Unpack[keywords.Suggest]) -> pl.DataFrame: ...
+@overload
+def suggest(*graphs: Input, output: PathLike, **options: Unpack[keywords.Suggest]) -> None: ...
+@public(keywords.Suggest)
 def suggest(
     *graphs: Input,
     top: int = 10,
@@ -117,6 +129,11 @@ def suggest(
         return job.limited(max_followers, max_pairs).run(make, Naming.suggestions)
 
 
+@overload
+def followers(*graphs: Input, output: None = None, **options: Unpack[keywords.Followers]) -> pl.DataFrame: ...
+@overload
+def followers(*graphs: Input, output: PathLike, **options: Unpack[keywords.Followers]) -> None: ...
+@public(keywords.Followers)
 def followers(*graphs: Input, user: object = None, **options: Any) -> pl.DataFrame | None:
     """`user`, `count` and `followers`: who lists each person that anyone lists."""
     with open_job(graphs, options, user) as job:
@@ -124,6 +141,15 @@ def followers(*graphs: Input, user: object = None, **options: Any) -> pl.DataFra
         return without_common_friends.run(Audiences, Naming.followers)
 
 
+@overload
+def common(
+    graph: Input, a: object, b: object, *more: object, output: None = None, **options: Unpack[keywords.Common]
+) -> pl.DataFrame: ...
+@overload
+def common(
+    graph: Input, a: object, b: object, *more: object, output: PathLike, **options: Unpack[keywords.Common]
+) -> None: ...
+@public(keywords.Common)
 def common(graph: Input, a: object, b: object, *more: object, **options: Any) -> pl.DataFrame | None:
     """The row of `pairs` for two people, even if they have no common friend. For more, `users`, `count` and `common`.
 
@@ -147,9 +173,14 @@ def common(graph: Input, a: object, b: object, *more: object, **options: Any) ->
     )
 
 
+@overload
+def summary(*graphs: Input, output: None = None, **options: Unpack[keywords.Summary]) -> pl.DataFrame: ...
+@overload
+def summary(*graphs: Input, output: PathLike, **options: Unpack[keywords.Summary]) -> None: ...
+@public(keywords.Summary)
 def summary(*graphs: Input, **options: Any) -> pl.DataFrame | None:
     """One row: people, links, degrees, hubs, components, triangles, and the work that `pairs` would take."""
-    with open_job(graphs, options | {"spark": None}) as job:
+    with open_job(graphs, options) as job:
         assert isinstance(job.graph, Graph)
         row = shape_of(job.graph).with_columns(pl.selectors.integer().cast(pl.Int64))
     if job.output.output and job.output.kind == "table":  # too wide to read across

@@ -21,7 +21,7 @@ from logkin.friends.loading import Loading, load
 from logkin.friends.naming import Naming, Shape
 from logkin.friends.spreading import Share, Spread, shares
 from logkin.notices import excerpt, notice, plural, progress
-from logkin.options import check_options, listed, pick
+from logkin.options import listed, pick
 from logkin.zones import Zone
 
 T = TypeVar("T")
@@ -48,7 +48,6 @@ class Method(Protocol):
 def open_job(
     graphs: Any, options: dict[str, Any], user: object = None, formats: Sequence[str] = FORMATS
 ) -> Iterator["Job"]:
-    check_options(options, Loading, Output)
     loading, output = pick(Loading, options), pick(Output, options)
     with open_engine(loading.spark) as engine:
         graph = load(graphs, loading, output, formats, engine)

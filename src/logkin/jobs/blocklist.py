@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.addresses import networks
 from logkin.columns.filters import Filters
 from logkin.conduct.blocking import CHOSEN, COLUMNS, FIGURES, blocklist_of
@@ -16,8 +17,9 @@ from logkin.files.targets import new_file
 from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
+from logkin.keywords import public
 from logkin.notices import notice, plural
-from logkin.options import Logs, Names, names
+from logkin.options import Logs, Names, PathLike, names
 
 HEADING = "# Written by `logkin blocklist`.\n"
 NFTABLES = """\
@@ -67,6 +69,11 @@ CONFIGURATIONS: dict[str, Callable[[pl.DataFrame], str]] = {
 }
 
 
+@overload
+def blocklist(*logs: Logs, output: None = None, **options: Unpack[keywords.Blocklist]) -> pl.DataFrame: ...
+@overload
+def blocklist(*logs: Logs, output: PathLike, **options: Unpack[keywords.Blocklist]) -> None: ...
+@public(keywords.Blocklist)
 def blocklist(*logs: Logs, allow: Names | None = None, **options: Any) -> pl.DataFrame | None:
     """The addresses that scanned, guessed passwords or flooded, and that no person used. The busiest comes first.
 

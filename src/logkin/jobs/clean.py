@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from secrets import randbits
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.notes import beside_note
 from logkin.engines.sorting import Order
@@ -22,13 +23,25 @@ from logkin.jobs.feed import open_feed
 from logkin.jobs.inputs import Read
 from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, open_run
-from logkin.options import Logs, Names, names, pick
+from logkin.keywords import public
+from logkin.options import Logs, Names, PathLike, names, pick
 from logkin.parsing.account import Account, total
 
 DEFAULT_FIELDS = ("ip", "time", "url", "status", "bytes")
 PLACE = "_place_in_input"
 
 
+@overload
+def clean(
+    *logs: Logs, output: None = None, follow: Literal[False] = False, **options: Unpack[keywords.Clean]
+) -> pl.DataFrame: ...
+@overload
+def clean(
+    *logs: Logs, output: None = None, follow: Literal[True], **options: Unpack[keywords.Clean]
+) -> Iterator[pl.DataFrame]: ...
+@overload
+def clean(*logs: Logs, output: PathLike, follow: bool = False, **options: Unpack[keywords.Clean]) -> None: ...
+@public(keywords.Clean)
 def clean(
     *logs: Logs,
     fields: Names | None = None,

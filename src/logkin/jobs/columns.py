@@ -1,14 +1,22 @@
 """`columns`: what can be counted, and by what."""
 
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.columns import GROUPS, PUBLIC
 from logkin.files.output import deliver_frame
+from logkin.keywords import public
 from logkin.metrics import METRICS
+from logkin.options import PathLike
 
 
+@overload
+def describe_columns(*, output: None = None, **options: Unpack[keywords.Writing]) -> pl.DataFrame: ...
+@overload
+def describe_columns(*, output: PathLike, **options: Unpack[keywords.Writing]) -> None: ...
+@public(keywords.Writing)
 def describe_columns(**options: Any) -> pl.DataFrame | None:
     """The name, kind and meaning of each column and metric."""
     rows = [(one.name, kind, one.description) for kind, group in GROUPS.items() for one in group if one.name in PUBLIC]

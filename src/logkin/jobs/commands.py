@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import polars as pl
+
 from logkin.config import NAME
 from logkin.incidents.finding import Incident
 from logkin.jobs.run import Run
@@ -27,8 +29,11 @@ class Commands:
 
     @staticmethod
     def of(run: Run, logs: Any) -> "Commands | None":
-        """None with --anonymize: the options may hold what it hides, and a masked value matches no request."""
-        if run.inputs.accounting.anonymize:
+        """None with --anonymize: the options may hold what it hides, and a masked value matches no request.
+
+        Nor can a command spell a Polars expression.
+        """
+        if run.inputs.accounting.anonymize or isinstance(run.options.get("where"), pl.Expr):
             return None
         paths, frames = paths_and_frames(logs)
         words = ["LOG..."] if frames or len(paths) > MOST_PATHS else paths

@@ -10,7 +10,7 @@ from logkin.copies.overlap import shared_lines
 from logkin.copies.traces import COLUMNS, stretches_of, trace_of
 from logkin.engines import open_engine
 from logkin.files import blocks
-from logkin.files.disks import base_name
+from logkin.files.entries import base_name
 from logkin.jobs.inputs import Inputs
 from logkin.notices import inert, notice
 from logkin.parsing.detect import Log

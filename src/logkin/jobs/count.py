@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.columns.queries import columns_named, for_sql, sql_errors, with_clock_literals, with_fixed_now
 from logkin.columns.time import OF_TIME
 from logkin.engines.dataset import Dataset
@@ -20,18 +21,24 @@ from logkin.jobs.earlier import NOW, Comparison, before, change, itself, load_bo
 from logkin.jobs.loading import Loaded, load, pieces_of
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, note_lacks, open_run
+from logkin.keywords import public
 from logkin.metrics import ALL_METRICS, METRICS, is_supported, needs_of
 from logkin.metrics.filling import check_fillable, filled
 from logkin.metrics.measure import PROXIES, Query, measure_all
 from logkin.metrics.ranking import Top
 from logkin.notices import notice, plural
-from logkin.options import Logs, Names, names
+from logkin.options import Logs, Names, PathLike, names
 from logkin.zones import Zone
 
 DEFAULT_METRICS = ("requests", "ips", "page_views", "visitors", "bytes")
 Noted = Dataset[tuple[pl.DataFrame, list[pl.DataFrame]]]  # pieces of the table, each with the proxies' share in it
 
 
+@overload
+def count(*logs: Logs, output: None = None, **options: Unpack[keywords.Count]) -> pl.DataFrame: ...
+@overload
+def count(*logs: Logs, output: PathLike, **options: Unpack[keywords.Count]) -> None: ...
+@public(keywords.Count)
 def count(
     *logs: Logs,
     by: Names | None = None,

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import date
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
@@ -18,13 +19,19 @@ from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.scene import METRICS, has_minutes, scene_columns, scene_of
+from logkin.keywords import public
 from logkin.metrics.measure import measure_all
 from logkin.moments import typed_time
 from logkin.notices import notice
-from logkin.options import Logs, Names, names
+from logkin.options import Logs, Names, PathLike, names
 from logkin.zones import Zone
 
 
+@overload
+def explain(*logs: Logs, output: None = None, **options: Unpack[keywords.Explain]) -> pl.DataFrame: ...
+@overload
+def explain(*logs: Logs, output: PathLike, **options: Unpack[keywords.Explain]) -> None: ...
+@public(keywords.Explain)
 def explain(
     *logs: Logs, metric: Names | None = None, between: Sequence[str | date] | None = None, **options: Any
 ) -> pl.DataFrame | None:

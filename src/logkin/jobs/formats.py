@@ -4,10 +4,11 @@ import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.columns import own_column
 from logkin.columns.privacy import hide
 from logkin.files.archives import unpack
@@ -20,8 +21,9 @@ from logkin.hits import concat
 from logkin.hits.arrays import numbered
 from logkin.jobs.inputs import parsing_settings
 from logkin.jobs.tables import describe_parquet
+from logkin.keywords import public
 from logkin.notices import excerpt, inert, plural
-from logkin.options import Paths, check_options, listed, pick
+from logkin.options import PathLike, Paths, listed, pick
 from logkin.parsing.account import total
 from logkin.parsing.builtin import ENTRIES
 from logkin.parsing.convert import PARSED
@@ -47,6 +49,11 @@ FILES = pl.Schema(
 )
 
 
+@overload
+def formats(*logs: Paths, output: None = None, **options: Unpack[keywords.Formats]) -> pl.DataFrame: ...
+@overload
+def formats(*logs: Paths, output: PathLike, **options: Unpack[keywords.Formats]) -> None: ...
+@public(keywords.Formats)
 def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFrame | None:
     """Without logs, the built-in formats and wrappers. With logs, a row for each file.
 
@@ -54,11 +61,10 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
     first request, or else the problem. An inferred layout comes as `log_format`.
     """
     options = {**parsing_settings(options.pop("config", None)), **options}
-    check_options(options, Parsing, Output)
     if not (paths := listed(logs)):
         rows = [(name, "format", entry["about"]) for name, entry in ENTRIES.items()]
         rows += [(wrapper.name, "wrapper", wrapper.about) for wrapper in WRAPPERS]
-        return deliver_frame(pl.DataFrame(rows, ["name", "kind", "about"], orient="row"), options, Parsing)
+        return deliver_frame(pl.DataFrame(rows, ["name", "kind", "about"], orient="row"), options)
     parsing, output, sources = pick(Parsing, options), pick(Output, options), find_sources(paths)
     output.check(source.path for source in sources)
     with ExitStack() as stack:
@@ -68,7 +74,7 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
             [*described, *(describe_parquet(one, parsing, anonymize, stack) for one in parquets)], FILES
         )
     if not output.output or output.kind != "table":
-        return deliver_frame(files, options, Parsing)
+        return deliver_frame(files, options)
     with new_file(output.output) as file:
         file.write("\n".join(line for row in files.iter_rows(named=True) for line in _lines(row)).encode())
     return None

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.columns.filters import Condition, Filters
 from logkin.columns.kinds import CALL_QUERY
 from logkin.columns.queries import columns_named
@@ -17,17 +18,23 @@ from logkin.files.targets import new_file
 from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run, note_lacks, open_run
+from logkin.keywords import public
 from logkin.metrics import is_supported
 from logkin.metrics.funnel import TAKEN, first_steps, funnels
 from logkin.metrics.measure import Query, each_partition, measure_all
-from logkin.options import Logs, Names, listed, names
+from logkin.options import Logs, Names, PathLike, listed, names
 from logkin.text import glob_pattern
 
 OWN_COLUMNS = ("step", "visits", "share_of_previous", "share_of_first")
 
 
+@overload
+def funnel(*logs: Logs, output: None = None, **options: Unpack[keywords.Funnel]) -> pl.DataFrame: ...
+@overload
+def funnel(*logs: Logs, output: PathLike, **options: Unpack[keywords.Funnel]) -> None: ...
+@public(keywords.Funnel)
 def funnel(
-    *logs: Logs, step: str | Sequence[str] | None = None, by: Names | None = None, **options: Any
+    *logs: Logs, step: keywords.Texts | None = None, by: Names | None = None, **options: Any
 ) -> pl.DataFrame | None:
     """For each step, the visits that took it after all those before it. A step is a path glob or a condition.
 

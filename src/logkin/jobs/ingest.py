@@ -2,15 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
+from logkin import keywords
 from logkin.clocks import Clock, Offsets
 from logkin.engines import open_engine
 from logkin.errors import UsageError
@@ -22,8 +23,9 @@ from logkin.files.sources import Source
 from logkin.jobs.inputs import Accounting, inputs_of, parsing_settings
 from logkin.jobs.stored_evidence import note_evidence
 from logkin.jobs.tables import paths_and_frames
+from logkin.keywords import public
 from logkin.notices import notice, plural, warn
-from logkin.options import PathLike, Paths, check_options, pick
+from logkin.options import PathLike, Paths, pick
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.parse import Parsing
 from logkin.parsing.reader import MAX_UNASKED
@@ -39,22 +41,14 @@ from logkin.zones import Zone
 ONLY_LOGS = "and a store knows its requests by their lines. Ingest the logs, or name it beside the store in a query."
 
 
-def ingest(
-    store: PathLike,
-    *logs: Paths,
-    tz: str | None = None,
-    memory: str | int | None = None,
-    keep_copies: bool = False,
-    config: PathLike | None = None,
-    **options: Any,
-) -> pl.DataFrame:
+@public(keywords.Ingest, has_output=False)
+def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) -> pl.DataFrame:
     """Add the requests that the store does not have yet, making it if need be. `tz` sets its default zone.
 
     Of the file `config` it takes only how lines are read, and only for logs that the store does not know.
     Returns one row: how many requests were `added`, and the store's `total`.
     """
-    check_options(options, Parsing, Accounting)
-    settings = parsing_settings(config)
+    settings, tz = parsing_settings(options.get("config")), options.get("tz")
     path, parsing, zone = os.fspath(store), pick(Parsing, {**settings, **options}), Zone.parse(tz) if tz else None
     parsing.check()
     found = Snapshot(path, read_manifest(path) or Manifest())
@@ -80,9 +74,10 @@ def ingest(
         if zone or is_first:
             manifest.set_clock(Clock(zone) if zone else inputs.clock)
         log_zone = _log_zone(manifest)
-        engine = stack.enter_context(open_engine(memory=memory))
+        engine = stack.enter_context(open_engine(memory=options.get("memory")))
         watch = partial(inputs.watched, engine)
-        account = add(change, engine, contents, list(inputs.fields.values()), watch, keeps_copies=keep_copies)
+        own_fields, keeps_copies = list(inputs.fields.values()), bool(options.get("keep_copies"))
+        account = add(change, engine, contents, own_fields, watch, keeps_copies=keeps_copies)
         if not zone and manifest.offsets is None and manifest.zone == log_zone:
             manifest.zone = _log_zone(manifest) or log_zone  # --log-tz has been put right
         if manifest.zone:
@@ -121,7 +116,7 @@ def _sources(store: str, logs: Any, stack: ExitStack) -> tuple[list[Source], lis
 
 
 def _detect(
-    sources: Sequence[Source], store: Snapshot, options: dict[str, Any], usual: Parsing, stack: ExitStack
+    sources: Sequence[Source], store: Snapshot, options: Mapping[str, Any], usual: Parsing, stack: ExitStack
 ) -> list[Log]:
     """Look at each source with the given options, else with those that the store remembers, else as is `usual`."""
     given = {field.name: options[field.name] for field in fields(Parsing) if options.get(field.name)}

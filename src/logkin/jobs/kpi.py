@@ -1,9 +1,10 @@
 """`kpi`: the five tables of the classic Hadoop KPI jobs."""
 
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.columns.filters import Condition
 from logkin.engines.dataset import Dataset
 from logkin.engines.sorting import Order
@@ -13,6 +14,7 @@ from logkin.files.several import deliver_several
 from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import note_lacks, open_run
+from logkin.keywords import public
 from logkin.metrics.measure import PROXIES, Query
 from logkin.notices import notice
 from logkin.options import Logs, PathLike, listed
@@ -27,8 +29,13 @@ COLUMNS = {
 }
 
 
+@overload
+def kpi(*logs: Logs, output: None = None, **options: Unpack[keywords.Kpi]) -> dict[str, pl.DataFrame]: ...
+@overload
+def kpi(*logs: Logs, output: PathLike, **options: Unpack[keywords.Kpi]) -> None: ...
+@public(keywords.Kpi)
 def kpi(
-    *logs: Logs, page: str | list[str] | None = None, pages: PathLike | None = None, **options: Any
+    *logs: Logs, page: keywords.Texts | None = None, pages: PathLike | None = None, **options: Any
 ) -> dict[str, pl.DataFrame] | None:
     """The tables pv, ip, time, browser and domain, over the requests with status below 400, each sorted by key.
 

@@ -1,10 +1,10 @@
 """`report`: what a site's owner and its operator ask, from one pass over the input."""
 
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Unpack, overload
 
-import polars as pl
-
+from logkin import keywords
+from logkin.dashboard.notebook import Report
 from logkin.dashboard.summary import Summary
 from logkin.engines.dataset import in_turn
 from logkin.engines.notes import without_note
@@ -15,18 +15,25 @@ from logkin.hits import Hits
 from logkin.jobs.loading import Loaded, load
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.summarising import Audience, plan_for, summarise, wants_of
-from logkin.options import Logs, Names, names
+from logkin.keywords import public
+from logkin.options import Logs, Names, PathLike, names
 
 FORMS = ("html", "json", "xlsx", "table")
 
 
+@overload
+def report(*logs: Logs, output: None = None, **options: Unpack[keywords.Report]) -> Report: ...
+@overload
+def report(*logs: Logs, output: PathLike, **options: Unpack[keywords.Report]) -> None: ...
+@public(keywords.Report)
 def report(
     *logs: Logs, panel: Names | None = None, show_ips: bool = False, follow: bool = False, **options: Any
-) -> dict[str, pl.DataFrame] | None:
+) -> Report | None:
     """Totals, traffic over time and the top rows of each panel. `panel` adds one for any column.
 
     `output` may be an .html, .json or .xlsx file, in which addresses are masked unless `show_ips`, or `-` for text.
-    Without it, the tables are returned by name. `follow` draws the text again as lines arrive.
+    Without it, the tables are returned by name, in a dict that shows itself as that text.
+    `follow` draws the text again as lines arrive.
     """
     columns = names(panel)
     if show_ips and options.get("anonymize"):
@@ -48,7 +55,7 @@ def report(
             with new_file(output.output) as file:
                 _write(summary, loaded, form, output, file)
     run.conclude(loaded.account, [summary.figures.proxies])
-    return summary.tables() if output.output is None else None
+    return Report.of(summary) if output.output is None else None
 
 
 def _checked_form(run: Run) -> str:

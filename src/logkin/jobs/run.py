@@ -33,7 +33,7 @@ from logkin.jobs.late_fields import with_late_fields
 from logkin.metrics import METRICS
 from logkin.moments import is_from_now, typed_time
 from logkin.notices import notice
-from logkin.options import check_options, pick
+from logkin.options import pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
 from logkin.parsing.lacking import Lacks, in_words
@@ -57,7 +57,7 @@ class Selection:
     tz: str | None = None
     since: str | None = None
     until: str | None = None
-    where: str | None = None
+    where: str | pl.Expr | None = None
     exclude: tuple[str, ...] = ()
     kind: tuple[str, ...] = ()
     bot: tuple[str, ...] = ()
@@ -191,14 +191,13 @@ def in_zone(zone: Zone, piece: Piece) -> Piece:
 
 @contextmanager
 def open_run(
-    logs: Any, options: dict[str, Any], check: Callable[[Run], object] = lambda _: None, find: Finder = held_sources
+    logs: Any, options: Mapping[str, Any], check: Callable[[Run], object] = lambda _: None, find: Finder = held_sources
 ) -> Iterator[Run]:
     """A run on these inputs, with the options that all log jobs share.
 
     `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
     """
     options = configured(options)
-    check_options(options, Parsing, Accounting, Selection, Resources, Output)
     chosen, accounting, output = pick(Selection, options), pick(Accounting, options), pick(Output, options)
     resources = pick(Resources, options)
     stage_size(resources.memory)  # wrong options fail before any file is touched
@@ -236,5 +235,11 @@ def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:
         typed_time(chosen.since, "--since", zone) if chosen.since else None,
         typed_time(chosen.until, "--until", zone, whole_day=True) if chosen.until else None,
         exclusions(chosen.exclude, known),
-        Condition.parse(chosen.where, known) if chosen.where else None,
+        _where(chosen.where, known, zone),
     )
+
+
+def _where(given: str | pl.Expr | None, known: list[str], zone: Zone) -> Condition | None:
+    if isinstance(given, pl.Expr):
+        return Condition.of_caller(given, known, zone)
+    return Condition.parse(given, known) if given else None

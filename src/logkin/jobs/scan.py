@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from logkin import keywords
 from logkin.columns.filters import Filters
 from logkin.engines.notes import beside_note
 from logkin.errors import UsageError
@@ -14,17 +15,17 @@ from logkin.hits import Hits
 from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, in_zone, open_run
 from logkin.jobs.tables import paths_and_frames
+from logkin.keywords import public
 from logkin.options import Logs
 from logkin.parsing.account import Account, total
 from logkin.zones import Zone
 
 
-def scan(*logs: Logs, **options: Any) -> pl.LazyFrame:
+@public(keywords.Scan, has_output=False)
+def scan(*logs: Logs, **options: Unpack[keywords.Scan]) -> pl.LazyFrame:
     """The hits with every column. The logs are read when the frame is collected, and only for the columns in use."""
     paths, frames = paths_and_frames(logs)
     inputs = (*paths, *frames)  # an iterator would not last until the frame is collected
-    if options.get("output"):
-        raise UsageError("scan has no output. Use the LazyFrame's own sink_parquet or sink_csv.")
     with open_run(inputs, {**options, "rejects": None}) as first:
         if first.inputs.has_pipes:
             raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")

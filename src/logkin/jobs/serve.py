@@ -5,36 +5,42 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, Unpack
 from urllib.parse import quote
 
+from logkin import keywords
 from logkin.config import configured
 from logkin.dashboard.page import policy
 from logkin.jobs.api import open_api
 from logkin.jobs.board import Board
 from logkin.jobs.feed import open_feed
-from logkin.jobs.inputs import Accounting
-from logkin.jobs.run import Resources, Selection
 from logkin.jobs.tables import paths_and_frames
-from logkin.options import Logs, Names, check_options, names
-from logkin.parsing.parse import Parsing
+from logkin.keywords import public
+from logkin.options import Logs, Names, names
 from logkin.server.listening import Listener
 from logkin.store.manifest import MANIFEST
 
 PAUSE = 0.5  # seconds between two looks at a store
 
 
-def serve(*logs: Logs, port: int = 7878, host: str = "127.0.0.1", panel: Names | None = None, **options: Any) -> None:
+@public(keywords.Serve, has_output=False)
+def serve(
+    *logs: Logs,
+    port: int = 7878,
+    host: str = "127.0.0.1",
+    panel: Names | None = None,
+    **options: Unpack[keywords.Serve],
+) -> None:
     """Serve the report's page, with figures that follow the logs and a filter in every row, until it is interrupted.
 
     It prints the page's URL, with the token that the page asks for. `LOGKIN_TOKEN` fixes that token.
     """
     token, columns = os.environ.get("LOGKIN_TOKEN") or secrets.token_urlsafe(24), names(panel)
-    check_options(options := configured(options), Parsing, Accounting, Selection, Resources)
+    settings = configured(options)
     with Listener(host, port) as listener, open_api() as api, ExitStack() as server:
         while True:
             stores = _states_of(logs)
-            with open_feed(logs, options, lambda run: run.check_columns(columns)) as feed:
+            with open_feed(logs, settings, lambda run: run.check_columns(columns)) as feed:
                 board = Board(feed, logs, columns)
                 api.load(board)
                 if not listener.is_serving:

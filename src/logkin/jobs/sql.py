@@ -1,13 +1,14 @@
 """`sql`: a query over the table `hits`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.clocks import Offsets
 from logkin.columns.filters import Condition
 from logkin.columns.queries import columns_named, for_sql, from_sql, sql_errors, with_clock_literals, with_fixed_now
@@ -16,37 +17,64 @@ from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.scan import hits_with, lazy_frame
-from logkin.options import Logs
+from logkin.keywords import public
+from logkin.options import Logs, PathLike
 from logkin.parsing.account import Account, total
 from logkin.zones import UTC_ZONE, Zone
 
+Tables: TypeAlias = Mapping[str, pl.DataFrame | pl.LazyFrame]
 
-def sql(query: str, *logs: Logs, **options: Any) -> pl.DataFrame | None:
-    """The result of a query in Polars' SQL over `hits`. Returns the rows, or None if they went to `output`."""
-    if options.get("spark"):
-        raise UsageError("sql runs in one process. On Spark, read a store's Parquet files with Spark SQL.")
-    with open_run(logs, options, partial(_check, query)) as run, sql_errors("the query", run.known):
+
+@overload
+def sql(query: str, *logs: Logs, output: None = None, **options: Unpack[keywords.Sql]) -> pl.DataFrame: ...
+@overload
+def sql(query: str, *logs: Logs, output: PathLike, **options: Unpack[keywords.Sql]) -> None: ...
+@public(keywords.Sql)
+def sql(query: str, *logs: Logs, tables: Tables | None = None, **options: Any) -> pl.DataFrame | None:
+    """The result of a query in Polars' SQL over `hits`, and over your own `tables`, which are frames by name.
+
+    Returns the rows, or None if they went to `output`.
+    """
+    own = _checked(tables or {})
+    with open_run(logs, options, partial(_check, query, own)) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)
         query = with_fixed_now(query)
         has_instants = with_clock_literals(query, UTC_ZONE) != query  # they must be clocks before any line is read
+        has_instants |= any(frame.select(pl.selectors.datetime()).collect_schema() for frame in own.values())
         run = run.with_whole_zone() if has_instants else run.without_doubt()
-        query = with_clock_literals(query, run.zone)
-        schema = for_sql(run.schema(run.known).to_frame(), run.zone).schema
-        rewritten = rewritten_query(query, schema)
-        plan = pl.SQLContext(hits=schema.to_frame()).execute(rewritten).explain(optimized=False)
-        hits, accounts = _hits(run, query, schema, plan)
-        rows = pl.SQLContext(hits=hits).execute(rewritten)
+        query, blanks = with_clock_literals(query, run.zone), _blanks(run, own)
+        rewritten = rewritten_query(query, blanks)
+        plan = pl.SQLContext(blanks).execute(rewritten).explain(optimized=False)
+        hits, accounts = _hits(run, query, blanks["hits"].schema, plan)
+        frames = {name: for_sql(frame, run.zone) for name, frame in own.items()}
+        rows = pl.SQLContext({**frames, "hits": hits}).execute(rewritten)
         result, _ = run.deliver(_with_instants(run, rows, accounts))
     run.conclude(total(accounts))
     return result
 
 
-def _check(query: str, run: Run) -> None:
+def _checked(tables: Tables) -> dict[str, pl.LazyFrame]:
+    for name, frame in tables.items():
+        if name == "hits":
+            raise UsageError("tables= cannot have one called hits. Rename it, or pass a frame of hits as a log.")
+        if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+            raise UsageError(f"the table {name} is no Polars frame. Convert it with pl.DataFrame(...).")
+    return {name: frame.lazy() for name, frame in tables.items()}
+
+
+def _blanks(run: Run, own: Mapping[str, pl.LazyFrame]) -> dict[str, pl.DataFrame]:
+    """Each table as a query sees it, without rows."""
+    schemas = {**{name: frame.collect_schema() for name, frame in own.items()}, "hits": run.schema(run.known)}
+    return {name: for_sql(schema.to_frame(), run.zone) for name, schema in schemas.items()}
+
+
+def _check(query: str, own: Mapping[str, pl.LazyFrame], run: Run) -> None:
     """Try the query on no rows before it is rewritten, so that errors quote the user's words."""
-    run.check_columns(name for name in columns_named(query, run.known) if not re.search(rf"(?i)\bas\s+{name}\b", query))
-    blank = for_sql(run.schema(run.known).to_frame(), run.zone)
-    with sql_errors("the query", run.known):
-        pl.SQLContext(hits=blank).execute(with_clock_literals(with_fixed_now(query), run.zone)).explain()
+    others = [name for frame in own.values() for name in frame.collect_schema()]
+    named = (name for name in columns_named(query, run.known) if name not in others)
+    run.check_columns(name for name in named if not re.search(rf"(?i)\bas\s+{name}\b", query))
+    with sql_errors("the query", [*run.known, *others]):
+        pl.SQLContext(_blanks(run, own)).execute(with_clock_literals(with_fixed_now(query), run.zone)).explain()
 
 
 def _with_instants(run: Run, rows: pl.LazyFrame, accounts: list[Account]) -> Rows[Zone]:
@@ -69,7 +97,7 @@ def _hits(run: Run, query: str, schema: pl.Schema, plan: str) -> tuple[pl.LazyFr
 
     A query that reads it once streams it. Otherwise it is read once and kept.
     """
-    if len(re.findall(r"(?m)^\s*(?:DF |CACHE)\[", plan)) > 1:
+    if len(re.findall(rf'(?m)^\s*(?:DF \["{schema.names()[0]}", "{schema.names()[1]}"|CACHE\[)', plan)) > 1:
         has_star = re.search(r"(?i)(?:select|distinct|[,.])\s*\*|columns", query)
         shared = run.known if has_star else columns_named(query, run.known) or ["time"]
         blocks = ((for_sql(hits, zone), account) for hits, account, zone in hits_with(run, shared))

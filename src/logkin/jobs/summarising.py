@@ -11,7 +11,7 @@ from logkin.columns.masks.addresses import Setting
 from logkin.dashboard.figures import KINDS, Plan, compute
 from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, custom_panel, for_sharing, panels_for
 from logkin.dashboard.summary import About, Summary
-from logkin.files.disks import base_name
+from logkin.files.entries import base_name
 from logkin.incidents.finding import MOST, Scene, incidents_in
 from logkin.jobs.loading import Loaded
 from logkin.jobs.needs import Wants

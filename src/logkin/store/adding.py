@@ -12,7 +12,7 @@ from logkin.columns import own_column
 from logkin.columns.privacy import hide_for_store
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.notes import with_notes
-from logkin.files.disks import base_name
+from logkin.files.entries import base_name
 from logkin.hits import Hits
 from logkin.notices import notice, plural
 from logkin.parsing.account import Account, total

@@ -50,7 +50,6 @@ class Content:
     log: Log
     is_masked: bool
     masking: int = VERSION
-    prefers_raw: bool = True
     line_end: bytes | None = None  # that takes the place of the log's own
 
     @property
@@ -60,15 +59,12 @@ class Content:
     @property
     def is_read_raw(self) -> bool:
         """Lines are recognised before they are decoded, so that a wrong --encoding can be put right later."""
-        return self.prefers_raw and "a\n".encode(self.encoding) == b"a\n"
+        return "a\n".encode(self.encoding) == b"a\n"
 
     @property
-    def forms(self) -> list["Content"]:
-        """The ways in which a store may know these lines: raw or decoded to UTF-8, and masked by any version."""
-        forms = [self, replace(self, masking=1)] if self.is_masked else [self]
-        if self.is_read_raw and self.encoding != "utf-8":
-            forms += [replace(form, prefers_raw=False) for form in forms]
-        return forms
+    def with_any_masking(self) -> list["Content"]:
+        """An anonymized store of format version 1 knows these lines by that version's masking."""
+        return [self, replace(self, masking=1)] if self.is_masked else [self]
 
     @property
     def with_any_line_ends(self) -> list["Content"]:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from logkin import keywords
 from logkin.addresses import mask
 from logkin.files.disks import is_url
+from logkin.keywords import public
 from logkin.notices import notice, plural, warn
 from logkin.options import PathLike
 from logkin.parsing.parse import Parsing
@@ -31,6 +33,7 @@ from logkin.store.sharing import holders
 from logkin.store.writing import Change
 
 
+@public(keywords.NoKeywords, has_output=False)
 def check(store: PathLike) -> int:
     """Verify every file of a store. Returns how many requests it holds, or raises an error that names each fault."""
     path = os.fspath(store).rstrip("/")
@@ -63,6 +66,7 @@ def _part_faults(store: str, manifest: Manifest) -> Iterator[str]:
             yield error.fault
 
 
+@public(keywords.NoKeywords, has_output=False)
 def repair(store: PathLike) -> int:
     """Make the manifest agree with the files that are whole, and set the others aside. Returns the store's requests.
 

@@ -7,7 +7,7 @@ from typing import cast
 
 import polars as pl
 
-from logkin.files.disks import base_name
+from logkin.files.entries import base_name
 from logkin.parsing.convert import PARSED
 from logkin.parsing.reader import LINE
 from logkin.store.manifest import RETIRED, Damaged, Part, read_file

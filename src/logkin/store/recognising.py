@@ -56,7 +56,7 @@ class Register:
         return next(self._matches(content, head), None)
 
     def _matches(self, content: Content, head: str | None) -> Iterator[Match]:
-        for form in content.forms:
+        for form in content.with_any_masking:
             start = head if head and form is content else form.head()
             candidates = [*self.starting_with(start), *(one for one in self._unfinished if one.head != start)]
             for spelled in form.with_any_line_ends:
@@ -68,7 +68,7 @@ class Register:
         """How a log is to be read: as it was before, except for the options that are given. A new one as is `usual`."""
         for encoding in self._encodings(given, options_of(usual)):
             content = Content(Log(source, replace(usual, encoding=encoding)), self._manifest.anonymized)
-            alike = [one for form in content.forms for one in self.starting_with(form.head())]
+            alike = [one for form in content.with_any_masking for one in self.starting_with(form.head())]
             is_unclear = self._unfinished or any(one.options != alike[0].options for one in alike)
             if is_unclear and (match := self.match(content)):
                 alike.append(match.known)

@@ -5,14 +5,16 @@ import os
 import re
 from datetime import UTC, date, datetime
 from itertools import chain
-from typing import Any
+from typing import Any, Unpack, overload
 
 import polars as pl
 
+from logkin import keywords
 from logkin.errors import UsageError
-from logkin.files.disks import base_name
+from logkin.files.entries import base_name
 from logkin.files.output import deliver_frame
 from logkin.files.sources import find_sources
+from logkin.keywords import public
 from logkin.moments import typed_time
 from logkin.notices import inert, notice, plural
 from logkin.options import PathLike
@@ -30,6 +32,11 @@ from logkin.store.writing import Change
 from logkin.zones import INSTANT, microseconds
 
 
+@overload
+def info(store: PathLike, *, output: None = None, **options: Unpack[keywords.Info]) -> pl.DataFrame: ...
+@overload
+def info(store: PathLike, *, output: PathLike, **options: Unpack[keywords.Info]) -> None: ...
+@public(keywords.Info)
 def info(store: PathLike, *, inputs: bool = False, **options: Any) -> pl.DataFrame | None:
     """One row that says what the store holds, or with `inputs` a row for each log that it has taken."""
     snapshot = Snapshot(os.fspath(store), existing_manifest(os.fspath(store)))
@@ -73,6 +80,7 @@ def _inputs(snapshot: Snapshot) -> pl.DataFrame:
     return rows.select("input", "name", pl.col("requests").fill_null(0), "first", "last", "format", "options")
 
 
+@public(keywords.NoKeywords, has_output=False)
 def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
     """Delete the requests before a date, a time or a span back from now. Returns how many there were.
 
@@ -107,6 +115,7 @@ def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
     return rows - manifest.rows
 
 
+@public(keywords.NoKeywords, has_output=False)
 def remove(store: PathLike, input: PathLike | int) -> int:
     """Undo the ingest of one log, given by its file, its name or its number. Returns how many requests went.
 

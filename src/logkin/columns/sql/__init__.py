@@ -1,14 +1,14 @@
 """What logkin changes in a query before Polars runs it, so that it means what its author meant."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from logkin.columns import column
 from logkin.columns.sql import syntax
 from logkin.columns.sql.comparisons import mend_comparison
-from logkin.columns.sql.ordering import fix_order
-from logkin.columns.sql.scopes import expressions_in
+from logkin.columns.sql.ordering import Tables, fix_order
+from logkin.columns.sql.scopes import COMPUTED, CONDITION, Table, expressions_in
 from logkin.columns.sql.signs import make_signed
 from logkin.errors import UsageError
 
@@ -17,13 +17,14 @@ ACROSS_ROWS = ("row_number", "last_value", "unnest")
 ONE_AT_A_TIME = "looks at one row at a time. For subqueries and totals, use `logkin sql`."
 
 
-def rewritten_query(text: str, schema: pl.Schema) -> str:
-    """A query over `hits`, which Polars has already accepted."""
+def rewritten_query(text: str, tables: Tables) -> str:
+    """A query over `hits` and the other tables, which Polars has already accepted."""
     statement = syntax.parse(text, "the query")
     if "Query" not in statement:
         return text
-    _mend_expressions(statement["Query"], schema.names())
-    fix_order(statement["Query"], schema)
+    others = {name: _plain_columns(table.schema) for name, table in tables.items()}
+    _mend_expressions(statement["Query"], {**others, "hits": _hit_columns(tables["hits"].columns)})
+    fix_order(statement["Query"], tables)
     return syntax.text_of(statement)
 
 
@@ -34,11 +35,20 @@ def rewritten_condition(text: str, names: Collection[str], option: str) -> str:
         is_window = "Function" in node and node["Function"]["over"]
         if is_window or syntax.is_query(node) or "SetOperation" in node or syntax.function_name(node) in ACROSS_ROWS:
             raise UsageError(f"{option} {ONE_AT_A_TIME}")
-    _mend_expressions(query, names)
+    _mend_expressions(query, {"hits": _hit_columns(names)})
     return syntax.expression_text(syntax.expression_of(query["body"]["Select"]["projection"][0]))
 
 
-def _mend_expressions(query: syntax.Node, names: Collection[str]) -> None:
-    for expression, scope in expressions_in(query, {"hits": {name: column(name) for name in names}}):
+def _hit_columns(names: Collection[str]) -> Table:
+    return {name: column(name) for name in names}
+
+
+def _plain_columns(schema: pl.Schema) -> Table:
+    """Those of a caller's table have no closed sets and hold no addresses, whatever they are called."""
+    return {name: CONDITION if dtype == pl.Boolean else COMPUTED for name, dtype in schema.items()}
+
+
+def _mend_expressions(query: syntax.Node, tables: Mapping[str, Table]) -> None:
+    for expression, scope in expressions_in(query, tables):
         mend_comparison(expression, scope)
         make_signed(expression, scope)

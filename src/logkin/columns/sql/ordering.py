@@ -1,32 +1,35 @@
 """One order for a query's rows. Polars gives groups, joined rows and ties in another order in each run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import polars as pl
 
 from logkin.columns.sql import syntax
 from logkin.columns.sql.syntax import Node
 
+Tables: TypeAlias = Mapping[str, pl.DataFrame]  # by name, without rows
 
-def fix_order(query: Node, schema: pl.Schema) -> None:
+
+def fix_order(query: Node, tables: Tables) -> None:
     """Sort by their columns the ties of each ORDER BY, and rows of no order before a LIMIT or at the end."""
-    _fix(query, (), schema, is_result=True)
+    _fix(query, (), tables, is_result=True)
 
 
-def _fix(query: Node, named: Sequence[Node], schema: pl.Schema, *, is_result: bool = False) -> None:
+def _fix(query: Node, named: Sequence[Node], tables: Tables, *, is_result: bool = False) -> None:
     """`named` holds the entries of the WITH clauses around the query."""
     seen = list(named)
     for entry in syntax.named_queries(query):
-        _fix(entry["query"], seen, schema)
+        _fix(entry["query"], seen, tables)
         seen.append(entry)
     for subquery in syntax.subqueries([query["body"], query["order_by"]]):
-        _fix(subquery, seen, schema)
+        _fix(subquery, seen, tables)
     body = query["body"]
     if query["order_by"]:
-        _break_ties(query, _width(body, seen, schema) or _listed_width(body))
+        _break_ties(query, _width(body, seen, tables) or _listed_width(body))
     elif _has_no_order(query, named):
         is_cut = query["limit_clause"] or query["fetch"]
-        if is_result or (is_cut and _width(body, seen, schema)):  # Polars cannot sort a correlated subquery's groups
+        if is_result or (is_cut and _width(body, seen, tables)):  # Polars cannot sort a correlated subquery's groups
             _sort(query)
 
 
@@ -46,13 +49,13 @@ def _break_ties(query: Node, width: int) -> None:
         keys += syntax.parse(f"SELECT 1 ORDER BY {positions}")["Query"]["order_by"]["kind"]["Expressions"]
 
 
-def _width(body: Node, named: Sequence[Node], schema: pl.Schema) -> int | None:
+def _width(body: Node, named: Sequence[Node], tables: Tables) -> int | None:
     """How many columns a query gives: only Polars knows what each `*` stands for. None for a correlated subquery."""
     alone = syntax.parse("WITH a AS (SELECT 1) SELECT 1")["Query"]
     alone["body"] = body
     alone["with"] = {**alone["with"], "cte_tables": list(named)} if named else None
     try:
-        return len(pl.SQLContext(hits=schema.to_frame()).execute(syntax.text_of({"Query": alone})).collect_schema())
+        return len(pl.SQLContext(tables).execute(syntax.text_of({"Query": alone})).collect_schema())
     except pl.exceptions.PolarsError:
         return None
 

@@ -7,111 +7,51 @@ const TIME_LABELS = {
   week: { day: "numeric", month: "short", year: "numeric" },
   month: { month: "long", year: "numeric" },
 };
-const MONTH = 30 * DAY;
-const TICKS = [
-  ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * MINUTE),
-  ...[1, 2, 3, 6, 12].map((hours) => hours * HOUR),
-  ...[1, 2, 3, 5, 7, 14].map((days) => days * DAY),
-  ...[1, 2, 3, 6].map((months) => months * MONTH),
-  ...[1, 2, 5, 10, 50, 100].map((years) => years * 365 * DAY),
-];
 const LEAST_DRAG = 6; // pixels
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
 
 class Chart {
   constructor(holder, isLive) {
-    Object.assign(this, { holder, isLive, points: [], incidents: [], place: null });
-    this.tip = element("div", { class: "tip", hidden: "" });
+    Object.assign(this, { holder, isLive, points: [], incidents: [], place: null, pointed: null, pressedAt: null });
+    this.picture = shape("svg", { "aria-hidden": "true" });
     this.marks = element("div", { class: "marks" });
+    [this.selection, this.cursor, this.tip] = ["selection", "cursor", "tip"].map((kind) => element("div", { class: kind, hidden: "" }));
+    this.area = element(
+      "div",
+      {
+        class: "plot",
+        pointerdown: (event) => this.startDrag(event),
+        pointermove: (event) => this.follow(event),
+        pointerup: (event) => this.endDrag(event),
+        pointercancel: () => this.stopDrag(),
+        pointerleave: () => this.pointAt(null),
+      },
+      ...[this.picture, this.marks, this.selection, this.cursor, this.tip],
+    );
+    holder.append(this.area);
     holder.onkeydown = (event) => this.press(event);
     holder.onfocus = () => holder.matches(":focus-visible") && this.moveTo(this.place ?? 0);
-    holder.onblur = () => this.plot?.setCursor({ left: -10, top: -10 });
+    holder.onblur = () => this.pointAt(null);
   }
 
   show(points, { bucket, metric }) {
-    const isSame = this.plot && bucket === this.bucket && metric === this.metric;
     Object.assign(this, { points, bucket, metric });
-    if (isSame) this.plot.setData(this.data());
-    else this.build();
+    this.holder.classList.toggle("of-sizes", metric === "bytes");
+    this.draw();
     this.describe(Math.min(this.place ?? 0, points.length - 1));
   }
 
   mark(incidents) {
     this.incidents = incidents;
-    if (this.plot) this.drawMarks(this.plot);
+    if (this.scales) this.drawMarks();
   }
 
-  // The whole buckets are one line. A dashed one leads to those that the log or the view covers only in part.
-  data() {
-    const { points } = this;
-    const isNearPart = (index) => [-1, 0, 1].some((step) => points[index + step]?.isPart);
-    return [
-      points.map((point) => point.from),
-      points.map((point, index) => (isNearPart(index) ? (point.value ?? null) : null)),
-      points.map((point) => (point.isPart ? null : (point.value ?? null))),
-    ];
-  }
-
-  build() {
+  draw() {
     if (!this.bucket) return;
-    const { holder, bucket, metric } = this;
-    const style = getComputedStyle(holder);
-    const colour = (name) => style.getPropertyValue(name);
-    const axis = { stroke: colour("--muted"), font: `12px ${style.fontFamily}`, ticks: { show: false } };
-    const tick = (time, step) =>
-      time % DAY ? timeOfDay(time) : clock(time, step < MONTH ? { day: "numeric", month: "short" } : { month: "short", year: "numeric" });
-    const margin = () => (this.points.length > 1 ? 0 : BUCKETS[bucket].step);
-    const where = (test) => () => this.points.flatMap((point, index) => (test(point, index) ? [index] : []));
-    const isAlone = (_, index) => this.points.length < 9 || [-1, 1].every((step) => !this.isOnLine(index + step));
-    this.plot?.destroy();
-    this.plot = new uPlot(
-      {
-        width: holder.clientWidth,
-        height: holder.clientWidth < 600 ? 200 : 290,
-        padding: [22, 24, 0, 0],
-        tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "UTC"),
-        legend: { show: false },
-        cursor: { y: false, drag: { x: true, y: false, setScale: false, dist: LEAST_DRAG } },
-        scales: {
-          x: { range: () => [this.points[0].from - margin(), this.points.at(-1).from + margin()] },
-          y: { range: (_, low, high) => [0, Math.max(high ?? 0, 4) * 1.08] },
-        },
-        axes: [
-          {
-            ...axis, grid: { show: false }, space: 76, size: 32,
-            incrs: TICKS.filter((step) => step >= { week: DAY, month: MONTH }[bucket] || step >= BUCKETS[bucket].step),
-            values: (_, times, index, space, step) => times.map((time) => tick(time, step)),
-          },
-          {
-            ...axis, grid: { stroke: colour("--line"), width: 1 }, size: metric === "bytes" ? 70 : 48, space: 44,
-            values: (_, values) => values.map((v) => (v % 1 ? "" : metric === "bytes" ? size(v) : COMPACT.format(v))),
-          },
-        ],
-        series: [
-          {},
-          { stroke: colour("--accent"), width: 1.5, dash: [5, 5], points: { show: false, size: 7, fill: colour("--card"), filter: where((point) => point.isPart) } },
-          { stroke: colour("--accent"), fill: colour("--bar"), width: 2, points: { show: false, size: 6, fill: colour("--accent"), filter: where(isAlone) } },
-        ],
-        hooks: {
-          setCursor: [(plot) => this.showTip(plot)],
-          setSelect: [(plot) => this.zoomToSelection(plot)],
-          draw: [(plot) => this.drawMarks(plot)],
-        },
-      },
-      this.data(),
-      holder,
-    );
-    this.plot.over.append(this.marks, this.tip);
-    const { over } = this.plot;
-    over.onpointerdown = (event) => (this.pressedAt = event.clientX);
-    over.onclick = ({ target, clientX }) => {
-      const isClick = Math.abs(clientX - this.pressedAt) < LEAST_DRAG && !target.closest("button");
-      if (isClick) this.zoomTo(this.plot.posToIdx(clientX - over.getBoundingClientRect().left));
-    };
-  }
-
-  isOnLine(index) {
-    return this.points[index]?.value >= 0 && !this.points[index].isPart;
+    this.scales = new Scales(this.points, this.bucket, this.area.clientWidth, this.area.clientHeight);
+    this.picture.replaceChildren(...plot(this.points, this, this.scales));
+    this.drawMarks();
+    this.pointAt(this.pointed);
   }
 
   words({ from, value, isPart }) {
@@ -119,20 +59,26 @@ class Chart {
     return [value === undefined ? NO_DATA : figure(this.metric, value), when + (isPart ? ` (part of the ${this.bucket})` : "")];
   }
 
-  showTip(plot) {
-    const point = this.points[plot.cursor.idx];
-    this.tip.hidden = !point;
+  // The cursor and the tip, for the point at a place or for none.
+  pointAt(place) {
+    const { cursor, tip, scales } = this;
+    const point = this.points[place];
+    this.pointed = place;
+    cursor.hidden = tip.hidden = !point;
     if (!point) return;
     const [value, when] = this.words(point);
-    patch(this.tip, element("b", {}, value), when);
-    const left = plot.valToPos(point.from, "x") - this.tip.offsetWidth / 2;
-    this.tip.style.left = `${Math.max(0, Math.min(left, plot.over.clientWidth - this.tip.offsetWidth))}px`;
+    patch(tip, element("b", {}, value), when);
+    const left = scales.x(point.from);
+    tip.style.left = `${Math.max(0, Math.min(left - tip.offsetWidth / 2, scales.width - tip.offsetWidth))}px`;
+    cursor.style.left = `${left}px`;
+    cursor.style.setProperty("--top", `${scales.y(point.value ?? 0)}px`);
+    cursor.classList.toggle("on-line", typeof point.value === "number");
   }
 
   // Bands for the stretches without data, and for the incidents, each with its number.
-  drawMarks(plot) {
-    const { points } = this;
-    const at = (time) => Math.max(0, Math.min(plot.valToPos(time, "x"), plot.valToPos(plot.scales.x.max, "x")));
+  drawMarks() {
+    const { points, scales } = this;
+    const at = (time) => Math.max(0, Math.min(scales.x(time), scales.width));
     const band = (kind, from, to, ...children) =>
       element("div", { class: kind, style: { left: `${at(from)}px`, width: `${Math.max(at(to) - at(from), 2)}px` } }, ...children);
     const blanks = points.flatMap((point, index) => {
@@ -156,7 +102,7 @@ class Chart {
 
   moveTo(place) {
     this.place = Math.max(0, Math.min(place, this.points.length - 1));
-    this.plot.setCursor({ left: this.plot.valToPos(this.points[this.place].from, "x"), top: 10 });
+    this.pointAt(this.place);
     this.describe(this.place);
   }
 
@@ -167,10 +113,40 @@ class Chart {
     else this.moveTo((this.place ?? 0) + STEPS[event.key]);
   }
 
-  zoomToSelection(plot) {
-    const { left, width } = plot.select;
-    plot.setSelect({ width: 0 }, false);
-    if (width > 0) this.zoomTo(plot.posToIdx(left), plot.posToIdx(left + width));
+  leftOf({ clientX }) {
+    return Math.max(0, Math.min(clientX - this.area.getBoundingClientRect().left, this.scales.width));
+  }
+
+  nearest(left) {
+    const distances = this.points.map((point) => Math.abs(this.scales.x(point.from) - left));
+    return distances.indexOf(Math.min(...distances));
+  }
+
+  startDrag(event) {
+    if (!this.scales || event.button || event.target.closest("button")) return;
+    this.pressedAt = this.leftOf(event);
+    this.area.setPointerCapture(event.pointerId);
+  }
+
+  follow(event) {
+    if (!this.scales) return;
+    const left = this.leftOf(event);
+    const width = Math.abs(left - (this.pressedAt ?? left));
+    this.pointAt(this.nearest(left));
+    this.selection.hidden = width < LEAST_DRAG;
+    Object.assign(this.selection.style, { left: `${Math.min(left, this.pressedAt)}px`, width: `${width}px` });
+  }
+
+  endDrag(event) {
+    if (this.pressedAt === null) return;
+    const [low, high] = [this.pressedAt, this.leftOf(event)].sort((a, b) => a - b);
+    this.stopDrag();
+    this.zoomTo(this.nearest(low), this.nearest(high - low < LEAST_DRAG ? low : high));
+  }
+
+  stopDrag() {
+    this.pressedAt = null;
+    this.selection.hidden = true;
   }
 
   // A file has its figures by day.

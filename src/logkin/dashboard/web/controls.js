@@ -116,12 +116,9 @@ function savedTheme(theme) {
   }
 }
 
-function wireTheme(redraw) {
+function wireTheme() {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  const apply = (theme) => {
-    document.documentElement.classList.toggle("dark", theme ? theme === "dark" : prefersDark.matches);
-    redraw();
-  };
+  const apply = (theme) => document.documentElement.classList.toggle("dark", theme ? theme === "dark" : prefersDark.matches);
   byId("theme").onclick = () => apply(savedTheme(document.documentElement.classList.contains("dark") ? "light" : "dark"));
   prefersDark.onchange = () => apply(savedTheme());
   apply(savedTheme());

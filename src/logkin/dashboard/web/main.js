@@ -21,14 +21,14 @@ class Page {
     byId("operations").querySelector(".grid").append(this.heatMap.node);
     for (const term of document.querySelectorAll("footer [data-metric]")) term.textContent = label(term.dataset.metric);
     wireControls(source);
-    wireTheme(() => this.chart.build());
+    wireTheme();
     addEventListener("viewchange", () => this.show(false));
     addEventListener("hashchange", () => {
       this.dates.stopTyping();
       this.show(false);
     });
-    addEventListener("resize", () => this.chart.build());
-    matchMedia("print").onchange = () => this.chart.build();
+    addEventListener("resize", () => this.chart.draw());
+    matchMedia("print").onchange = () => this.chart.draw();
   }
 
   // `isUpdate` says that new lines are the reason, and not the reader. Returns whether the figures came.

@@ -1,0 +1,57 @@
+"""The layout of `--help`: examples come first, and options stand in groups."""
+
+import inspect
+
+import click
+
+OWN = "Options"
+GROUPS = {
+    OWN: "",
+    "Output": "--output --format --overwrite --no-header --raw --time-format",
+    "Which requests count": "--since --until --where --exclude --keep-copies",
+    "The site": "--tz --site --kind --bot --geoip --config",
+    "Reading": "--log-format --log-tz --trust-proxy --rejects --strict --encoding "
+    "--undirected --directed --graph-format --columns",
+    "Privacy": "--anonymize --show-ips",
+    "Running": "--memory --spark --quiet --help",
+}
+
+
+class Command(click.Command):
+    """Its docstring has a summary, then a paragraph of examples, and then any other text."""
+
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        summary, examples, *others = inspect.cleandoc(self.help or "").split("\n\n")
+        formatter.write_paragraph()
+        formatter.write_text(summary)
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {line}\n" for line in examples.splitlines()))
+        for paragraph in filter(None, [*others, self.epilog]):
+            formatter.write_paragraph()
+            formatter.write_text(paragraph)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records: dict[str, list[tuple[str, str]]] = {title: [] for title in GROUPS}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                name = max(option.opts, key=len)
+                records[next((title for title, names in GROUPS.items() if name in names.split()), OWN)].append(record)
+        for title in filter(records.get, records):
+            with formatter.section(title):
+                formatter.write_dl(records[title], col_max=24)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """It is among the text."""
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of their use, which is that in which they were added."""
+        return list(self.commands)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        with formatter.section(OWN):
+            formatter.write_dl([record for one in self.get_params(ctx) if (record := one.get_help_record(ctx))])
