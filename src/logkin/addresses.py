@@ -21,10 +21,10 @@ Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
 IPV4 = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}"
 HEX = "0123456789abcdef"
 _GROUP = "(?:[1-9a-f][0-9a-f]{0,3}|0)"
-# Spellings that are plainly the normal one: eight groups, or at most six around `::`, unless zeros could be left out.
+# Spellings of IPv6 that are plainly the normal one: eight groups, or at most six around `::`, unless zeros could be left out.
 SPARE_ZEROS = r"^0:|:0:(?:0(?::|$)|:)|::0(?::|$)"
 NORMAL = (
-    rf"^(?:{IPV4}|(?:{_GROUP}:){{7}}{_GROUP}|"
+    rf"^(?:(?:{_GROUP}:){{7}}{_GROUP}|"
     + "|".join(rf"(?:{_GROUP}:){{{left}}}(?::{_GROUP}){{1,{6 - left}}}" for left in range(1, 6))
     + ")$"
 )
@@ -50,7 +50,9 @@ def proxy_networks(trust_proxy: tuple[str, ...]) -> Networks:
 
 def is_odd(addresses: pl.Series) -> pl.Series:
     """False where `normalise` would plainly change nothing."""
-    return (~addresses.str.contains(NORMAL) | addresses.str.contains(SPARE_ZEROS)).fill_null(False)
+    is_other = ~addresses.str.contains(f"^{IPV4}$").fill_null(True)  # most are IPv4, and spared the slower patterns
+    others = addresses.filter(is_other)
+    return patch(is_other, is_other, lambda _: ~others.str.contains(NORMAL) | others.str.contains(SPARE_ZEROS))
 
 
 def normalise(addresses: pl.Series) -> pl.Series:

@@ -16,6 +16,7 @@ import polars as pl
 
 from logkin.errors import LogkinError
 from logkin.files.sheets import MAIN, STYLES, sheet_xml
+from logkin.threads import ahead
 
 MAX_ROWS = 1_048_575  # Excel's limit, less the header
 MAX_CHARACTERS = 32_767
@@ -34,14 +35,14 @@ def write_workbook(sheets: Mapping[str, Iterable[pl.DataFrame]], file: BinaryIO,
     tables = {f"worksheets/sheet{number}.xml": _gather(frames) for number, frames in enumerate(sheets.values(), 1)}
     parts = {**dict.fromkeys(tables, "worksheet"), "styles.xml": "styles"}
     packed = io.BytesIO()
-    with ZipFile(packed, "w", ZIP_DEFLATED) as book:
+    with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as book:
         _pack(book, "[Content_Types].xml", _content_types({"workbook.xml": "sheet.main", **parts}))
         _pack(book, "_rels/.rels", _relationships({"xl/workbook.xml": "officeDocument"}))
         _pack(book, "xl/_rels/workbook.xml.rels", _relationships(parts))
         _pack(book, "xl/workbook.xml", _list_of_sheets(sheets))
         _pack(book, "xl/styles.xml", [STYLES])
         for path, table in tables.items():
-            _pack(book, f"xl/{path}", sheet_xml(table, header=header))
+            _pack(book, f"xl/{path}", ahead(sheet_xml(table, header=header)))
     file.write(packed.getbuffer())
 
 

@@ -10,8 +10,8 @@ from logkin.friends.adjacency import Ids
 from logkin.friends.links import ITEM, NO_LINKS, Links
 from logkin.friends.plain import Words
 from logkin.friends.rows import BLANKS, INTEGER
-from logkin.hits.arrays import gather
-from logkin.hits.dictionary import Dictionary
+from logkin.hits.arrays import gather, numbered
+from logkin.hits.dictionary import Dictionary, encode
 from logkin.text import patch
 
 NOBODY = 2**32 - 1  # the number of an empty name
@@ -44,21 +44,25 @@ class Batch:
     pieces: list[Piece]
 
 
-def coded(parts: Iterable[Part]) -> Iterator[tuple[list[Batch], list[Part]]]:
-    """All links in one item, and as its note the parts without them."""
-    dictionary, plain = Dictionary(1), list[Piece]()
-    categories, others = pl.Categories.random(), list[Piece]()
+def coded(parts: Iterable[Part]) -> Iterator[tuple[Batch, list[Part]]]:
+    """All links in one batch, and as its note the parts without them."""
+    dictionary, of_words = Dictionary(1), list[Piece]()
+    categories, of_frames = pl.Categories.random(), list[Piece]()
     keeper = pl.Series([""], dtype=pl.Categorical(categories))  # categories forget their codes when no column has them
     notes = []
     for part in parts:
         if part.words:
-            plain.append(Piece(part.input, *part.words.coded(dictionary)))
-        others += [Piece(part.input, *ends) for ends in _coded_frame(part.links.frame, keeper.dtype)]
+            of_words.append(Piece(part.input, *part.words.coded(dictionary)))
+        of_frames += [Piece(part.input, *ends) for ends in _coded_frame(part.links.frame, keeper.dtype)]
         notes.append(Part(part.input, replace(part.links, frame=NO_LINKS)))
-    batches = [Batch(_tidy(categories.to_series()), others)]
-    batches += [Batch(_tidy(names), plain) for names in dictionary.values().values()]
-    del dictionary, categories, keeper
-    yield batches, notes
+    names = categories.to_series()
+    for piece in of_words:  # the dictionary's names come after the categories
+        for codes in (piece.users, piece.friends):
+            codes += np.uint32(len(names))
+    names = pl.concat([names, *dictionary.values().values()])
+    batch = Batch(_tidy(names), [*of_frames, *of_words])
+    del dictionary, categories, keeper, names, of_frames, of_words
+    yield batch, notes
 
 
 def _coded_frame(frame: pl.DataFrame, codes: pl.DataType) -> Iterator[tuple[Ids, Ids]]:
@@ -96,13 +100,20 @@ class Roster:
 
     def numbered(self, batch: Batch) -> Iterator[Piece]:
         """The pieces with the people's numbers, and without empty names. Each is taken out of the batch."""
-        places = pl.int_range(len(self.keys), dtype=pl.UInt32, eager=True)
-        numbers = batch.names.replace_strict(self.keys, places, default=NOBODY, return_dtype=pl.UInt32).to_numpy()
+        numbers = self._numbers(batch.names)
         while batch.pieces:
             piece = batch.pieces.pop()
             users, friends = gather(numbers, piece.users), gather(numbers, piece.friends)
             is_link = np.maximum(users, friends) != NOBODY
             yield Piece(piece.input, *(ends if is_link.all() else ends[is_link] for ends in (users, friends)))
+
+    def _numbers(self, names: pl.Series) -> Ids:
+        """Polars' own look-ups take three times the memory."""
+        people = len(self.keys)
+        distinct, codes = encode(pl.concat([self.keys, names]), expected=people)
+        numbers = np.full(len(distinct), NOBODY, np.uint32)
+        numbers[codes[:people]] = numbered(people)
+        return gather(numbers, codes[people:])
 
 
 def _order(names: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from logkin.engines.dataset import Dataset
-from logkin.friends.adjacency import Ends
+from logkin.friends.adjacency import Ends, Ids
 from logkin.friends.links import Direction
 from logkin.hits.arrays import Flags, gather
 
@@ -30,19 +30,18 @@ def stated_in(comments: Sequence[str], header: Sequence[str] = ()) -> Direction 
 
 def lists_each_pair_once(names: pl.Series, links: Dataset[Ends]) -> bool:
     """In a list of users and items the smaller number may come first too, but nobody is on both sides."""
-    numbers = names.cast(pl.Int64, strict=False)
+    ranks = names.cast(pl.Int64, strict=False).rank("dense").fill_null(0).to_numpy()  # 0 for a name that is no number
     count, sides = 0, np.zeros((2, len(names)), np.bool_)
-    for found in links.stream(partial(_sides, numbers)):
+    for found in links.stream(partial(_sides, ranks)):
         if found is None:
             return False
         count, sides = count + found[0], sides | found[1]
     return bool(count >= ENOUGH_LINKS and sides.all(axis=0).sum() * 10 >= sides.sum(axis=1).min())
 
 
-def _sides(numbers: pl.Series, links: Iterator[Ends]) -> list[tuple[int, Flags] | None]:
+def _sides(ranks: Ids, links: Iterator[Ends]) -> list[tuple[int, Flags] | None]:
     """How many links there are, and who is at each of their ends. None unless the smaller number always comes first."""
-    ranks = numbers.rank("dense").fill_null(0).to_numpy()
-    count, sides = 0, np.zeros((2, len(numbers)), np.bool_)
+    count, sides = 0, np.zeros((2, len(ranks)), np.bool_)
     for users, friends in links:
         firsts = gather(ranks, users)
         if not (firsts.all() and (firsts <= gather(ranks, friends)).all()):

@@ -47,7 +47,7 @@ class Loading:
 class _Read:
     """All links, with codes for their names."""
 
-    batches: Dataset[list[Batch]]
+    batches: Dataset[Batch]
     said: list[list[Links]]  # by each part of each input, without the links themselves
 
 
@@ -89,12 +89,13 @@ def _read(engine: Engine, inputs: Inputs, whole_up_to: int) -> _Read:
 def _graph(engine: Engine, read: _Read, loading: Loading) -> Graph | Spread:
     firsts = [parts[0] for parts in read.said]
     roster = Roster.of(
-        chain.from_iterable(read.batches.map(lambda batches: [one.names for one in batches])),
+        read.batches.map(lambda batch: batch.names),
         is_two_sided=all(one.is_two_sided for one in firsts),
         counted=max(one.announced.people if one.announced else 0 for one in firsts),
     )
     check_comments(chain.from_iterable(read.said), roster.names)
-    pieces, _ = read.batches.stream(partial(_numbered, roster)).map(without_note).keep()
+    numbered = read.batches.stream(lambda batches: chain.from_iterable(map(roster.numbered, batches)))
+    pieces, _ = numbered.map(without_note).keep()
     is_chosen = loading.directed or loading.undirected
     directions = [Direction(loading.undirected, "")] * len(firsts) if is_chosen else _directions(read, roster, pieces)
     are_mutual = [bool(one and one.is_mutual) for one in directions]
@@ -113,10 +114,6 @@ def _graph(engine: Engine, read: _Read, loading: Loading) -> Graph | Spread:
     said += [f"Dropped {plural(loops, 'self-link')}."] if loops else []
     notice(" ".join([*said, *([] if is_chosen else _why(graph, directions))]))
     return graph
-
-
-def _numbered(roster: Roster, items: Iterator[list[Batch]]) -> Iterator[Piece]:
-    return (piece for batches in items for batch in batches for piece in roster.numbered(batch))
 
 
 def _directions(read: _Read, roster: Roster, pieces: Dataset[Piece]) -> list[Direction | None]:

@@ -12,7 +12,7 @@ from logkin import keywords
 from logkin.clocks import Offsets
 from logkin.columns.filters import Condition
 from logkin.columns.queries import columns_named, for_sql, from_sql, sql_errors, with_clock_literals, with_fixed_now
-from logkin.columns.sql import rewritten_query
+from logkin.columns.sql import rewritten_query, with_shallow_chains
 from logkin.errors import UsageError
 from logkin.files.output import Rows
 from logkin.jobs.run import Run, open_run
@@ -35,7 +35,7 @@ def sql(query: str, *logs: Logs, tables: Tables | None = None, **options: Any) -
 
     Returns the rows, or None if they went to `output`.
     """
-    own = _checked(tables or {})
+    query, own = with_shallow_chains(query), _checked(tables or {})
     with open_run(logs, options, partial(_check, query, own)) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)
         query = with_fixed_now(query)

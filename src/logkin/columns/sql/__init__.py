@@ -4,17 +4,28 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from logkin.columns import column
+from logkin.columns import PUBLIC, column
 from logkin.columns.sql import syntax
+from logkin.columns.sql.chains import LONG, balance, long_chains
 from logkin.columns.sql.comparisons import mend_comparison
 from logkin.columns.sql.ordering import Tables, fix_order
-from logkin.columns.sql.scopes import COMPUTED, CONDITION, Table, expressions_in
+from logkin.columns.sql.scopes import COMPUTED, CONDITION, Scope, Table, expressions_in
 from logkin.columns.sql.signs import make_signed
 from logkin.errors import UsageError
 
 # Polars takes these for functions of one row if they have no OVER.
 ACROSS_ROWS = ("row_number", "last_value", "unnest")
 ONE_AT_A_TIME = "looks at one row at a time. For subqueries and totals, use `logkin sql`."
+
+
+def with_shallow_chains(text: str) -> str:
+    """A query as it is, unless it has long chains of OR or AND. They would take Polars long even to check."""
+    if syntax.count_operators(text) < LONG:
+        return text
+    statement = syntax.parse(text, "the query")
+    if "Query" in statement:
+        _balance_chains(statement["Query"], {"hits": _hit_columns(PUBLIC)})
+    return syntax.text_of(statement)
 
 
 def rewritten_query(text: str, tables: Tables) -> str:
@@ -48,7 +59,15 @@ def _plain_columns(schema: pl.Schema) -> Table:
     return {name: CONDITION if dtype == pl.Boolean else COMPUTED for name, dtype in schema.items()}
 
 
+def _balance_chains(query: syntax.Node, tables: Mapping[str, Table]) -> None:
+    if chains := long_chains(query):
+        scopes = {id(node): scope for node, scope in expressions_in(query, tables)}
+        for chain in reversed(chains):
+            balance(chain, scopes.get(id(chain), Scope()))
+
+
 def _mend_expressions(query: syntax.Node, tables: Mapping[str, Table]) -> None:
+    _balance_chains(query, tables)
     for expression, scope in expressions_in(query, tables):
         mend_comparison(expression, scope)
         make_signed(expression, scope)

@@ -36,7 +36,7 @@ class Scope:
     def column(self, expression: Node) -> Column:
         """What an expression gives."""
         expression = syntax.without_brackets(expression)
-        if not (words := _words(expression)):
+        if not (words := syntax.words(expression)):
             return CONDITION if self._is_condition(expression) else COMPUTED
         for table_name, table in self.tables:
             if words[-1] in table and words[:-1] in ([], [table_name]):
@@ -124,7 +124,7 @@ def _given(item: Node, sources: list[tuple[str, Table]], scope: Scope) -> Table:
     if "ExprWithAlias" in item:
         return {item["ExprWithAlias"]["alias"]["value"]: scope.column(syntax.expression_of(item))}
     if "UnnamedExpr" in item:
-        words = _words(syntax.without_brackets(item["UnnamedExpr"]))
+        words = syntax.words(syntax.without_brackets(item["UnnamedExpr"]))
         return {words[-1]: scope.column(item["UnnamedExpr"])} if words else {}
     if "QualifiedWildcard" in item:
         owner, options = item["QualifiedWildcard"]
@@ -146,10 +146,3 @@ def _renamed(table: Table, alias: Node) -> Table:
     if len(names) == len(table):
         return dict(zip(names, table.values(), strict=True))
     return dict.fromkeys(names, COMPUTED) or table
-
-
-def _words(expression: Node) -> list[str]:
-    """The parts of a name, as in `hits.ip`. Other expressions have none."""
-    if "Identifier" in expression:
-        return [expression["Identifier"]["value"]]
-    return [word["value"] for word in expression.get("CompoundIdentifier", ())]

@@ -5,6 +5,7 @@ which is its kind.
 """
 
 import marshal
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, cast
 
@@ -14,9 +15,19 @@ from logkin.errors import UsageError
 
 Node: TypeAlias = dict[str, Any]
 
+TEXT_OR_OPERATOR = r"(?i)'[^']*'|\b(or|and)\b"
+MOST_OPERATORS = 5_000  # the parser recurses for each, and a full stack would end the process
+
+
+def count_operators(text: str) -> int:
+    """The ORs and ANDs."""
+    return sum(map(bool, re.findall(TEXT_OR_OPERATOR, text)))
+
 
 def parse(text: str, what: str = "the query") -> Node:
     """The tree of one statement."""
+    if count_operators(text) > MOST_OPERATORS:
+        raise UsageError(f"{what} has over {MOST_OPERATORS:,} ORs and ANDs. List the values with IN (...).")
     try:
         statement, *others = sqloxide.parse_sql(text, "generic")
     except ValueError as error:
@@ -29,7 +40,12 @@ def parse(text: str, what: str = "the query") -> Node:
 def text_of(tree: Node) -> str:
     """A statement as SQL again."""
     # The printer leaves some quotes undoubled, and would join two minus signs into the start of a comment.
-    printable = marshal.loads(marshal.dumps(tree))  # a copy. deepcopy would overflow the stack on a long chain of ORs
+    try:
+        printable = marshal.loads(marshal.dumps(tree))  # a copy, far sooner than deepcopy's
+    except ValueError:
+        raise UsageError(
+            "the SQL has an expression that is about 1,000 steps deep. Put brackets around its parts."
+        ) from None
     for node in list(nodes(printable)):
         if "SingleQuotedString" in node:
             replace(node, {"Placeholder": quoted(node["SingleQuotedString"])})
@@ -110,6 +126,13 @@ def arguments(call: Node) -> list[Node]:
     given = call["Function"]["args"]
     listed = given["List"]["args"] if "List" in given else []
     return [one["Unnamed"]["Expr"] for one in listed if "Expr" in one.get("Unnamed", ())]
+
+
+def words(expression: Node) -> list[str]:
+    """The parts of a name, as in `hits.ip`. Other expressions have none."""
+    if "Identifier" in expression:
+        return [expression["Identifier"]["value"]]
+    return [word["value"] for word in expression.get("CompoundIdentifier", ())]
 
 
 def without_brackets(node: Node) -> Node:
