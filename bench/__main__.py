@@ -177,7 +177,7 @@ def formats():
 
     usual = cost("combined")
     for name in [*FORMATS, "docker", "cri", "compose", "syslog", "tolerant"]:
-        ratio = cost(name, *["--log-format", CUSTOM] * (name == "custom")) / usual
+        ratio = cost(name, *(["--log-format", CUSTOM] if name == "custom" else [])) / usual
         target("times as slow per byte", ratio, most=3 if name == "tolerant" else 2)
     target("times as slow per byte, inferred", cost("custom") / usual, most=2)
     subprocess.run([PYTHON, "-m", "bench.detection", *(need(f"format-{name}") for name in DETECTED)], check=True)
@@ -225,7 +225,7 @@ def overlapping(log, store):
 def outputs():
     for name in ("small", "usual"):
         log = need(name)
-        for form in ("csv", "tsv", "json", "jsonl", "parquet", "table", *["xlsx"] * (name == "small")):
+        for form in ("csv", "tsv", "json", "jsonl", "parquet", "table", *(["xlsx"] if name == "small" else [])):
             logkin(f"clean to {form}, {name}", "clean", log, "--format", form, "-o", OUT / "o", runs=1)
         for form in ("json", "xlsx"):
             logkin(f"report to {form}, {name}", "report", log, "-o", OUT / f"o.{form}", runs=1)

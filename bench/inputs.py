@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from xopen import xopen
 
-from bench import graph, weblog
+from bench import exposed, graph, weblog
 
 USUAL = 4_000_000  # lines, which make 1 GB
 QUARTER = USUAL // 4
@@ -99,7 +99,7 @@ def make(folder, name, path):
             if variant == "hubs"
             else graph.links(500_000 if variant in ("large", "text") else 50_000)
         )
-        graph.write(links, path, "person." * (variant == "text"))
+        graph.write(links, path, "person." if variant == "text" else "")
     elif kind == "format":
         with path.open("wb") as file:
             file.write(f"#Fields: {HEADERS[variant]}\n".encode() if variant in HEADERS else b"")
@@ -113,6 +113,8 @@ def make(folder, name, path):
         with path.open("wb") as file:
             for month in range(int(kind[1:])):
                 weblog.write(weblog.hits(USUAL, seed=10 + month, first_day=30 * month), weblog.combined(), file)
+    elif kind == "exposed":
+        exposed.write(USUAL * 11 // 10, path)
     elif kind == "next":
         weblog.write(weblog.hits(USUAL * 6 // 10, seed=3, days=18, first_day=30), weblog.combined(), path)
     elif kind == "eventful":

@@ -57,7 +57,8 @@ def browser(n):
         )
     if n % 7 == 4:
         return f"Mozilla/5.0 ({platform}; rv:{version}.{n // 200}) Gecko/20100101 Firefox/{version}.0"
-    mobile, edge = "Mobile " * ("Android" in platform), f" Edg/{version}.0.0.0" * (n % 15 == 5)
+    mobile = "Mobile " if "Android" in platform else ""
+    edge = f" Edg/{version}.0.0.0" if n % 15 == 5 else ""
     engine = "AppleWebKit/537.36 (KHTML, like Gecko)"
     return f"Mozilla/5.0 ({platform}) {engine} Chrome/{version}.0.{6000 + n}.0 {mobile}Safari/537.36{edge}"
 

@@ -21,7 +21,7 @@ Networks: TypeAlias = tuple[IPv4Network | IPv6Network, ...]
 IPV4 = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}"
 HEX = "0123456789abcdef"
 _GROUP = "(?:[1-9a-f][0-9a-f]{0,3}|0)"
-# Spellings of IPv6 that are plainly the normal one: eight groups, or at most six around `::`, unless zeros could be left out.
+# IPv6 is plainly in its normal spelling with eight groups, or at most six around `::`, unless zeros could be left out.
 SPARE_ZEROS = r"^0:|:0:(?:0(?::|$)|:)|::0(?::|$)"
 NORMAL = (
     rf"^(?:(?:{_GROUP}:){{7}}{_GROUP}|"

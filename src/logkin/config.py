@@ -31,12 +31,12 @@ def settings_in(file: str | os.PathLike[str] | None) -> dict[str, Any]:
         with open(path, "rb") as opened:
             text = opened.read(LARGEST + 1)
         if len(text) > LARGEST:
-            raise UsageError(f"{path} is over 1 MiB, so it is no {NAME}.")
+            raise UsageError(f"{path} is over 1 MiB, so it is no {NAME}. Check --config.")
         found = tomllib.loads(text.decode("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is no TOML in UTF-8: {error}.") from None
+        raise UsageError(f"{path} is no TOML in UTF-8: {error}. Mend it, or pass --config none.") from None
     settings = {key.replace("-", "_"): value for key, value in found.items()}
     try:
         check_names("key", settings, (*SINGLE, *REPEATABLE))

@@ -27,6 +27,13 @@ class LogkinWarning(UserWarning):
     """Some of the input is not in the result: lines were rejected, or files skipped."""
 
 
+def missing_extra(what: str, extra: str) -> str:
+    return (
+        f"{what} needs the `{extra}` extra. Install logkin again as 'logkin[{extra}] @ git+URL', "
+        f"or in a clone with: pip install '.[{extra}]'"
+    )
+
+
 def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:
     """Refuse the first name that is not known, and suggest the closest that is."""
     for name in names:

@@ -52,13 +52,13 @@ class NoKeywords(TypedDict):
     pass
 
 
-class _Writing(TypedDict, total=False):
+class _Cells(TypedDict, total=False):
     overwrite: bool
     no_header: bool
     raw: bool
 
 
-class Writing(_Writing, total=False):
+class Table(_Cells, total=False):
     format: TableFormat | None
 
 
@@ -70,7 +70,7 @@ class _OnSpark(TypedDict, total=False):
     spark: Spark
 
 
-class _Parsing(TypedDict, total=False):
+class _Lines(TypedDict, total=False):
     log_format: str | None
     log_tz: str | None
     trust_proxy: Texts | None
@@ -79,18 +79,18 @@ class _Parsing(TypedDict, total=False):
     anonymize: bool
 
 
-class _Taking(_Parsing, total=False):
+class _Inputs(_Lines, total=False):
     tz: str | None
     keep_copies: bool
     memory: str | int | None
 
 
-class _Accounting(TypedDict, total=False):
+class _Rejects(TypedDict, total=False):
     rejects: PathLike | None
     strict: bool
 
 
-class _Choosing(_Taking, total=False):
+class _Filters(_Inputs, total=False):
     since: Time | None
     until: Time | None
     where: str | pl.Expr | None
@@ -101,11 +101,11 @@ class _Choosing(_Taking, total=False):
     geoip: Paths | None
 
 
-class Scan(_Choosing, _Accounting, _OnSpark):
+class Scan(_Filters, _Rejects, _OnSpark):
     pass
 
 
-class Count(Scan, Writing, _Times, total=False):
+class Count(Scan, Table, _Times, total=False):
     by: Names | None
     metrics: Names | None
     sort: Names | None
@@ -116,7 +116,7 @@ class Count(Scan, Writing, _Times, total=False):
     fail_if_any: bool
 
 
-class Clean(Scan, Writing, _Times, total=False):
+class Clean(Scan, Table, _Times, total=False):
     fields: Names | None
     unique: bool
     sort: bool
@@ -130,47 +130,47 @@ class Report(Scan, _Times, total=False):
     follow: bool
 
 
-class Serve(_Choosing):
+class Serve(_Filters):
     pass
 
 
-class Kpi(Scan, Writing, total=False):
+class Kpi(Scan, Table, total=False):
     page: Texts | None
     pages: PathLike | None
 
 
-class Explain(Scan, Writing, _Times, total=False):
+class Explain(Scan, Table, _Times, total=False):
     metric: Names | None
     between: Sequence[Time] | None
 
 
-class Funnel(Scan, Writing, _Times, total=False):
+class Funnel(Scan, Table, _Times, total=False):
     step: Texts | None
     by: Names | None
 
 
-class Blocklist(Scan, _Writing, _Times, total=False):
+class Blocklist(Scan, _Cells, _Times, total=False):
     format: Literal["plain", "nginx", "apache", "nftables"] | TableFormat | None
     allow: Names | None
 
 
-class Sql(_Choosing, _Accounting, Writing, _Times, total=False):
+class Sql(_Filters, _Rejects, Table, _Times, total=False):
     tables: Mapping[str, pl.DataFrame | pl.LazyFrame] | None
 
 
-class Formats(_Parsing, Writing):
+class Formats(_Lines, Table):
     pass
 
 
-class Ingest(_Taking, _Accounting):
+class Ingest(_Inputs, _Rejects):
     pass
 
 
-class Info(Writing, total=False):
+class Info(Table, total=False):
     inputs: bool
 
 
-class _Graph(_Writing, total=False):
+class _Graph(_Cells, total=False):
     graph_format: Literal["colon", "lists", "edges", "wide"] | None
     columns: Names | None
     encoding: str | None
@@ -178,7 +178,7 @@ class _Graph(_Writing, total=False):
     directed: bool
 
 
-class Summary(_Graph, Writing):
+class Summary(_Graph, Table):
     pass
 
 
@@ -190,12 +190,12 @@ class Followers(Summary, _OnSpark, total=False):
     user: object  # a name, or several
 
 
-class _Meeting(Followers, total=False):
+class _Limits(Followers, total=False):
     max_followers: int | None
     max_pairs: int
 
 
-class Pairs(_Meeting, total=False):
+class Pairs(_Limits, total=False):
     min: int
     counts_only: bool
     linked: bool
@@ -203,7 +203,7 @@ class Pairs(_Meeting, total=False):
     limit: int | None
 
 
-class Suggest(_Meeting, total=False):
+class Suggest(_Limits, total=False):
     top: int
     score: Literal["common", "jaccard", "adamic-adar"]
     why: bool

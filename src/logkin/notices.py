@@ -57,8 +57,8 @@ def inert(text: str) -> str:
 
 def excerpt(line: str, limit: int = 200) -> str:
     """The start of a line, fit to quote in a message."""
-    return inert(line[:limit]) + "…" * (len(line) > limit)
+    return inert(line) if len(line) <= limit else inert(line[:limit]) + "…"
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

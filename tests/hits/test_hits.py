@@ -19,7 +19,7 @@ from logkin.kernels import interning
 from logkin.parsing import reader, scanner
 from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.framing import Block, Piece
-from logkin.parsing.parse import Parsing, Reading
+from logkin.parsing.parse import Dialect, ParseOptions
 from tests.logs import hit
 
 KINDS = {
@@ -103,8 +103,8 @@ def test_values_with_one_hash_stay_apart(monkeypatch):
 
 def read_urls(urls):
     text = "".join(f"{hit(url=url)}\n" for url in urls).encode()
-    request = reader.Request(Parsing(), ("url", "user_agent"))
-    return reader.read_block(request, Block(Reading(BUILTIN["combined"]), (Piece(0, text, 0),)))[0]
+    request = reader.Request(ParseOptions(), ("url", "user_agent"))
+    return reader.read_block(request, Block(Dialect(BUILTIN["combined"]), (Piece(0, text, 0),)))[0]
 
 
 def test_scanned_texts_with_one_hash_stay_apart(monkeypatch):

@@ -19,7 +19,7 @@ from logkin.parsing.builtin import BUILTIN, ENTRIES
 from logkin.parsing.convert import PARSED
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece
-from logkin.parsing.parse import Parsing, Reading, parse
+from logkin.parsing.parse import Dialect, ParseOptions, parse
 from logkin.parsing.wrappers import WRAPPERS
 from logkin.text import decode_lines
 from tests.kernels import guards
@@ -106,11 +106,11 @@ def random_log(random, name):
     """The options, the reading and the text of a log in a built-in format or, without a name, in a random one."""
     log_tz = random.choice([None, "Europe/Paris", "+05:30"])
     if name:
-        parsing, format, sample = Parsing(log_tz=log_tz), BUILTIN[name], ENTRIES[name]["sample"]["line"]
+        parsing, format, sample = ParseOptions(log_tz=log_tz), BUILTIN[name], ENTRIES[name]["sample"]["line"]
         write = (lambda: random_record(random, format, sample)) if format.json_signs else lambda: sample
     else:
         directive, write = random_layout(random)
-        parsing = Parsing(directive, log_tz)
+        parsing = ParseOptions(directive, log_tz)
         format = parsing.formats[0]
     wrappers = tuple(one for one in WRAPPERS if one.name in WRAPPED and random.random() < 0.07)
     lines = [mutate(random, write().encode()) for _ in range(random.choice([1, 40, 300]))]
@@ -118,7 +118,7 @@ def random_log(random, name):
         lines = [WRAPPED[wrapper.name](line) for line in lines]
         lines = [mutate(random, line) if random.random() < 3 / len(lines) else line for line in lines]
     text = b"".join(line + random.choice([b"\n"] * 9 + [b"\r\n"]) for line in lines)
-    return parsing, Reading(format, wrappers), text
+    return parsing, Dialect(format, wrappers), text
 
 
 def check(seed, name=None):

@@ -1,5 +1,6 @@
 """The report as text."""
 
+import math
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -71,7 +72,8 @@ def _totals(screen: Screen, totals: dict[str, Any]) -> Iterator[str]:
     )
     cells = [(figure(name, totals[name]), label(name)) for name in names]
     needed = max(len(text) for cell in cells for text in cell) + 1
-    across = min(len(cells), max(screen.width // needed, 1))
+    rows = math.ceil(len(cells) / max(screen.width // needed, 1))
+    across = math.ceil(len(cells) / rows)
     for start in range(0, len(cells), across):
         for line, style in enumerate((BOLD, DIM)):
             row = "".join(cell[line].ljust(screen.width // across) for cell in cells[start : start + across])

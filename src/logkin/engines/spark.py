@@ -20,7 +20,7 @@ from logkin.engines.dataset import Dataset, Route, Tables
 from logkin.engines.local import LocalEngine
 from logkin.engines.notes import without_note
 from logkin.engines.sorting import Order
-from logkin.errors import LogkinError, UsageError
+from logkin.errors import LogkinError, UsageError, missing_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -160,7 +160,7 @@ def spark_engine(spark: Any, local: LocalEngine) -> Iterator[SparkEngine]:
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
     except ImportError:
-        raise LogkinError("--spark needs the `spark` extra. In logkin's folder, run: pip install '.[spark]'") from None
+        raise LogkinError(missing_extra("--spark", "spark")) from None
     with ExitStack() as cleanup:
         try:
             context = _start(spark, cleanup) if isinstance(spark, str) else _context_of(spark)

@@ -11,7 +11,7 @@ from importlib import import_module
 from threading import Thread
 from typing import Any, BinaryIO, TypeVar
 
-from logkin.errors import LogkinError
+from logkin.errors import LogkinError, missing_extra
 from logkin.files.cursor import cursor
 from logkin.files.entries import Entry
 
@@ -25,9 +25,7 @@ def library_of(name: str, extra: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise LogkinError(
-            f"{extra}:// needs the `{extra}` extra. In logkin's folder, run: pip install '.[{extra}]'"
-        ) from None
+        raise LogkinError(missing_extra(f"{extra}://", extra)) from None
 
 
 @contextmanager

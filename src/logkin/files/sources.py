@@ -125,7 +125,9 @@ def _entries(path: str) -> list[Entry]:
         matches = [entry]
     elif not (matches := [match for match in disk.glob(path) if not is_hidden(match.path)]):
         is_glob = re.search(r"[*?\[]", path)
-        raise LogkinError(f"no file matches {path}." if is_glob else f"{path} does not exist. Check the path.")
+        raise LogkinError(
+            f"no file matches {path}. Check the pattern." if is_glob else f"{path} does not exist. Check the path."
+        )
     files = [file for match in matches for file in (walk(disk, match, hidden=False) if match.is_folder else [match])]
     if not (files := [file for file in files if file.size is not None]):
         raise LogkinError(f"{path} holds no files. Check the path.")

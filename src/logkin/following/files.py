@@ -17,7 +17,7 @@ from logkin.following.records import Records
 from logkin.following.trails import Trail, ends_of, head_of, is_plain
 from logkin.notices import inert, notice
 from logkin.parsing.detect import Log
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 
 LINGER = 60  # seconds. A server writes on to a renamed or deleted log until it is told to open the new one
 SEARCH = 10  # seconds, for which the copy of a truncated log is looked for beside it
@@ -40,7 +40,7 @@ class _File:
 
 
 class Files:
-    def __init__(self, parsing: Parsing, *, keeps_copies: bool) -> None:
+    def __init__(self, parsing: ParseOptions, *, keeps_copies: bool) -> None:
         self._parsing, self._keeps_copies, self._paths = parsing, keeps_copies, list[str]()
         self._files: dict[object, _File] = {}  # by identity
         self._left = deque[Trail](maxlen=REMEMBERED)

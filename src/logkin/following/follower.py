@@ -13,12 +13,12 @@ from logkin.files.sources import STDIN, Source
 from logkin.following.files import Files
 from logkin.following.pipes import Pipe
 from logkin.parsing.detect import Log
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 
 PAUSE = 0.1  # seconds between two looks
 
 
-def can_follow(parsing: Parsing) -> bool:
+def can_follow(parsing: ParseOptions) -> bool:
     """It takes POSIX's files and pipes, and an encoding in which one byte ends a line."""
     try:
         return hasattr(os, "preadv") and b"\n".decode(parsing.encoding, "replace") == "\n"
@@ -30,7 +30,7 @@ def can_follow(parsing: Parsing) -> bool:
 class Follower:
     """A job reads what `start` returns as it reads any input. Each `look` then brings the lines that came after."""
 
-    parsing: Parsing
+    parsing: ParseOptions
     must_follow: bool = True  # otherwise a pipe is followed only if it is live
     waits: bool = False  # for a pipe's first record
     keeps_copies: bool = False

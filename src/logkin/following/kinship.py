@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from logkin.files.sources import Source
 from logkin.following.records import Records
 from logkin.following.trails import CHUNK, SAMPLE, Trail, opened_at
-from logkin.parsing.parse import MAX_LINE, Parsing
+from logkin.parsing.parse import MAX_LINE, ParseOptions
 
 ROTATED = r"(?:[._-][0-9][0-9._-]*)?(?:\.(?:gz|bz2|xz|zst))?$"  # what logrotate adds to a name
 FEW_LINES = 5
@@ -29,7 +29,7 @@ def may_be_copy(path: str, head: bytes, trail: Trail, *, keeps_copies: bool) -> 
     return trail.records.prove_copy(trail.head[: trail.head.rfind(b"\n") + 1])
 
 
-def trail_after_known_lines(source: Source, trails: Sequence[Trail], parsing: Parsing) -> Trail | None:
+def trail_after_known_lines(source: Source, trails: Sequence[Trail], parsing: ParseOptions) -> Trail | None:
     """For a file that has most of some log's last lines, as one does that was edited, cut or joined.
 
     Its trail starts after the last of them.

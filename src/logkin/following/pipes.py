@@ -13,7 +13,7 @@ from logkin.files.contents import TAR_BLOCK
 from logkin.files.sources import Source
 from logkin.following.records import Records, recognised
 from logkin.parsing.detect import Log
-from logkin.parsing.parse import MAX_LINE, Parsing
+from logkin.parsing.parse import MAX_LINE, ParseOptions
 
 CHUNK = 1 << 20
 MOST = 32 << 20  # bytes that are read at a time
@@ -21,7 +21,7 @@ WATCH = 0.5  # seconds. A pipe that brings less than a `CHUNK` in them is live
 
 
 class Pipe:
-    def __init__(self, source: Source, parsing: Parsing, stack: ExitStack) -> None:
+    def __init__(self, source: Source, parsing: ParseOptions, stack: ExitStack) -> None:
         with reading(source):
             self._file = cast(io.BufferedReader, stack.enter_context(source.open()))
         self._source, self._parsing, self._held = source, parsing, bytearray()

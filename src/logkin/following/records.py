@@ -11,7 +11,7 @@ from logkin.files.blocks import Stream
 from logkin.files.sources import Source
 from logkin.parsing.detect import SEARCH_LIMIT, Log, detect
 from logkin.parsing.framing import Block, Framer, Piece
-from logkin.parsing.parse import Parsing, Reading
+from logkin.parsing.parse import Dialect, ParseOptions
 from logkin.parsing.reader import LINE, Request, read_block
 
 EAGER = 64 << 10  # up to so much text without a format, each new line is worth another try
@@ -22,7 +22,7 @@ def in_memory(path: str, text: bytes) -> Source:
     return Source(path, None, named=True, location=path, pipe=io.BytesIO(text))
 
 
-def recognised(path: str, text: bytes, parsing: Parsing) -> Log | None:
+def recognised(path: str, text: bytes, parsing: ParseOptions) -> Log | None:
     """How a log with this start is read, if some format fits."""
     with ExitStack() as stack:
         [log] = detect([in_memory(path, PLAIN_START + text)], parsing, stack)
@@ -35,7 +35,7 @@ class Records:
     `earlier` is the log that had this name before. A few lines are too little to infer a layout from, so its stands.
     """
 
-    def __init__(self, path: str, parsing: Parsing, log: Log | None = None, earlier: Log | None = None) -> None:
+    def __init__(self, path: str, parsing: ParseOptions, log: Log | None = None, earlier: Log | None = None) -> None:
         self.path, self.log, self._parsing, self._earlier = path, log, parsing, earlier
         self._framer = log and Framer(log)
         self._waiting, self._tried = bytearray(), 0
@@ -81,10 +81,12 @@ class Records:
 
     def _in_utf8(self, text: bytes) -> bytes:
         encoding = self._parsing.encoding
-        return text if encoding == Parsing().encoding else text.decode(encoding, "replace").encode(errors="replace")
+        return (
+            text if encoding == ParseOptions().encoding else text.decode(encoding, "replace").encode(errors="replace")
+        )
 
-    def _as_logs(self, log: Log | None, pieces: Iterable[tuple[Reading, bytes]]) -> list[Log]:
-        def as_log(reading: Reading, text: bytes) -> Log:
+    def _as_logs(self, log: Log | None, pieces: Iterable[tuple[Dialect, bytes]]) -> list[Log]:
+        def as_log(reading: Dialect, text: bytes) -> Log:
             source = Source(self.path, len(text), named=True, location=self.path)
             opened = Stream(lambda _: b"", lambda: len(text), is_plain=False), iter([text])
             return Log(source, self._parsing, reading, extras=log.extras if log else (), opened=opened)

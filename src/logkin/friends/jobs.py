@@ -20,11 +20,11 @@ from logkin.files.output import Rows
 from logkin.files.targets import new_file
 from logkin.friends.audiences import Audiences
 from logkin.friends.graph import Graph
-from logkin.friends.naming import Naming
-from logkin.friends.pairing import Pairing, Pairs
+from logkin.friends.naming import NameTable
+from logkin.friends.pairing import Pairs, PairSearch
 from logkin.friends.running import Job, at_least, open_job
 from logkin.friends.shape import shape_of
-from logkin.friends.suggesting import SCORES, Suggesting
+from logkin.friends.suggesting import SCORES, SuggestionSearch
 from logkin.keywords import public
 from logkin.options import PathLike, Paths
 
@@ -65,7 +65,7 @@ def pairs(
     check_limit(limit)
     check_names("sort", filter(None, [sort]), ["count"])
     make = partial(
-        Pairing, with_lists=not counts_only, minimum=min, only_linked=linked, strongest=limit if sort else None
+        PairSearch, with_lists=not counts_only, minimum=min, only_linked=linked, strongest=limit if sort else None
     )
     with open_job(graphs, options, user) as whole:
         job = whole.limited(max_followers, max_pairs)
@@ -76,15 +76,15 @@ def pairs(
         elif limit is None and is_delimited and job.naming.are_plain:
             pieces = job.pieces(make, partial(_as_lines, SEPARATORS[output.kind]))
         else:
-            pieces = job.pieces(make, Naming.pairs)
-        return output.deliver(first_rows(job.engine, Rows.of(pieces, job.schema(make, Naming.pairs)), limit))[0]
+            pieces = job.pieces(make, NameTable.pairs)
+        return output.deliver(first_rows(job.engine, Rows.of(pieces, job.schema(make, NameTable.pairs)), limit))[0]
 
 
-def _as_lines(separator: str, naming: Naming, found: Pairs) -> Any:
+def _as_lines(separator: str, naming: NameTable, found: Pairs) -> Any:
     return naming.pair_lines(separator, found)
 
 
-def _strongest_first(job: Job, make: Callable[[Graph], Pairing], limit: int | None) -> Dataset[pl.DataFrame]:
+def _strongest_first(job: Job, make: Callable[[Graph], PairSearch], limit: int | None) -> Dataset[pl.DataFrame]:
     """Equally strong pairs keep their order. With a limit, no more than that many are held beside a block."""
     frames = job.pieces(make, lambda naming, found: naming.pairs(found).with_columns(pl.Series(STRENGTH, found.counts)))
     if limit is None:
@@ -124,9 +124,9 @@ def suggest(
     """
     at_least(1, top=top)
     check_names("score", [score], SCORES)
-    make = partial(Suggesting, top=top, score=score, with_lists=why)
+    make = partial(SuggestionSearch, top=top, score=score, with_lists=why)
     with open_job(graphs, options, user) as job:
-        return job.limited(max_followers, max_pairs).run(make, Naming.suggestions)
+        return job.limited(max_followers, max_pairs).run(make, NameTable.suggestions)
 
 
 @overload
@@ -138,7 +138,7 @@ def followers(*graphs: Input, user: object = None, **options: Any) -> pl.DataFra
     """`user`, `count` and `followers`: who lists each person that anyone lists."""
     with open_job(graphs, options, user) as job:
         without_common_friends = replace(job, graph=job.graph.without_hubs(0))  # so that no task is sent their links
-        return without_common_friends.run(Audiences, Naming.followers)
+        return without_common_friends.run(Audiences, NameTable.followers)
 
 
 @overload

@@ -32,7 +32,7 @@ LARGEST_ON_DRIVER = 64 << 20  # bytes of files, which the driver reads sooner th
 
 
 @dataclass(frozen=True)
-class Loading:
+class GraphOptions:
     """The options for reading a graph."""
 
     graph_format: str | None = None
@@ -52,7 +52,7 @@ class _Read:
 
 
 def load(
-    graphs: Sequence[Any], loading: Loading, output: Output, formats: Sequence[str], cluster: Engine
+    graphs: Sequence[Any], loading: GraphOptions, output: Output, formats: Sequence[str], cluster: Engine
 ) -> Graph | Spread:
     """The graph of all these files and values. The links of large files stay on the cluster, if there is one."""
     check_names("graph format", filter(None, [loading.graph_format]), LAYOUTS)
@@ -86,7 +86,7 @@ def _read(engine: Engine, inputs: Inputs, whole_up_to: int) -> _Read:
     return _Read(batches, said)
 
 
-def _graph(engine: Engine, read: _Read, loading: Loading) -> Graph | Spread:
+def _graph(engine: Engine, read: _Read, loading: GraphOptions) -> Graph | Spread:
     firsts = [parts[0] for parts in read.said]
     roster = Roster.of(
         read.batches.map(lambda batch: batch.names),

@@ -24,7 +24,7 @@ Shape: TypeAlias = Literal["lists", "text", "job"]  # real lists; lists joined w
 
 
 @dataclass(frozen=True)
-class Naming:
+class NameTable:
     names: pl.Series
     shape: Shape
 

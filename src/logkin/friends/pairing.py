@@ -24,7 +24,7 @@ class Pairs:
 
 
 @dataclass(frozen=True)
-class Pairing:
+class PairSearch:
     graph: Graph
     with_lists: bool = True
     minimum: int = 1

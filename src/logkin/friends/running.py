@@ -17,8 +17,8 @@ from logkin.files.encoding import FORMATS
 from logkin.files.output import Output, Rows
 from logkin.friends.adjacency import Ids, Ints, cut
 from logkin.friends.graph import Graph
-from logkin.friends.loading import Loading, load
-from logkin.friends.naming import Naming, Shape
+from logkin.friends.loading import GraphOptions, load
+from logkin.friends.naming import NameTable, Shape
 from logkin.friends.spreading import Share, Spread, shares
 from logkin.notices import excerpt, notice, plural, progress
 from logkin.options import listed, pick
@@ -48,7 +48,7 @@ class Method(Protocol):
 def open_job(
     graphs: Any, options: dict[str, Any], user: object = None, formats: Sequence[str] = FORMATS
 ) -> Iterator["Job"]:
-    loading, output = pick(Loading, options), pick(Output, options)
+    loading, output = pick(GraphOptions, options), pick(Output, options)
     with open_engine(loading.spark) as engine:
         graph = load(graphs, loading, output, formats, engine)
         first_halves = graph.names + "-"  # of a pair's key. What is inert so is inert alone and in a list
@@ -59,7 +59,7 @@ def open_job(
         if output.output and not output.encoding(Zone()).has_lists:
             shape = "job" if output.is_folder and output.kind == "tsv" else "text"
         users = np.unique(np.array([*map(graph.find, listed(user))], np.uint32))
-        yield Job(engine, graph, output, Naming(graph.names, shape), users if len(users) else None)
+        yield Job(engine, graph, output, NameTable(graph.names, shape), users if len(users) else None)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Job:
     engine: Engine
     graph: Graph | Spread
     output: Output
-    naming: Naming
+    naming: NameTable
     users: Ids | None  # if it is only for some
 
     def around_users(self) -> Graph:
@@ -97,7 +97,7 @@ class Job:
             )
         return replace(self, graph=graph)
 
-    def pieces(self, make: Callable[[Graph], Method], name: Callable[[Naming, Any], T]) -> Dataset[T]:
+    def pieces(self, make: Callable[[Graph], Method], name: Callable[[NameTable, Any], T]) -> Dataset[T]:
         """The rows in order, a block of people at a time."""
         engine, graph = self.engine, self.graph
         if self.users is not None:
@@ -108,24 +108,26 @@ class Job:
             some = shares(engine, graph, lambda shard: make(shard).work)
         return some.stream(partial(_blocks, make, self.naming.shape, name)).map(lambda rows: rows())
 
-    def schema(self, make: Callable[[Graph], Method], name: Callable[[Naming, Any], pl.DataFrame]) -> pl.Schema:
+    def schema(self, make: Callable[[Graph], Method], name: Callable[[NameTable, Any], pl.DataFrame]) -> pl.Schema:
         nobody = self.graph.only(slice(0)).with_links([])
         return name(replace(self.naming, names=nobody.names), make(nobody).block(0, 0)).schema
 
-    def run(self, make: Callable[[Graph], Method], name: Callable[[Naming, Any], pl.DataFrame]) -> pl.DataFrame | None:
+    def run(
+        self, make: Callable[[Graph], Method], name: Callable[[NameTable, Any], pl.DataFrame]
+    ) -> pl.DataFrame | None:
         return self.output.deliver(Rows.of(self.pieces(make, name), self.schema(make, name)))[0]
 
 
 def _blocks(
-    make: Callable[[Graph], Method], shape: Shape, name: Callable[[Naming, Any], T], some: Iterator[Share]
+    make: Callable[[Graph], Method], shape: Shape, name: Callable[[NameTable, Any], T], some: Iterator[Share]
 ) -> Iterator[Callable[[], T]]:
     """For each block of people, a function that makes its rows."""
 
-    def rows(method: Method, naming: Naming, start: int, end: int) -> T:
+    def rows(method: Method, naming: NameTable, start: int, end: int) -> T:
         return name(naming, method.block(start, end))
 
     for share in some:
-        method, naming = make(share.graph), Naming(share.graph.names, shape)
+        method, naming = make(share.graph), NameTable(share.graph.names, shape)
         done, total = 0, int(method.work[share.start : share.end].sum())
         for start, end in cut(method.work[share.start : share.end], BLOCK_WORK, share.start):
             yield partial(rows, method, naming, start, end)

@@ -22,7 +22,7 @@ class Suggestions:
 
 
 @dataclass(frozen=True)
-class Suggesting:
+class SuggestionSearch:
     graph: Graph
     top: int
     score: str

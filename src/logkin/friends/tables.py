@@ -53,7 +53,9 @@ class Table:
         self.widths = self.cells.list.len()
         if text.str.contains(r'(?:[\t,;|，]|"")\s*$').any():  # spreadsheets pad short rows
             filled = pl.element().str.strip_chars(BLANKS) != ""
-            self.widths = self.cells.list.eval(filled * (pl.int_range(pl.len()) + 1)).list.max()
+            self.widths = self.cells.list.eval(
+                pl.when(filled).then(pl.int_range(1, pl.len() + 1)).otherwise(0)
+            ).list.max()
 
     def are_rows(self, lines: Lines) -> pl.Series:
         """Below a header, `#ana,Cy` has the shape of a row, and so is no comment."""

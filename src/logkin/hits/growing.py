@@ -81,7 +81,7 @@ class _Plain:
         self._values = longer if is_same else longer.scatter(rows[:old], values.head(old))
 
 
-class Growing:
+class GrowingTable:
     """A table that it gave out before a `put` must not be read after it."""
 
     def __init__(self, hits: Hits) -> None:

@@ -86,14 +86,16 @@ class Sample:
         rows = rows_where(is_inside | self.during(calm))
         hits, is_inside = self.hits.take(rows), is_inside[rows]
         weights = self._weights(change.metric, hits)
-        observed = _scaled(weights * is_inside, change.observed)
+        observed = _scaled(np.where(is_inside, weights, 0), change.observed)
         usual = _scaled(weights * ~is_inside, change.expected)
         if (size := change.sign * (observed.sum() - usual.sum())) <= 0 or is_inside.all():
             return None
         all_usual = _scaled((~is_inside).astype(np.float64), 1)
         parts = change.sign * (observed - usual) / size
         if change.metric in RATES and change.sign > 0:
-            return Contrast(hits, parts, all_usual, is_inside * observed.max() / size, 0.3, self.own_domains)
+            return Contrast(
+                hits, parts, all_usual, np.where(is_inside, observed.max(), 0) / size, 0.3, self.own_domains
+            )
         return Contrast(
             hits,
             parts,

@@ -59,7 +59,7 @@ def clean(
     `follow` goes on with the lines that are written later. Without `output`, it returns an iterator of frames.
     """
     if not (chosen := names(DEFAULT_FIELDS if fields is None else fields)):
-        raise UsageError("--fields names no column.")
+        raise UsageError("--fields names no column. Give some, as in --fields time,ip,path.")
     check_limit(limit)
     if follow:
         if sort or unique:

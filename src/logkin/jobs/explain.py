@@ -48,7 +48,7 @@ def explain(
         for typed in between or ():
             typed_time(typed, "--between", run.zone)
         if not has_minutes(run):
-            raise UsageError("explain needs the time of each request, and a table has only its hour or day.")
+            raise UsageError("explain needs each request's time, and a table has only its hour or day. Use the logs.")
         run.output.check(run.inputs.paths)
         loaded = load(run, Wants(scene_columns(run), METRICS))
         run, tables = loaded.run, measure_all(loaded.partitions, QUERIES)

@@ -20,7 +20,7 @@ from logkin.notices import excerpt, inert, progress, say_now, warn
 from logkin.options import pick
 from logkin.parsing.account import Account, total
 from logkin.parsing.detect import Log
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 
 AT_ONCE = 2  # blocks of new lines
 
@@ -125,7 +125,7 @@ def open_feed(
         if options.get(name):
             raise UsageError(f"--{name} does not work on a log that is being followed. {remedy}.")
     options = configured(options)
-    follower = Follower(pick(Parsing, options), must_follow, waits, bool(options.get("keep_copies")))
+    follower = Follower(pick(ParseOptions, options), must_follow, waits, bool(options.get("keep_copies")))
     with open_run(logs, options, check, follower.start) as run:
         follower.files.learn(run.inputs.logs)
         yield Feed(run, follower)

@@ -31,7 +31,7 @@ from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, framed
 from logkin.parsing.misfit import explain
-from logkin.parsing.parse import MAX_LINE, Parsing
+from logkin.parsing.parse import MAX_LINE, ParseOptions
 from logkin.parsing.reader import Request, read_block
 from logkin.parsing.wrappers import WRAPPERS
 
@@ -65,7 +65,7 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
         rows = [(name, "format", entry["about"]) for name, entry in ENTRIES.items()]
         rows += [(wrapper.name, "wrapper", wrapper.about) for wrapper in WRAPPERS]
         return deliver_frame(pl.DataFrame(rows, ["name", "kind", "about"], orient="row"), options)
-    parsing, output, sources = pick(Parsing, options), pick(Output, options), find_sources(paths)
+    parsing, output, sources = pick(ParseOptions, options), pick(Output, options), find_sources(paths)
     output.check(source.path for source in sources)
     with ExitStack() as stack:
         sources, parquets = unpack(sources, stack)
@@ -80,7 +80,7 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
     return None
 
 
-def _describe(log: Log, parsing: Parsing, anonymize: bool) -> dict[str, Any]:
+def _describe(log: Log, parsing: ParseOptions, anonymize: bool) -> dict[str, Any]:
     if not log.reading:
         problem = "It is empty." if log.is_empty else explain(log, parsing, anonymize=anonymize)
         return {"file": log.source.name, "problem": problem}

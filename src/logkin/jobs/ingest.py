@@ -20,14 +20,14 @@ from logkin.files.blocks import reading
 from logkin.files.disks import absolute
 from logkin.files.holding import held_sources, spooled
 from logkin.files.sources import Source
-from logkin.jobs.inputs import Accounting, inputs_of, parsing_settings
+from logkin.jobs.inputs import InputOptions, inputs_of, parsing_settings
 from logkin.jobs.stored_evidence import note_evidence
 from logkin.jobs.tables import paths_and_frames
 from logkin.keywords import public
 from logkin.notices import notice, plural, warn
 from logkin.options import PathLike, Paths, pick
 from logkin.parsing.detect import Log, detect
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import MAX_UNASKED
 from logkin.store.access import access_of_logs
 from logkin.store.adding import add
@@ -49,11 +49,11 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
     Returns one row: how many requests were `added`, and the store's `total`.
     """
     settings, tz = parsing_settings(options.get("config")), options.get("tz")
-    path, parsing, zone = os.fspath(store), pick(Parsing, {**settings, **options}), Zone.parse(tz) if tz else None
+    path, parsing, zone = os.fspath(store), pick(ParseOptions, {**settings, **options}), Zone.parse(tz) if tz else None
     parsing.check()
     found = Snapshot(path, read_manifest(path) or Manifest())
     anonymize = bool(options.get("anonymize") or found.manifest.anonymized)
-    accounting = pick(Accounting, {**options, "anonymize": anonymize})
+    accounting = pick(InputOptions, {**options, "anonymize": anonymize})
     with ExitStack() as stack:
         sources, parquets = _sources(path, logs, stack)
         inputs = inputs_of(_detect(sources, found, options, parsing, stack), [], [], parsing, accounting, stack)
@@ -116,11 +116,11 @@ def _sources(store: str, logs: Any, stack: ExitStack) -> tuple[list[Source], lis
 
 
 def _detect(
-    sources: Sequence[Source], store: Snapshot, options: Mapping[str, Any], usual: Parsing, stack: ExitStack
+    sources: Sequence[Source], store: Snapshot, options: Mapping[str, Any], usual: ParseOptions, stack: ExitStack
 ) -> list[Log]:
     """Look at each source with the given options, else with those that the store remembers, else as is `usual`."""
-    given = {field.name: options[field.name] for field in fields(Parsing) if options.get(field.name)}
-    register, groups = Register(store.manifest, store.read), defaultdict[Parsing, list[Source]](list)
+    given = {field.name: options[field.name] for field in fields(ParseOptions) if options.get(field.name)}
+    register, groups = Register(store.manifest, store.read), defaultdict[ParseOptions, list[Source]](list)
     for source in sources:
         groups[register.parsing_for(source, given, usual)].append(source)
     logs = {log.source: log for parsing, some in groups.items() for log in detect(some, parsing, stack)}

@@ -29,7 +29,7 @@ from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN, find_field
 from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
 from logkin.parsing.lacking import FIELDS, FLAGS, Lacks, flag_sources, with_flags
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import PLACES, Request, read_block
 from logkin.store.reading import Period, Slice, Snapshot, open_stores
 
@@ -42,7 +42,7 @@ BLOCKS_TOGETHER = 16  # in one task of a cluster
 
 
 @dataclass(frozen=True)
-class Accounting:
+class InputOptions:
     """The options for what cannot be read."""
 
     rejects: str | None = None
@@ -55,8 +55,8 @@ class Inputs:
     logs: list[Log]
     skipped: list[Log]
     stores: list[Snapshot]
-    parsing: Parsing
-    accounting: Accounting
+    parsing: ParseOptions
+    accounting: InputOptions
     rejects: RejectsFile | None = None
     tables: list[Table] = field(default_factory=list)
     late_fields: tuple[str, ...] = ()  # own fields that were found below the logs' heads
@@ -237,11 +237,15 @@ def _read(request: Request, columns: dict[str, str], block: Range | Block | Slic
 
 def parsing_settings(config: PathLike | None) -> dict[str, Any]:
     """Those of a file's settings that say how lines are read."""
-    return {name: value for name, value in settings_in(config).items() if name in {one.name for one in fields(Parsing)}}
+    return {
+        name: value for name, value in settings_in(config).items() if name in {one.name for one in fields(ParseOptions)}
+    }
 
 
 @contextmanager
-def open_inputs(logs: Any, parsing: Parsing, accounting: Accounting, find: Finder = held_sources) -> Iterator[Inputs]:
+def open_inputs(
+    logs: Any, parsing: ParseOptions, accounting: InputOptions, find: Finder = held_sources
+) -> Iterator[Inputs]:
     """Find out how to read each input of a query."""
     parsing.check()
     with ExitStack() as stack:
@@ -268,8 +272,8 @@ def inputs_of(
     found: Sequence[Log],
     stores: list[Snapshot],
     tables: list[Table],
-    parsing: Parsing,
-    accounting: Accounting,
+    parsing: ParseOptions,
+    accounting: InputOptions,
     stack: ExitStack,
 ) -> Inputs:
     """Refuse what cannot be read. The file of rejects is written when the stack closes."""

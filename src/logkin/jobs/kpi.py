@@ -9,8 +9,8 @@ from logkin.columns.filters import Condition
 from logkin.engines.dataset import Dataset
 from logkin.engines.sorting import Order
 from logkin.files.blocks import read_text
+from logkin.files.named_tables import deliver_named
 from logkin.files.output import Rows
-from logkin.files.several import deliver_several
 from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import note_lacks, open_run
@@ -59,7 +59,7 @@ def kpi(
         # Two tables have the URLs, which take long to sort.
         ordered = {key: _sorted(pieces, key) for key in dict.fromkeys(key for key, _ in COLUMNS.values())}
         rows = {name: _rows(ordered[key], key, value) for name, (key, value) in COLUMNS.items()}
-        result = deliver_several(run.output, rows, loaded.run.zone)
+        result = deliver_named(run.output, rows, loaded.run.zone)
     notice(f"Hours are in {loaded.run.zone.name}.")
     if "status" in loaded.lacks:
         notice("The input has no statuses, so every request counts.")

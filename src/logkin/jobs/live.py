@@ -17,7 +17,7 @@ from logkin.columns.visit import POSITION
 from logkin.conduct.sites import Evidence, Site, all_evidence
 from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, places_among, rows_where, tally
-from logkin.hits.growing import Growing
+from logkin.hits.growing import GrowingTable
 from logkin.jobs.feed import Arrival
 from logkin.jobs.inputs import Read
 from logkin.jobs.loading import Loaded
@@ -43,8 +43,8 @@ class Live:
     # The first `add` sets these.
     site: Site
     _evidence: Evidence
-    _described: Growing  # with the parsed columns
-    _finished: Growing  # only what `finish` adds or masks
+    _described: GrowingTable  # with the parsed columns
+    _finished: GrowingTable  # only what `finish` adds or masks
     _parsed_names: list[str]
     _names: list[str]  # of the columns that `finish` gives
     _built_length: int
@@ -160,7 +160,7 @@ class Live:
 
     def _build(self, parsed: Hits) -> None:
         described, self._evidence = describe(self.needs, self.run.rules, parsed.copy())
-        self._described = Growing(parsed.hand_over().with_columns(described.columns))
+        self._described = GrowingTable(parsed.hand_over().with_columns(described.columns))
         self._built_length, self.site = len(described), self._evidence.site(self.run.rules.sites)
         self._finish_all()
 
@@ -177,7 +177,7 @@ class Live:
             self._finished.put(rows, self._finished_anew(self._described.hits.take(rows).trimmed()))
 
     def _finish_all(self) -> None:
-        self._finished = Growing(self._finished_anew(self._described.hits))
+        self._finished = GrowingTable(self._finished_anew(self._described.hits))
 
     def _finish(self, needs: Needs, described: Hits) -> Hits:
         return finish(needs, self.run.rules, self.site, (), described.copy())

@@ -28,7 +28,7 @@ from logkin.files.disks import absolute
 from logkin.files.holding import held_sources
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
-from logkin.jobs.inputs import Accounting, Finder, Inputs, open_inputs
+from logkin.jobs.inputs import Finder, InputOptions, Inputs, open_inputs
 from logkin.jobs.late_fields import with_late_fields
 from logkin.metrics import METRICS
 from logkin.moments import is_from_now, typed_time
@@ -37,7 +37,7 @@ from logkin.options import pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
 from logkin.parsing.lacking import Lacks, in_words
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.zones import INSTANT, Zone
 
 N = TypeVar("N")
@@ -198,12 +198,12 @@ def open_run(
     `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
     """
     options = configured(options)
-    chosen, accounting, output = pick(Selection, options), pick(Accounting, options), pick(Output, options)
+    chosen, accounting, output = pick(Selection, options), pick(InputOptions, options), pick(Output, options)
     resources = pick(Resources, options)
     stage_size(resources.memory)  # wrong options fail before any file is touched
     if accounting.rejects and output.output and os.path.realpath(accounting.rejects) == os.path.realpath(output.output):
         raise UsageError("--rejects names the same place as the output. Give each its own file.")
-    with open_inputs(logs, pick(Parsing, options), accounting, find) as inputs, ExitStack() as stack:
+    with open_inputs(logs, pick(ParseOptions, options), accounting, find) as inputs, ExitStack() as stack:
         clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
         rules = _rules(chosen, inputs, clock.zone())
         engine = stack.enter_context(open_engine(resources.spark, resources.memory))

@@ -28,7 +28,7 @@ def scan(*logs: Logs, **options: Unpack[keywords.Scan]) -> pl.LazyFrame:
     inputs = (*paths, *frames)  # an iterator would not last until the frame is collected
     with open_run(inputs, {**options, "rejects": None}) as first:
         if first.inputs.has_pipes:
-            raise UsageError("scan reads its input anew each time it is collected, so it cannot take a pipe.")
+            raise UsageError("scan reads its input each time it is collected, so it cannot take a pipe. Use clean.")
         schema = in_zone(first.zone, first.schema(first.known).to_frame()).schema
     replace(first, filters=Filters()).conclude(Account())  # no filter has been applied yet
 

@@ -13,7 +13,7 @@ from logkin.hits import Coded, Hits
 from logkin.parsing.convert import MAX_BYTES, PARSED, YEARS
 from logkin.parsing.format import find_field
 from logkin.parsing.lacking import FIELDS, FLAGS, LOGS, Lacks
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.zones import INSTANT, UTC_ZONE, Zone
 
 TIMES = (*INSTANTS, "day")  # the first that a table has stands for the time
@@ -125,7 +125,7 @@ def _fits(dtype: pl.DataType, wanted: pl.DataType | type[pl.DataType]) -> bool:
     return dtype in (wanted.base_type(), pl.Null) or (dtype.is_numeric() and wanted.is_numeric())
 
 
-def layout_of(name: str, format: str, schema: pl.Schema, parsing: Parsing) -> Layout:
+def layout_of(name: str, format: str, schema: pl.Schema, parsing: ParseOptions) -> Layout:
     ours = {one if one in PUBLIC else own_column(one): dtype for one, dtype in schema.items()}
     if len(ours) < len(schema):
         raise NoHits(f"{name} has a column both with and without the prefix log_. Rename one.")

@@ -21,7 +21,7 @@ from logkin.jobs.table_layout import Layout, NoHits, layout_of, zone_name
 from logkin.options import listed
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.zones import UTC_ZONE, Zone
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -90,11 +90,11 @@ class Table:
     source: Source | None = None
 
     @staticmethod
-    def of_frame(frame: Frame, parsing: Parsing) -> "Table":
+    def of_frame(frame: Frame, parsing: ParseOptions) -> "Table":
         return Table(layout_of("the frame", "frame", frame.collect_schema(), parsing), frame)
 
     @staticmethod
-    def of_parquet(source: Source, parsing: Parsing, stack: ExitStack) -> "Table":
+    def of_parquet(source: Source, parsing: ParseOptions, stack: ExitStack) -> "Table":
         file = ParquetFile.of(source, stack)
         return Table(layout_of(source.name, "parquet", file.schema, parsing), file, source)
 
@@ -141,7 +141,7 @@ class Table:
         return [Portion(layout, columns, some, at_once, row_size) for some in frame.iter_slices(at_once)]
 
 
-def describe_parquet(source: Source, parsing: Parsing, anonymize: bool, stack: ExitStack) -> dict[str, Any]:
+def describe_parquet(source: Source, parsing: ParseOptions, anonymize: bool, stack: ExitStack) -> dict[str, Any]:
     """Its row in `formats`."""
     try:
         table = Table.of_parquet(source, parsing, stack)

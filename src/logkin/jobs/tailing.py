@@ -25,7 +25,7 @@ from logkin.jobs.run import in_zone
 from logkin.jobs.tables import paths_and_frames
 from logkin.notices import notice
 from logkin.options import pick
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.zones import Zone
 
 FORMATS = ("table", "csv", "tsv", "jsonl")  # that are whole after each row
@@ -36,7 +36,7 @@ def may_be_live(logs: Any, options: dict[str, Any]) -> bool:
     (paths, frames), output = paths_and_frames(logs), pick(Output, options)
     if frames or len(paths) != 1 or output.output != STDOUT or output.kind not in FORMATS:
         return False
-    if options.get("spark") or options.get("rejects") or not can_follow(pick(Parsing, options)):
+    if options.get("spark") or options.get("rejects") or not can_follow(pick(ParseOptions, options)):
         return False
     with suppress(OSError, ValueError):
         mode = os.stat(sys.stdin.fileno() if paths == ["-"] else paths[0]).st_mode

@@ -89,4 +89,4 @@ def _tokens(letter: str, argument: str | None, final: bool, written: str) -> lis
         return [Field(f"{argument}_{DIRECTIVES[letter].name}")]
     if argument and (letter in ("o", "e", "n", "C", "x", "c") or letter.startswith("^t")):
         return [Field(argument)]
-    raise UsageError(f"--log-format holds '{written}', which is no directive of Apache's LogFormat.")
+    raise UsageError(f"--log-format holds '{written}', which is no directive of Apache's. Write %% for a %.")

@@ -146,5 +146,5 @@ def _stripped(tokens: tuple[str | Field, ...]) -> tuple[str | Field, ...]:
     if isinstance(edges[-1], str):
         edges[-1] = edges[-1].rstrip()
     if any(isinstance(token, str) and "\n" in token for token in edges):
-        raise UsageError("--log-format has a line break in it, but a record must be one line.")
+        raise UsageError("--log-format has a line break in it, but a record is one line. Join its parts.")
     return tuple(filter(None, edges))

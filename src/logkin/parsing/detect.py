@@ -12,7 +12,7 @@ from logkin.clocks import Clock, Offsets
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
 from logkin.parsing.lacking import unseen_in
-from logkin.parsing.parse import MAX_LINE, Parsing, Reading, parse, tidy
+from logkin.parsing.parse import MAX_LINE, Dialect, ParseOptions, parse, tidy
 from logkin.parsing.stretches import Stretches
 from logkin.parsing.voting import Fit, lines_of, vote
 from logkin.text import decode_lines
@@ -35,8 +35,8 @@ class Log:
     """A source, and what its head shows."""
 
     source: Source
-    parsing: Parsing
-    reading: Reading | None = None  # None if it is empty or no access log
+    parsing: ParseOptions
+    reading: Dialect | None = None  # None if it is empty or no access log
     is_plain: bool = False
     has_header: bool = False  # W3C directives say what the fields are
     offset: int | None = None  # minutes east of UTC of its first record, if that is written
@@ -80,7 +80,7 @@ class _TooFar(Exception):
 class _Head:
     """A source's first blocks, read as far as detection needs."""
 
-    def __init__(self, source: Source, parsing: Parsing, stack: ExitStack) -> None:
+    def __init__(self, source: Source, parsing: ParseOptions, stack: ExitStack) -> None:
         self.log = Log(source, parsing)
         self.reopen(stack)
 
@@ -127,7 +127,7 @@ class _Head:
         return self.log
 
 
-def detect(sources: Sequence[Source], parsing: Parsing, pipes: ExitStack) -> list[Log]:
+def detect(sources: Sequence[Source], parsing: ParseOptions, pipes: ExitStack) -> list[Log]:
     """Look at each source. Pipes cannot be opened twice, so they stay open until `pipes` closes."""
     logs, verdicts = [], list["Verdict"]()
     for start in range(0, len(sources), FILES_AT_ONCE):
@@ -203,7 +203,7 @@ def _apply(verdict: "Verdict", heads: list[tuple[Log, bytes]]) -> None:
         log.reading, log.doubt = None, verdict.doubt
 
 
-def recognise_again(log: Log, lines: bytes, parsing: Parsing) -> Log:
+def recognise_again(log: Log, lines: bytes, parsing: ParseOptions) -> Log:
     """How some lines of a log would be read with other options."""
     again = Log(log.source, parsing)
     if _recognise([(again, lines)], parsing):
@@ -211,7 +211,7 @@ def recognise_again(log: Log, lines: bytes, parsing: Parsing) -> Log:
     return again
 
 
-def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> list[int]:
+def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[int]:
     """Set the reading of each log whose lines fit a known format. Returns the positions of those that need more."""
     texts = [text for _, text in heads]
     sample = lines_of(texts)
@@ -223,7 +223,9 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: Parsing) -> list[int]:
     return [number for number in range(len(heads)) if number not in sure]
 
 
-def _describe(heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: Parsing) -> None:
+def _describe(
+    heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: ParseOptions
+) -> None:
     """Give each log that has a fit its reading, and what its first records show."""
     client, record = pl.struct("ip", "user_agent"), pl.struct(OPENING)
     facts = {

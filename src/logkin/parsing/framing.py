@@ -13,7 +13,7 @@ from logkin.files.disks import is_url
 from logkin.files.sources import Source
 from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.detect import Log
-from logkin.parsing.parse import MAX_LINE, Reading
+from logkin.parsing.parse import MAX_LINE, Dialect
 from logkin.parsing.w3c import DIRECTIVE, Header
 from logkin.parsing.wrappers import open_fragments
 
@@ -44,7 +44,7 @@ class Text:
 class Block:
     """Lines that are read one way: a part of one log, or many small logs."""
 
-    reading: Reading
+    reading: Dialect
     pieces: tuple[Piece, ...]
 
     @contextmanager
@@ -72,7 +72,7 @@ def line_spans(pieces: Sequence[Piece], total: int) -> list[range]:
 class Range:
     """A block of a plain file, which the worker that parses it reads: the lines that begin between two places."""
 
-    reading: Reading
+    reading: Dialect
     log: int
     source: Source
     start: int
@@ -134,9 +134,9 @@ def frame(task: Range | Batch) -> Iterator[Range | Block]:
     yield from gather(piece for number, log in task.logs for piece in _new_pieces(number, log, task.encoding))
 
 
-def gather(read_pieces: Iterable[tuple[Reading, Piece]]) -> Iterator[Block]:
+def gather(read_pieces: Iterable[tuple[Dialect, Piece]]) -> Iterator[Block]:
     """Neighbouring pieces that are read one way, as blocks: at least one."""
-    reading, pieces, size = Reading(BUILTIN["combined"]), list[Piece](), 0
+    reading, pieces, size = Dialect(BUILTIN["combined"]), list[Piece](), 0
     for next_reading, piece in read_pieces:
         # After a gap, a piece's first record must not be joined to an open fragment of the piece before.
         is_apart = (piece.skipped or piece.blanked) and any(wrapper.fragment for wrapper in reading.wrappers)
@@ -148,7 +148,7 @@ def gather(read_pieces: Iterable[tuple[Reading, Piece]]) -> Iterator[Block]:
     yield Block(reading, tuple(pieces))
 
 
-def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading, Piece]]:
+def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Dialect, Piece]]:
     with ExitStack() as stack:
         stream = log.opened[0] if log.opened else stack.enter_context(files.open_stream(log.source, encoding))
         position = 0
@@ -160,7 +160,7 @@ def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading, Pie
                 raise files.Shrunk
 
 
-def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading, Piece]]:
+def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Dialect, Piece]]:
     """A log's pieces, without its copied lines."""
     line, skipped, progress = 1, -log.lines_done, 0
     for reading, piece in _pieces(number, log, encoding):
@@ -178,7 +178,7 @@ def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Reading,
             return
 
 
-def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Reading, bytes]]:
+def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Dialect, bytes]]:
     framer = Framer(log)
     for block in blocks:
         yield from framer.cut(block)
@@ -189,10 +189,10 @@ class Framer:
     """Cuts a log's blocks again, so that none spans two W3C headers or ends within a fragmented record."""
 
     def __init__(self, log: Log) -> None:
-        self.reading = log.reading or Reading(BUILTIN["combined"])
+        self.reading = log.reading or Dialect(BUILTIN["combined"])
         self._has_header, self._header, self._carried = log.has_header, Header(), b""
 
-    def cut(self, block: bytes) -> Iterator[tuple[Reading, bytes]]:
+    def cut(self, block: bytes) -> Iterator[tuple[Dialect, bytes]]:
         if any(wrapper.fragment for wrapper in self.reading.wrappers):
             block = self._carried + block
             end = open_fragments(block, self.reading.wrappers)
@@ -210,7 +210,7 @@ class Framer:
         if block:
             yield self.reading, block[start:]
 
-    def rest(self) -> Iterator[tuple[Reading, bytes]]:
+    def rest(self) -> Iterator[tuple[Dialect, bytes]]:
         """The fragments that no line has ended."""
         if self._carried:
             yield self.reading, self._carried

@@ -7,7 +7,7 @@ import polars as pl
 from logkin.addresses import IPV4
 from logkin.parsing import patterns
 from logkin.parsing.format import Field, Format
-from logkin.parsing.parse import Parsing, Reading, parse
+from logkin.parsing.parse import Dialect, ParseOptions, parse
 
 # Formats that people change, by a field here or there. A vendor's is what it is.
 GENERAL = ("common", "combined", "combined_extra", "main", "vhost_combined", "vhost_common", "json")
@@ -55,7 +55,7 @@ def are_usual(lines: pl.Series, format: Format) -> pl.Series:
     return patterns.respell(lines, format.escaping)[0].str.contains(_usual_line(format))
 
 
-def merits(lines: pl.Series, reading: Reading, parsing: Parsing) -> pl.DataFrame:
+def merits(lines: pl.Series, reading: Dialect, parsing: ParseOptions) -> pl.DataFrame:
     """For each line, how many of its values are `right` for their columns, and how many `wrong`."""
     hits = parse(lines, reading, parsing, [*LOOKS, *COUNTED, "peer_ip"]).hits
     right = [pl.col(name).str.contains(good) & ~pl.col(name).str.contains(bad) for name, (good, bad) in LOOKS.items()]

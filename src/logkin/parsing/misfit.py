@@ -12,7 +12,7 @@ from logkin.parsing import patterns
 from logkin.parsing.detect import MORE_THAN_DIRECTIVES, Log
 from logkin.parsing.format import Field, Format
 from logkin.parsing.inference.tables import titles
-from logkin.parsing.parse import MAX_LINE, Parsing, tidy
+from logkin.parsing.parse import MAX_LINE, ParseOptions, tidy
 from logkin.text import decode_lines
 
 FEWEST_TOKENS = 6
@@ -24,7 +24,7 @@ OTHER_FILES = {
 }
 
 
-def explain(log: Log, parsing: Parsing, *, anonymize: bool = False) -> str:
+def explain(log: Log, parsing: ParseOptions, *, anonymize: bool = False) -> str:
     """The error for a log that no format fits."""
     name = log.source.name
     for starts, message in OTHER_FILES.items():
@@ -54,7 +54,7 @@ def explain(log: Log, parsing: Parsing, *, anonymize: bool = False) -> str:
     return f"no known log format fits {name}, and no layout could be inferred.{shown}\n{remedy}"
 
 
-def where_it_stops(line: str, parsing: Parsing) -> str:
+def where_it_stops(line: str, parsing: ParseOptions) -> str:
     """How far the closest format gets in a line, as a further line of a message. Empty if none comes close."""
     stops = [(*_stop(line, format), format) for format in parsing.formats if not format.json_signs]
     if not stops:

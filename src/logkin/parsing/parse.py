@@ -33,7 +33,7 @@ LAST_RESORTS = tuple(BUILTIN[name] for name in ("combined", "vhost_combined", "s
 
 
 @dataclass(frozen=True)
-class Parsing:
+class ParseOptions:
     """The options that decide what a line means."""
 
     log_format: str | None = None
@@ -64,7 +64,7 @@ class Parsing:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Dialect:
     """How most lines of a file are read."""
 
     format: Format
@@ -117,7 +117,9 @@ def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
     return found
 
 
-def parse(lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], *, unasked: int = 0) -> Parsed:
+def parse(
+    lines: pl.Series, reading: Dialect, parsing: ParseOptions, columns: Sequence[str], *, unasked: int = 0
+) -> Parsed:
     """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named.
 
     Up to `unasked` other fields that the lines have are columns too.
@@ -133,7 +135,7 @@ def parse(lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequenc
 
 class _Reader:
     def __init__(
-        self, lines: pl.Series, reading: Reading, parsing: Parsing, columns: Sequence[str], unasked: int
+        self, lines: pl.Series, reading: Dialect, parsing: ParseOptions, columns: Sequence[str], unasked: int
     ) -> None:
         self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, list(columns)
         self.room = unasked  # for fields that were not asked for

@@ -71,7 +71,7 @@ def delimiters(layout: Sequence[str | Field]) -> list[tuple[Field, str, bool]]:
             ends = "\t" if "\t" in text else " "
         if not quoted and text[place - 1 : place] == " " and ends not in " \t" and not text.startswith(" ", place + 2):
             ends += " "  # a word such as a/b
-        found.append((field, ends + '"' * ('"' in text and ends != '"'), quoted))
+        found.append((field, ends + ('"' if '"' in text and ends != '"' else ""), quoted))
     return found
 
 
@@ -153,7 +153,7 @@ def tolerant(format: Format) -> tuple[str, ...]:
         return (exact(format),)
     if format.escaping in ("w3c", "cloudfront"):
         pieces = _join(format, [r'"(?:[^"]|"")*"|[^ \t]+'] * len(format.fields), spaces=True)
-        return ("^" + "".join(pieces) + "(?:\t.*)?" * format.open_ended + "$",)
+        return ("^" + "".join(pieces) + ("(?:\t.*)?" if format.open_ended else "") + "$",)
     # In an inferred layout, a URL without quotes could swallow the fields after it.
     may_hold_spaces = [
         "remote_user",
@@ -186,7 +186,10 @@ def tolerant(format: Format) -> tuple[str, ...]:
     vital = ("time", "time_part", "offset", "peer", "request", "url", "path", "status", "bytes")
     end = 1 + max(i for i, token in enumerate(format.layout) if isinstance(token, Field) and token.role in vital)
     if str(format.layout[end : end + 1]).startswith("('\""):
-        pieces[end - 1 : end + 1] = [pieces[end - 1] + '"' * (format.escaping != "none"), pieces[end].removeprefix('"')]
+        pieces[end - 1 : end + 1] = [
+            pieces[end - 1] + ("" if format.escaping == "none" else '"'),
+            pieces[end].removeprefix('"'),
+        ]
     # Each later piece is there, or else the line has ended, perhaps within the piece's closing quote.
     rest = "".join(f'(?:{piece}|"?$)' for piece in pieces[end:])
     return whole, "^" + "".join(pieces[:end]) + rest + r"(?:[ \t].*)?$"

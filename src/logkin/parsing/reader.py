@@ -17,7 +17,16 @@ from logkin.parsing.account import REJECTS, Account
 from logkin.parsing.convert import schema_of
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, Range, Text, line_spans
-from logkin.parsing.parse import MAX_LINE, Parsing, Reading, known_keys, parse, tidy, unasked_fields, with_json_keys
+from logkin.parsing.parse import (
+    MAX_LINE,
+    Dialect,
+    ParseOptions,
+    known_keys,
+    parse,
+    tidy,
+    unasked_fields,
+    with_json_keys,
+)
 from logkin.parsing.programs import DECLINE_ALL, program_for
 from logkin.parsing.scanned import ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
@@ -35,7 +44,7 @@ BLOCK = 0  # until `_placed` finds their logs, rejects count as lines of this on
 class Request:
     """What a job wants of each block."""
 
-    parsing: Parsing
+    parsing: ParseOptions
     columns: tuple[str, ...]
     all_rejects: bool = False  # not only the first
     all_fields: bool = False  # any own field that a line has is a column too
@@ -76,7 +85,7 @@ def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
 
 
 def _read_first_lines(
-    text: Text, reading: Reading, request: Request, columns: list[str]
+    text: Text, reading: Dialect, request: Request, columns: list[str]
 ) -> tuple[Hits, Flags, Account, int]:
     """A row for each of a text's first lines, which of them are hits, their account, and where they end."""
     format = with_json_keys(reading.format, columns)
@@ -138,7 +147,7 @@ def _joined(portions: Sequence[_Lines]) -> _Lines:
     return _Lines(np.concatenate(rows), pl.concat(texts, rechunk=True))
 
 
-def _by_patterns(lines: _Lines, reading: Reading, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
+def _by_patterns(lines: _Lines, reading: Dialect, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
     """The rows that the patterns read, their hits, and the account of all these lines."""
     with_time = list(dict.fromkeys([*columns, "time"]))
     parsed = parse(lines.text, reading, request.parsing, with_time, unasked=_room_for_fields(request, columns))

@@ -12,7 +12,7 @@ from logkin.parsing import merits, patterns
 from logkin.parsing.custom import user_formats
 from logkin.parsing.inference.layouts import Inference, infer
 from logkin.parsing.json_lines import leaves, other_keys
-from logkin.parsing.parse import ANY_TIME, Parsing, Reading, tidy
+from logkin.parsing.parse import ANY_TIME, Dialect, ParseOptions, tidy
 from logkin.parsing.voting import lines_of
 from logkin.parsing.wrappers import WRAPPERS, Wrapper, unwrap
 from logkin.text import decode_lines
@@ -27,7 +27,7 @@ FEWEST_RECORDS = 0.1  # in JSON, where requests are told from messages by their 
 class Verdict:
     """An inferred layout, and what to do with it."""
 
-    reading: Reading
+    reading: Dialect
     extras: tuple[str, ...]
     names: tuple[object, ...]  # its keys or its titles, if it has them
     merit: float  # right values a line. 0 if the names alone decide
@@ -42,7 +42,7 @@ class Verdict:
             return set(numbers if self.names else ())
         sample = lines_of(texts).filter(pl.col("file").is_in(numbers), pl.col("line").str.contains(ANY_TIME))
         sample = sample.group_by("file", maintain_order=True).head(FIRST_LINES)
-        found = merits.merits(sample["line"], self.reading, Parsing())
+        found = merits.merits(sample["line"], self.reading, ParseOptions())
         inner = tidy(unwrap(sample["line"], self.reading.wrappers), wrapped=True).str.strip_suffix("\r")
         fits = (
             pl.lit(True)
@@ -54,7 +54,7 @@ class Verdict:
         return set(shares.filter(is_alike, pl.col("wrong") <= 1 - merits.NEARLY_ALL)["file"])
 
 
-def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict | None:
+def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> Verdict | None:
     """`known` is how the built-in formats would read this text. None if no layout can be inferred."""
     if b"#Fields:" in text:  # they say what the fields are
         return None
@@ -83,7 +83,7 @@ def reconsider(text: bytes, known: Reading | None, parsing: Parsing) -> Verdict 
     return replace(verdict, is_better=merits.is_better(found, of_known, has_more_fields=has_more_fields))
 
 
-def _agrees(lines: pl.Series, known: Reading) -> bool:
+def _agrees(lines: pl.Series, known: Dialect) -> bool:
     """Whether the keys' values and names give just the roles that the usual keys have. That spares a comparison."""
     if not (inference := infer(unwrap(lines, known.wrappers).to_list())) or not inference.formats[0].startswith("json"):
         return False
@@ -103,7 +103,7 @@ def _sample(text: bytes) -> pl.Series:
     return pl.concat([lines.head(FIRST_LINES), lines.slice(FIRST_LINES).gather_every(len(lines) // SAMPLE + 1)])
 
 
-def _inferred(lines: pl.Series, parsing: Parsing) -> tuple[Inference, Reading, pl.DataFrame] | None:
+def _inferred(lines: pl.Series, parsing: ParseOptions) -> tuple[Inference, Dialect, pl.DataFrame] | None:
     """A layout that reads the lines well, and its merits."""
     if lines.str.contains(ANY_TIME).sum() < FEWEST_READ * (len(lines) - 1):
         return None
@@ -111,7 +111,7 @@ def _inferred(lines: pl.Series, parsing: Parsing) -> tuple[Inference, Reading, p
         with suppress(UsageError):  # it may pass a limit
             if inference := infer(inner.to_list()):
                 (format,) = user_formats(inference.formats[0])
-                reading = Reading(replace(format, name="inferred", inferred=inference.formats[0]), wrappers)
+                reading = Dialect(replace(format, name="inferred", inferred=inference.formats[0]), wrappers)
                 found = merits.merits(lines, reading, replace(parsing, log_format=inference.formats[0]))
                 records = len(inner) - 1 if format.has_titles else len(inner)
                 least = FEWEST_RECORDS if format.json_signs else FEWEST_READ
@@ -120,14 +120,14 @@ def _inferred(lines: pl.Series, parsing: Parsing) -> tuple[Inference, Reading, p
     return None
 
 
-def _extras(lines: pl.Series, reading: Reading) -> tuple[str, ...]:
+def _extras(lines: pl.Series, reading: Dialect) -> tuple[str, ...]:
     format = reading.format
     if not format.json_signs:
         return tuple(reversed(format.extras))
     return tuple(other_keys(unwrap(lines, reading.wrappers), format.json_keys)["key"].unique(maintain_order=True))
 
 
-def _names(text: bytes, reading: Reading) -> tuple[object, ...]:
+def _names(text: bytes, reading: Dialect) -> tuple[object, ...]:
     """The keys of a text's first JSON record, or its line of titles."""
     if not (reading.format.json_signs or reading.format.has_titles):
         return ()

@@ -24,7 +24,7 @@ from logkin.parsing.convert import (
 )
 from logkin.parsing.format import Field, Format
 from logkin.parsing.json_lines import scanned_values
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.parsing.patterns import respell
 from logkin.parsing.programs import Cut, Program
 from logkin.parsing.scanner import Scanned
@@ -66,7 +66,7 @@ class ScannedLines:
     scanned: Scanned
     program: Program
     format: Format
-    parsing: Parsing
+    parsing: ParseOptions
     logs_agents: bool
 
     def hits(self, columns: Sequence[str]) -> Hits:

@@ -7,7 +7,7 @@ import polars as pl
 
 from logkin.parsing import merits, patterns
 from logkin.parsing.json_lines import other_keys
-from logkin.parsing.parse import MAX_LINE, Parsing, Reading, guess, tidy
+from logkin.parsing.parse import MAX_LINE, Dialect, ParseOptions, guess, tidy
 from logkin.parsing.w3c import DIRECTIVE, Header
 from logkin.parsing.wrappers import STAMP, WRAPPERS, unwrap
 from logkin.text import decode_lines
@@ -17,7 +17,7 @@ JSON_RECORDS = 200  # whose keys are looked at, of all the files together
 
 @dataclass(frozen=True)
 class Fit:
-    reading: Reading
+    reading: Dialect
     extras: tuple[str, ...]
     has_header: bool = False
     is_doubtful: bool = False  # another layout may fit better
@@ -33,7 +33,7 @@ def lines_of(texts: Sequence[bytes]) -> pl.DataFrame:
     return sample.filter(pl.col("line").str.count_matches("\r[^\r]") < 2)
 
 
-def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: Parsing) -> dict[int, Fit]:
+def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: ParseOptions) -> dict[int, Fit]:
     """For each file whose text has records. `sample` is the `lines_of` the texts."""
     fits = {}
     if not parsing.log_format or parsing.formats[0].escaping in ("w3c", "cloudfront"):
@@ -42,7 +42,7 @@ def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: Parsing) -> dict
     formats = [*parsing.formats, *parsing.last_resorts]
     votes = _counted(found, parsing)
     votes = votes.join(sample.filter(pl.col("line").str.contains("^[^#]")).group_by("file").len("lines"), on="file")
-    readings, extras, doubts = dict[int, Reading](), dict[int, dict[str, None]](), set[int]()
+    readings, extras, doubts = dict[int, Dialect](), dict[int, dict[str, None]](), set[int]()
     for number, position, bits, count, usual, lines in votes.sort(
         "len", "format", "wrappers", descending=[True, False, False]
     ).rows():
@@ -53,7 +53,7 @@ def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: Parsing) -> dict
                 doubts.add(number)
             elif is_general:  # so that fields that are added later on are not passed over
                 format = replace(format, open_ended=False)
-            readings[number] = Reading(format, tuple(one for bit, one in enumerate(WRAPPERS) if bits >> bit & 1))
+            readings[number] = Dialect(format, tuple(one for bit, one in enumerate(WRAPPERS) if bits >> bit & 1))
         extras.setdefault(number, {}).update(dict.fromkeys(() if format.json_signs else reversed(format.extras)))
     for position in (i for i in found["format"].unique().sort() if formats[i].json_signs):
         records = found.filter(format=position).group_by("file").head(max(1, JSON_RECORDS // len(texts)))
@@ -71,11 +71,11 @@ def _by_header(text: bytes) -> Fit | None:
         before = text[: directive.start()].rpartition(b"\n")[2]
         is_whole_line = not before.strip() and b"\r" not in directive[0].rstrip()
         if is_whole_line and (format := (header := header.after(directive)).format):
-            return Fit(Reading(format), tuple(format.extras), has_header=True)
+            return Fit(Dialect(format), tuple(format.extras), has_header=True)
     return None
 
 
-def _counted(found: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
+def _counted(found: pl.DataFrame, parsing: ParseOptions) -> pl.DataFrame:
     """How many of a file's lines fit each format, and how many of those give no cause for doubt."""
     pieces = [found.clear().with_columns(usual=False)]
     for (position,), some in found.group_by("format"):
@@ -86,7 +86,7 @@ def _counted(found: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
     return pl.concat(pieces).group_by("file", "format", "wrappers").agg(pl.len(), pl.col("usual").sum())
 
 
-def _formats_of(sample: pl.DataFrame, parsing: Parsing) -> pl.DataFrame:
+def _formats_of(sample: pl.DataFrame, parsing: ParseOptions) -> pl.DataFrame:
     """The lines that fit a format, unwrapped, with its position and a bit for each wrapper that they had."""
     left = sample.with_columns(line=tidy(sample["line"], wrapped=True), wrappers=pl.lit(0, pl.Int32))
     found = []

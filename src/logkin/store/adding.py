@@ -19,7 +19,7 @@ from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
 from logkin.parsing.format import OWN
 from logkin.parsing.framing import Block, Piece, gather
-from logkin.parsing.parse import Parsing, Reading
+from logkin.parsing.parse import Dialect, ParseOptions
 from logkin.parsing.reader import LINE, LOG, PLACES, Request, read_block, with_lines_counted_on
 from logkin.store.fingerprints import digest, first_record
 from logkin.store.manifest import Input, Manifest, Part
@@ -75,7 +75,7 @@ def _round(
     logs: Sequence[Numbered],
     additions: dict[int, _Addition],
     waiting: list[Numbered],
-) -> Iterator[tuple[Reading, Piece]]:
+) -> Iterator[tuple[Dialect, Piece]]:
     """The new lines of one round. Each log goes into `additions` before its first piece, or into `waiting`."""
     busy_heads, busy_inputs = set[str | None](), set[int]()
     for number, content in logs:
@@ -126,7 +126,7 @@ def _planned(match: Match) -> tuple[_Addition, Continuation] | None:
 
 def _added_lines(
     number: int, content: Content, addition: _Addition, rest: Continuation
-) -> Iterator[tuple[Reading, Piece]]:
+) -> Iterator[tuple[Dialect, Piece]]:
     """The input gets its digests and its number of lines on the way."""
     assert content.log.reading
     known, tail, skipped = addition.known, list[Segment](), addition.old_lines
@@ -157,7 +157,7 @@ def _added_lines(
         yield tail[0].reading, Piece(number, data, 0, skipped=skipped)
 
 
-def _request(parsing: Parsing, fields: Sequence[str], *, is_masked: bool) -> Request:
+def _request(parsing: ParseOptions, fields: Sequence[str], *, is_masked: bool) -> Request:
     own = () if is_masked else (OWN + name for name in fields)
     return Request(parsing, (*PLACES, *PARSED, *own), all_rejects=True, all_fields=not is_masked)
 

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from logkin.files.blocks import blocks, open_stream, reading
 from logkin.parsing.detect import Log
 from logkin.parsing.framing import framed
-from logkin.parsing.parse import MAX_LINE, Reading
+from logkin.parsing.parse import MAX_LINE, Dialect
 from logkin.parsing.wrappers import open_fragments
 from logkin.store.fingerprints import CHUNK, Digests, chunk_digest, digest, first_record, masked
 from logkin.store.manifest import VERSION, Input
@@ -23,7 +23,7 @@ from logkin.threads import ahead, side_by_side
 class Segment:
     """Whole lines of a log, or its tail: an unfinished line, or fragments of an unfinished record."""
 
-    reading: Reading
+    reading: Dialect
     data: bytes
     known_as: bytes  # what digests are taken of, line for line the same as `data`
     is_tail: bool

@@ -11,7 +11,7 @@ from logkin.files.disks import is_url
 from logkin.keywords import public
 from logkin.notices import notice, plural, warn
 from logkin.options import PathLike
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
 from logkin.store.changing import existing_manifest, locked, migrate, misplaced_parts
 from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
@@ -158,7 +158,7 @@ def _adopt(change: Change, name: str) -> Part | None:
 def _forget(manifest: Manifest, ids: set[int]) -> None:
     """These inputs' digests no longer say which lines the store has. Their logs are then known by their rows."""
     for number in range(len(manifest.inputs), max(ids, default=0) + 1) if ids else ():
-        manifest.inputs.append(Input(number, "unknown", options_of(Parsing()), is_removed=number not in ids))
+        manifest.inputs.append(Input(number, "unknown", options_of(ParseOptions()), is_removed=number not in ids))
     for known in manifest.inputs:
         if known.id in ids or not ids.isdisjoint(holders(known)):
             known.forget_digests()

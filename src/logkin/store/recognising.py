@@ -16,7 +16,7 @@ from logkin.options import pick
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, recognise_again
 from logkin.parsing.framing import Block, Piece
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE, Request, read_block
 from logkin.store.manifest import Input, Manifest
 from logkin.store.matching import Content, Continuation, Segment, follow
@@ -25,7 +25,7 @@ from logkin.store.pool import ReadPart
 from logkin.store.sharing import ROW, holders, shared_rows
 
 
-def options_of(parsing: Parsing) -> dict[str, Any]:
+def options_of(parsing: ParseOptions) -> dict[str, Any]:
     """As a manifest has them."""
     return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(parsing).items()}
 
@@ -64,7 +64,7 @@ class Register:
                     if known.is_whole and (found := follow(spelled, known, partial(self._holds, spelled))):
                         yield Match(spelled, known, None if found is True else found)
 
-    def parsing_for(self, source: Source, given: dict[str, Any], usual: Parsing) -> Parsing:
+    def parsing_for(self, source: Source, given: dict[str, Any], usual: ParseOptions) -> ParseOptions:
         """How a log is to be read: as it was before, except for the options that are given. A new one as is `usual`."""
         for encoding in self._encodings(given, options_of(usual)):
             content = Content(Log(source, replace(usual, encoding=encoding)), self._manifest.anonymized)
@@ -73,7 +73,7 @@ class Register:
             if is_unclear and (match := self.match(content)):
                 alike.append(match.known)
             if alike:  # an edited copy is no match, but is still read in the same way
-                return pick(Parsing, {**alike[-1].options, **given})
+                return pick(ParseOptions, {**alike[-1].options, **given})
         return usual
 
     def _encodings(self, given: dict[str, Any], usual: dict[str, Any]) -> list[str]:
@@ -89,7 +89,7 @@ class Register:
 
     def _holds(self, content: Content, known: Input, segments: list[Segment], line: int) -> bool:
         """Digests cover only whole chunks, so the end of a shorter log is compared with the stored rows."""
-        parsing = pick(Parsing, known.options)
+        parsing = pick(ParseOptions, known.options)
         if parsing != content.log.parsing or not content.log.reading:
             if not (log := recognise_again(content.log, b"".join(one.data for one in segments), parsing)).reading:
                 return False

@@ -19,7 +19,7 @@ from logkin.moments import typed_time
 from logkin.notices import inert, notice, plural
 from logkin.options import PathLike
 from logkin.parsing.detect import Log
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
 from logkin.store.changing import changing, existing_manifest
 from logkin.store.manifest import Input
@@ -63,7 +63,7 @@ def _summary(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def _inputs(snapshot: Snapshot) -> pl.DataFrame:
-    time, usual = pl.col("time").to_physical(), options_of(Parsing())
+    time, usual = pl.col("time").to_physical(), options_of(ParseOptions())
     figures = {"requests": pl.len().cast(pl.Int64), "first": time.min(), "last": time.max()}
     tables = (snapshot.read(part, [INPUT, "time"]) for part in snapshot.manifest.parts)
     blank = pl.DataFrame(schema={INPUT: pl.Int32, "time": INSTANT})
@@ -166,7 +166,7 @@ def _chosen(change: Change, typed: str) -> Input:
     listing = f"`logkin store info {change.folder.path} --inputs` lists them"
     if os.path.isfile(typed):
         register, (source,) = Register(change.manifest, change.read), find_sources([typed])
-        content = Content(Log(source, register.parsing_for(source, {}, Parsing())), change.manifest.anonymized)
+        content = Content(Log(source, register.parsing_for(source, {}, ParseOptions())), change.manifest.anonymized)
         if match := register.match(content):
             return match.known
     found = [one for one in inputs if typed == str(one.id)] or [one for one in inputs if one.name == base_name(typed)]

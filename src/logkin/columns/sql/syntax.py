@@ -33,7 +33,7 @@ def parse(text: str, what: str = "the query") -> Node:
     except ValueError as error:
         raise UsageError(f"cannot run {what}: {str(error).splitlines()[-1].strip()}") from None
     if others:
-        raise UsageError(f"cannot run {what}: it has more than one statement.")
+        raise UsageError(f"cannot run {what}: it has more than one statement. Run them one at a time.")
     return cast(Node, statement)
 
 

@@ -13,7 +13,7 @@ from logkin.zones import Zone
 LONG = pl.Schema({"table": pl.String, "key": pl.String, "value": pl.Int64})
 
 
-def deliver_several(output: Output, tables: Mapping[str, Rows[None]], zone: Zone) -> dict[str, pl.DataFrame] | None:
+def deliver_named(output: Output, tables: Mapping[str, Rows[None]], zone: Zone) -> dict[str, pl.DataFrame] | None:
     """Return the tables, or write a folder, sheet, JSON member or section for each. Other formats get one table."""
     if output.output is None:
         return {name: rows.collect()[0] for name, rows in tables.items()}
