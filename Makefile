@@ -15,7 +15,7 @@ demo: .venv/has-base
 	@echo "  $(BIN)/logkin serve build/demo/access.log"
 
 test: .venv/has-$(EXTRAS)
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(if $(ALL),--all)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -22,7 +22,8 @@ KINDS = {
     "junk": (0.05, 2),
 }
 PROBES = """.env .git/HEAD vendor/phpunit/src/Util/PHP/eval-stdin.php cgi-bin/luci/ actuator/health
-boaform/admin/formLogin wp-content/plugins/x/shell.php owa/auth/logon.aspx ../../../../etc/passwd phpmyadmin/index.php""".split()
+boaform/admin/formLogin wp-content/plugins/x/shell.php owa/auth/logon.aspx
+../../../../etc/passwd phpmyadmin/index.php""".split()
 JUNK = ["", "-", r"\x16\x03\x01\x00\xEE\x01\x00\x00\xEA\x03\x03", "SSH-2.0-Go", "PRI * HTTP/2.0", r"\x03\x00\x00/*\xE0"]
 CRAWLERS = ["Googlebot/2.1", "bingbot/2.0", "SemrushBot/7~bl", "YandexBot/3.0", "OAI-SearchBot/1.0", "MJ12bot/v1.4.8"]
 PHONES = "SM-A546B,Redmi Note 12,Pixel 7a,moto g54,CPH2451,V2230".split(",")

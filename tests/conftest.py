@@ -18,6 +18,7 @@ from tests.kernels import guards
 from tests.logs import ROOT
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+LEFT_OUT = "Skipped: Spark, the tests marked slow, and all cases but one of those marked many_cases. ALL=1 runs them."
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -26,6 +27,29 @@ settings.load_profile("seeded")
 os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
 if guards.ARE_POSSIBLE:
     Kernel.__call__ = guards.guarded_call
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the slow tests, every case of each, and Spark")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without --all, a run takes a few minutes. CI runs everything."""
+    if config.getoption("--all"):
+        return
+    kept, begun = [], set()
+    for item in items:
+        is_on_spark = "pyspark" in item.fixturenames or "spark" in item.name.partition("[")[2]
+        is_repeat = item.get_closest_marker("many_cases") and item.function in begun
+        if not (is_on_spark or is_repeat or item.get_closest_marker("slow")):
+            kept.append(item)
+            begun.add(item.function)
+    items[:] = kept
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("--all"):
+        terminalreporter.line(LEFT_OUT)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -48,6 +48,7 @@ def logs(request, write, tmp_path):
     return tmp_path / "store" if request.param == "store" else files
 
 
+@pytest.mark.many_cases
 def test_days_and_visitors_change_with_the_offset(logs, engine):
     assert logkin.count(logs, by="day", metrics="requests", **engine).rows() == days(moments())
     assert logkin.count(logs, metrics="visitors", **engine).item() == len(days(moments()))
@@ -67,12 +68,14 @@ def test_typed_times_are_the_logs_own(logs, choice, threaded):
 
 
 @pytest.mark.parametrize("options", [{}, {"sort": True}], ids=["streamed", "sorted"])
+@pytest.mark.many_cases
 def test_times_are_written_as_they_were_logged(logs, tmp_path, engine, options):
     logkin.clean(logs, fields="time,day", output=tmp_path / "out.csv", no_header=True, **options, **engine)
     written = (tmp_path / "out.csv").read_text().split()
     assert sorted(written) == sorted(f"{time.isoformat()},{time.date()}" for time in moments())
 
 
+@pytest.mark.many_cases
 def test_sql_and_the_report_follow_too(logs, tmp_path, tiny):
     assert logkin.sql("SELECT time::date AS d, COUNT(*) FROM hits GROUP BY d", logs).rows() == days(moments())
     logkin.sql("SELECT time FROM hits ORDER BY url", logs, output=tmp_path / "out.csv", no_header=True)

@@ -25,6 +25,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)])
+@pytest.mark.slow
 def test_the_examples_run(tmp_path, page):
     weblog.write(weblog.hits(3000), weblog.combined(), tmp_path / "access.log")
     shutil.copy(ROOT / "examples/friends.txt", tmp_path)

@@ -40,7 +40,7 @@ def public(keywords: Any, *, has_output: bool = True) -> Callable[[F], F]:
         def checked(*arguments: Any, **options: Any) -> Any:
             check_process()
             check_names("option", options, [one.name for one in (*named, *shared) if one.kind != one.VAR_POSITIONAL])
-            return function(*arguments, **options)
+            return function(*arguments, **{name: value for name, value in options.items() if value is not None})
 
         checked.__signature__ = inspect.signature(function).replace(parameters=[*named, *shared])  # type: ignore[attr-defined]
         return cast(F, checked)

@@ -50,8 +50,8 @@ def test_a_wrong_keyword_gets_the_closest_of_the_functions_own(write):
             job(write(hit()), **{wrong: "requests"})
 
 
+@pytest.mark.slow
 def test_mypy_passes_the_docs_examples_and_refuses_wrong_calls(tmp_path):
-    pytest.importorskip("mypy", reason="needs the lint extra")
     docs = [code for page in PAGES for language, code in examples(page) if language == "python"]
     for number, code in enumerate(docs):
         (tmp_path / f"example{number}.py").write_text(code)

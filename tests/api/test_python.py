@@ -40,14 +40,25 @@ def test_an_expression_chooses_what_a_filter_on_the_frame_does(log, test):
     assert logkin.clean(log, fields=fields, tz="Europe/Paris", where=test).equals(expected)
 
 
-def test_an_expression_works_on_every_engine_and_in_every_job(log, engine, capsys):
+def test_an_expression_works_on_every_engine(log, engine):
     test, sql = pl.col("status") >= 400, "status >= 400"
     assert logkin.count(log, by="path", where=test, **engine).equals(logkin.count(log, by="path", where=sql))
-    if not engine:
-        assert logkin.report(log, where=test)["totals"].equals(logkin.report(log, where=sql)["totals"])
-        assert logkin.sql("SELECT ip FROM hits", log, where=test).equals(logkin.clean(log, fields="ip", where=sql))
-        logkin.explain(log, where=test, output="-", format="table")
-        assert capsys.readouterr().out
+
+
+def test_the_report_sql_and_explain_take_an_expression(log, write, capsys):
+    test, sql = pl.col("status") >= 400, "status >= 400"
+    assert logkin.report(log, where=test)["totals"].equals(logkin.report(log, where=sql)["totals"])
+    assert logkin.sql("SELECT ip FROM hits", log, where=test).equals(logkin.clean(log, fields="ip", where=sql))
+    calm = [hit(ip=f"192.0.2.{second % 200}", at=second) for second in range(0, 14_400, 4)]
+    flooded = write(*calm, *(hit(ip="198.51.100.7", at=7200 + number // 2, status=404) for number in range(1200)))
+    for where, is_shown in [(pl.col("status") > 0, True), (~test, False)]:
+        logkin.explain(flooded, where=where, output="-", format="table")
+        assert ("rose" in capsys.readouterr().out) == is_shown
+
+
+def test_none_stands_for_the_default():
+    graph = {"a": ["c"], "b": ["c"]}
+    assert logkin.friends.pairs(graph, min=None, max_pairs=None).rows() == [("a", "b", 1, ["c"])]
 
 
 @pytest.mark.parametrize(
@@ -73,8 +84,8 @@ def test_sql_joins_the_callers_frames(write):
     query = "SELECT o.kind, o.country, COUNT(*) AS n FROM hits JOIN owners o ON hits.path = o.path {} GROUP BY 1, 2"
     assert logkin.sql(query.format(""), log, tables={"owners": owners}).rows() == [("blog", "DE", 1), ("shop", "FR", 2)]
     assert len(logkin.sql(query.format("WHERE o.kind = 'shop'"), log, tables={"owners": owners.lazy()})) == 1
-    for tables in ({"hits": owners}, {"owners": [1]}):
-        with pytest.raises(logkin.UsageError, match=r"hits|Polars frame"):
+    for tables in ({"hits": owners}, {"owners": [1]}, owners):
+        with pytest.raises(logkin.UsageError, match=r"hits|Polars frame|by name"):
             logkin.sql(query.format(""), log, tables=tables)
 
 

@@ -89,6 +89,7 @@ def test_shell_completion_knows_commands_and_columns():
 
 
 @pytest.mark.parametrize("form", ["table", "html", "json"])
+@pytest.mark.many_cases
 def test_the_locale_changes_nothing(write, form):
     log = write(hit(url="/café", referrer="https://bücher.example/"), hit(agent="GPTBot/1.2"), "é is no record")
     in_ascii = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -13,6 +13,7 @@ NAMES = ["logkin", "logkin store", "logkin friends", *(name for name, _ in comma
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.many_cases
 def test_help_opens_with_examples_that_run(name, tmp_path, monkeypatch):
     usage, _, examples, *rest = CliRunner().invoke(cli, [*name.split()[1:], "--help"]).output.split("\n\n")
     assert usage.startswith("Usage:") and examples.startswith("Examples:")
@@ -22,6 +23,8 @@ def test_help_opens_with_examples_that_run(name, tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples/friends.txt", ".")
     lines = examples.replace("/var/log/nginx/", "access.log").splitlines()[1:]
     for line in ["logkin ingest history access.log", *lines] if "store" in name else lines:
-        if " serve " not in line:
+        if " serve " in line:  # it would never end
+            cli.commands["serve"].make_context("serve", shlex.split(line.partition(" serve ")[2]))
+        else:
             done = CliRunner().invoke(cli, shlex.split(line)[1:])
             assert done.exit_code == 0, (line, done.output, done.exception)

@@ -22,6 +22,8 @@ TERMS = [
     *(f"referrer {test}" for test in ("= 'https://a.test/'", "<> 'x'", "LIKE '%'", "NOT LIKE 'x%'")),
     "ip = '192.0.2.0/31'",
     "kind = 'api'",
+    "(path) = '/a'",
+    "(method) = 'GET'",
     "(status = 404 AND path = '/a')",
     "status BETWEEN 300 AND 399",
 ]
@@ -37,9 +39,10 @@ def test_a_long_chain_chooses_what_its_terms_do(write):
     )
     one_by_one = {term: logkin.sql(f"SELECT {term} AS verdict FROM hits", log).to_series() for term in TERMS}
     rows, random = logkin.clean(log), Random(1)
-    for _ in range(60):
-        word, join = random.choice([("OR", operator.or_), ("AND", operator.and_)])
-        terms = random.choices(random.sample(TERMS, 3), k=20)
+    alike = [[term for term in TERMS if sign in term] for sign in ("path LIKE", "path NOT LIKE", " = ", " <> ", ") = ")]
+    for number in range(30):
+        word, join = [("OR", operator.or_), ("AND", operator.and_)][number % 2]
+        terms = random.choices([*random.sample(alike[number % 5], 2), *random.sample(TERMS, number // 10)], k=20)
         chain, verdicts = f" {word} ".join(terms), reduce(join, (one_by_one[term] for term in terms))
         assert logkin.sql(f"SELECT {chain} AS verdict FROM hits", log).to_series().equals(verdicts), chain
         assert logkin.clean(log, where=f"NOT ({chain})").equals(rows.filter(~verdicts.cast(pl.Boolean))), chain

@@ -72,6 +72,7 @@ def test_a_span_counts_back_from_now(write):
         (["-o", "out.docx"], "--format"),
     ],
 )
+@pytest.mark.many_cases
 def test_wrong_usage_is_exit_2_with_a_remedy(log, options, message):
     assert message in run("count", log, *options, status=2).stderr
 
@@ -83,6 +84,7 @@ def test_a_condition_sees_no_value_that_another_filter_took_out(write):
 
 @pytest.mark.parametrize("choice", [{"since": "7d"}, {"where": "status = 418"}, {"where": "channel = 'social'"}])
 @pytest.mark.parametrize("job", [logkin.count, logkin.clean, logkin.report])
+@pytest.mark.many_cases
 def test_filters_that_leave_nothing_say_what_the_log_covers(write, tmp_path, caplog, tiny, choice, job):
     log = write(*(hit(ip=f"192.0.2.{number % 200}", at=number) for number in range(3000)))
     logkin.ingest(tmp_path / "store", log)

@@ -58,6 +58,7 @@ def leaks(*outputs):
     ],
     ids=lambda command: command[0],
 )
+@pytest.mark.many_cases
 def test_anonymize_leaves_no_secret_in_anything_written(log, tmp_path, command):
     arguments = (*command, log, "--rejects", tmp_path / "rejects.csv")
     assert leaks(run(*arguments).stdout)
@@ -71,6 +72,7 @@ def test_addresses_are_counted_before_they_are_masked(log):
 
 
 @pytest.mark.parametrize("name", ["r.html", "r.json", "r.xlsx"])
+@pytest.mark.many_cases
 def test_a_report_file_holds_no_address_or_query_unless_asked(log, tmp_path, name):
     panels = (
         "--panel",

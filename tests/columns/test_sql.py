@@ -48,6 +48,7 @@ def rows(query, log):
         r"""SELECT - -status, 'a''''b', '\''', '--', url AS "a""b" FROM hits -- a comment""",
     ],
 )
+@pytest.mark.many_cases
 def test_integers_have_signs(log, duck, query):
     assert rows(query, log) == duck(query)
 
@@ -99,6 +100,7 @@ PATHS = "SELECT path, COUNT(*) AS n FROM hits GROUP BY path"
         ("SELECT COUNT(*) FROM hits WHERE path IN (SELECT DISTINCT path FROM hits {} LIMIT 9)", "ORDER BY ALL"),
     ],
 )
+@pytest.mark.many_cases
 def test_rows_of_no_order_and_ties_are_sorted_by_their_columns(log, duck, tiny, query, order):
     assert rows(query.format(""), log) == duck(query.format(order))
 

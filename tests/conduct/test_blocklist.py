@@ -17,6 +17,7 @@ def listed(log, **options):
 @pytest.mark.parametrize(
     "name", [name for name in BOTS if name not in ("asking by address", "probes with a forged referrer")]
 )
+@pytest.mark.many_cases
 def test_only_hostile_conduct_is_listed(write, name):
     reason, lines = BOTS[name]
     assert listed(write(*readers(), *lines)) == ({ADDRESS: reason} if reason in HOSTILE else {})
@@ -52,6 +53,7 @@ SPARED = {
 
 
 @pytest.mark.parametrize("name", SPARED)
+@pytest.mark.many_cases
 def test_who_is_never_listed(write, name):
     log = write(*readers(), *scanner("192.0.2.66"), *SPARED[name])
     assert listed(log) == listed(log, trust_proxy="none", until="2026-03-02") == {"192.0.2.66": "scanner"}

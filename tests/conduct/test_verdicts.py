@@ -33,6 +33,7 @@ def reasons(log, **options):
 
 
 @pytest.mark.parametrize("name", BOTS)
+@pytest.mark.many_cases
 def test_a_bot_with_a_browsers_agent_is_known_by_its_conduct(write, name):
     reason, lines = BOTS[name]
     log = write(*readers(), *lines)
@@ -48,6 +49,7 @@ def test_every_rule_has_a_bot_above_and_a_row_in_the_docs():
 
 @pytest.mark.parametrize("assets", [True, False], ids=["own assets", "a CDN"])
 @pytest.mark.parametrize("name", PEOPLE)
+@pytest.mark.many_cases
 def test_people_stay_people(write, name, assets):
     assert logkin.count(write(*readers(assets=assets), *PEOPLE[name]), metrics="bot_requests").item() == 0
 
@@ -118,6 +120,7 @@ def everyone():
 FIELDS = "ip,url,time,kind,bot_reason,bot,is_page_view,visit,entry_path,previous_path,next_path"
 
 
+@pytest.mark.slow
 def test_every_engine_gives_the_same_verdicts_in_the_order_of_the_lines(write, request):
     log = write(*(lines := everyone()))
     expected = logkin.clean(log, fields=FIELDS)

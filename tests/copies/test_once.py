@@ -103,6 +103,7 @@ def files(write):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("case", COPIES)
+@pytest.mark.many_cases
 def test_a_copy_counts_once(files, tmp_path, case, way):
     logs, total = COPIES[case]
     assert WAYS[way](files(logs), tmp_path / "store") == total
@@ -110,6 +111,7 @@ def test_a_copy_counts_once(files, tmp_path, case, way):
 
 @pytest.mark.parametrize("way", ["query", "ingests", "anonymized", "beside a store"])
 @pytest.mark.parametrize("case", NO_COPIES)
+@pytest.mark.many_cases
 def test_what_proves_no_copy_counts_whole(files, tmp_path, case, way):
     if "anonymized" in way and "scanner" in case:
         return  # its network could be many clients
@@ -176,6 +178,7 @@ def test_a_log_gives_what_its_store_lacks(files, tmp_path, engine):
 
 
 @pytest.mark.parametrize("name", ["apache-2025/apache_access.log", "fens/access.log.10"])
+@pytest.mark.many_cases
 def test_servers_behind_a_load_balancer_count_whole(data, files, name):
     """A real log, dealt out to two servers. Its floods have many identical lines, which then go to both."""
     lines, random = (data / name).read_text(errors="replace").splitlines(), Random(0)
@@ -205,6 +208,7 @@ def test_a_log_grows_after_it_was_joined_to_a_later_one(files, tmp_path):
     "cuts", [(slice(300), slice(201, None)), (slice(201, None), slice(300)), (slice(302), slice(None))]
 )
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+@pytest.mark.many_cases
 def test_the_fragments_of_a_copied_record_go_with_it(files, tmp_path, way, cuts):
     def fragments(line):
         return [

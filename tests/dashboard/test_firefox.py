@@ -64,6 +64,7 @@ def firefox(tmp_path_factory):
         driver.delete_session()
 
 
+@pytest.mark.slow
 def test_the_file_takes_a_typed_date_opens_a_row_and_keeps_its_theme(firefox, write, tmp_path, monkeypatch):
     monkeypatch.setattr(page_module, "LARGEST_PLAIN", 0)
     log = write(*traffic(3000, days=20))

@@ -16,6 +16,7 @@ from tests.logs import TIMED, hit, traffic
 
 @pytest.mark.parametrize("host", [None, "shop.example.com"])
 @pytest.mark.parametrize("days", [{}, {"since": "2026-03-03", "until": "2026-03-04"}])
+@pytest.mark.slow
 def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypatch, host, days):
     monkeypatch.setattr(page_module, "LARGEST_PLAIN", 0 if host else 1 << 30)
     log, options = write(*traffic(6000, days=4)), {"log_format": TIMED, "tz": "+05:30"}

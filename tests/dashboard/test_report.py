@@ -12,6 +12,7 @@ from tests.logs import TIMED, hit, run, traffic
 
 
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.slow
 def test_every_panel_holds_the_figures_of_count(write, anonymize):
     log = write(
         *traffic(3000),
@@ -54,6 +55,7 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
 
 
 @pytest.mark.parametrize("name", ["r.html", "r.json"])
+@pytest.mark.many_cases
 def test_engines_write_the_same_report(write, tmp_path, engine, name):
     log = write(*traffic(1500))
     logkin.report(log, log_format=TIMED, output=tmp_path / name, **engine)
@@ -78,6 +80,7 @@ def test_json_and_xlsx_have_the_same_panels_and_say_what_was_read(write, tmp_pat
 
 
 @pytest.mark.parametrize("days", [1, 20, 200, 900])
+@pytest.mark.many_cases
 def test_the_terminal_report_fits_80_columns_and_is_inert(write, days):
     hostile = [f"a.test {hit(url='/' + '日本' * 60)} 1", "a.test " + hit(url="/\\x1b[2J[bold]") + " 1"] * 99
     shown = run("report", write(*traffic(500, days=days), *hostile), "--tz", "+05:30").stdout

@@ -56,6 +56,7 @@ def churning(write):
 
 
 @pytest.mark.parametrize("host", [None, "a.test", "b.test"])
+@pytest.mark.slow
 def test_the_top_ten_of_every_preset_and_host_is_exact(show, churning, host):
     page = show(churning, f"host={host}", log_format=TIMED)
     for preset, since in {
@@ -75,6 +76,7 @@ def test_the_top_ten_of_every_preset_and_host_is_exact(show, churning, host):
         assert rows(page, "pages")[0][:2] == ("/steady", 7)
 
 
+@pytest.mark.slow
 def test_any_other_range_shows_a_true_start_of_its_ranking_and_says_so(show, churning):
     page, random, shown = show(churning, log_format=TIMED), Random(1), []
     for _ in range(12):
@@ -159,6 +161,7 @@ def test_the_heat_map_shows_averages_with_a_legend(show, write):
 
 @pytest.mark.parametrize("stray", ["01/Jan/1970:00:00:01", "05/May/2017:12:00:00", "31/Dec/2099:23:00:00"])
 @pytest.mark.parametrize("per_hour", [0, 3])
+@pytest.mark.many_cases
 def test_a_stray_line_does_not_flatten_the_chart(show, write, stray, per_hour):
     lines = hourly(8, per_hour=lambda day: per_hour) or [hit(at=day * DAY) for day in range(8)]
     log = write(*lines, hit(at=f"{stray} +0000"))

@@ -77,6 +77,7 @@ def test_a_job_past_its_memory_uses_the_disk_and_gives_the_same_result(write, mo
     assert puts
 
 
+@pytest.mark.slow
 def test_no_partition_waits_for_the_garbage_collector(write, tiny):
     """The command seldom runs it, so a cycle through a table would keep every partition in memory."""
     log = write(*traffic(2500))

@@ -63,6 +63,7 @@ def contents(folder):
     return found
 
 
+@pytest.mark.many_cases
 def test_kpi_from_and_to_a_cluster(data, root):
     put(f"{root}/in/access.log", (data / "fens/access.log.10").read_bytes())
     arguments = ("kpi", f"{root}/in", "--page", "/about", "-o", f"{root}/out/")

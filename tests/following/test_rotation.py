@@ -82,6 +82,7 @@ def logs(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.many_cases
 def test_any_run_of_writes_and_rotations_counts_each_line_once(logs, seed):
     random = Random(seed)
     steps = [logs.append, logs.append, lambda: logs.append(60), logs.rename, logs.copytruncate, logs.compress]

@@ -55,6 +55,7 @@ def followers_of(lists):
 
 
 @given(GRAPHS, st.booleans())
+@pytest.mark.slow
 def test_every_job_agrees_with_set_intersection(tiny, links, undirected):
     lists = lists_of(links + [link[::-1] for link in links] * undirected)
     graph, options, expected = frame(links), {"undirected": undirected}, pairs_of(lists)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import logkin
 from logkin import friends
-from logkin.friends import loading, portions, spreading
+from logkin.friends import layouts, loading, portions, spreading, tables
 from tests.friends.test_exports import WRITERS, both_ways, links_of
 from tests.friends.test_jobs import followers_of, lists_of, pairs_of, suggestions_of
 from tests.logs import run
@@ -25,15 +25,16 @@ NUMBERS = [(a, b) for a in range(1, 200) for b in range(a + 1, 200, 17)]
 @pytest.fixture
 def quick(monkeypatch):
     """Small portions, and no second try with the whole file. Says for each portion whether it was plain."""
-    were_plain, plain_words = [], portions.plain_words
+    were_plain, read = [], portions.Portion.read
 
-    def noting(data, line):
-        were_plain.append(bool(words := plain_words(data, line)))
-        return words
+    def noting(portion):
+        links, words = read(portion)
+        were_plain.append(bool(words))
+        return links, words
 
     for name, size in {"HEAD_SIZE": 600, "PORTION_SIZE": 700, "STRETCH_SIZE": 3000}.items():
         monkeypatch.setattr(portions, name, size)
-    monkeypatch.setattr(portions, "plain_words", noting)
+    monkeypatch.setattr(portions.Portion, "read", noting)
     monkeypatch.setattr(loading, "LARGEST_WHOLE", 0)
     return were_plain
 
@@ -50,6 +51,7 @@ PLAIN = [
     as_edges("{} {}", "# a comment"),
     as_edges("{}\t{}"),
     as_edges("{},{}", "user,friend"),
+    as_edges("{} {} 0.5"),
     as_edges("{},{},2.5", "source,target,weight"),
     as_edges("{} {} 1 1300000000", "% asym weighted"),
     as_lists("{}\t{}", ","),
@@ -73,7 +75,7 @@ OTHERS = [
 )
 def test_portions_give_the_graph_that_was_written(quick, write, lines, save):
     assert friends.followers(write(save("\n".join(lines)))).rows() == followers_of(lists_of(LINKS))
-    assert lines in OTHERS or (quick and all(quick))
+    assert quick and all(quick) == (lines in PLAIN)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -87,20 +89,49 @@ def test_what_a_tool_writes_is_read_whatever_its_size(quick, tmp_path, name):
 ODD_LINES = st.lists(st.sampled_from([*'ab7é#%-.:,;|\t \r"', "e\u0301", "\xa0", "->", "p1"]), max_size=6).map("".join)
 
 
-@given(st.sampled_from(PLAIN), ODD_LINES, st.integers(150, 290))
-def test_an_odd_line_means_what_it_does_in_a_small_file(quick, write, monkeypatch, lines, odd, place):
+def assert_as_whole(graph, monkeypatch):
     def outcome():
         try:
             return friends.followers(graph).rows()
         except logkin.LogkinError as error:
             return str(error)
 
-    graph = write(*lines[:place], odd, *lines[place:])
     with monkeypatch.context() as patch:
         patch.setattr(loading, "LARGEST_WHOLE", 1 << 20)
         in_portions = outcome()
         patch.setattr(portions, "HEAD_SIZE", 1 << 20)
         assert in_portions == outcome()
+
+
+@given(st.sampled_from(PLAIN), ODD_LINES, st.integers(150, 290))
+@pytest.mark.slow
+def test_an_odd_line_means_what_it_does_in_a_small_file(quick, write, monkeypatch, lines, odd, place):
+    for module in (layouts, tables):  # as in a large file, the line is past those that tell the layout
+        monkeypatch.setattr(module, "SAMPLE", 20)
+    assert_as_whole(write(*lines[:place], odd, *lines[place:]), monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["name,friends,age", *(f'a{n},"b,c",30' for n in range(100)), *(f"d{n},b,41" for n in range(300))],
+        ["source,target,weight", *(f"{n},7,1" for n in range(300)), "1,2,13,4,1"],
+        [*(f"{n} 7 0.5" for n in range(300)), "1 2 3 4 5"],
+        [*(f"{n} 7 0.5" for n in range(300)), "1 2"],
+        ["ann bob", *(f"{n} 7" for n in range(300)), "cy dan"],
+        ["user,bob", *(f"a{n},c" for n in range(300)), "c,bob"],
+        [*(f"p{n}: x" for n in range(200)), "a: b c", *(f"q{n}: x" for n in range(300)), "Ann Lee: x"],
+        [*(f"{n}\t1 2" for n in range(300)), "7\t1\t2"],
+    ],
+    ids=lambda lines: lines[-1],
+)
+def test_a_late_line_changes_what_it_does_in_a_small_file(quick, write, monkeypatch, lines):
+    assert_as_whole(write(*lines), monkeypatch)
+
+
+def test_names_that_start_as_the_header_does_are_plain(quick, write):
+    assert len(links_of(write("user,friend", *(f"user{n},friend{n}" for n in range(300))))) == 300
+    assert quick and all(quick)
 
 
 def test_later_lines_settle_what_the_head_left_open(quick, write, monkeypatch):

@@ -48,6 +48,7 @@ def test_a_flood_in_a_few_hours(write, engine):
 
 
 @pytest.mark.parametrize("seed", [100, 101])
+@pytest.mark.slow
 def test_each_kind_is_found_with_its_cause_and_a_quiet_fortnight_has_none(seed):
     in_quiet, beside, scores = bench.trial(seed)
     assert (in_quiet, beside) == (0, 0)
@@ -65,6 +66,7 @@ QUIET = {
 
 @pytest.mark.parametrize("days", [2, 7, 14])
 @pytest.mark.parametrize("name", QUIET)
+@pytest.mark.many_cases
 def test_rhythms_are_no_incidents(name, days):
     assert explained(site_with(QUIET[name][: days * bench.DAY])).rows() == []
 
@@ -82,6 +84,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.many_cases
 def test_a_change_is_one_incident_with_its_cause(name):
     inject, metric, cause = CHANGES[name]
     inject(site := site_with(DAILY * np.where(IS_WEEKEND, 0.6, 1)))
@@ -127,6 +130,7 @@ def botnet(**fields):
 
 
 @pytest.mark.parametrize("path", ["/it's", "/$(id)`id`!", "/a\\\\b%20_", "/数据", "/n\\x1B\\x00\u202e.+"])
+@pytest.mark.many_cases
 def test_the_printed_command_shows_the_requests(write, path):
     log = write(*steady(), *botnet(url=path), name="a log.log")
     text = run("explain", log, "--format", "table", "--exclude", "path=/post/1").stdout

@@ -38,6 +38,7 @@ def test_rows_that_appear_or_vanish_are_compared(week_on_week, engine):
     ]
 
 
+@pytest.mark.many_cases
 def test_each_side_is_what_count_gives_for_its_period(write, engine):
     log, options = write(*traffic(2500)), {"by": "path", "metrics": "requests,ips,visits,bounces", "log_format": TIMED}
     rows = logkin.count(log, compare="1d", since="2026-03-03 15:10", until="2026-03-04 02:00", **options, **engine)
@@ -153,6 +154,7 @@ def test_today_yesterday_and_a_time_of_today(write):
 
 
 @pytest.mark.parametrize("options", [{}, {"sort": True}, {"unique": True}, {"fields": "url,is_bot"}], ids=str)
+@pytest.mark.many_cases
 def test_clean_keeps_the_first_rows(write, engine, options):
     log, options = write(*traffic(900)), {"log_format": TIMED, **options}
     whole = logkin.clean(log, **options)

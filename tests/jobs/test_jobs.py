@@ -142,6 +142,7 @@ def test_an_unknown_keyword_is_refused(write):
     "by", ["is_bot,url", "kind,time", "day,referrer,bytes", "weekday,duration_ms,ip", "query,time"]
 )
 @pytest.mark.parametrize("limit", [0, 3, 40])
+@pytest.mark.many_cases
 def test_a_limit_gives_the_head_of_the_whole_table(write, by, limit):
     log = write(*traffic(1200))
     for sort in (None, by.partition(",")[0] + ":desc"):

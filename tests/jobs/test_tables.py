@@ -25,6 +25,7 @@ def requests(*inputs, by, **options):
     return dict(logkin.count(*inputs, by=by, metrics="requests", **options).rows())
 
 
+@pytest.mark.many_cases
 def test_cleaned_hits_count_as_their_log(write, tmp_path, engine):
     log, folder = write(*traffic(700)), f"{tmp_path}/parts/"
     logkin.clean(log, fields=EVERY_COLUMN, log_format=TIMED, output=folder, format="parquet")
@@ -36,6 +37,7 @@ def test_cleaned_hits_count_as_their_log(write, tmp_path, engine):
 
 
 @pytest.mark.parametrize("name", [name for name in EVERY_COLUMN if name != "time"])
+@pytest.mark.many_cases
 def test_any_column_outlasts_what_it_was_made_from(write, name):
     log = write(*traffic(60))
     table = logkin.clean(log, fields=["time", name], log_format=TIMED)

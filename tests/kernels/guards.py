@@ -7,6 +7,8 @@ outside an array ends the process with a segmentation fault, and pytest names th
 import ctypes
 import mmap
 import sys
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -17,15 +19,30 @@ LARGEST = 1 << 24  # bytes. A call with more runs as it is: copying would make t
 unguarded_call = Kernel.__call__
 
 
-def guarded_copy(array, at_end):
-    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    pages = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE, access=mmap.ACCESS_COPY), np.uint8)
-    for start in (0, mmap.PAGESIZE + size):
-        assert protect(pages.ctypes.data + start, mmap.PAGESIZE, 0) == 0
-    start = mmap.PAGESIZE + (size - array.nbytes if at_end else 0)
-    copy = pages[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+_spare = defaultdict(list)  # rooms that are not in use, by size. To map and protect one takes longer than most kernels
+
+
+@contextmanager
+def room_for(array):
+    """Pages between two forbidden ones."""
+    size = max(1 << array.nbytes.bit_length(), mmap.PAGESIZE)
+    try:
+        room = _spare[size].pop()
+    except IndexError:
+        pages = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE, access=mmap.ACCESS_COPY), np.uint8)
+        for start in (0, mmap.PAGESIZE + size):
+            assert protect(pages.ctypes.data + start, mmap.PAGESIZE, 0) == 0
+        room = pages[mmap.PAGESIZE : -mmap.PAGESIZE], pages.ctypes.data + mmap.PAGESIZE
+    yield room
+    _spare[size].append(room)
+
+
+def guarded_copy(array, room, at_end):
+    pages, address = room
+    start = len(pages) - array.nbytes if at_end else 0
+    copy = np.ndarray(array.shape, array.dtype, pages, start)
     copy[...] = array
-    return copy, pages.ctypes.data + start
+    return copy, address + start
 
 
 def guarded_call(kernel, *arguments):
@@ -34,12 +51,14 @@ def guarded_call(kernel, *arguments):
         return unguarded_call(kernel, *arguments)
     for argument, dtype in zip(arguments, kernel.dtypes, strict=True):
         assert dtype is None or (argument.dtype == dtype and argument.flags.c_contiguous)
-    for at_end in (False, True):
-        copies = {key: guarded_copy(array, at_end) for key, array in arrays.items()}
-        result = kernel._compiled(*(copies[id(one)][1] if id(one) in copies else one for one in arguments))
-    for key, array in arrays.items():
-        if not np.array_equal(array, copies[key][0]):
-            array[...] = copies[key][0]  # which fails for an array that is only to be read
+    with ExitStack() as stack:
+        rooms = {key: stack.enter_context(room_for(array)) for key, array in arrays.items()}
+        for at_end in (False, True):
+            copies = {key: guarded_copy(array, rooms[key], at_end) for key, array in arrays.items()}
+            result = kernel._compiled(*(copies[id(one)][1] if id(one) in copies else one for one in arguments))
+        for key, array in arrays.items():
+            if (array != copies[key][0]).any():
+                array[...] = copies[key][0]  # which fails for an array that is only to be read
     return result
 
 

@@ -29,6 +29,7 @@ def compiles(log, **places):
 
 
 @posix
+@pytest.mark.slow
 def test_two_first_runs_leave_one_private_cache_and_a_damaged_one_is_replaced(write, tmp_path):
     log, folder = write(hit()), tmp_path / "cache/logkin"
     both = [start(log, XDG_CACHE_HOME=folder.parent) for _ in range(2)]
@@ -44,6 +45,7 @@ def test_two_first_runs_leave_one_private_cache_and_a_damaged_one_is_replaced(wr
 
 
 @posix
+@pytest.mark.slow
 def test_without_a_home_the_cache_is_among_the_temporary_files_and_a_terminal_is_told_once(write, tmp_path):
     import pty
 

@@ -30,12 +30,14 @@ def assert_counted_as_defined(table, hits, by, **where):
 
 
 @pytest.mark.parametrize("by", [[], ["path"], ["host", "day"]], ids=str)
+@pytest.mark.many_cases
 def test_every_metric_follows_its_definition(write, engine, by):
     log = write(*traffic(2500))
     table = logkin.count(log, by=by, metrics=list(METRICS), log_format=TIMED, **engine)
     assert_counted_as_defined(table, logkin.clean(log, fields=FIELDS, log_format=TIMED), by)
 
 
+@pytest.mark.many_cases
 def test_visits_are_formed_before_where(write, engine):
     log = write(*traffic(2500))
     table = logkin.count(log, metrics=list(METRICS), where="path = '/a'", log_format=TIMED, **engine)
@@ -71,6 +73,7 @@ def test_what_is_a_page_view(write):
 
 @given(st.integers(0, 999), st.integers(500, 30_000), st.integers(15_000, 100_000))
 @settings(max_examples=8)
+@pytest.mark.slow
 def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch, seed, block_size, stage):
     log = write(*traffic(300, seed))
 
@@ -103,6 +106,7 @@ def test_page_views_of_one_second_are_ordered_alike_in_every_job(write):
 
 @given(st.integers(0, 999))
 @settings(max_examples=10)
+@pytest.mark.slow
 def test_a_tie_goes_to_the_same_page_view_whatever_the_query(write, seed):
     random = Random(seed)
     layout = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %{ms}T %{cache}o'
@@ -140,6 +144,7 @@ def test_a_log_without_page_views_or_assets(write, engine):
 
 @given(st.integers(0, 10**6))
 @settings(max_examples=25)
+@pytest.mark.slow
 def test_random_queries_on_lopsided_logs_follow_the_definitions(write, seed):
     """Each column has one value, a few, or one for each line, and the condition may leave nothing."""
     random = Random(seed)

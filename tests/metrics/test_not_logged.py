@@ -57,6 +57,7 @@ def as_version_1(store):
 
 
 @pytest.mark.parametrize("field", WITHOUT)
+@pytest.mark.many_cases
 def test_figures_without_a_field_from_a_log_and_its_store(write, tmp_path, field):
     (log, layout), store = without(write, field), tmp_path / "store"
     assert logkin.count(log, metrics=FIGURES, log_format=layout).row(0) == WITHOUT[field]
@@ -70,6 +71,7 @@ def test_figures_without_a_field_from_a_log_and_its_store(write, tmp_path, field
 
 
 @pytest.mark.parametrize("field", WITHOUT)
+@pytest.mark.many_cases
 def test_every_form_of_the_report_has_them(write, tmp_path, field):
     log, layout = without(write, field)
     expected = dict(zip(FIGURES[:-1], WITHOUT[field], strict=False))

@@ -12,6 +12,7 @@ from tests.metrics.test_metrics import FIELDS
 OF_VISITS = ["entry_path", "exit_path", "previous_path", "next_path"]
 
 
+@pytest.mark.many_cases
 def test_the_columns_of_visits_follow_their_definitions(write, engine):
     log = write(*traffic(2500))
     reference.mark(hits := logkin.clean(log, fields=FIELDS, log_format=TIMED).to_dicts())

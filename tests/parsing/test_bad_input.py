@@ -101,6 +101,7 @@ def test_a_hole_left_by_copytruncate_loses_no_line(write, tiny):
 
 
 @pytest.mark.parametrize("content", [b"", b"\n\n", gzip.compress(b"", mtime=0), b"#Software: IIS\n"])
+@pytest.mark.many_cases
 def test_an_empty_log_gives_empty_tables(write, tmp_path, content):
     log = write(content)
     assert logkin.clean(log, unique=True).shape == (0, 5)

@@ -40,12 +40,14 @@ def sample(name):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 @pytest.mark.parametrize("ending", ["\n", "", "\r\n", " \t\n"])
+@pytest.mark.many_cases
 def test_a_known_line_gives_its_values(write, case, ending):
     log = write(((ending or "\n").join(case["lines"]) + ending).encode())
     assert read_one(log, case["expect"], log_format=case.get("format")) == case["expect"]
 
 
 @pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.many_cases
 def test_a_format_reads_its_sample_by_content_and_by_name(write, name):
     line, expected = sample(name)
     log = write(line)
@@ -55,6 +57,7 @@ def test_a_format_reads_its_sample_by_content_and_by_name(write, name):
 
 @pytest.mark.parametrize("name", ENTRIES)
 @pytest.mark.parametrize("wrap", WRAPS)
+@pytest.mark.many_cases
 def test_a_format_is_read_inside_each_wrapper(write, name, wrap):
     line, expected = sample(name)
     assert read_one(write(WRAPS[wrap](line)), expected) == expected
@@ -119,6 +122,7 @@ def test_w3c_fields_may_change_midway(write, tiny):
     ],
 )
 @pytest.mark.parametrize("neighbours", [0, 3])
+@pytest.mark.many_cases
 def test_an_awkward_line_is_read_alone_and_among_others(write, line, expected, neighbours):
     log = write(*[hit(at=-9)] * neighbours, line)
     assert read_one(log, expected, since="2026-03-02T10:00:00Z") == expected

@@ -92,6 +92,7 @@ TIMES = st.datetimes(
     st.booleans(),
 )
 @settings(max_examples=120)
+@pytest.mark.slow
 def test_a_random_hit_in_a_random_format_reads_back(write, data, time, ip, url, agent, status, size, gap, is_nginx):
     escape = nginx_escape if is_nginx else apache_escape
     local = f"[{time:%d/%b/%Y:%H:%M:%S %z}]"
@@ -128,6 +129,7 @@ def mutated(draw, text):
     )
 )
 @settings(max_examples=20)
+@pytest.mark.slow
 def test_mutated_lines_are_each_kept_or_rejected(write, tmp_path, lines):
     with warnings.catch_warnings(action="ignore"):
         log = write(hit(), *lines)

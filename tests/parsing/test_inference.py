@@ -33,6 +33,7 @@ NO_ACCESS_LOGS = [
 
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.many_cases
 def test_a_reported_layout_gives_its_values(write, case):
     expected = {name: datetime.fromisoformat(one) if name == "time" else one for name, one in case["expect"].items()}
     rows = logkin.clean(write(*case["lines"]), fields=list(expected), log_format=case.get("format")).to_dicts()
@@ -40,6 +41,7 @@ def test_a_reported_layout_gives_its_values(write, case):
 
 
 @pytest.mark.parametrize("first_seed", [1000, 1030])
+@pytest.mark.slow
 def test_random_layouts_are_right_or_refused(write, first_seed):
     outcomes = Counter()
     for seed in range(first_seed, first_seed + 30):

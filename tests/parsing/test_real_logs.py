@@ -85,6 +85,7 @@ def test_elastic_beats_expected_files(data):
     assert compared == 35
 
 
+@pytest.mark.slow
 def test_every_other_sample_is_read_whole_or_refused(data):
     logs = [log for folder in ("lnav", "matomo-logs", "apachelogs") for log in (data / folder).glob("*log*")]
     assert len(logs) == 47

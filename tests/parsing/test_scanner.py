@@ -27,11 +27,13 @@ FOUND = {
 
 
 @pytest.mark.parametrize("name", BUILTIN)
+@pytest.mark.many_cases
 def test_mutated_lines_of_a_known_format_are_read_as_by_the_patterns(name):
     assert sum(fuzz.check(seed, name)[1] for seed in range(4)) > 0
 
 
 @pytest.mark.parametrize("window", [700, 1 << 20])
+@pytest.mark.slow
 def test_mutated_lines_of_random_layouts_are_read_as_by_the_patterns(monkeypatch, window):
     monkeypatch.setattr(scanner, "WINDOW", window)
     lines, scanned = map(sum, zip(*(fuzz.check(window + seed) for seed in range(30)), strict=True))
@@ -49,6 +51,7 @@ def without_patterns(monkeypatch):
 
 
 @pytest.mark.parametrize("wrapper", [None, *fuzz.WRAPPED])
+@pytest.mark.slow
 def test_the_scanner_takes_every_formats_sample(write, without_patterns, wrapper):
     wrap = fuzz.WRAPPED.get(wrapper, bytes)
     logs = [write(wrap(entry["sample"]["line"].encode()) + b"\r\n") for entry in ENTRIES.values()]
@@ -121,6 +124,7 @@ NAMES = [
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.many_cases
 def test_a_logs_own_field_may_have_any_name(write, tmp_path, name):
     record = (
         '{"time":"2026-03-02T10:00:00Z","remote_addr":"192.0.2.1","request":"GET / HTTP/1.1","status":200,"%s":"%s"}'

@@ -78,6 +78,7 @@ def assert_as_count(served, filters=(), where=None, **period):
     ids=str,
 )
 @pytest.mark.parametrize("first", [0, 900])
+@pytest.mark.slow
 def test_lines_in_any_portions_give_the_figures_of_the_whole_log(serve, threaded, options, first):
     random = Random(first)
     bots = [
@@ -110,6 +111,7 @@ def test_lines_in_any_portions_give_the_figures_of_the_whole_log(serve, threaded
         (["is.path=/it's\x1b"], "path = 'none'", {}),
     ],
 )
+@pytest.mark.slow
 def test_a_filter_equals_its_condition_and_the_command_that_is_shown(serve, filters, where, period):
     lines = list(traffic(3000))
     served = serve(lines[:2900], log_format=TIMED)
@@ -193,6 +195,7 @@ def test_with_anonymize_no_filter_or_search_tells_a_hidden_value(serve):
     assert [secret for secret in ("113.77", "ana@", "hunter2") if secret in answers] == []
 
 
+@pytest.mark.slow
 def test_past_the_memory_the_oldest_days_leave_and_the_rest_stays_exact(serve, monkeypatch):
     monkeypatch.setattr(memory, "LARGEST_STAGE", 100_000)
     days = [[hit(f"192.0.2.{n % 50 + 1}", f"/{n % 9}", day * 86400 + n) for n in range(400)] for day in range(20)]

@@ -52,6 +52,7 @@ def row(page, panel, text):
     return page.locator(f"[data-panel={panel}] tbody tr", has_text=text).first
 
 
+@pytest.mark.slow
 def test_clicks_stack_as_chips_and_live_in_the_url(show, write):
     page = show(write(*traffic(3000)), "--log-format", TIMED)
     assert TOKEN not in page.url
@@ -85,6 +86,7 @@ def test_a_filter_can_be_typed(show, write):
     assert assert_command_gives_the_headline(page, "status_class = '5xx'")["requests"] == 2
 
 
+@pytest.mark.slow
 def test_the_first_row_of_every_panel_is_a_filter(show, write):
     special = [
         hit("192.0.9.9", "/?s=oak&utm_campaign=x"),
@@ -193,6 +195,7 @@ def test_the_page_says_when_it_is_stale_or_has_lost_the_server(show, write):
 
 
 @pytest.mark.parametrize(("rotation", "keeps_prefix"), [("create", False), ("copytruncate", True)])
+@pytest.mark.slow
 def test_behind_nginx_it_follows_nginx_through_logrotate(browser, tmp_path, rotation, keeps_prefix):
     port, log = free_port(), tmp_path / "logs/access.log"
     log.parent.mkdir()

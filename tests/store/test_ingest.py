@@ -72,6 +72,7 @@ def ingest(request, store, write, monkeypatch):
     ],
     ids=lambda value: str(value) if isinstance(value, int) else "",
 )
+@pytest.mark.many_cases
 def test_a_line_is_never_counted_twice_or_lost(ingest, then, total):
     assert ingest(FIRST) == 100
     assert ingest(*then) == total
@@ -90,6 +91,7 @@ def test_half_a_line_is_replaced_when_it_grows(ingest, store, before, cut, at_fi
 
 @pytest.mark.parametrize("hole", [100, 20_000, 1 << 20, 8 << 20, (24 << 20) + 5])
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.many_cases
 def test_a_hole_that_copytruncate_left(store, write, hole, anonymize):
     logs = [write(bytes(hole) + lines) for lines in (FIRST, FIRST, FIRST + MORE)]
     totals = [logkin.ingest(store, log, anonymize=anonymize)["total"].item() for log in logs]
@@ -155,6 +157,7 @@ def test_other_options_replace_an_inputs_rows(store, write):
     assert (len(timed), timed.row(-1)) == (51, ("/café", 5.0))
 
 
+@pytest.mark.many_cases
 def test_a_store_gives_the_results_of_its_logs(store, write, monkeypatch, engine):
     monkeypatch.setattr(writing, "FEWEST_ROWS", 100)
     monkeypatch.setattr(writing, "MOST_ROWS", 300)

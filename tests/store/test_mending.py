@@ -54,6 +54,7 @@ def test_every_flipped_bit_is_an_error_that_names_its_part(store, write):
 @pytest.mark.parametrize("which", [0, 1, 2])
 @pytest.mark.parametrize("harm", ["flip", "delete"])
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.many_cases
 def test_the_lines_of_a_bad_part_can_be_ingested_again(store, write, which, harm, anonymize):
     """One client only, so that nothing but the lines' numbers shows which log it is."""
     log = write(FIRST, name="access.log")
@@ -100,6 +101,7 @@ def test_an_older_manifest_costs_no_part(store, write, tmp_path, restored):
 @pytest.mark.parametrize("lost", [["_logkin.json"], ["_spare.gz"], ["_logkin.json", "_spare.gz"]])
 @pytest.mark.parametrize("harm", ["garble", "delete"])
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.many_cases
 def test_a_lost_manifest_is_rebuilt(store, write, lost, harm, anonymize):
     logkin.ingest(store, log := write(FIRST), anonymize=anonymize)
     for name in lost:

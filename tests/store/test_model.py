@@ -70,6 +70,7 @@ def killed_ingest(random, store, paths):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_store_holds_each_request_that_it_was_shown_once(tmp_path, write, monkeypatch, seed):
     monkeypatch.setattr(writing, "FEWEST_ROWS", 60)
     monkeypatch.setattr(writing, "MOST_ROWS", 200)

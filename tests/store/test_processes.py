@@ -33,6 +33,7 @@ def total(store):
 
 
 @pytest.mark.parametrize("before", [0, 100])
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_store_or_the_new(tmp_path, write, before):
     original, log, seen = tmp_path / "original", write(FIRST + MORE), []
     if before:
@@ -84,6 +85,7 @@ def test_a_reader_that_started_before_an_ingest_finishes(tmp_path, write):
 
 
 @pytest.mark.parametrize("method", ["create", "copytruncate"])
+@pytest.mark.slow
 def test_the_documented_recipe_under_logrotate(tmp_path, method):
     page = (ROOT / "docs/store.md").read_text("utf-8")
     places = {

@@ -81,6 +81,7 @@ def test_rejected_lines_of_an_overlap_count_once(store, write):
 
 
 @pytest.mark.parametrize("layout", [TIMED, "%{ms}T;%U;%>s;%{%s}t;%a"], ids=["also a known format", "no known format"])
+@pytest.mark.slow
 def test_a_store_remembers_how_a_log_was_read(store, write, layout):
     lines = list(traffic(60)) if layout == TIMED else [f"5;/{n};200;{1772445600 + n};192.0.2.{n}" for n in range(60)]
     logkin.ingest(store, write(*lines[:40]), log_format=layout, trust_proxy="203.0.113.0/24")

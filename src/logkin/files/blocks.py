@@ -136,7 +136,9 @@ def _whole_blocks(stream: Stream, data: bytes, line_limit: int, refuse_long: str
         elif refuse_long:
             partial.append(data)
             if sum(map(len, partial)) > line_limit:
-                raise LogkinError(f"{refuse_long} has a line of over {line_limit >> 20} MiB. Break it into several.")
+                raise LogkinError(
+                    f"{refuse_long} has a line longer than the limit of {line_limit >> 20} MiB. Break it into several."
+                )
         else:
             partial = _extend(partial, data, line_limit)
         size = min(size * 16, most)

@@ -6,12 +6,14 @@ import polars as pl
 
 from logkin.errors import LogkinError
 from logkin.friends.links import Links
+from logkin.friends.rows import SPACE
 
 MOST_UNLINKED = 10_000_000
 
 
 def check_portions(source: str, portions: Sequence[Links]) -> None:
-    if len({one.between for one in portions} - {None}) > 1:
+    marks = {one.between for one in portions}
+    if len(marks - {None, ""}) > 1 or {SPACE, ""} <= marks:
         raise LogkinError(f"{source} has lists with different marks between the friends. Use commas throughout.")
     if announced := portions[0].announced:
         if (entries := sum(one.entries for one in portions)) != announced.entries:

@@ -98,7 +98,7 @@ class Roster:
         in_order = names[order].alias("name")
         return Roster(in_order, in_order if names is keys else keys[order])
 
-    def numbered(self, batch: Batch) -> Iterator[Piece]:
+    def take_pieces(self, batch: Batch) -> Iterator[Piece]:
         """The pieces with the people's numbers, and without empty names. Each is taken out of the batch."""
         numbers = self._numbers(batch.names)
         while batch.pieces:

@@ -10,7 +10,7 @@ from logkin.errors import LogkinError
 from logkin.friends.direction import stated_in
 from logkin.friends.header import find_ends
 from logkin.friends.links import ITEM, Announced, Direction, Links
-from logkin.friends.plain import NUMBER, plain_link, plain_list
+from logkin.friends.plain import plain_link, plain_row
 from logkin.friends.rows import BLANKS, SPACE, Lines, split_cells
 
 NETWORKX_HEADER = r"# GMT \w{3} \w{3} +[0-9]+ [0-9:]{8} "
@@ -37,7 +37,7 @@ def read_export(data: Lines, remarks: Sequence[str], separator: str) -> Links | 
     if remarks and (kind := re.match(r"%\s*(sym|asym|bip)\b", remarks[0])):
         users, friends = _cells(data, 2)[:2]
         links = Links.of_ends(users, friends, "KONECT", Direction(kind[1] == "sym", f"the file says {kind[1]}"))
-        return _two_sided(links) if kind[1] == "bip" else replace(links, plain=plain_link(SPACE, NUMBER))
+        return _two_sided(links) if kind[1] == "bip" else replace(links, plain=plain_link(SPACE))
     has_attributes = text.head(1000).str.contains(ATTRIBUTES)
     if any(re.match(NETWORKX_HEADER, line) for line in remarks):
         return _multiline_list(data) if has_attributes.any() else _adjacency_list(data, separator)
@@ -86,7 +86,7 @@ def _adjacency_list(data: Lines, separator: str) -> Links:
     cells = split_cells(data.frame["line"], separator)
     data.fail(cells.is_null(), "has a quote out of place")
     frame = pl.DataFrame({"user": cells.list.first(), "friends": cells.list.slice(1)})
-    return Links(frame, "networkx's adjacency list", may_be_half=True, plain=plain_list(separator, separator))
+    return Links(frame, "networkx's adjacency list", may_be_half=True, plain=plain_row(separator))
 
 
 def _multiline_list(data: Lines) -> Links:

@@ -23,7 +23,7 @@ class People:
     names: pl.Series
     degrees: Ints  # how many each person lists
     follower_counts: Ints
-    counts: Flags  # whether a person counts as a common friend
+    is_counted: Flags  # whether a person counts as a common friend
     is_mutual: bool  # every link was read as two-way
 
     @property
@@ -38,16 +38,18 @@ class People:
         return index
 
     def without_hubs(self, max_followers: int) -> Self:
-        return replace(self, counts=self.follower_counts <= max_followers)
+        return replace(self, is_counted=self.follower_counts <= max_followers)
 
     def only(self, chosen: Flags | slice = slice(None)) -> "People":
         names = self.names[chosen] if isinstance(chosen, slice) else self.names.filter(chosen)
-        return People(names, self.degrees[chosen], self.follower_counts[chosen], self.counts[chosen], self.is_mutual)
+        return People(
+            names, self.degrees[chosen], self.follower_counts[chosen], self.is_counted[chosen], self.is_mutual
+        )
 
     def with_links(self, links: Sequence[Ends]) -> "Graph":
         """Some of these people's links."""
         friends = Lists.of(lambda: links, len(self.names))
-        facts = self.names, self.degrees, self.follower_counts, self.counts
+        facts = self.names, self.degrees, self.follower_counts, self.is_counted
         return Graph(*facts, False, friends, friends.reversed())
 
 
@@ -67,14 +69,14 @@ class Graph(People):
     def returned_links(self) -> int:
         """How many of the one-way links have a reverse, among those to people who count."""
         if self.is_mutual:
-            return int(self.follower_counts[self.counts].sum())
+            return int(self.follower_counts[self.is_counted].sum())
         runs = (np.arange(*run, dtype=np.uint32) for run in self.friends.runs())
         return sum(len(self.friends.shared_with(self.audiences, run, run)) for run in runs)
 
     @cached_property
     def audiences(self) -> Lists:
         """The followers of those who count as common friends."""
-        return self.followers.only_of(self.counts)
+        return self.followers.only_of(self.is_counted)
 
     def work(self, *, is_once: bool) -> Ints:
         """For each person, the links of others to the same friends. With `is_once`, only those of later people."""
@@ -91,12 +93,12 @@ class Graph(People):
     def common_friends(self, lefts: Ids, rights: Ids) -> Ids:
         """Of each pair, end to end."""
         shared = self.friends.shared_with(self.friends, lefts, rights)
-        return shared[self.counts[shared]]
+        return shared[self.is_counted[shared]]
 
     def links_around(self, people: Ids) -> list[Ends]:
         """What work on these people needs: their own links, and all links to them and to their friends who count."""
         users, friends = self.friends.links_of(people)
         is_wanted = np.zeros(len(self.names), bool)
-        is_wanted[friends[self.counts[friends]]] = is_wanted[people] = True
+        is_wanted[friends[self.is_counted[friends]]] = is_wanted[people] = True
         followed, followers = self.followers.links_of(np.flatnonzero(is_wanted).astype(np.uint32))
         return [(users, friends), (followers, followed)]

@@ -42,8 +42,7 @@ class Inputs:
         tasks: list[list[Task]] = [[partial(_of_value, value, self.columns)] for value in self.values]
         tasks += [self._tasks(engine, source, whole_up_to) for source in self.sources]
         numbered = [(number, task) for number, some in enumerate(tasks) for task in some]
-        readers = engine.expand(numbered, lambda one: ((one[0], reader) for reader in one[1]()))
-        return readers.map(lambda one: Part(one[0], *one[1]()))
+        return engine.expand(numbered, _readers).map(_part)
 
     def _tasks(self, engine: Engine, source: Source, whole_up_to: int) -> list[Task]:
         if kind_of(source) == "parquet":
@@ -54,7 +53,7 @@ class Inputs:
         text = Text(source, self.encoding, self.layout, self.columns)
         if text.is_larger_than(whole_up_to) and (head := head_of(text)):
             return [partial(_of_stretch, one) for one in stretches(engine, text, head)]
-        return [lambda: iter([lambda: (text.all_links(), None)])]
+        return [partial(_of_whole_text, text)]
 
 
 def repeatable(source: Source, stack: ExitStack) -> Source:
@@ -63,6 +62,16 @@ def repeatable(source: Source, stack: ExitStack) -> Source:
         return source
     with reading(source):
         return replace(source, spool=stack.enter_context(closing(Spool(stack.enter_context(source.open())))))
+
+
+def _readers(numbered: tuple[int, Task]) -> Iterator[tuple[int, Reader]]:
+    number, task = numbered
+    return ((number, reader) for reader in task())
+
+
+def _part(numbered: tuple[int, Reader]) -> Part:
+    number, read = numbered
+    return Part(number, *read())
 
 
 def _of_value(value: Any, columns: Sequence[str]) -> Iterator[Reader]:
@@ -81,6 +90,10 @@ def _of_parquet(file: ParquetFile, rows: range, columns: Sequence[str]) -> Itera
 
 def _of_rows(frame: pl.DataFrame, columns: Sequence[str], source: str, layout: str) -> tuple[Links, None]:
     return frame_links(frame, columns, source, layout), None
+
+
+def _of_whole_text(text: Text) -> Iterator[Reader]:
+    yield lambda: (text.all_links(), None)
 
 
 def _of_stretch(stretch: Stretch) -> Iterator[Reader]:

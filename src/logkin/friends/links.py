@@ -39,7 +39,8 @@ class Links:
     direction: Direction | None = None  # as the input states it
     may_be_half: bool = False  # tools write a friendship only once in this layout
     is_two_sided: bool = False
-    between: str | None = None  # what stood between the friends in a cell. It is empty if spaces were parts of names
+    between: str | None = None  # what stood between the friends in a cell. It is empty if spaces are parts of names
+    has_guessed_header: bool = False  # more lines could show that it is a link
     plain: PlainLine | None = None
     # These can be checked only when all portions have been read.
     comments: Lines | None = None

@@ -59,13 +59,13 @@ def _lists(data: Lines, users: pl.Series, cells: pl.Series, layout: str, *, is_c
 
 
 def list_separator(users: pl.Series, cells: pl.Series) -> str | None:
-    """What stands between the friends in a cell. It is empty if there are only spaces, and a user's name has one."""
+    """What stands between the friends in a cell. Without a mark, it is empty if a user's name has a space."""
     for separator in (",", "，", ";", "|", "\t"):
         if cells.str.contains(separator, literal=True).any():
             return separator
-    if not cells.str.contains(r"\S +\S").any():
-        return None
-    return "" if users.str.contains(r"\S +\S").any() else SPACE
+    if users.str.contains(r"\S +\S").any():
+        return ""
+    return SPACE if cells.str.contains(r"\S +\S").any() else None
 
 
 def _without_brackets(cells: pl.Series) -> pl.Series:

@@ -48,15 +48,15 @@ class _Read:
     """All links, with codes for their names."""
 
     batches: Dataset[Batch]
-    said: list[list[Links]]  # by each part of each input, without the links themselves
+    notes: list[list[Links]]  # of each part of each input, without the links themselves
 
 
 def load(
-    graphs: Sequence[Any], loading: GraphOptions, output: Output, formats: Sequence[str], cluster: Engine
+    graphs: Sequence[Any], options: GraphOptions, output: Output, formats: Sequence[str], cluster: Engine
 ) -> Graph | Spread:
     """The graph of all these files and values. The links of large files stay on the cluster, if there is one."""
-    check_names("graph format", filter(None, [loading.graph_format]), LAYOUTS)
-    if loading.directed and loading.undirected:
+    check_names("graph format", filter(None, [options.graph_format]), LAYOUTS)
+    if options.directed and options.undirected:
         raise UsageError("--directed and --undirected contradict each other. Leave one out.")
     values, paths = [*filter(is_object, graphs)], listed([one for one in graphs if not is_object(one)])
     sources = find_sources(paths) if paths or not values else []
@@ -66,38 +66,38 @@ def load(
     with ExitStack() as stack:
         engine = cluster if is_large else stack.enter_context(open_engine())
         sources = [repeatable(source, stack) for source in sources]
-        inputs = Inputs(values, sources, loading.encoding, loading.graph_format, names(loading.columns), stack)
+        inputs = Inputs(values, sources, options.encoding, options.graph_format, names(options.columns), stack)
         try:
             read = _read(engine, inputs, whole_up_to=0)
-        except LogkinError:  # more lines may settle what a portion could not
-            if all((source.size or 0) > LARGEST_WHOLE for source in sources):
+        except LogkinError as error:  # more lines may settle what a portion could not
+            if isinstance(error, UsageError) or all((source.size or 0) > LARGEST_WHOLE for source in sources):
                 raise
             read = _read(engine, inputs, LARGEST_WHOLE)
-        return _graph(engine, read, loading)
+        return _graph(engine, read, options)
 
 
 def _read(engine: Engine, inputs: Inputs, whole_up_to: int) -> _Read:
-    batches, notes = inputs.parts(engine, whole_up_to).stream(coded).keep()
-    said = [list[Links]() for _ in (*inputs.values, *inputs.sources)]
-    for part in chain.from_iterable(notes):
-        said[part.input].append(part.links)
-    for source, portions in zip(inputs.sources, said[len(inputs.values) :], strict=True):
+    batches, parts = inputs.parts(engine, whole_up_to).stream(coded).keep()
+    notes = [list[Links]() for _ in (*inputs.values, *inputs.sources)]
+    for part in chain.from_iterable(parts):
+        notes[part.input].append(part.links)
+    for source, portions in zip(inputs.sources, notes[len(inputs.values) :], strict=True):
         check_portions(source.name, portions)
-    return _Read(batches, said)
+    return _Read(batches, notes)
 
 
-def _graph(engine: Engine, read: _Read, loading: GraphOptions) -> Graph | Spread:
-    firsts = [parts[0] for parts in read.said]
+def _graph(engine: Engine, read: _Read, options: GraphOptions) -> Graph | Spread:
+    firsts = [parts[0] for parts in read.notes]
     roster = Roster.of(
         read.batches.map(lambda batch: batch.names),
         is_two_sided=all(one.is_two_sided for one in firsts),
         counted=max(one.announced.people if one.announced else 0 for one in firsts),
     )
-    check_comments(chain.from_iterable(read.said), roster.names)
-    numbered = read.batches.stream(lambda batches: chain.from_iterable(map(roster.numbered, batches)))
+    check_comments(chain.from_iterable(read.notes), roster.names)
+    numbered = read.batches.stream(lambda batches: chain.from_iterable(map(roster.take_pieces, batches)))
     pieces, _ = numbered.map(without_note).keep()
-    is_chosen = loading.directed or loading.undirected
-    directions = [Direction(loading.undirected, "")] * len(firsts) if is_chosen else _directions(read, roster, pieces)
+    is_chosen = options.directed or options.undirected
+    directions = [Direction(options.undirected, "")] * len(firsts) if is_chosen else _directions(read, roster, pieces)
     are_mutual = [bool(one and one.is_mutual) for one in directions]
     size, loops = _sizes(pieces)
     links = pieces.stream(partial(_both_ways, are_mutual))
@@ -108,20 +108,17 @@ def _graph(engine: Engine, read: _Read, loading: GraphOptions) -> Graph | Spread
         graph = Graph.of(roster.names, friends, is_mutual=all(are_mutual))
     else:
         graph = Spread.of(engine, roster.names, links, size, is_mutual=all(are_mutual))
-    people = f"{len(graph.names):,} {'person' if len(graph.names) == 1 else 'people'}"
-    counted = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
-    said = [f"Read {people} and {counted} ({'; '.join(dict.fromkeys(one.layout for one in firsts))})."]
-    said += [f"Dropped {plural(loops, 'self-link')}."] if loops else []
-    notice(" ".join([*said, *([] if is_chosen else _why(graph, directions))]))
+    sentences = [_what_was_read(graph, firsts), *([f"Dropped {plural(loops, 'self-link')}."] if loops else [])]
+    notice(" ".join([*sentences, *([] if is_chosen else _why(graph, directions))]))
     return graph
 
 
 def _directions(read: _Read, roster: Roster, pieces: Dataset[Piece]) -> list[Direction | None]:
     """The inputs that state none are judged together, as the parts of one list."""
-    stated = [parts[0].direction for parts in read.said]
+    stated = [parts[0].direction for parts in read.notes]
     silent = {number for number, direction in enumerate(stated) if not direction}
     links = pieces.stream(lambda some: ((one.users, one.friends) for one in some if one.input in silent))
-    may_be_half = silent and all(part.may_be_half for number in silent for part in read.said[number])
+    may_be_half = silent and all(part.may_be_half for number in silent for part in read.notes[number])
     guessed = HALF_LISTED if may_be_half and lists_each_pair_once(roster.names, links) else None
     return [direction or guessed for direction in stated]
 
@@ -141,6 +138,12 @@ def _both_ways(are_mutual: Sequence[bool], pieces: Iterable[Piece]) -> Iterator[
         yield piece.users, piece.friends
         if are_mutual[piece.input]:
             yield piece.friends, piece.users
+
+
+def _what_was_read(graph: Graph | Spread, inputs: Sequence[Links]) -> str:
+    people = f"{len(graph.names):,} {'person' if len(graph.names) == 1 else 'people'}"
+    links = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
+    return f"Read {people} and {links} ({'; '.join(dict.fromkeys(one.layout for one in inputs))})."
 
 
 def _why(graph: Graph | Spread, directions: Sequence[Direction | None]) -> list[str]:

@@ -26,23 +26,26 @@ ANY_NUMBER_OF_NAMES = 2**31
 class PlainLine:
     pattern: str
     names: int  # how many of its words are names: the user's, and then the friends'
-    header: str = ""  # which would fit the pattern too, where files were joined
+    header: str = ""  # a pattern for the start of the header, which may recur where files were joined
 
 
-def plain_link(separator: str, numbers: str = "", header: str = "") -> PlainLine | None:
-    """A user and a friend, and then perhaps cells that fit `numbers`."""
-    if separator not in GAPS:
-        return None
-    rest = f"(?:{_gap(separator)}{numbers})*" if numbers else ""
-    return PlainLine(NAME + _gap(separator) + NAME + rest, 2, header)
+def plain_link(separator: str, number: str = NUMBER, times: str = "*") -> PlainLine | None:
+    """A user and a friend, and then cells that fit `number`. `times` repeats those as in a pattern."""
+    gap = _gap(separator)
+    return PlainLine(f"{NAME}{gap}{NAME}(?:{gap}{number}){times}", 2) if separator in GAPS else None
 
 
-def plain_list(separator: str, between: str | None, header: str = "") -> PlainLine | None:
-    """A user, and then any number of friends with `between` between them. Without that, there is one at most."""
+def plain_row(separator: str) -> PlainLine | None:
+    """A user, and then a friend in each cell."""
+    return PlainLine(f"{NAME}(?:{_gap(separator)}{NAME})*", ANY_NUMBER_OF_NAMES) if separator in GAPS else None
+
+
+def plain_list(separator: str, between: str | None) -> PlainLine | None:
+    """A user, and then one cell of friends. It has several only if `between` cannot be taken for the cell's end."""
     if separator not in GAPS or (between or "") not in GAPS:
         return None
-    more = f"(?:{_gap(between)}{NAME})*" if between else ""
-    return PlainLine(f"{NAME}{_gap(separator)}(?:{NAME}{more})?", ANY_NUMBER_OF_NAMES, header)
+    more = f"(?:{pl.escape_regex(between)} *{NAME})*" if between and between != separator else ""
+    return PlainLine(f"{NAME}{_gap(separator)}(?:{NAME}{more})?", ANY_NUMBER_OF_NAMES)
 
 
 def _gap(separator: str) -> str:
@@ -70,11 +73,11 @@ class Words:
 def plain_words(data: bytes, line: PlainLine) -> Words | None:
     """None unless every line is plain."""
     whole = pl.Series([data.decode(errors="replace")])
-    has_header = line.header and line.header.encode() in data
+    has_header = line.header and whole.str.contains(f"(?m)^{line.header}").item()
     if has_header or not whole.str.contains(rf"^(?:{line.pattern} ?(?:\r?\n|$))*$").item():
         return None
     text, room = np.frombuffer(data + b"\n" * PADDING, np.uint8), len(data) // 2 + 1
-    spans, owners = np.empty((2, room), np.int32), np.empty(room, np.uint32)
-    count = words.find_words(text, len(data), IS_GAP, line.names, spans, room, owners)
-    friends = rows_where(owners[:count] != numbered(count))
-    return Words(text, spans, count, gather(owners, friends), friends)
+    spans, firsts = np.empty((2, room), np.int32), np.empty(room, np.uint32)
+    count = words.find_words(text, len(data), IS_GAP, line.names, spans, room, firsts)
+    friends = rows_where(firsts[:count] != numbered(count))
+    return Words(text, spans, count, gather(firsts, friends), friends)

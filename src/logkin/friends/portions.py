@@ -1,12 +1,14 @@
 """A graph's text in portions, so that little of it is in memory at a time.
 
-The layout is told from the file's head. Each later portion is either plain, or is read below a copy of that head and
-must give the same layout. The copy adds no link, since a repeated one counts once.
+The layout is told from the file's head. A later portion whose lines are all as plain as that layout allows goes to a
+kernel. Any other is read below a copy of the head, and must give the same layout. The copy adds no link, since a
+repeated one counts once.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
+from itertools import accumulate, pairwise
 
 import polars as pl
 
@@ -17,7 +19,7 @@ from logkin.files.sources import Source
 from logkin.friends.layouts import read_links
 from logkin.friends.links import NO_LINKS, Links
 from logkin.friends.plain import Words, plain_words
-from logkin.friends.rows import Lines, NeedsAll, count_lines, ends_in_quotes, numbered_lines
+from logkin.friends.rows import SAMPLE, Lines, NeedsAll, count_lines, ends_in_quotes, numbered_lines
 from logkin.friends.workbooks import ZIP_START, workbook_text
 
 MAX_LINE = 256 << 20
@@ -38,11 +40,11 @@ class Text:
     def blocks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         """Of whole lines. The places are those in a plain file."""
         with open_stream(self.source, self.encoding, errors="strict", start=start) as whole:
-            cut = Stream(lambda size: whole.read(min(size, (end or 0) - whole.position())), whole.position, True)
-            yield from blocks(whole if end is None else cut, MAX_LINE, self.source.name, PORTION_SIZE)
+            stream = whole if end is None else replace(whole, read=partial(_read_up_to, whole, end))
+            yield from blocks(stream, MAX_LINE, self.source.name, PORTION_SIZE)
 
     def is_larger_than(self, size: int) -> bool:
-        return any((size := size - len(data)) < 0 for data in self.blocks())
+        return any(total > size for total in accumulate(map(len, self.blocks())))
 
     def all_links(self) -> Links:
         data = b"".join(self.blocks())
@@ -52,6 +54,10 @@ class Text:
         return read_links(lines, self.layout, self.columns)
 
 
+def _read_up_to(stream: Stream, end: int, size: int) -> bytes:
+    return stream.read(min(size, end - stream.position()))
+
+
 @dataclass(frozen=True)
 class Head:
     size: int
@@ -59,20 +65,23 @@ class Head:
     links: Links
 
 
-def head_of(text: Text) -> Head | None:
+def head_of(text: Text, least_lines: int = HEAD_LINES) -> Head | None:
     """None if the text is short, or has to be read whole."""
     data, name = b"", text.source.name
     for block in text.blocks():
         data += block
         size = data.find(b"\n", HEAD_SIZE) + 1
-        while 0 < size < len(data) and (data.count(b"\n", 0, size) < HEAD_LINES or ends_in_quotes(data[:size])):
+        while 0 < size < len(data) and (data.count(b"\n", 0, size) < least_lines or ends_in_quotes(data[:size])):
             size = data.find(b"\n", size + size // 8) + 1
         if 0 < size < len(data) and not data.startswith(ZIP_START):
             lines = Lines(name, numbered_lines(name, data[:size], 1), is_whole=False)
             try:
-                return Head(size, lines, read_links(lines, text.layout, text.columns))
+                links = read_links(lines, text.layout, text.columns)
             except NeedsAll:
                 return None
+            if links.has_guessed_header and least_lines < SAMPLE:  # that guess goes by so many lines
+                return head_of(text, 2 * SAMPLE)
+            return Head(size, lines, links)
     return None
 
 

@@ -48,9 +48,9 @@ class Method(Protocol):
 def open_job(
     graphs: Any, options: dict[str, Any], user: object = None, formats: Sequence[str] = FORMATS
 ) -> Iterator["Job"]:
-    loading, output = pick(GraphOptions, options), pick(Output, options)
-    with open_engine(loading.spark) as engine:
-        graph = load(graphs, loading, output, formats, engine)
+    chosen, output = pick(GraphOptions, options), pick(Output, options)
+    with open_engine(chosen.spark) as engine:
+        graph = load(graphs, chosen, output, formats, engine)
         first_halves = graph.names + "-"  # of a pair's key. What is inert so is inert alone and in a list
         if without_formulas(first_halves).equals(first_halves):  # then no cell needs that check
             output = replace(output, raw=True)
@@ -81,10 +81,9 @@ class Job:
         graph = self.graph
         if max_followers is not None:
             graph = graph.without_hubs(max_followers)
-            notice(
-                f"Left out {plural(int((~graph.counts).sum()), 'common friend')} with over {max_followers:,} followers."
-            )
-        followers = np.where(graph.counts, graph.follower_counts, 0)
+            hub_count = int((~graph.is_counted).sum())
+            notice(f"Left out {plural(hub_count, 'common friend')} with over {max_followers:,} followers.")
+        followers = np.where(graph.is_counted, graph.follower_counts, 0)
         if self.users is None and np.sum(followers * (followers - 1.0) / 2) > max_pairs:
             audiences, hubs = np.sort(followers), np.argsort(-followers, kind="stable")[:5]
             work = np.cumsum(audiences * (audiences - 1.0) / 2)
@@ -121,7 +120,7 @@ class Job:
 def _blocks(
     make: Callable[[Graph], Method], shape: Shape, name: Callable[[NameTable, Any], T], some: Iterator[Share]
 ) -> Iterator[Callable[[], T]]:
-    """For each block of people, a function that makes its rows."""
+    """For each block of people, a function that makes its rows. This runs in one thread, and those run side by side."""
 
     def rows(method: Method, naming: NameTable, start: int, end: int) -> T:
         return name(naming, method.block(start, end))

@@ -39,7 +39,7 @@ class Spread(People):
         """From about `size` links, in any order."""
         people = len(names)
         count = size // max(SHARD_LINKS, people) + 1
-        dealt = links.stream(lambda some: (dealt for ends in some for dealt in _dealt(ends, count)))
+        dealt = links.stream(lambda some: (message for ends in some for message in _dealt(ends, count)))
         shards = engine.gather(dealt, count).map(partial(_shard, people, count, is_mutual))
         degrees, follower_counts, returned = np.zeros(people, np.int64), np.zeros(people, np.int64), 0
         for number, (own_degrees, own_counts, own_returned) in enumerate(shards.map(_facts)):
@@ -48,8 +48,8 @@ class Spread(People):
         return Spread(names, degrees, follower_counts, np.ones(people, bool), is_mutual, shards, returned)
 
     def counting(self) -> Dataset[Graph]:
-        counts = self.counts
-        return self.shards.map(lambda shard: replace(shard, counts=shard.counts & counts))
+        is_counted = self.is_counted
+        return self.shards.map(lambda shard: replace(shard, is_counted=shard.is_counted & is_counted))
 
     def around(self, people: Ids) -> Graph:
         """As much as work on a few people needs."""
@@ -70,11 +70,11 @@ def _dealt(links: Ends, count: int) -> Iterator[tuple[int, Ends]]:
 def _shard(people: int, count: int, is_mutual: bool, group: tuple[int, Sequence[Ends]]) -> Graph:
     number, links = group
     graph = Graph.of(pl.repeat(None, people, eager=True), Lists.of(lambda: links, people), is_mutual=is_mutual)
-    return replace(graph, counts=numbered(people) % count == number)
+    return replace(graph, is_counted=numbered(people) % count == number)
 
 
 def _facts(shard: Graph) -> tuple[Ints, Ints, int]:
-    return shard.degrees[shard.counts], shard.follower_counts[shard.counts], shard.returned_links
+    return shard.degrees[shard.is_counted], shard.follower_counts[shard.is_counted], shard.returned_links
 
 
 def shares(engine: Engine, whole: Graph | Spread, work_of: Callable[[Graph], Ints]) -> Dataset[Share]:

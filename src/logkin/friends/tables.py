@@ -10,8 +10,9 @@ from logkin.friends.direction import stated_in
 from logkin.friends.header import USER, Ends, chosen_ends, find_ends, is_header_word, key
 from logkin.friends.links import LAYOUTS, NO_LINKS, Links
 from logkin.friends.lists import list_separator, split_lists
-from logkin.friends.plain import NUMBER, PlainLine, plain_link, plain_list
+from logkin.friends.plain import PlainLine, plain_link, plain_list, plain_row
 from logkin.friends.rows import BLANKS, INTEGER, QUOTED, SAMPLE, SPACE, Lines, split_cells
+from logkin.lazy import lazy
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "，": "commas", "|": "bars", SPACE: "spaces"}
 TITLE_LINES = 10
@@ -104,7 +105,7 @@ class Table:
     def links(self) -> Links:
         if self.cells.is_empty():
             return Links(NO_LINKS, "no links")
-        if not self.header and self._starts_with_header():
+        if has_guessed_header := not self.header and self._starts_with_header():
             self.header, self.cells, self.widths = self.cells[0].to_list(), self.cells[1:], self.widths[1:]
             self._drop(1)
         ends = self.ends or Ends(0, (1,), is_open=self.layout == "wide")
@@ -116,7 +117,8 @@ class Table:
             friends = pl.select(pl.concat_list(*map(self._column, ends.friends), *rest)).to_series()
         else:
             cells = self._column(ends.friends[0])
-            if (layout == "lists" or not self.layout) and (self.header or not self.ends):
+            ignores_more_cells = layout == "edges" and (self.layout or self._is_weighted)
+            if not ignores_more_cells and (self.header or not self.ends):
                 self.data.fail(self.widths > max(len(self.header), 2), "has more cells than the other lines")
             if layout == "edges":
                 self.data.fail(cells.is_null(), "names one person, where a link has two")
@@ -136,17 +138,21 @@ class Table:
         words = f"{LAYOUTS[layout]}, separated by {SEPARATORS.get(self.separator, repr(self.separator))}"
         named = [name for index, name in enumerate(self.header) if index in (ends.user, *ends.friends)]
         links = Links(frame, words, stated_in(self._types(), named), may_be_half=layout == "edges", between=between)
-        return replace(links, plain=self._plain_line(layout, ends, between))
+        plain = self._plain_line(layout, between) if (ends.user, ends.friends) == (0, (1,)) else None
+        if plain and self.header:
+            plain = replace(plain, header=r"\W+".join(map(pl.escape_regex, self.header[:2])) + r"\b")
+        return replace(links, plain=plain, has_guessed_header=has_guessed_header)
 
-    def _plain_line(self, layout: str, ends: Ends, between: str | None) -> PlainLine | None:
-        """Only where the user comes first and the friends next."""
-        header = self.header[0] if self.header else ""
-        if (ends.user, ends.friends) != (0, (1,)):
-            return None
-        if layout == "edges":
-            has_more_cells = len(self.header) > 2 or bool(self.layout)
-            return plain_link(self.separator, NUMBER if has_more_cells else "", header)
-        return plain_list(self.separator, self.separator if layout == "wide" else between, header)
+    def _plain_line(self, layout: str, between: str | None) -> PlainLine | None:
+        """For lines that have the user first and the friends next. It allows no cell that `links` would refuse."""
+        if layout == "wide":
+            return plain_row(self.separator)
+        if layout == "lists":
+            return plain_list(self.separator, between)
+        if self.layout:
+            return plain_link(self.separator)
+        times = "{1}" if self._is_weighted else f"{{0,{max(len(self.header) - 2, 0)}}}"
+        return plain_link(self.separator, times=times)
 
     def _types(self) -> list[str]:
         """Gephi says of each link whether it is directed."""
@@ -181,9 +187,8 @@ class Table:
         widest = int(self.widths.max())  # type: ignore[arg-type]
         if ends.friends[1:] or (ends.is_open and widest > ends.friends[0] + 1):
             return "wide"
-        if not self.ends and widest == 3 and self._has_weights(users):
-            self.layout = "edges"
-            return self.layout
+        if self._is_weighted:
+            return "edges"
         if not self.ends and widest > 2:
             return self._without_names(widest)
         cells = self._column(ends.friends[0])
@@ -200,12 +205,15 @@ class Table:
         self.data.need_all()  # they may be users further on
         return "edges"
 
-    def _has_weights(self, users: pl.Series) -> bool:
-        """Whether the third cells are numbers, of a sort that no name here is."""
+    @lazy
+    def _is_weighted(self) -> bool:
+        """Whether unnamed third cells are numbers, of a sort that no name here is."""
+        if self.ends or self.widths.max() != 3:
+            return False
         thirds = self._column(2).str.strip_chars(BLANKS)
         if thirds.cast(pl.Float64, strict=False).has_nulls():
             return False
-        names = pl.concat([users, self._column(1)]).str.strip_chars(BLANKS)
+        names = pl.concat([self._column(0), self._column(1)]).str.strip_chars(BLANKS)
         is_fraction = not thirds.str.contains(INTEGER).all() and names.str.contains(INTEGER).all()
         return is_fraction or not names.cast(pl.Float64, strict=False).count()
 

@@ -35,7 +35,7 @@ def sql(query: str, *logs: Logs, tables: Tables | None = None, **options: Any) -
 
     Returns the rows, or None if they went to `output`.
     """
-    query, own = with_shallow_chains(query), _checked(tables or {})
+    query, own = with_shallow_chains(query), _checked({} if tables is None else tables)
     with open_run(logs, options, partial(_check, query, own)) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)
         query = with_fixed_now(query)
@@ -54,6 +54,8 @@ def sql(query: str, *logs: Logs, tables: Tables | None = None, **options: Any) -
 
 
 def _checked(tables: Tables) -> dict[str, pl.LazyFrame]:
+    if not isinstance(tables, Mapping):
+        raise UsageError('tables= takes frames by name, as in tables={"owners": frame}.')
     for name, frame in tables.items():
         if name == "hits":
             raise UsageError("tables= cannot have one called hits. Rename it, or pass a frame of hits as a log.")

@@ -8,7 +8,7 @@ WORDS_AT_ONCE = 256  # whose slots are fetched together
 
 
 @kernel
-def find_words(text: Bytes, size: int, is_gap: Bytes, most: int, spans: Spans, room: int, owners: Codes) -> int:
+def find_words(text: Bytes, size: int, is_gap: Bytes, most: int, spans: Spans, room: int, firsts: Codes) -> int:
     """The first `most` words of each line, and for each the number of its line's first. Returns how many there are.
 
     A gap must follow the text. In `spans`, the ends come `room` places after the starts.
@@ -19,7 +19,7 @@ def find_words(text: Bytes, size: int, is_gap: Bytes, most: int, spans: Spans, r
         while not is_gap[text[at]]:
             at += 1
         if at > start and words - first < most:
-            spans[words], spans[room + words], owners[words] = start, at, first
+            spans[words], spans[room + words], firsts[words] = start, at, first
             words += 1
         if text[at] == NEWLINE:
             first = words

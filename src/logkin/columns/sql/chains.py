@@ -56,9 +56,9 @@ def balance(chain: Node, scope: Scope) -> None:
     for place, term in enumerate(map(syntax.without_brackets, _terms(chain))):
         ((kind, parts),) = term.items()
         if kind == "BinaryOp" and parts["op"] == ("NotEq" if is_negated else "Eq") and _is_listable(parts, scope):
-            terms["values", tuple(syntax.words(parts["left"]))].append(parts)
+            terms["values", _name(parts["left"])].append(parts)
         elif kind == "Like" and parts["negated"] == is_negated and _is_plain_like(parts, scope):
-            terms["patterns", tuple(syntax.words(parts["expr"]))].append(parts)
+            terms["patterns", _name(parts["expr"])].append(parts)
         else:
             terms["alone", place].append(term)
 
@@ -74,6 +74,10 @@ def balance(chain: Node, scope: Scope) -> None:
         return some[0]
 
     syntax.replace(chain, _balanced([{"Nested": joined(how, some)} for (how, _), some in terms.items()], operator))
+
+
+def _name(column: Node) -> tuple[str, ...]:
+    return tuple(syntax.words(syntax.without_brackets(column)))
 
 
 def _is_plain_like(like: Node, scope: Scope) -> bool:

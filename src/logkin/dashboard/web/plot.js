@@ -7,7 +7,7 @@ const TIME_STEPS = [
   ...[1, 2, 3, 5, 7, 14].map((days) => days * DAY),
   ...[1, 2, 3, 6, 12, 24, 60, 120, 600, 1200].map((months) => months * MONTH),
 ];
-const TICK_SPACE = { across: 76, up: 44 }; // pixels, at least
+const TICK_SPACE = { across: 76, up: 36 }; // pixels, at least
 const MOST_DOTS = 8; // of more points, only those without a neighbour get one
 
 function shape(tag, attributes, ...children) {
