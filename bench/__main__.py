@@ -107,6 +107,19 @@ def logs():
     target("times as fast as ClickHouse", clickhouse("json", records).seconds / from_json.seconds, least=1)
 
 
+def untuned():
+    log = need("exposed")
+    text = logkin("report, exposed", "report", log)
+    target("times as fast as ClickHouse", clickhouse("report", log).seconds / text.seconds, least=1.25)
+    target("times as fast as DuckDB", duckdb("report", log).seconds / text.seconds, least=2.5)
+    clean = logkin("clean -o .csv, exposed", "clean", log, "-o", OUT / "o.csv")
+    target("times as fast as ClickHouse", clickhouse("clean", log).seconds / clean.seconds, least=1)
+    logkin("report -o .html, exposed", "report", log, "-o", OUT / "r.html", runs=1)
+    for job in ("explain", "blocklist"):
+        logkin(f"{job}, exposed", job, log, runs=1)
+    logkin("ingest, exposed", "ingest", OUT / "store", log, runs=1)
+
+
 def core():
     cold = {**os.environ, "XDG_CACHE_HOME": str(OUT / "cache")}
     first = logkin("report, 10,000 lines, kernels not compiled", "report", need("small"), env=cold)
@@ -236,9 +249,15 @@ def outputs():
             "kpi(log)",
             "report(log)",
             "scan(log).select('ip').collect()",
+            "explain(log)",
+            "blocklist(log)",
+            "funnel(log, step=['/', '/shop/*'])",
         ):
             script = f"import logkin; log = {str(log)!r}; logkin.{call}"
             measure(f"API {call}, {name}", PYTHON, "-c", script, runs=1)
+    logkin("clean to xlsx, 500,000 rows", "clean", need("usual"), "--limit", 500_000, "-o", OUT / "o.xlsx")
+    for term in ("path = '/{0}'", "path LIKE '/{0}%'", "(path = '/{0}' AND status = {0})"):
+        logkin(f"2,000 ORs of {term}", "count", need("usual"), "--where", " OR ".join(map(term.format, range(2000))))
     graph = need("graph-small")
     for form in ("csv", "tsv", "json", "jsonl", "parquet", "table"):
         logkin(f"friends pairs to {form}", "friends", "pairs", graph, "--format", form, "-o", OUT / "o", runs=1)
@@ -279,6 +298,14 @@ def scale():
         )
         target("times as long", large.seconds / usual.seconds, most=11)
         target("MB", large.megabytes, most=2000)
+    others = {
+        "explain": ["explain"],
+        "blocklist": ["blocklist"],
+        "funnel": ["funnel", "--step", "/", "--step", "/shop/*"],
+        "sql": ["sql", "SELECT status, COUNT(*) FROM hits GROUP BY status"],
+    }
+    for label, words in others.items():
+        logkin(f"{label}, x10", *words, need("x10"))
     duckdb("report", need("x10"))
 
 
@@ -337,7 +364,23 @@ def hdfs():
     subprocess.run([PYTHON, "-c", disk + "disk.remove(url)", log, url], check=True)
 
 
-ALL = [logs, core, live, soak, page, verdicts, visits, incidents, friends, huge, formats, store, outputs, unusual]
+ALL = [
+    logs,
+    untuned,
+    core,
+    live,
+    soak,
+    page,
+    verdicts,
+    visits,
+    incidents,
+    friends,
+    huge,
+    formats,
+    store,
+    outputs,
+    unusual,
+]
 ALL += [scale, cluster, hdfs]
 SECTIONS = {one.__name__: one for one in ALL}
 

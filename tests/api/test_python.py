@@ -67,6 +67,7 @@ def test_none_stands_for_the_default():
         (pl.col("bytes") > pl.col("bytes").mean(), "one row at a time"),
         (pl.col("ip").is_first_distinct(), "one row at a time"),
         (pl.len().over("ip") > 1, "one row at a time"),
+        (pl.col("path").map_elements(len, return_dtype=pl.Int64) > 1, "Python functions"),
         (pl.col("statsu") > 1, "Did you mean 'status'"),
         (pl.col("bytes") + 1, "true or false"),
         (pl.all().is_null(), "name each"),

@@ -95,3 +95,21 @@ def test_filters_that_leave_nothing_say_what_the_log_covers(write, tmp_path, cap
         for source in (log, tmp_path / "store"):
             job(source, tz="+01:00", **choice)
     assert caplog.messages.count(said) == 2
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ("day > 2026-03-30", "day >= '2026-03-10'"),
+        ("2026-03-02 = day", "single quotes"),
+        ("time BETWEEN '2026-03-01' AND 2026-03-30", "single quotes"),
+        ("hour IN (9, 10)", "hour_of_day"),
+        ("time > '02/03/2026'", "'2026-03-10 14:00'"),
+        ("status = '404'", "status = 404"),
+        ("path = /a", "single quotes"),
+        (["is_bot"], "one condition"),
+    ],
+)
+def test_a_common_slip_in_a_condition_gets_its_remedy(write, where, words):
+    with pytest.raises(logkin.UsageError, match=words):
+        logkin.count(write(hit()), where=where)

@@ -115,6 +115,15 @@ def test_the_keyboard_reads_the_chart_and_zooms(show, month):
     assert boxes(page) == ("2026-03-04", "2026-03-04")
 
 
+def test_tab_leads_through_the_date_boxes(show, month):
+    page, reached = show(month), []
+    page.focus("#from")
+    for _ in range(10):
+        page.keyboard.press("Tab")
+        reached.append(page.evaluate("document.activeElement.id"))
+    assert "to" in reached and "theme" in reached
+
+
 def test_the_theme_outlasts_a_reload(show, month):
     page = show(month)
     page.click("#theme")

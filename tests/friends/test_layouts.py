@@ -133,6 +133,16 @@ def test_a_row_below_a_header_may_start_with_a_hash(write):
     assert friends.pairs(graph).rows() == [("#ana", "Bob", 1, ["Cy"])]
 
 
+def test_ids_that_became_floats_are_the_same_people(write):
+    assert friends.summary(write("source,target", "1,2.0", "2,3.0", "3,1.0"))["people", "triangles"].row(0) == (3, 1)
+    assert friends.summary(write("1,1.0", "1.0,1.1"))["people"].item() == 3
+
+
+@pytest.mark.parametrize("header", ["sender,recipient", "employee,manager", "a.name,b.name", "0,1"])
+def test_an_unknown_header_above_many_ids_is_no_link(write, header):
+    assert friends.summary(write(header, *(f"u{number},u7" for number in range(200))))["people"].item() == 200
+
+
 def test_three_unnamed_columns_are_ambiguous(write):
     graph = write("1 2 5", "3 2 7")
     with pytest.raises(logkin.LogkinError, match=r"(?s)weight or a second friend.*--graph-format"):

@@ -93,6 +93,13 @@ def _matches(name: str, glob: str, zone: Zone, values: pl.Series) -> pl.Series:
     return values.cast(pl.String).str.contains(glob_pattern(glob))
 
 
+def _is_of_one_row(test: pl.Expr) -> bool:
+    try:
+        return test.meta.is_row_separable()
+    except pl.exceptions.PolarsError:  # it cannot tell for a Python function
+        return False
+
+
 def _blank(columns: Iterable[str]) -> pl.DataFrame:
     """One row of nulls, to try a condition on."""
     return pl.DataFrame(schema={"_": pl.Int8, **{name: column(name).dtype for name in columns}}).clear(1)
@@ -120,8 +127,10 @@ class Condition:
         check_names("column", columns, known)
         if test.meta.has_multiple_outputs():
             raise UsageError('where= must name each of its columns, as in pl.col("status") >= 500.')
-        if not test.meta.is_row_separable():
-            raise UsageError("where= looks at one row at a time. For totals and windows, filter `logkin.scan`.")
+        if not _is_of_one_row(test):
+            raise UsageError(
+                "where= looks at one row at a time. For totals, windows and Python functions, filter `logkin.scan`."
+            )
         condition = Condition(test, columns, "where=", sees_instants=True)
         condition._verdicts(zone, _blank(columns), known)
         return condition

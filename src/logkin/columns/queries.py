@@ -15,6 +15,11 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")*)"|`([^`]*)`|--[^\n]*|([^\W\d]\w*)""")
 WITH_OFFSET = r"'(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d))'"
+ADVICE = {  # in place of what Polars says
+    "cannot compare 'date/datetime/time' to a string": "a time is compared with other text. Write '2026-03-10 14:00'.",
+    "cannot compare string with numeric": "text is compared with a number. Write status = 404, and method = 'GET'.",
+    "relation '.*' was not found": "it names a table that does not exist. The requests are in the table hits.",
+}
 
 
 def columns_named(query: str, known: Collection[str]) -> list[str]:
@@ -95,5 +100,6 @@ def sql_errors(what: str, known: Collection[str]) -> Iterator[None]:
             try:
                 check_names("column", [name[1]], known)
             except UnknownColumn as unknown:
-                raise UnknownColumn(f"{what} has an {unknown} Text goes in single quotes.", name[1]) from None
-        raise UsageError(f"cannot run {what}: {message}") from None
+                raise UnknownColumn(f"{what} has an {unknown}\nText goes in single quotes.", name[1]) from None
+        advice = next((words for sign, words in ADVICE.items() if re.search(sign, message)), None)
+        raise UsageError(f"cannot run {what}: {advice or message}") from None

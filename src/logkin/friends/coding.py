@@ -84,6 +84,7 @@ class Roster:
 
     names: pl.Series
     keys: pl.Series  # the same, as the batches spell them
+    has_floats: bool = False  # some ids are written as `7.0`, as pandas does once a column has had a gap
 
     @staticmethod
     def of(spellings: Iterable[pl.Series], *, is_two_sided: bool, counted: int) -> "Roster":
@@ -91,12 +92,16 @@ class Roster:
         keys = pl.int_range(1, counted + 1, eager=True).cast(pl.String)
         for some in spellings:
             keys = pl.concat([keys, some]).unique()
-        names = keys = keys.filter(keys != "")
+        keys = keys.filter(keys != "")
+        is_float = keys.str.ends_with(".0")
+        if has_floats := is_float.any() and not is_float.all() and keys.str.contains(r"^-?[0-9]+(?:\.0)?$").all():
+            keys = keys.str.strip_suffix(".0").unique()
+        names = keys
         if is_two_sided and (bare := keys.str.strip_prefix(ITEM)).n_unique() == len(keys):
             names = bare
         order = _order(names)
         in_order = names[order].alias("name")
-        return Roster(in_order, in_order if names is keys else keys[order])
+        return Roster(in_order, in_order if names is keys else keys[order], has_floats)
 
     def take_pieces(self, batch: Batch) -> Iterator[Piece]:
         """The pieces with the people's numbers, and without empty names. Each is taken out of the batch."""
@@ -109,7 +114,7 @@ class Roster:
 
     def _numbers(self, names: pl.Series) -> Ids:
         """Polars' own look-ups take three times the memory."""
-        people = len(self.keys)
+        people, names = len(self.keys), names.str.strip_suffix(".0") if self.has_floats else names
         distinct, codes = encode(pl.concat([self.keys, names]), expected=people)
         numbers = np.full(len(distinct), NOBODY, np.uint32)
         numbers[codes[:people]] = numbered(people)

@@ -13,6 +13,8 @@ PAIRS = (
     (f"(?:source|src){ENDING}", f"(?:target|dst|dest|destination|tgt){ENDING}"),
     (f"from{ENDING}", f"to{ENDING}"),
     (f"follower{ENDING}", f"(?:followee|followed|following){ENDING}"),
+    (f"(?:sender|caller){ENDING}", f"(?:recipient|receiver|callee){ENDING}"),
+    (f"a{PERSON}", f"b{PERSON}"),
     (f"{PERSON}(?:id)?[1a]", f"{PERSON}(?:id)?[2b]"),
 )
 USER = f"(?:user|person|name|fullname|member|node|source|from|who|uid|student|player|account|用户|姓名){ENDING}"

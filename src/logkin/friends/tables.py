@@ -15,7 +15,7 @@ from logkin.friends.rows import BLANKS, INTEGER, QUOTED, SAMPLE, SPACE, Lines, s
 from logkin.lazy import lazy
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "，": "commas", "|": "bars", SPACE: "spaces"}
-TITLE_LINES = 10
+TITLE_LINES, MANY_ROWS = 10, 100
 
 
 def separator_of(sample: pl.Series) -> str:
@@ -33,6 +33,13 @@ def separator_of(sample: pl.Series) -> str:
     if len(firsts) * 2 < (spaced & ~bare.str.contains("[\t;,，|]")).sum() or firsts.is_empty():
         return SPACE
     return str(firsts.mode().sort()[0])
+
+
+def _is_unlike(cells: pl.Series, names: pl.Series) -> bool:
+    """Words above ids such as `u12`, or the numbers that pandas gives to columns above names."""
+    if cells.to_list() == ["0", "1"]:
+        return not names.str.contains(INTEGER).any()
+    return names.str.contains("[0-9]").all() and not cells.str.contains("[0-9]").any()
 
 
 class Table:
@@ -174,14 +181,15 @@ class Table:
             )
 
     def _starts_with_header(self) -> bool:
-        """A header in words that we do not know: its cells are names above numbers, or occur nowhere else."""
+        """A header in words that we do not know: its cells are names above numbers, or odd ones that never recur."""
         first, rest = self.cells[0].str.strip_chars(BLANKS), self.cells[1:SAMPLE]
         if rest.is_empty() or len(first) < 2:
             return False
         names = rest.list.head(2).explode().str.strip_chars(BLANKS)
         if not first.str.contains("^[0-9 ,.+-]*$").any() and names.str.contains("^[0-9 ,;+-]*$").all():
             return True
-        return any(map(is_header_word, first[:2])) and not names.is_in(first[:2].implode()).any()
+        is_unlike_ids = len(rest) >= MANY_ROWS and _is_unlike(first[:2], names)
+        return (is_unlike_ids or any(map(is_header_word, first[:2]))) and not names.is_in(first[:2].implode()).any()
 
     def _layout(self, ends: Ends, users: pl.Series) -> str:
         widest = int(self.widths.max())  # type: ignore[arg-type]

@@ -242,4 +242,6 @@ def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:
 def _where(given: str | pl.Expr | None, known: list[str], zone: Zone) -> Condition | None:
     if isinstance(given, pl.Expr):
         return Condition.of_caller(given, known, zone)
+    if not isinstance(given, str | None):
+        raise UsageError("where= takes one condition, in SQL or as a Polars expression. Join several with AND or &.")
     return Condition.parse(given, known) if given else None

@@ -1,5 +1,6 @@
 """`sql`: a query over the table `hits`."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -35,6 +36,8 @@ def sql(query: str, *logs: Logs, tables: Tables | None = None, **options: Any) -
 
     Returns the rows, or None if they went to `output`.
     """
+    if os.path.exists(query):
+        raise UsageError(f'{query} is a file. The query comes first, as in: logkin sql "SELECT ... FROM hits" LOG')
     query, own = with_shallow_chains(query), _checked({} if tables is None else tables)
     with open_run(logs, options, partial(_check, query, own)) as run, sql_errors("the query", run.known):
         run.output.check(run.inputs.paths)

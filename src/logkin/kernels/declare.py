@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Codes: TypeAlias = NDArray[np.uint32]  # also numbers of rows
 Spans: TypeAlias = NDArray[np.int32]  # places in a block of text
 Numbers: TypeAlias = NDArray[np.int64]
+ELEMENTS: dict[Any, type] = {Bytes: np.uint8, Codes: np.uint32, Spans: np.int32, Numbers: np.int64}
 
 P = ParamSpec("P")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,7 +30,7 @@ class Kernel(Generic[P]):
         self.function = function
         self.name = function.__name__
         kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
-        self.dtypes = [None if kind is int else np.dtype(get_args(get_args(kind)[1])[0]) for kind in kinds]
+        self.dtypes = [None if kind is int else np.dtype(ELEMENTS[kind]) for kind in kinds]
 
     @cached_property
     def _compiled(self) -> Callable[..., int]:

@@ -8,6 +8,7 @@ from logkin.columns import PUBLIC, column
 from logkin.columns.sql import syntax
 from logkin.columns.sql.chains import LONG, balance, long_chains
 from logkin.columns.sql.comparisons import mend_comparison
+from logkin.columns.sql.literals import check_literals
 from logkin.columns.sql.ordering import Tables, fix_order
 from logkin.columns.sql.scopes import COMPUTED, CONDITION, Scope, Table, expressions_in
 from logkin.columns.sql.signs import make_signed
@@ -69,5 +70,6 @@ def _balance_chains(query: syntax.Node, tables: Mapping[str, Table]) -> None:
 def _mend_expressions(query: syntax.Node, tables: Mapping[str, Table]) -> None:
     _balance_chains(query, tables)
     for expression, scope in expressions_in(query, tables):
+        check_literals(expression, scope)
         mend_comparison(expression, scope)
         make_signed(expression, scope)

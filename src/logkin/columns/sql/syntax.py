@@ -31,7 +31,8 @@ def parse(text: str, what: str = "the query") -> Node:
     try:
         statement, *others = sqloxide.parse_sql(text, "generic")
     except ValueError as error:
-        raise UsageError(f"cannot run {what}: {str(error).splitlines()[-1].strip()}") from None
+        cause = re.sub(r" at Line: .*", "", str(error).splitlines()[-1].strip())  # which counts in our own text
+        raise UsageError(f"cannot run {what}: {cause}. Text goes in single quotes, as in path = '/a'.") from None
     if others:
         raise UsageError(f"cannot run {what}: it has more than one statement. Run them one at a time.")
     return cast(Node, statement)

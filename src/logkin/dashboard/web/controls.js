@@ -9,7 +9,10 @@ class DateBoxes {
     Object.assign(this, { source, typedIn: null, hasEntry: false });
     this.boxes = [byId("from"), byId("to")];
     for (const box of this.boxes) {
-      box.onkeydown = ({ key }) => (key === "Enter" ? this.finish() : key !== "Tab" && (this.typedIn = box));
+      box.onkeydown = ({ key }) => {
+        if (key === "Enter") this.finish();
+        else if (key !== "Tab") this.typedIn = box;
+      };
       box.onchange = () => (this.typedIn ? this.tryOut() : this.finish());
       box.onblur = () => this.typedIn && this.finish();
     }
