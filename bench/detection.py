@@ -11,7 +11,7 @@ from logkin.parsing.detect import detect
 from logkin.parsing.parse import Parsing
 start = time.perf_counter()
 (log,) = detect(find_sources([sys.argv[1]]), Parsing(sys.argv[2] or None), ExitStack())
-print(time.perf_counter() - start, log.reading.format.inferred or log.reading.format.name, sep="\\t")
+print(time.perf_counter() - start, log.dialect.format.inferred or log.dialect.format.name, sep="\\t")
 """
 
 

@@ -47,7 +47,7 @@ def commands(group=cli, name="logkin"):
 def test_every_command_option_and_function_is_documented():
     options = {name for _, command in commands() for one in command.params for name in one.opts if name[:2] == "--"}
     names = [*(name for name, _ in commands()), *options, *(f"logkin.{name}" for name in logkin.__all__)]
-    assert [name for name in names if not re.search(rf"{name}(?![\w-])", ALL)] == []
+    assert [name for name in names if not re.search(rf"{re.escape(name)}(?![\w-])", ALL)] == []
 
 
 def test_the_reference_tables_are_the_products_own():
@@ -58,8 +58,8 @@ def test_the_reference_tables_are_the_products_own():
 
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
-        for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text):
-            path = (ROOT if page == "README.md" else ROOT / "docs") / target
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            path = (ROOT if page == "README.md" else ROOT / "docs") / (target or page)
             assert path.exists(), (page, target)
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", PAGES[path.name])

@@ -144,7 +144,9 @@ def test_rows_keep_their_order_and_rejects_their_lines(files, tmp_path, engine, 
     expected = [*OTHER, *(lines if starts[0] == 0 else lines[250:] + lines[:250])]
     assert rows["url"].to_list() == [line.split()[6] for line in expected if "junk" not in line]
     places = {(first, second)[starts.index(0)]: 0, (first, second)[starts.index(250)]: 250}
-    for row in (tmp_path / "rejects.tsv").read_text().splitlines()[1:]:
+    rejected = (tmp_path / "rejects.tsv").read_text().splitlines()[1:]
+    assert len(rejected) == 3
+    for row in rejected:
         file, line, _, junk = row.split("\t")
         assert f"junk {int(line) + places[type(first)(file)]}" == junk
 

@@ -109,5 +109,5 @@ def test_an_output_never_replaces_the_archive(pack):
 
 def test_a_workbook_is_no_folder(write, tmp_path):
     logkin.clean(write(hit()), output=tmp_path / "hits.xlsx")
-    with pytest.raises(logkin.LogkinError, match="workbook"):
+    with pytest.raises(logkin.LogkinError, match="is a workbook"):
         logkin.count(tmp_path / "hits.xlsx")

@@ -91,24 +91,26 @@ def test_every_job_agrees_with_set_intersection(tiny, links, undirected):
         assert friends.common(graph, row[1], row[0], **options).rows() == [row]
 
 
-def test_engines_agree(engine, tmp_path):
+def test_engines_agree(engine, tmp_path, monkeypatch):
     random = Random(1)
     links = [(f"p{random.randrange(60)}", f"p{int(60 * random.random() ** 2)}") for _ in range(400)]
     lists, graph = lists_of(links), frame(links)
     assert friends.pairs(graph, **engine).rows() == pairs_of(lists)
     assert friends.followers(graph, **engine).rows() == followers_of(lists)
     assert friends.suggest(graph, **engine).rows() == suggestions_of(lists, 10)
-    for job, options in [
+    jobs = [
         (friends.pairs, {"linked": True, "max_followers": 12}),
         (friends.pairs, {"sort": "count", "limit": 30, "max_followers": 12}),
         (friends.pairs, {"sort": "count"}),
         (friends.suggest, {"score": "jaccard", "why": True}),
         (friends.suggest, {"score": "adamic-adar"}),
-    ]:
-        assert job(graph, **options, **engine).rows() == job(graph, **options).rows()
+    ]
+    found = [job(graph, **options, **engine).rows() for job, options in jobs]
     friends.pairs(graph, output=f"{tmp_path}/out/", **engine)
     written = "".join(path.read_text() for path in sorted(tmp_path.glob("out/part-*")))
     assert written == "".join(f"{a}-{b}\t{','.join(shared)}\n" for a, b, _, shared in pairs_of(lists))
+    monkeypatch.undo()  # which gives the usual sizes back
+    assert found == [job(graph, **options).rows() for job, options in jobs]
 
 
 @pytest.mark.parametrize(

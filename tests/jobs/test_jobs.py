@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import logkin
+from logkin.columns import PUBLIC
 from tests.logs import TIMED, hit, run, traffic
 
 FENS_PAGES = {
@@ -118,10 +119,11 @@ def test_sql_reads_a_pipe_and_counts_its_rejects_once(write):
 
 def test_scan_is_lazy_and_has_every_column(write):
     lines = list(traffic(300))
-    hits = logkin.scan(write(*lines))
+    hits = logkin.scan(log := write(*lines[:200]))
+    write(*lines, name=log.name)
     assert dict(hits.group_by("host").len().collect().rows()) == Counter(line.split()[0] for line in lines)
     assert hits.filter(pl.col("status") == 500).head(2).collect().shape == (2, len(hits.collect_schema()))
-    assert {"channel", "country", "route", "bot"} <= set(hits.collect_schema())
+    assert set(PUBLIC) <= set(hits.collect_schema())
 
 
 def test_formats_shows_each_file_field_by_field(write, tmp_path):

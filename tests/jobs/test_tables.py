@@ -39,7 +39,8 @@ def test_cleaned_hits_count_as_their_log(write, tmp_path, engine):
 @pytest.mark.parametrize("name", [name for name in EVERY_COLUMN if name != "time"])
 @pytest.mark.many_cases
 def test_any_column_outlasts_what_it_was_made_from(write, name):
-    log = write(*traffic(60))
+    tagged = hit(url="/?utm_source=a&utm_medium=b&utm_campaign=c&s=oak", user="ana")
+    log = write(*traffic(59), f"www.example.com {tagged} 5")
     table = logkin.clean(log, fields=["time", name], log_format=TIMED)
     assert requests(table, by=name) == requests(log, by=name, log_format=TIMED)
     assert logkin.report(table, panel=name)["totals"]["requests"].item() == 60

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -86,7 +87,10 @@ def test_the_caches_name_follows_the_source_the_versions_and_the_processor(tmp_p
     (tmp_path / "kernels/counting.py").write_text("changed")
     names.append(library._cache_name("one"))
     monkeypatch.setattr(sys, "version", "4.0")
-    assert len({*names, library._cache_name("one")}) == 4
+    names.append(library._cache_name("one"))
+    (tmp_path / "_version.py").write_text("another Numba")
+    monkeypatch.setattr(library, "find_spec", lambda _: SimpleNamespace(origin=str(tmp_path / "__init__.py")))
+    assert len({*names, library._cache_name("one")}) == 5
 
 
 def test_a_kernel_refuses_an_array_of_another_kind():

@@ -2,6 +2,7 @@
 
 import json
 
+import openpyxl
 import pytest
 
 import logkin
@@ -72,7 +73,7 @@ def test_figures_without_a_field_from_a_log_and_its_store(write, tmp_path, field
 
 @pytest.mark.parametrize("field", WITHOUT)
 @pytest.mark.many_cases
-def test_every_form_of_the_report_has_them(write, tmp_path, field):
+def test_json_xlsx_and_text_reports_have_them(write, tmp_path, field):
     log, layout = without(write, field)
     expected = dict(zip(FIGURES[:-1], WITHOUT[field], strict=False))
     for form in ("json", "xlsx", "html"):
@@ -80,6 +81,8 @@ def test_every_form_of_the_report_has_them(write, tmp_path, field):
     report = json.loads((tmp_path / "r.json").read_text())
     assert {name: report["totals"][name] for name in expected} == expected
     assert {name: report["months"][0][name] for name in expected if name != "ips"}.items() <= expected.items()
+    names, figures = openpyxl.load_workbook(tmp_path / "r.xlsx")["totals"].iter_rows(max_row=2, values_only=True)
+    assert expected.items() <= dict(zip(names, figures, strict=True)).items()
     assert ("channels" in report) == (field not in ("referrer", "ip", "url"))
     assert ("browsers" in report) == (field not in ("user_agent", "url"))
     assert ("statuses" in report) == (field != "status")

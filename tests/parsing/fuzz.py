@@ -125,20 +125,20 @@ def check(seed, name=None):
     """Compare the two ways of reading one random log. Returns how many lines it has, and how many the scanner read."""
     random = Random(seed)
     try:
-        parsing, reading, text = random_log(random, name)
+        parsing, dialect, text = random_log(random, name)
     except UsageError:
         return 0, 0
-    own = [OWN + one for one in (*reading.format.extras, "other")]
+    own = [OWN + one for one in (*dialect.format.extras, "other")]
     columns = [one for one in (*PARSED, *own) if one == "time" or random.random() < 0.7]
     has_all_fields, has_whole_referrers = random.random() < 0.2, random.random() < 0.7
     lines = decode_lines(text)
-    expected = parse(lines, reading, parsing, columns, unasked=reader.MAX_UNASKED if has_all_fields else 0)
+    expected = parse(lines, dialect, parsing, columns, unasked=reader.MAX_UNASKED if has_all_fields else 0)
 
     left = []
     reader.parse = lambda some, *others, **options: left.append(len(some)) or parse(some, *others, **options)
     try:
         request = reader.Request(parsing, (reader.LINE, *columns), True, has_all_fields, has_whole_referrers)
-        hits, account = reader.read_block(request, Block(reading, (Piece(0, text, 0),)))
+        hits, account = reader.read_block(request, Block(dialect, (Piece(0, text, 0),)))
     finally:
         reader.parse = parse
 

@@ -110,7 +110,7 @@ def test_an_empty_log_gives_empty_tables(write, tmp_path, content):
     assert [len(table) for table in logkin.kpi(log).values()] == [0] * 5
     for name in ("r.html", "r.json", "r.xlsx"):
         logkin.report(log, output=tmp_path / name)
-    assert "0 lines" in run("report", log).stdout or content
+    assert "0 kept, 0 rejected" in run("report", log).stdout
 
 
 @pytest.mark.parametrize("job", [["count"], ["friends", "pairs"]])

@@ -144,6 +144,8 @@ def test_mutated_lines_are_each_kept_or_rejected(write, tmp_path, lines):
     ).flatmap(mutated)
 )
 @settings(max_examples=150)
-def test_a_mutated_format_reads_or_is_refused(write, text):
+def test_a_mutated_format_reads_or_is_refused(write, tmp_path, text):
     with contextlib.suppress(logkin.LogkinError), warnings.catch_warnings(action="ignore"):
-        assert len(logkin.clean(write(hit(), hit() + ' "-"'), fields=list(PARSED), log_format=text)) <= 2
+        log, rejects = write(hit(), hit() + ' "-"'), tmp_path / "rejects.parquet"
+        kept = logkin.clean(log, fields=list(PARSED), log_format=text, rejects=rejects)
+        assert len(kept) + len(pl.read_parquet(rejects)) == 2

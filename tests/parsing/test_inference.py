@@ -121,6 +121,7 @@ def test_containers_do_not_share_a_layout_for_their_wrapper(write):
     assert logkin.count(logs, by="url,browser", metrics="requests").rows() == [("/a", None, 9), ("/b", "Firefox", 1)]
 
 
+@pytest.mark.parametrize("engine", ["whole", "threaded", "tiny"], indirect=True)  # a patch does not reach Spark
 def test_an_inferred_layout_is_scanned(write, monkeypatch, engine):
     line = "02.03.2026 10:00:%02d|192.0.2.1|GET /a HTTP/1.1|200|10|%s|rt=0.250"
     log = write(*(line % (second % 60, FIREFOX) for second in range(500)))

@@ -116,6 +116,8 @@ def test_the_token_is_random_and_never_logged_and_ctrl_c_ends_it(write):
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(10) == 130
         assert server.process.stdout.read() + server.process.stderr.read() == ""
+    with served(write(hit()), token="") as other:
+        assert other.url.partition("token=")[2] not in ("", token)
 
 
 def test_it_follows_standard_input_and_serves_on_after_its_end():

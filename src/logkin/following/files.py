@@ -77,7 +77,7 @@ class Files:
         """How the files that `start` returned are read."""
         for log in logs:
             file = self._files.get(log.source.identity)
-            if file and file.trail and log.reading and not log.source.member:
+            if file and file.trail and log.dialect and not log.source.member:
                 file.trail.records = self._latest[log.source.path] = Records(log.source.path, self._parsing, log)
                 if log.has_header and log.is_plain:  # the fields may have changed since its head
                     file.trail.retrace(log.source)

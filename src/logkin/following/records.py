@@ -26,7 +26,7 @@ def recognised(path: str, text: bytes, parsing: ParseOptions) -> Log | None:
     """How a log with this start is read, if some format fits."""
     with ExitStack() as stack:
         [log] = detect([in_memory(path, PLAIN_START + text)], parsing, stack)
-    return replace(log, opened=None, source=in_memory(path, b"")) if log.reading else None
+    return replace(log, opened=None, source=in_memory(path, b"")) if log.dialect else None
 
 
 class Records:
@@ -61,22 +61,22 @@ class Records:
     def unfinished(self, line: bytes) -> list[Log]:
         """A line that may yet go on. It leaves no trace here."""
         log = self.log or self._recognised(bytes(self._waiting) + line)
-        reading = self._framer.reading if self._framer else log and log.reading
-        return self._as_logs(log, [(reading, self._in_utf8(line))]) if reading else []
+        dialect = self._framer.dialect if self._framer else log and log.dialect
+        return self._as_logs(log, [(dialect, self._in_utf8(line))]) if dialect else []
 
     def prove_copy(self, lines: bytes) -> bool:
         """Whether a file that has these lines of this log is a copy of it. Health checks alone prove nothing."""
         if not self._framer:
             return False
-        block = Block(self._framer.reading, (Piece(0, self._in_utf8(lines), 0),))
+        block = Block(self._framer.dialect, (Piece(0, self._in_utf8(lines), 0),))
         trace = trace_of(read_block(Request(self._parsing, (LINE, *COLUMNS)), block)[0], is_masked=False)
         return len(shared_lines(trace, trace)) > 0
 
     def _recognised(self, text: bytes) -> Log | None:
         earlier, found = self._earlier, recognised(self.path, text, self._parsing)
-        if not (earlier and earlier.reading) or earlier.has_header:
+        if not (earlier and earlier.dialect) or earlier.has_header:
             return found
-        is_sure = found and found.reading and not (found.reading.format.inferred or earlier.reading.format.inferred)
+        is_sure = found and found.dialect and not (found.dialect.format.inferred or earlier.dialect.format.inferred)
         return found if is_sure else earlier
 
     def _in_utf8(self, text: bytes) -> bytes:
@@ -86,9 +86,9 @@ class Records:
         )
 
     def _as_logs(self, log: Log | None, pieces: Iterable[tuple[Dialect, bytes]]) -> list[Log]:
-        def as_log(reading: Dialect, text: bytes) -> Log:
+        def as_log(dialect: Dialect, text: bytes) -> Log:
             source = Source(self.path, len(text), named=True, location=self.path)
             opened = Stream(lambda _: b"", lambda: len(text), is_plain=False), iter([text])
-            return Log(source, self._parsing, reading, extras=log.extras if log else (), opened=opened)
+            return Log(source, self._parsing, dialect, extras=log.extras if log else (), opened=opened)
 
-        return [as_log(reading, text) for reading, text in pieces]
+        return [as_log(dialect, text) for dialect, text in pieces]

@@ -20,7 +20,7 @@ from logkin.hits.arrays import fold
 from logkin.hits.grouping import group, hash_rows
 from logkin.jobs import tailing
 from logkin.jobs.feed import open_feed
-from logkin.jobs.inputs import Read
+from logkin.jobs.inputs import ParsedBlock
 from logkin.jobs.loading import stream
 from logkin.jobs.run import Run, open_run
 from logkin.keywords import public
@@ -91,11 +91,13 @@ def clean(
     return result
 
 
-def _sorted(hits: Dataset[Read], fields: Sequence[str], unique: bool) -> tuple[Dataset[pl.DataFrame], list[Account]]:
+def _sorted(
+    hits: Dataset[ParsedBlock], fields: Sequence[str], unique: bool
+) -> tuple[Dataset[pl.DataFrame], list[Account]]:
     return hits.map(beside_note(Hits.frame)).sort(Order(fields, [False] * len(fields), unique))
 
 
-def _distinct(hits: Dataset[Read], fields: Sequence[str]) -> tuple[Dataset[pl.DataFrame], list[Account]]:
+def _distinct(hits: Dataset[ParsedBlock], fields: Sequence[str]) -> tuple[Dataset[pl.DataFrame], list[Account]]:
     """Equal rows meet in one partition. Their places in the input then restore the order."""
     secret = randbits(64)
     partitions, accounts = hits.numbered().map(_with_places).shuffle(lambda _, rows: hash_rows(rows, fields, secret))
@@ -103,7 +105,7 @@ def _distinct(hits: Dataset[Read], fields: Sequence[str]) -> tuple[Dataset[pl.Da
     return frames.map(lambda rows: rows.drop(PLACE)), accounts
 
 
-def _with_places(numbered: tuple[int, Read]) -> tuple[Tables, Account]:
+def _with_places(numbered: tuple[int, ParsedBlock]) -> tuple[Tables, Account]:
     number, (rows, account) = numbered
     return {"rows": rows.with_columns({PLACE: Coded(pl.int_range(len(rows), eager=True) + (number << 24))})}, account
 

@@ -15,7 +15,7 @@ from logkin.files import blocks
 from logkin.hits import Hits
 from logkin.hits.arrays import rows_where
 from logkin.jobs.comparing import Comparison, Pair
-from logkin.jobs.inputs import Inputs, Read
+from logkin.jobs.inputs import Inputs, ParsedBlock
 from logkin.parsing.account import Account
 from logkin.parsing.convert import schema_of
 from logkin.parsing.detect import OPENING
@@ -24,7 +24,7 @@ from logkin.parsing.stretches import EVERYTHING, Stretches
 from logkin.store.reading import Period
 
 # The blocks of some inputs, with these columns beside those that the job needs.
-Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[Read]]
+Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[ParsedBlock]]
 
 ALWAYS_SCANNED = tuple(name for name in OPENING if name != "url")  # a job without URLs has more false alarms
 
@@ -66,7 +66,9 @@ class Openings:
         return pairs.select(a=pl.min_horizontal(LOG, "opened"), b=pl.max_horizontal(LOG, "opened")).unique().rows()
 
 
-def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read], Read]) -> Dataset[Read]:
+def each_once(
+    inputs: Inputs, engine: Engine, read: Reader, step: Callable[[ParsedBlock], ParsedBlock]
+) -> Dataset[ParsedBlock]:
     """The blocks that `read` makes, each through `step`, without the lines that an earlier input has too."""
     if len(inputs.logs) + len(inputs.stores) < 2:
         return read(inputs, ()).map(step)
@@ -89,10 +91,10 @@ def each_once(inputs: Inputs, engine: Engine, read: Reader, step: Callable[[Read
     if not engine.is_local or inputs.stores or inputs.tables:
         return read(compared(), ()).map(step)
 
-    def watch(block: Read) -> tuple[list[Pair], Read]:
+    def watch(block: ParsedBlock) -> tuple[list[Pair], ParsedBlock]:
         return openings.met_in(block[0]), step(block)
 
-    def until_copy(watched: Iterator[tuple[list[Pair], Read]]) -> Iterator[Read]:
+    def until_copy(watched: Iterator[tuple[list[Pair], ParsedBlock]]) -> Iterator[ParsedBlock]:
         so_far = Account()
         for pairs, block in watched:
             if any(map(comparison.repeated_lines, pairs)):

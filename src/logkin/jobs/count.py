@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack, overload
+from typing import Any, NamedTuple, Unpack, overload
 
 import polars as pl
 
@@ -93,20 +93,32 @@ def count(
             noted = table.pieces(fill=fill)
         if having:
             noted = noted.map(beside_note(partial(_passing, having, run.zone, [])))
-        counted = noted.map(lambda piece: (piece[0], (len(piece[0]), piece[1])))
+        counted = noted.map(_with_note)
         rows, notes = counted.sort(Order(list(order), list(order.values()))) if keys else counted.keep()
         schema = pl.Schema({name: schema[name] for name in (*keys, *shown)})
         pieces = Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema)
-        found = sum(length for length, _ in notes) if fail_if_any else 0
+        found = sum(note.rows for note in notes) if fail_if_any else 0
         with suppress(*([BrokenPipeError] if found else [])):  # an alert stands, whoever stops reading
             result, _ = run.deliver(first_rows(run.engine, pieces, limit))
     if set(keys) & set(OF_TIME):
         notice(f"Times are in {run.zone.name}.")
     note_lacks(table.loaded.lacks, (name for name in measured if name in METRICS), keys)
-    run.conclude(table.loaded.account, [share for _, shares in notes for share in shares])
+    run.conclude(table.loaded.account, [table for note in notes for table in note.proxies])
     if found:
         raise RowsFound(f"{plural(found, 'row')} remained.")
     return result
+
+
+class _Note(NamedTuple):
+    """About a piece of the table."""
+
+    rows: int
+    proxies: list[pl.DataFrame]  # its part of the answer to `PROXIES`
+
+
+def _with_note(piece: tuple[pl.DataFrame, list[pl.DataFrame]]) -> tuple[pl.DataFrame, _Note]:
+    rows, proxies = piece
+    return rows, _Note(len(rows), proxies)
 
 
 @dataclass(frozen=True)

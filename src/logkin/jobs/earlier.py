@@ -101,7 +101,7 @@ def load_both(run: Run, wants: Wants, keys: Sequence[str], span: Span) -> tuple[
 
     late = found.needs.late
     steps = [
-        found.finishing(replace(late, since=since, until=until)) for since, until in (periods.now, periods.earlier)
+        found.last_step(replace(late, since=since, until=until)) for since, until in (periods.now, periods.earlier)
     ]
     whole = run.engine.items([found.partitions]) if isinstance(found.partitions, Hits) else found.partitions
     both = whole.stream(partial(_both_periods, steps, partial(_moved_on, span, keys, run.rules)))

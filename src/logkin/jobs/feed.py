@@ -11,7 +11,7 @@ from logkin.engines.partitions import batches
 from logkin.errors import UsageError
 from logkin.files import blocks
 from logkin.following.follower import Follower
-from logkin.jobs.inputs import Read
+from logkin.jobs.inputs import ParsedBlock
 from logkin.jobs.loading import IN_MEMORY, read_whole
 from logkin.jobs.needs import Needs
 from logkin.jobs.rejects import StrictError
@@ -27,8 +27,8 @@ AT_ONCE = 2  # blocks of new lines
 
 @dataclass(frozen=True)
 class Arrival:
-    reads: Sequence[Read]
-    unfinished: Sequence[Read] | None = None  # all last lines that lack their end, if they have changed
+    reads: Sequence[ParsedBlock]
+    unfinished: Sequence[ParsedBlock] | None = None  # all last lines that lack their end, if they have changed
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Feed:
     def first(self, needs: Needs) -> Iterator[Arrival]:
         """What the inputs held at the start: in one piece, if that fits in memory."""
         account, size = Account(), int(IN_MEMORY * self.run.engine.stage_size)
-        pieces: Iterator[list[Read]] = batches(size, list, iter(read_whole(self.run, needs)))
+        pieces: Iterator[list[ParsedBlock]] = batches(size, list, iter(read_whole(self.run, needs)))
         for reads in pieces:
             account = total([account, *(one for _, one in reads)])
             yield Arrival(reads, self._unfinished(needs))
@@ -83,14 +83,14 @@ class Feed:
         )
         return [inert(message) for message in (*self.follower.files.problems(), *skipped)]
 
-    def _unfinished(self, needs: Needs) -> list[Read] | None:
+    def _unfinished(self, needs: Needs) -> list[ParsedBlock] | None:
         files = self.follower.files
         if files.unfinished_lines == self._unfinished_lines:
             return None
         self._unfinished_lines = files.unfinished_lines
         return self._parsed(needs, files.unfinished())
 
-    def _read(self, needs: Needs, logs: list[Log]) -> list[Read]:
+    def _read(self, needs: Needs, logs: list[Log]) -> list[ParsedBlock]:
         self.names |= dict.fromkeys(log.source.name for log in logs)
         reads, accounting = self._parsed(needs, logs), self.run.inputs.accounting
         account = total(one for _, one in reads)
@@ -104,7 +104,7 @@ class Feed:
             self._warn_once(reason, f"rejected {line}\nFurther lines like it are counted, and not shown.")
         return reads
 
-    def _parsed(self, needs: Needs, logs: list[Log]) -> list[Read]:
+    def _parsed(self, needs: Needs, logs: list[Log]) -> list[ParsedBlock]:
         inputs = self.run.inputs
         accounting = replace(inputs.accounting, strict=False)
         inputs = replace(inputs.only(logs), accounting=accounting, late_fields=tuple(inputs.fields.values()))

@@ -81,14 +81,14 @@ def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFra
 
 
 def _describe(log: Log, parsing: ParseOptions, anonymize: bool) -> dict[str, Any]:
-    if not log.reading:
+    if not log.dialect:
         problem = "It is empty." if log.is_empty else explain(log, parsing, anonymize=anonymize)
         return {"file": log.source.name, "problem": problem}
     columns = [*(name for name in PARSED if name != "logs_agent"), *(OWN + name for name in log.extras)]
     with ExitStack() as stack:
         stream = log.opened[0] if log.opened else stack.enter_context(open_stream(log.source, parsing.encoding))
         head = islice(log.opened[1] if log.opened else blocks(stream, MAX_LINE), 3)
-        pieces = (Block(reading, (Piece(0, data, 0),)) for reading, data in framed(log, head))
+        pieces = (Block(dialect, (Piece(0, data, 0),)) for dialect, data in framed(log, head))
         reads = [read_block(Request(parsing, tuple(columns)), block) for block in pieces]
     hits, account = concat([hits for hits, _ in reads]), total(account for _, account in reads)
     sampled = account.kept + account.rejected
@@ -97,15 +97,15 @@ def _describe(log: Log, parsing: ParseOptions, anonymize: bool) -> dict[str, Any
     values = with_text_times(first, zone, None).cast(pl.String).row(0, named=True) if len(first) else {}
     names = {OWN + name: own_column(name) for name in log.extras}
     values = {names.get(name, name): value for name, value in values.items() if value is not None}
-    others = [name for name in account.formats if name != log.reading.format.name]
+    others = [name for name in account.formats if name != log.dialect.format.name]
     return {
         "file": log.source.name,
-        "format": ", ".join([log.reading.name, *others]),
+        "format": ", ".join([log.dialect.name, *others]),
         "sampled": sampled,
         "share": len(hits) / max(sampled, 1),
         "fields": list(values),
         "values": list(values.values()),
-        "log_format": log.reading.format.inferred or None,
+        "log_format": log.dialect.format.inferred or None,
     }
 
 

@@ -68,14 +68,14 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
             raise UsageError(f"{path} holds full addresses already. Ingest into a new store to use --anonymize.")
         manifest.anonymized |= anonymize
         contents = [
-            (number, Content(log, manifest.anonymized)) for number, log in enumerate(inputs.logs) if log.reading
+            (number, Content(log, manifest.anonymized)) for number, log in enumerate(inputs.logs) if log.dialect
         ]
         before, is_first = manifest.rows, bool(contents) and not manifest.zone
         if zone or is_first:
             manifest.set_clock(Clock(zone) if zone else inputs.clock)
         log_zone = _log_zone(manifest)
         engine = stack.enter_context(open_engine(memory=options.get("memory")))
-        watch = partial(inputs.watched, engine)
+        watch = partial(inputs.with_progress, engine)
         own_fields, keeps_copies = list(inputs.fields.values()), bool(options.get("keep_copies"))
         account = add(change, engine, contents, own_fields, watch, keeps_copies=keeps_copies)
         if not zone and manifest.offsets is None and manifest.zone == log_zone:

@@ -34,7 +34,7 @@ from logkin.parsing.reader import PLACES, Request, read_block
 from logkin.store.reading import Period, Slice, Snapshot, open_stores
 
 T = TypeVar("T")
-Read: TypeAlias = tuple[Hits, Account]
+ParsedBlock: TypeAlias = tuple[Hits, Account]
 Task: TypeAlias = Range | Batch | Slice | Portion
 Finder: TypeAlias = Callable[[Sequence[str], ExitStack], list[Source]]  # opens the paths that are no stores
 
@@ -115,9 +115,9 @@ class Inputs:
 
     @cached_property
     def _lacks_of_each(self) -> set[Lacks]:
-        readings = {log.reading for log in self.logs if log.reading}
+        dialects = {log.dialect for log in self.logs if log.dialect}
         of_stores = (one for store in self.stores for one in store.lacks.values())
-        return {*(one.lacks for one in readings), *of_stores, *(table.layout.lacks for table in self.tables)}
+        return {*(one.lacks for one in dialects), *of_stores, *(table.layout.lacks for table in self.tables)}
 
     @property
     def lacks(self) -> Lacks:
@@ -136,11 +136,11 @@ class Inputs:
         """The inputs' own, as far as their heads show it."""
         of_stores = (store.manifest.clock for store in self.stores if store.manifest.zone)
         of_tables = (table.clock for table in self.tables if table.clock)
-        return common_clock([*of_stores, *of_tables, *(log.clock for log in self.logs if log.reading)])
+        return common_clock([*of_stores, *of_tables, *(log.clock for log in self.logs if log.dialect)])
 
     def read(
         self, engine: Engine, columns: Sequence[str], period: Period, range_size: int, *, whole_referrers: bool
-    ) -> Dataset[Read]:
+    ) -> Dataset[ParsedBlock]:
         """The hits, in order, in at least one block. Those outside the period may be left out.
 
         A block has a derived column only if it is of a table that gives it.
@@ -153,14 +153,18 @@ class Inputs:
             tasks += plan_tasks(self.logs, self.parsing.encoding, range_size)
         fields = self.fields
         own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS))
-        asked = {name: name for name in columns} | {
+        # The parser knows a format's own field by its name in the log, after `OWN`.
+        parser_names = {name: name for name in columns} | {
             name: OWN + fields.get(find_field(name, fields) or "", name) for name in own
         }
         request = Request(
-            self.parsing, tuple(dict.fromkeys(asked.values())), bool(self.rejects), whole_referrers=whole_referrers
+            self.parsing,
+            tuple(dict.fromkeys(parser_names.values())),
+            bool(self.rejects),
+            whole_referrers=whole_referrers,
         )
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
-        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, asked))
+        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, parser_names))
 
     def offsets(self, engine: Engine) -> Offsets:
         """Those of the logs' times, from a pass of its own."""
@@ -171,7 +175,7 @@ class Inputs:
         if not engine.is_local and self.has_pipes:
             raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
 
-    def watched(self, engine: Engine, reads: Dataset[tuple[T, Account]]) -> Dataset[tuple[T, Account]]:
+    def with_progress(self, engine: Engine, reads: Dataset[tuple[T, Account]]) -> Dataset[tuple[T, Account]]:
         """The same blocks, with progress shown, rejects saved and --strict enforced. That takes accounts in order."""
         if engine.is_local:
             return reads.stream(self._watch)
@@ -201,7 +205,7 @@ class Inputs:
         if skipped := self.skipped:
             names = ", ".join(inert(log.source.name) for log in skipped[:20]) + (", …" if skipped[20:] else "")
             warn(f"skipped {plural(len(skipped), 'file')} that no log format fits: {names}. See `logkin formats`.")
-        if inferred := [log for log in self.logs if log.reading and log.reading.format.inferred]:
+        if inferred := [log for log in self.logs if log.dialect and log.dialect.format.inferred]:
             name, more = inert(inferred[0].source.name), f" and {len(inferred) - 1:,} more" if inferred[1:] else ""
             notice(f"The layout of {name}{more} was inferred. `logkin formats` prints it as a --log-format.")
         for message in dict.fromkeys(table.caveat for table in self.tables if table.caveat):
@@ -222,17 +226,17 @@ def _blocks(task: Task) -> Iterator[Range | Block | Slice | Rows]:
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
-def _read(request: Request, columns: dict[str, str], block: Range | Block | Slice | Rows) -> Read:
-    """`columns` has what the parser calls each column."""
+def _read(request: Request, parser_names: dict[str, str], block: Range | Block | Slice | Rows) -> ParsedBlock:
+    """`parser_names` has what the parser calls each column."""
     if isinstance(block, Rows):
         return block.read()
     if isinstance(block, Slice):
-        return block.read(list(columns)), Account(progress=block.size)
-    lacks = block.reading.lacks
-    parsed = [*(name for name in request.columns if name not in FLAGS), *flag_sources(columns, lacks)]
+        return block.read(list(parser_names)), Account(progress=block.size)
+    lacks = block.dialect.lacks
+    parsed = [*(name for name in request.columns if name not in FLAGS), *flag_sources(parser_names, lacks)]
     hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
-    hits = with_flags(hits, columns, lacks)
-    return Hits({name: hits[source] for name, source in columns.items()}, len(hits)), account
+    hits = with_flags(hits, parser_names, lacks)
+    return Hits({name: hits[source] for name, source in parser_names.items()}, len(hits)), account
 
 
 def parsing_settings(config: PathLike | None) -> dict[str, Any]:
@@ -277,8 +281,8 @@ def inputs_of(
     stack: ExitStack,
 ) -> Inputs:
     """Refuse what cannot be read. The file of rejects is written when the stack closes."""
-    logs = [log for log in found if log.reading or log.is_empty]
-    skipped = [log for log in found if not (log.reading or log.is_empty)]
+    logs = [log for log in found if log.dialect or log.is_empty]
+    skipped = [log for log in found if not (log.dialect or log.is_empty)]
     for log in skipped:
         if log.source.named or log.doubt or accounting.strict or not (logs or stores or tables):
             from logkin.parsing.misfit import explain

@@ -19,7 +19,7 @@ from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, places_among, rows_where, tally
 from logkin.hits.growing import GrowingTable
 from logkin.jobs.feed import Arrival
-from logkin.jobs.inputs import Read
+from logkin.jobs.inputs import ParsedBlock
 from logkin.jobs.loading import Loaded
 from logkin.jobs.needs import Needs, Wants, needs_for
 from logkin.jobs.run import Run
@@ -84,7 +84,7 @@ class Live:
         self.add(arrival.reads, arrival.unfinished)
         self.make_room()
 
-    def add(self, reads: Sequence[Read], unfinished: Sequence[Read] | None = None) -> int:
+    def add(self, reads: Sequence[ParsedBlock], unfinished: Sequence[ParsedBlock] | None = None) -> int:
         """Returns the last position before the new hits. `unfinished` takes the place of earlier unfinished lines."""
         before, withdrawn = self._positions, range(0)
         self._account = total([self._account, *(account for _, account in reads)])

@@ -30,7 +30,7 @@ from logkin.errors import UsageError
 from logkin.files import blocks
 from logkin.hits import Coded, Hits, concat
 from logkin.jobs.copies import each_once
-from logkin.jobs.inputs import Inputs, Read
+from logkin.jobs.inputs import Inputs, ParsedBlock
 from logkin.jobs.needs import Needs, Wants, as_given, needs_for, needs_site
 from logkin.jobs.positions import in_order_of_input, with_positions
 from logkin.jobs.run import Run
@@ -71,7 +71,7 @@ class Gathered:
     needs: Needs
     busy: Sequence[str] = ()
 
-    def finishing(self, late: Filters) -> Callable[[Hits], Hits]:
+    def last_step(self, late: Filters) -> Callable[[Hits], Hits]:
         """The last step for a partition, with these filters in place of the late ones. It empties the partition."""
         return partial(finish, replace(self.needs, late=late), self.run.rules, self.site, self.busy)
 
@@ -87,14 +87,16 @@ class Gathered:
 
 def load(run: Run, wants: Wants) -> Loaded:
     """The chosen hits, with the wanted columns and the marks for the wanted metrics."""
-    found = gather(run, wants)
-    return found.loaded(each_partition(found.partitions, found.finishing(found.needs.late)))
+    gathered = gather(run, wants)
+    finished = each_partition(gathered.partitions, gathered.last_step(gathered.needs.late))
+    return gathered.loaded(finished)
 
 
 def gather(run: Run, wants: Wants) -> Gathered:
     needs = needs_for(run, wants)
     run = run.without_doubt() if _looks_at_time(needs.early.columns) else run
     period = _period(run, needs)
+    # Parsing starts here. `reads` is None if all hits fit in memory, and otherwise starts with `first` again.
     first, reads = _read(run, needs, period, _range_size(run)).head(int(IN_MEMORY * run.engine.stage_size))
     if reads is not None:
         return _in_partitions(run, needs, period, first, reads)
@@ -102,12 +104,14 @@ def gather(run: Run, wants: Wants) -> Gathered:
     return Gathered(hits, account, _site(run, period, [evidence]), run.after(account.offsets), needs)
 
 
-def read_whole(run: Run, needs: Needs) -> Dataset[Read]:
+def read_whole(run: Run, needs: Needs) -> Dataset[ParsedBlock]:
     """All blocks of the inputs, for a job that goes on to hold them."""
     return _read(run, needs, Period(), _range_size(run))
 
 
-def _in_partitions(run: Run, needs: Needs, period: Period, first: Sequence[Read], reads: Dataset[Read]) -> Gathered:
+def _in_partitions(
+    run: Run, needs: Needs, period: Period, first: Sequence[ParsedBlock], reads: Dataset[ParsedBlock]
+) -> Gathered:
     described = reads.stream(partial(batches, run.engine.stage_size // 2, partial(_described, needs, run.rules)))
     busy = busy_addresses(max((hits for hits, _ in first), key=len)) if needs.by_address else ()
     if needs.by_address:
@@ -139,7 +143,7 @@ def pieces_of(loaded: Loaded, queries: Mapping[str, Query]) -> Dataset[dict[str,
     return measure_in_pieces(loaded.partitions, queries)
 
 
-def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account, Run]:
+def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Account, Run]:
     """The chosen hits with these columns, in the order of the input, and the account of what has been read for that.
 
     Each block comes with the account of any further lines. The run that comes back knows what has been read.
@@ -155,7 +159,7 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[Read], Account, Ru
     run = run.without_doubt() if _looks_at_time([*columns, *needs.early.columns]) else run
     rules, clock = run.rules, run.clock
 
-    def finished(read: Read) -> Read:
+    def finished(read: ParsedBlock) -> ParsedBlock:
         hits, account = read
         derived = derive(hits, columns, replace(rules, zone=clock.zone(account.offsets)))
         return hide(derived, needs.wants.hidden).select(columns), account
@@ -173,28 +177,28 @@ def _range_size(run: Run, most_blocks: float = math.inf) -> int:
     return max(math.ceil(size / (rounds * THREADS)), blocks.BLOCK_SIZE)
 
 
-def _read(run: Run, needs: Needs, period: Period, range_size: int) -> Dataset[Read]:
+def _read(run: Run, needs: Needs, period: Period, range_size: int) -> Dataset[ParsedBlock]:
     """The inputs' blocks, after the early filters."""
     early, rules, clock = needs.early, run.rules, run.clock
     kept = [name for name in needs.parsed if name != POSITION]
-    has_filters = run.filters != Filters()
-    columns = parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])], needs.given)
-    given = [name for name in columns if name in needs.given]
+    has_filters = run.filters != Filters()  # any filter brings `time`, and `chosen` then notes what the input covers
+    parsed = parsed_needs([*kept, *early.columns, *(["time"] if has_filters else [])], needs.given)
+    given = [name for name in parsed if name in needs.given]
     to_derive = [name for name in given if not run.inputs.all_have(name)]
     if not run.has_given_sites and (late := [name for name in to_derive if needs_site([name])]):
         raise UsageError(f"only some inputs have the column {late[0]}. Pass --site, so that the others get it too.")
-    watched = [field for field in columns if field in run.inputs.lacks]
-    flags = (LOGS[field] for field in watched)
-    asked = list(dict.fromkeys([*columns, *parsed_needs(to_derive), *flags, *needs.partly_given]))
+    lacking = [field for field in parsed if field in run.inputs.lacks]
+    flags = (LOGS[field] for field in lacking)
+    asked = list(dict.fromkeys([*parsed, *parsed_needs(to_derive), *flags, *needs.partly_given]))
 
-    def read(inputs: Inputs, more: Sequence[str]) -> Dataset[Read]:
+    def read(inputs: Inputs, more: Sequence[str]) -> Dataset[ParsedBlock]:
         return inputs.read(run.engine, [*asked, *more], period, range_size, whole_referrers=needs.whole_referrers)
 
-    def chosen(block: Read) -> Read:
+    def chosen(block: ParsedBlock) -> ParsedBlock:
         hits, account = block
         own_rules = replace(rules, zone=clock.zone(account.offsets))
-        hits, account = derive(hits, to_derive, own_rules), replace(account, logged=logged_in(hits, watched))
-        if "time" in columns and len(hits):
+        hits, account = derive(hits, to_derive, own_rules), replace(account, logged=logged_in(hits, lacking))
+        if "time" in parsed and len(hits):
             times = hits["time"].series().to_physical()
             hits = early.choose(hits, own_rules)
             account = replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))
@@ -202,7 +206,7 @@ def _read(run: Run, needs: Needs, period: Period, range_size: int) -> Dataset[Re
         return hits.select(kept).with_columns(theirs), account
 
     reads = read(run.inputs, ()).map(chosen) if run.keeps_copies else each_once(run.inputs, run.engine, read, chosen)
-    reads = run.inputs.watched(run.engine, reads)
+    reads = run.inputs.with_progress(run.engine, reads)
     return with_positions(run.engine, reads) if POSITION in needs.parsed else reads
 
 
@@ -223,7 +227,7 @@ def _period(run: Run, needs: Needs) -> Period:
     return Period(since, until, partial(Filters(where=filters.where).choose, rules=rules) if is_daily else None)
 
 
-def _described(needs: Needs, rules: Rules, reads: Sequence[Read]) -> Described:
+def _described(needs: Needs, rules: Rules, reads: Sequence[ParsedBlock]) -> Described:
     hits, evidence = describe(needs, rules, concat([hits for hits, _ in reads]))
     return hits, (total(account for _, account in reads), evidence)
 
@@ -238,11 +242,11 @@ def _site(run: Run, period: Period, pieces: Sequence[Evidence]) -> Site:
     return site
 
 
-def _expected_size(first: Sequence[Read], input_size: int | None) -> int | None:
+def _expected_size(first: Sequence[ParsedBlock], input_size: int | None) -> int | None:
     """Of all hits, to judge by the first."""
     read = sum(account.progress for _, account in first)
     return sum(map(size_of, first)) * input_size // read if input_size and read else None
 
 
-def _in_slices(partitions: Iterator[Hits]) -> Iterator[Read]:
+def _in_slices(partitions: Iterator[Hits]) -> Iterator[ParsedBlock]:
     return ((some.trimmed(), Account()) for hits in partitions for some in hits.slices())

@@ -62,7 +62,7 @@ class Needs:
         return made_by("visits", self.marks, self.given)
 
     @property
-    def finished(self) -> list[str]:
+    def for_finish(self) -> list[str]:
         """The other columns that `finish` reads or derives."""
         of_marks = (name for name in self.marks if name in COLUMNS)
         for_routing = ["time"] if self.by_address else []
@@ -78,12 +78,12 @@ class Needs:
     @property
     def parsed(self) -> list[str]:
         """The columns that `describe` starts with."""
-        return parsed_needs([*self.finished, *self.evidence], self.given)
+        return parsed_needs([*self.for_finish, *self.evidence], self.given)
 
     @property
     def whole_referrers(self) -> bool:
         """Whether more of a referrer matters than its host."""
-        return "referrer" in lineage([*self.finished, *self.early.columns], given=OF_REFERRERS_START)
+        return "referrer" in lineage([*self.for_finish, *self.early.columns], given=OF_REFERRERS_START)
 
 
 def needs_for(run: Run, wants: Wants) -> Needs:
@@ -142,7 +142,7 @@ def needs_site(names: Iterable[str], given: Collection[str] = ()) -> bool:
     return "_is_internal" in lineage(names, given)
 
 
-def _waits(name: str) -> bool:
+def _is_made_in_finish(name: str) -> bool:
     """Whether `finish` derives a column: it needs the site, or it is quickly made from a column with few values."""
     return needs_site([name]) or not {"time", "host", "referrer_domain"}.isdisjoint(lineage(column(name).needs))
 
@@ -150,6 +150,7 @@ def _waits(name: str) -> bool:
 def described_for(names: Iterable[str], given: Collection[str]) -> list[str]:
     """The columns that `describe` makes for these: themselves, or for one that waits, what it needs."""
     names = list(names)
-    waiting = {name for name in lineage(names, given) if name not in given and _waits(name)}
+    waiting = {name for name in lineage(names, given) if name not in given and _is_made_in_finish(name)}
     made = [name for name in lineage(names, given) if name not in waiting]
+    # Stop at the first column that `describe` can make, so that its sources can be dropped.
     return [name for name in lineage(names, made) if name not in waiting]

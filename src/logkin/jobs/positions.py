@@ -10,10 +10,10 @@ from logkin.engines.dataset import Dataset, Engine, in_turn
 from logkin.engines.notes import without_note
 from logkin.engines.sorting import Order
 from logkin.hits import Coded, Hits
-from logkin.jobs.inputs import Read
+from logkin.jobs.inputs import ParsedBlock
 
 
-def with_positions(engine: Engine, reads: Dataset[Read]) -> Dataset[Read]:
+def with_positions(engine: Engine, reads: Dataset[ParsedBlock]) -> Dataset[ParsedBlock]:
     if engine.is_local:
         return reads.stream(_counted_on)
     # A task cannot know how many hits come before its own until all have run.
@@ -23,14 +23,14 @@ def with_positions(engine: Engine, reads: Dataset[Read]) -> Dataset[Read]:
     return blocks.map(lambda block: _placed(starts[block[0]], block[1]))
 
 
-def _counted_on(reads: Iterator[Read]) -> Iterator[Read]:
+def _counted_on(reads: Iterator[ParsedBlock]) -> Iterator[ParsedBlock]:
     before = 0
     for read in reads:
         yield _placed(before, read)
         before += len(read[0])
 
 
-def _placed(before: int, read: Read) -> Read:
+def _placed(before: int, read: ParsedBlock) -> ParsedBlock:
     hits, account = read
     return hits.with_columns({POSITION: Coded(pl.int_range(len(hits), eager=True) + (before + 1))}), account
 

@@ -207,19 +207,27 @@ def open_run(
         clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
         rules = _rules(chosen, inputs, clock.zone())
         engine = stack.enter_context(open_engine(resources.spark, resources.memory))
-        sought = set[str]()
-        while True:
-            try:
-                filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras], rules.zone)
-                run = Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies, options)
-                check(run)
-                break
-            except UnknownColumn as unknown:
-                if unknown.name in sought:
-                    raise
-                sought.add(unknown.name)
-                inputs = with_late_fields(inputs, unknown.name, engine, stack)
-        yield run
+
+        def checked_run(inputs: Inputs) -> Run:
+            filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras], rules.zone)
+            run = Run(inputs, engine, output, clock, rules, filters, bool(chosen.site), chosen.keep_copies, options)
+            check(run)
+            return run
+
+        yield _with_named_fields(checked_run, inputs, engine, stack)
+
+
+def _with_named_fields(checked_run: Callable[[Inputs], Run], inputs: Inputs, engine: Engine, stack: ExitStack) -> Run:
+    """A filter or the job may name a field that begins below the logs' heads. Each unknown name is sought once."""
+    sought = set[str]()
+    while True:
+        try:
+            return checked_run(inputs)
+        except UnknownColumn as unknown:
+            if unknown.name in sought:
+                raise
+            sought.add(unknown.name)
+            inputs = with_late_fields(inputs, unknown.name, engine, stack)
 
 
 def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:

@@ -3,7 +3,7 @@
 Each takes its hits' columns away, so that those it has no more use for are freed at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -28,24 +28,29 @@ FEW_VALUES = 10_000  # a larger dictionary is worth a pass over the rows to make
 
 def describe(needs: Needs, rules: Rules, hits: Hits) -> tuple[Hits, Evidence]:
     """Work out what one hit's text decides, and drop the text that is not needed any more."""
-    names = described_for([*needs.finished, *needs.evidence], needs.given)
+    names = described_for([*needs.for_finish, *needs.evidence], needs.given)
     given = [*map(as_given, needs.partly_given)]
-    narrow = needs.wants.only_where
-    costly = {name: flag for name, flag in narrow.items() if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES}
-    hits = derive(hits.hand_over(), [*(name for name in names if name not in costly), *costly.values()], rules)
-    for flag in dict.fromkeys(costly.values()):
-        some = [name for name in costly if costly[name] == flag]
-        derived = derive(_as_flagged_have(hits, flag, parsed_needs(some)), some, rules)
-        hits = hits.with_columns(derived.select(some).columns)
+    hits = _derived(hits.hand_over(), names, needs.wants.only_where, rules)
     hits = hits.select([*names, *given])
     hits = fused(hits, FEW_VALUED) if needs.judges else hits
     return both(
-        lambda: _compact(hits.select([*described_for(needs.finished, needs.given), *given])),
+        lambda: _compact(hits.select([*described_for(needs.for_finish, needs.given), *given])),
         lambda: evidence_of(
             derive(hits, needs.evidence, rules), of_domains=needs.infers_domains, of_habits=needs.judges
         ),
         len(hits),
     )
+
+
+def _derived(hits: Hits, names: Sequence[str], only_where: Mapping[str, str], rules: Rules) -> Hits:
+    """A column that the job looks at only where a flag is true is, if it has many values, derived only there."""
+    costly = {name: flag for name, flag in only_where.items() if len(hits[parsed_needs([name])[0]].values) > FEW_VALUES}
+    hits = derive(hits.hand_over(), [*(name for name in names if name not in costly), *costly.values()], rules)
+    for flag in dict.fromkeys(costly.values()):
+        some = [name for name in costly if costly[name] == flag]
+        derived = derive(_as_flagged_have(hits, flag, parsed_needs(some)), some, rules)
+        hits = hits.with_columns(derived.select(some).columns)
+    return hits
 
 
 def finish(needs: Needs, rules: Rules, site: Site, busy: Sequence[str], hits: Hits) -> Hits:
@@ -54,9 +59,10 @@ def finish(needs: Needs, rules: Rules, site: Site, busy: Sequence[str], hits: Hi
     before_visits, after_visits = needs.late.parted(needs.of_visits)
     hits = _with_verdicts(needs, rules, site, hits.hand_over())
     hits = before_visits.choose(hits, rules)
-    hits = hits.select(name for name in lineage([*needs.finished, "_client"], hits.columns) if name in hits)
-    hits = derive(hits, needs.finished, rules)
-    hits = _compact(hits.select([*needs.finished, *(["_client"] if "_client" in needs.marks else [])]))
+    # The columns that only verdicts and filters needed are freed before more are made.
+    hits = hits.select(name for name in lineage([*needs.for_finish, "_client"], hits.columns) if name in hits)
+    hits = derive(hits, needs.for_finish, rules)
+    hits = _compact(hits.select([*needs.for_finish, *(["_client"] if "_client" in needs.marks else [])]))
     marked, masked = both(
         lambda: mark(hits, needs.marks, busy, needs.tie_breaks),
         lambda: _hidden(needs, hits, [name for name in wants.hidden if name in hits]),

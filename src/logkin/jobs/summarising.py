@@ -81,7 +81,7 @@ def about_of(loaded: Loaded, audience: Audience, proxies: pl.DataFrame, more_inp
     lines = Counter(read=account.read, kept=account.kept, rejected=account.rejected)
     for store in inputs.stores:
         lines.update(store.lines)
-    wrappers = (one.name for log in inputs.logs if log.reading for one in log.reading.wrappers)
+    wrappers = (one.name for log in inputs.logs if log.dialect for one in log.dialect.wrappers)
     formats = [*(name for store in inputs.stores for name in store.formats), *account.formats, *wrappers]
     paths = [
         *(store.path for store in inputs.stores),

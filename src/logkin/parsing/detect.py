@@ -36,7 +36,7 @@ class Log:
 
     source: Source
     parsing: ParseOptions
-    reading: Dialect | None = None  # None if it is empty or no access log
+    dialect: Dialect | None = None  # None if it is empty or no access log
     is_plain: bool = False
     has_header: bool = False  # W3C directives say what the fields are
     offset: int | None = None  # minutes east of UTC of its first record, if that is written
@@ -67,7 +67,7 @@ class Log:
     def is_empty(self) -> bool:
         """It has nothing but blank lines and directives."""
         return (
-            not self.reading
+            not self.dialect
             and not tidy(decode_lines(self.head)).str.contains(MORE_THAN_DIRECTIVES).any()
             and b"\0" not in self.head
         )
@@ -98,7 +98,7 @@ class _Head:
 
     def _read(self, size: int) -> bytes:
         data = self.stream.read(size)
-        if not self.log.reading:
+        if not self.log.dialect:
             nuls = len(data) if data[:1] == b"\0" == data[-1:] else 0
             self._text, self._nuls = self._text + len(data) - nuls, self._nuls + nuls
             self._last = data[: MAX_LINE + 1] or self._last
@@ -120,7 +120,7 @@ class _Head:
         del self.stream, self._rest
 
     def finish(self) -> Log:
-        if not self.log.reading:
+        if not self.log.dialect:
             self.log.head = b"".join(self.blocks[:2])
         if self.log.source.is_read_once:
             self.log.opened = self.stream, chain(self.blocks, self._rest)
@@ -158,20 +158,20 @@ def _look_further(head: _Head) -> "Verdict | None":
         head.reopen(stack)
         verdict = _read_on(head)
     head.forget_stream()
-    head.blocks = [] if head.log.reading else [b"".join(head.blocks[:2])]
+    head.blocks = [] if head.log.dialect else [b"".join(head.blocks[:2])]
     return verdict
 
 
 def _read_on(head: _Head) -> "Verdict | None":
     """Until some format fits."""
     log = head.log
-    is_json = log.reading and log.reading.format.json_signs  # its keys are named, even where they have no value
+    is_json = log.dialect and log.dialect.format.json_signs  # its keys are named, even where they have no value
     while len(head.blocks) < (1 if is_json else SAMPLED_BLOCKS) and head.more():
         pass
     verdict = _reconsidered(log, b"".join(head.blocks))
     number = 1
-    while not (verdict or log.reading) and (number < len(head.blocks) or head.more()):
-        if _recognise([(log, head.blocks[number])], log.parsing) and (log.reading or number >= SAMPLED_BLOCKS):
+    while not (verdict or log.dialect) and (number < len(head.blocks) or head.more()):
+        if _recognise([(log, head.blocks[number])], log.parsing) and (log.dialect or number >= SAMPLED_BLOCKS):
             verdict = _reconsidered(log, head.blocks[number])
         number += 1
     return verdict
@@ -182,7 +182,7 @@ def _reconsidered(log: Log, text: bytes) -> "Verdict | None":
         return None
     from logkin.parsing.reconsidering import reconsider
 
-    if verdict := reconsider(text, log.reading, log.parsing):
+    if verdict := reconsider(text, log.dialect, log.parsing):
         _apply(verdict, [(log, text)])
     return verdict
 
@@ -197,10 +197,10 @@ def _without_alike(verdict: "Verdict", heads: list[_Head]) -> list[_Head]:
 def _apply(verdict: "Verdict", heads: list[tuple[Log, bytes]]) -> None:
     if heads and verdict.is_better:
         sample = lines_of([text for _, text in heads])
-        fit = Fit(verdict.reading, verdict.extras)
+        fit = Fit(verdict.dialect, verdict.extras)
         _describe(heads, sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
     for log, _ in heads if verdict.doubt else ():
-        log.reading, log.doubt = None, verdict.doubt
+        log.dialect, log.doubt = None, verdict.doubt
 
 
 def recognise_again(log: Log, lines: bytes, parsing: ParseOptions) -> Log:
@@ -212,7 +212,7 @@ def recognise_again(log: Log, lines: bytes, parsing: ParseOptions) -> Log:
 
 
 def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[int]:
-    """Set the reading of each log whose lines fit a known format. Returns the positions of those that need more."""
+    """Set the dialect of each log whose lines fit a known format. Returns the positions of those that need more."""
     texts = [text for _, text in heads]
     sample = lines_of(texts)
     fits = vote(texts, sample, parsing)
@@ -226,7 +226,7 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[in
 def _describe(
     heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: ParseOptions
 ) -> None:
-    """Give each log that has a fit its reading, and what its first records show."""
+    """Give each log that has a fit its dialect, and what its first records show."""
     client, record = pl.struct("ip", "user_agent"), pl.struct(OPENING)
     facts = {
         "has_agents": pl.col("user_agent").count() > 0,
@@ -235,17 +235,17 @@ def _describe(
         "second": record.filter(client != client.first()).first(),
         "last": record.last(),
     }
-    for reading in {fit.reading for fit in fits.values()}:
-        numbers = [number for number, fit in fits.items() if fit.reading == reading]
+    for dialect in {fit.dialect for fit in fits.values()}:
+        numbers = [number for number, fit in fits.items() if fit.dialect == dialect]
         lines = sample.filter(pl.col("file").is_in(numbers))
-        hits = parse(lines["line"], reading, parsing, [*OPENING, "ip", "user_agent"]).hits
+        hits = parse(lines["line"], dialect, parsing, [*OPENING, "ip", "user_agent"]).hits
         for number in numbers:
             log, fit = heads[number][0], fits[number]
-            log.reading, log.extras, log.has_header = reading, fit.extras, fit.has_header
+            log.dialect, log.extras, log.has_header = dialect, fit.extras, fit.has_header
         for row in hits.group_by(lines["file"].gather(hits["_row"])).agg(**facts).to_dicts():
             log, text = heads[row["file"]]
-            logs_agents = row["has_agents"] or not reading.format.agents_optional
-            unseen = unseen_in(text, reading.format, logs_agents=logs_agents)
-            log.reading = replace(reading, logs_agents=logs_agents, unseen=unseen)
+            logs_agents = row["has_agents"] or not dialect.format.agents_optional
+            unseen = unseen_in(text, dialect.format, logs_agents=logs_agents)
+            log.dialect = replace(dialect, logs_agents=logs_agents, unseen=unseen)
             log.offset, log.opening = row["offset"], tuple(row["opening"].values())
             log.later_openings = tuple(tuple(row[name].values()) for name in ("second", "last") if row[name])

@@ -44,7 +44,7 @@ class Text:
 class Block:
     """Lines that are read one way: a part of one log, or many small logs."""
 
-    reading: Dialect
+    dialect: Dialect
     pieces: tuple[Piece, ...]
 
     @contextmanager
@@ -72,7 +72,7 @@ def line_spans(pieces: Sequence[Piece], total: int) -> list[range]:
 class Range:
     """A block of a plain file, which the worker that parses it reads: the lines that begin between two places."""
 
-    reading: Dialect
+    dialect: Dialect
     log: int
     source: Source
     start: int
@@ -110,16 +110,16 @@ def plan_tasks(logs: Sequence[Log], encoding: str, range_size: int) -> list[Rang
         if log.is_left_out:
             continue
         size = log.source.size or 0
-        is_stateful = log.has_header or (log.reading and any(wrapper.fragment for wrapper in log.reading.wrappers))
+        is_stateful = log.has_header or (log.dialect and any(wrapper.fragment for wrapper in log.dialect.wrappers))
         can_be_cut = log.is_plain and not is_stateful and not log.copied  # a range does not know its lines' numbers
-        in_ranges = log.reading and can_be_cut and size > files.BLOCK_SIZE
+        in_ranges = log.dialect and can_be_cut and size > files.BLOCK_SIZE
         if batch and (in_ranges or batch_size + size > files.BLOCK_SIZE):
             tasks.append(Batch(tuple(batch), encoding))
             batch, batch_size = [], 0
-        if log.reading and in_ranges:
+        if log.dialect and in_ranges:
             count = math.ceil(size / (min(range_size, REMOTE_RANGE) if is_url(log.source.location) else range_size))
             edges = (size * part // count for part in range(count + 1))
-            tasks += [Range(log.reading, number, log.source, start, end) for start, end in pairwise(edges)]
+            tasks += [Range(log.dialect, number, log.source, start, end) for start, end in pairwise(edges)]
         else:
             batch.append((number, log))
             batch_size += size
@@ -131,29 +131,29 @@ def frame(task: Range | Batch) -> Iterator[Range | Block]:
     if isinstance(task, Range):
         yield task
         return
-    yield from gather(piece for number, log in task.logs for piece in _new_pieces(number, log, task.encoding))
+    yield from as_blocks(piece for number, log in task.logs for piece in _new_pieces(number, log, task.encoding))
 
 
-def gather(read_pieces: Iterable[tuple[Dialect, Piece]]) -> Iterator[Block]:
+def as_blocks(read_pieces: Iterable[tuple[Dialect, Piece]]) -> Iterator[Block]:
     """Neighbouring pieces that are read one way, as blocks: at least one."""
-    reading, pieces, size = Dialect(BUILTIN["combined"]), list[Piece](), 0
+    dialect, pieces, size = Dialect(BUILTIN["combined"]), list[Piece](), 0
     for next_reading, piece in read_pieces:
         # After a gap, a piece's first record must not be joined to an open fragment of the piece before.
-        is_apart = (piece.skipped or piece.blanked) and any(wrapper.fragment for wrapper in reading.wrappers)
-        if pieces and (next_reading != reading or is_apart or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
-            yield Block(reading, tuple(pieces))
+        is_apart = (piece.skipped or piece.blanked) and any(wrapper.fragment for wrapper in dialect.wrappers)
+        if pieces and (next_reading != dialect or is_apart or size + len(piece.data) > files.BLOCK_SIZE * 1.1):
+            yield Block(dialect, tuple(pieces))
             pieces, size = [], 0
-        reading, size = next_reading, size + len(piece.data)
+        dialect, size = next_reading, size + len(piece.data)
         pieces.append(piece)
-    yield Block(reading, tuple(pieces))
+    yield Block(dialect, tuple(pieces))
 
 
 def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Dialect, Piece]]:
     with ExitStack() as stack:
         stream = log.opened[0] if log.opened else stack.enter_context(files.open_stream(log.source, encoding))
         position = 0
-        for reading, data in framed(log, log.opened[1] if log.opened else files.blocks(stream, MAX_LINE)):
-            yield reading, Piece(number, data, stream.position() - position)
+        for dialect, data in framed(log, log.opened[1] if log.opened else files.blocks(stream, MAX_LINE)):
+            yield dialect, Piece(number, data, stream.position() - position)
             position = stream.position()
         if stream.is_plain and stream.position() < (log.source.size or 0):
             with files.reading(log.source):
@@ -163,16 +163,16 @@ def _pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Dialect, Pie
 def _new_pieces(number: int, log: Log, encoding: str) -> Iterator[tuple[Dialect, Piece]]:
     """A log's pieces, without its copied lines."""
     line, skipped, progress = 1, -log.lines_done, 0
-    for reading, piece in _pieces(number, log, encoding):
+    for dialect, piece in _pieces(number, log, encoding):
         if not log.copied:
-            yield reading, piece
+            yield dialect, piece
             continue
         data, blanked, lines = log.copied.emptied(piece.data, line)
         line, progress = line + lines, progress + piece.progress
         if blanked == lines:
             skipped += lines
         else:
-            yield reading, Piece(number, data, progress, skipped=skipped, blanked=blanked)
+            yield dialect, Piece(number, data, progress, skipped=skipped, blanked=blanked)
             skipped = progress = 0
         if log.copied.hold_all_from(line):
             return
@@ -189,13 +189,13 @@ class Framer:
     """Cuts a log's blocks again, so that none spans two W3C headers or ends within a fragmented record."""
 
     def __init__(self, log: Log) -> None:
-        self.reading = log.reading or Dialect(BUILTIN["combined"])
+        self.dialect = log.dialect or Dialect(BUILTIN["combined"])
         self._has_header, self._header, self._carried = log.has_header, Header(), b""
 
     def cut(self, block: bytes) -> Iterator[tuple[Dialect, bytes]]:
-        if any(wrapper.fragment for wrapper in self.reading.wrappers):
+        if any(wrapper.fragment for wrapper in self.dialect.wrappers):
             block = self._carried + block
-            end = open_fragments(block, self.reading.wrappers)
+            end = open_fragments(block, self.dialect.wrappers)
             end = end if len(block) - end <= 8 * MAX_LINE else len(block)
             block, self._carried = block[:end], block[end:]
         start = 0
@@ -203,14 +203,14 @@ class Framer:
             line_start = block.rfind(b"\n", 0, directive.start()) + 1
             if not block[line_start : directive.start()].strip(b" \t\0\xef\xbb\xbf"):
                 self._header = self._header.after(directive)
-                if (format := self._header.format) and format != self.reading.format:
+                if (format := self._header.format) and format != self.dialect.format:
                     if line_start > start:
-                        yield self.reading, block[start:line_start]
-                    self.reading, start = replace(self.reading, format=format), line_start
+                        yield self.dialect, block[start:line_start]
+                    self.dialect, start = replace(self.dialect, format=format), line_start
         if block:
-            yield self.reading, block[start:]
+            yield self.dialect, block[start:]
 
     def rest(self) -> Iterator[tuple[Dialect, bytes]]:
         """The fragments that no line has ended."""
         if self._carried:
-            yield self.reading, self._carried
+            yield self.dialect, self._carried

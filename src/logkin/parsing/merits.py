@@ -55,9 +55,9 @@ def are_usual(lines: pl.Series, format: Format) -> pl.Series:
     return patterns.respell(lines, format.escaping)[0].str.contains(_usual_line(format))
 
 
-def merits(lines: pl.Series, reading: Dialect, parsing: ParseOptions) -> pl.DataFrame:
+def merits(lines: pl.Series, dialect: Dialect, parsing: ParseOptions) -> pl.DataFrame:
     """For each line, how many of its values are `right` for their columns, and how many `wrong`."""
-    hits = parse(lines, reading, parsing, [*LOOKS, *COUNTED, "peer_ip"]).hits
+    hits = parse(lines, dialect, parsing, [*LOOKS, *COUNTED, "peer_ip"]).hits
     right = [pl.col(name).str.contains(good) & ~pl.col(name).str.contains(bad) for name, (good, bad) in LOOKS.items()]
     right += [
         pl.col(*COUNTED).is_not_null(),

@@ -118,13 +118,13 @@ def guess(lines: pl.Series, formats: Sequence[Format]) -> pl.Series:
 
 
 def parse(
-    lines: pl.Series, reading: Dialect, parsing: ParseOptions, columns: Sequence[str], *, unasked: int = 0
+    lines: pl.Series, dialect: Dialect, parsing: ParseOptions, columns: Sequence[str], *, unasked: int = 0
 ) -> Parsed:
     """The hits of these lines, in their order, with the parsed columns and formats' own fields that are named.
 
     Up to `unasked` other fields that the lines have are columns too.
     """
-    reader = _Reader(lines, reading, parsing, columns, unasked)
+    reader = _Reader(lines, dialect, parsing, columns, unasked)
     reader.read_usual()
     if len(reader.left):
         reader.read_others()
@@ -135,9 +135,9 @@ def parse(
 
 class _Reader:
     def __init__(
-        self, lines: pl.Series, reading: Dialect, parsing: ParseOptions, columns: Sequence[str], unasked: int
+        self, lines: pl.Series, dialect: Dialect, parsing: ParseOptions, columns: Sequence[str], unasked: int
     ) -> None:
-        self.lines, self.reading, self.parsing, self.columns = lines, reading, parsing, list(columns)
+        self.lines, self.dialect, self.parsing, self.columns = lines, dialect, parsing, list(columns)
         self.room = unasked  # for fields that were not asked for
         self.hits = [pl.DataFrame(schema={"_row": pl.UInt32, "_offset": pl.Int32, **schema_of(columns)})]
         self.rejects = [pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})]
@@ -146,9 +146,9 @@ class _Reader:
 
     def read_usual(self) -> None:
         self._reject(self.lines.str.len_bytes() > MAX_LINE, "longer than 1 MiB")
-        if self.reading.wrappers:
-            self._change(unwrap(tidy(self.left["line"], wrapped=True), self.reading.wrappers))
-        self._attempt(self.reading.format)
+        if self.dialect.wrappers:
+            self._change(unwrap(tidy(self.left["line"], wrapped=True), self.dialect.wrappers))
+        self._attempt(self.dialect.format)
 
     def read_others(self) -> None:
         line = pl.col("line")
@@ -160,7 +160,7 @@ class _Reader:
                 self._change(_unpasted(tidy(unwrap(self.left["line"], WRAPPERS))))
             self.left = self.left.filter((line != "") & ~line.str.starts_with("#"))
             self._read_own_format()
-            formats = list(dict.fromkeys([self.reading.format, *self.parsing.formats]))
+            formats = list(dict.fromkeys([self.dialect.format, *self.parsing.formats]))
             readable = self.left.filter(line.str.contains(_anything(tuple(formats), self.parsing.last_resorts)))
             if readable.is_empty():
                 continue
@@ -169,7 +169,7 @@ class _Reader:
             for number in guessed["number"].drop_nulls().unique().sort():
                 self._attempt(formats[number], guessed.filter(number=number)["row"])
             self._reject(self.left["line"].str.count_matches(REQUEST_START) > 1, "two records on one line")
-            for format in dict.fromkeys([self.reading.format, *self.parsing.last_resorts]):
+            for format in dict.fromkeys([self.dialect.format, *self.parsing.last_resorts]):
                 for pattern in () if format.json_signs else patterns.tolerant(format):
                     self._attempt(format, pattern=pattern)
             if self.left.is_empty():
@@ -180,7 +180,7 @@ class _Reader:
 
     def _read_own_format(self) -> None:
         """Before any other format is tried: as it was inferred, a known one would misread these lines."""
-        format, line = self.reading.format, pl.col("line")
+        format, line = self.dialect.format, pl.col("line")
         if format.json_signs:
             return
         if format.has_titles:
@@ -226,7 +226,7 @@ class _Reader:
         raw = _raw_fields(tried, format, wanted_fields(format, self.columns), pattern, by_keys=by_keys)
         if raw.is_empty():
             return
-        hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, self.reading.logs_agents)
+        hit = Conversion(raw, format, self.parsing.zone, self.parsing.proxies, self.dialect.logs_agents)
         place = [raw["row"].alias("_row"), hit.clock["offset"].cast(pl.Int32).alias("_offset")]
         hits = pl.DataFrame([*place, *map(hit.column, self.columns)])
         if faults := {reason: lines for reason, lines in hit.faults().items() if lines.any()}:

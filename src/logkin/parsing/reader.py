@@ -63,12 +63,12 @@ def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
     """A block's hits, in the order of its lines, and its account."""
     columns = [name for name in request.columns if name not in PLACES]
     if request.all_fields:
-        columns += [OWN + name for name in unasked_fields(block.reading.format, columns)]
+        columns += [OWN + name for name in unasked_fields(block.dialect.format, columns)]
     pieces, rows, account = list[Hits](), [np.zeros(0, np.int64)], Account()
     places = [name for name in PLACES if name in request.columns]
     with block.open() as text:
         while text.start < text.end:
-            hits, is_kept, more, end = _read_first_lines(text, block.reading, request, columns)
+            hits, is_kept, more, end = _read_first_lines(text, block.dialect, request, columns)
             columns = list(hits.columns)
             if places:
                 rows.append(np.flatnonzero(is_kept) + account.read)
@@ -85,43 +85,46 @@ def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
 
 
 def _read_first_lines(
-    text: Text, reading: Dialect, request: Request, columns: list[str]
+    text: Text, dialect: Dialect, request: Request, columns: list[str]
 ) -> tuple[Hits, Flags, Account, int]:
     """A row for each of a text's first lines, which of them are hits, their account, and where they end."""
-    format = with_json_keys(reading.format, columns)
+    format = with_json_keys(dialect.format, columns)
     keys = frozenset(known_keys(format, columns)) if request.all_fields else None
     wanted = wanted_cuts(format, columns, whole_referrers=request.whole_referrers)
-    program = program_for(format, reading.wrappers, wanted, keys)
+    program = program_for(format, dialect.wrappers, wanted, keys)
     size = text.end - text.start
     scanned = scan(text, program, min(max(size // SHORT_LINE, FEWEST_LINES), size, LINES_AT_ONCE))
-    lines = ScannedLines(scanned, program, format, request.parsing, reading.logs_agents)
-    is_kept = lines.is_read()
-    left: Iterable[_Lines] = _lines_at(text, scanned.windows, rows_where(~is_kept))
-    if any(wrapper.fragment for wrapper in reading.wrappers):
-        left = list(left)
+    lines = ScannedLines(scanned, program, format, request.parsing, dialect.logs_agents)
+    is_scanned = lines.is_read()
+    declined: Iterable[_Lines] = _lines_at(text, scanned.windows, rows_where(~is_scanned))
+    if any(wrapper.fragment for wrapper in dialect.wrappers):
+        declined = list(declined)
         has_more = scanned.windows[-1].end < text.end
-        if has_more or any(has_fragments(tidy(some.text, wrapped=True), reading.wrappers) for some in left):
+        if has_more or any(has_fragments(tidy(some.text, wrapped=True), dialect.wrappers) for some in declined):
             # A record's fragments must be read together, so the patterns get the whole block.
             scanned = scan(text, DECLINE_ALL, size)
             lines = replace(lines, scanned=scanned, program=DECLINE_ALL)
-            is_kept, left = lines.is_read(), [_joined(list(_lines_at(text, scanned.windows, numbered(scanned.lines))))]
+            is_scanned, declined = (
+                lines.is_read(),
+                [_joined(list(_lines_at(text, scanned.windows, numbered(scanned.lines))))],
+            )
     hits = lines.hits(columns)
-    kept, without_zone = (int(np.count_nonzero(flags)) for flags in (is_kept, is_kept & lines.lacks_zone()))
+    kept, without_zone = (int(np.count_nonzero(flags)) for flags in (is_scanned, is_scanned & lines.lacks_zone()))
     formats = (format.name,) if kept else ()
     account = Account(kept=kept, without_zone=without_zone, formats=formats, offsets=lines.offsets())
 
     found: list[tuple[Codes, Hits]] = []
-    for some in left:
-        rows, others, more = _by_patterns(some, reading, request, columns)
-        columns, account = list(others.columns), account + more
-        found += [(rows, others)] if len(rows) else []
-    hits = _with_nulls(hits, columns)
+    for some in declined:
+        rows, matched, more = _by_patterns(some, dialect, request, columns)
+        columns, account = list(matched.columns), account + more
+        found += [(rows, matched)] if len(rows) else []
+    hits, is_kept = _with_nulls(hits, columns), is_scanned.copy()
     if found:
-        rows, others = (
+        rows, matched = (
             np.concatenate([rows for rows, _ in found]),
             concat([_with_nulls(one, columns) for _, one in found]),
         )
-        hits = Hits({name: hits[name].patched(rows, others[name]) for name in columns}, len(hits))
+        hits = Hits({name: hits[name].patched(rows, matched[name]) for name in columns}, len(hits))
         is_kept[rows] = True
     return hits, is_kept, replace(account, read=len(hits), last_log=BLOCK, last_line=len(hits)), scanned.windows[-1].end
 
@@ -147,10 +150,10 @@ def _joined(portions: Sequence[_Lines]) -> _Lines:
     return _Lines(np.concatenate(rows), pl.concat(texts, rechunk=True))
 
 
-def _by_patterns(lines: _Lines, reading: Dialect, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
+def _by_patterns(lines: _Lines, dialect: Dialect, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
     """The rows that the patterns read, their hits, and the account of all these lines."""
     with_time = list(dict.fromkeys([*columns, "time"]))
-    parsed = parse(lines.text, reading, request.parsing, with_time, unasked=_room_for_fields(request, columns))
+    parsed = parse(lines.text, dialect, request.parsing, with_time, unasked=_room_for_fields(request, columns))
     rejects = parsed.rejects if request.all_rejects else parsed.rejects.head(1)
     places = rejects["row"].to_numpy()
     text = lines.text.gather(places).str.head(MAX_LINE) + ""

@@ -27,7 +27,7 @@ FEWEST_RECORDS = 0.1  # in JSON, where requests are told from messages by their 
 class Verdict:
     """An inferred layout, and what to do with it."""
 
-    reading: Dialect
+    dialect: Dialect
     extras: tuple[str, ...]
     names: tuple[object, ...]  # its keys or its titles, if it has them
     merit: float  # right values a line. 0 if the names alone decide
@@ -36,14 +36,14 @@ class Verdict:
 
     def holds_for(self, texts: Sequence[bytes]) -> set[int]:
         """The positions of the files, given by their first blocks, that have the same layout."""
-        format = self.reading.format
-        numbers = [number for number, text in enumerate(texts) if _names(text, self.reading) == self.names]
+        format = self.dialect.format
+        numbers = [number for number, text in enumerate(texts) if _names(text, self.dialect) == self.names]
         if not self.merit:
             return set(numbers if self.names else ())
         sample = lines_of(texts).filter(pl.col("file").is_in(numbers), pl.col("line").str.contains(ANY_TIME))
         sample = sample.group_by("file", maintain_order=True).head(FIRST_LINES)
-        found = merits.merits(sample["line"], self.reading, ParseOptions())
-        inner = tidy(unwrap(sample["line"], self.reading.wrappers), wrapped=True).str.strip_suffix("\r")
+        found = merits.merits(sample["line"], self.dialect, ParseOptions())
+        inner = tidy(unwrap(sample["line"], self.dialect.wrappers), wrapped=True).str.strip_suffix("\r")
         fits = (
             pl.lit(True)
             if self.names
@@ -69,9 +69,9 @@ def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> Ver
         inferred = None if is_read.all() else _inferred(lines, parsing)
     if not inferred:
         return None
-    inference, reading, found = inferred
+    inference, dialect, found = inferred
     merit = cast(float, found["right"].filter(found["right"] > 0).mean())
-    verdict = Verdict(reading, _extras(lines, reading), _names(text, reading), merit)
+    verdict = Verdict(dialect, _extras(lines, dialect), _names(text, dialect), merit)
     if inference.question:
         is_settled = (
             of_known is not None and not merits.misreads(of_known) and 2 * (of_known["right"] > 0).sum() > len(lines)
@@ -79,7 +79,7 @@ def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> Ver
         return verdict if is_settled else replace(verdict, doubt=inference)
     if known is None or of_known is None:
         return replace(verdict, is_better=True)
-    has_more_fields = any(field.label for field in reading.format.fields)
+    has_more_fields = any(field.label for field in dialect.format.fields)
     return replace(verdict, is_better=merits.is_better(found, of_known, has_more_fields=has_more_fields))
 
 
@@ -111,31 +111,31 @@ def _inferred(lines: pl.Series, parsing: ParseOptions) -> tuple[Inference, Diale
         with suppress(UsageError):  # it may pass a limit
             if inference := infer(inner.to_list()):
                 (format,) = user_formats(inference.formats[0])
-                reading = Dialect(replace(format, name="inferred", inferred=inference.formats[0]), wrappers)
-                found = merits.merits(lines, reading, replace(parsing, log_format=inference.formats[0]))
+                dialect = Dialect(replace(format, name="inferred", inferred=inference.formats[0]), wrappers)
+                found = merits.merits(lines, dialect, replace(parsing, log_format=inference.formats[0]))
                 records = len(inner) - 1 if format.has_titles else len(inner)
                 least = FEWEST_RECORDS if format.json_signs else FEWEST_READ
                 if (found["right"] > 0).sum() >= max(least * records, 1) and not merits.misreads(found):
-                    return inference, reading, found
+                    return inference, dialect, found
     return None
 
 
-def _extras(lines: pl.Series, reading: Dialect) -> tuple[str, ...]:
-    format = reading.format
+def _extras(lines: pl.Series, dialect: Dialect) -> tuple[str, ...]:
+    format = dialect.format
     if not format.json_signs:
         return tuple(reversed(format.extras))
-    return tuple(other_keys(unwrap(lines, reading.wrappers), format.json_keys)["key"].unique(maintain_order=True))
+    return tuple(other_keys(unwrap(lines, dialect.wrappers), format.json_keys)["key"].unique(maintain_order=True))
 
 
-def _names(text: bytes, reading: Dialect) -> tuple[object, ...]:
+def _names(text: bytes, dialect: Dialect) -> tuple[object, ...]:
     """The keys of a text's first JSON record, or its line of titles."""
-    if not (reading.format.json_signs or reading.format.has_titles):
+    if not (dialect.format.json_signs or dialect.format.has_titles):
         return ()
     lines = text.split(b"\n", FIRST_LINES)[:FIRST_LINES]
-    if reading.format.has_titles:
+    if dialect.format.has_titles:
         return (lines[0],)
-    if reading.wrappers:
-        records = unwrap(decode_lines(b"\n".join(lines)), reading.wrappers).to_list()
+    if dialect.wrappers:
+        records = unwrap(decode_lines(b"\n".join(lines)), dialect.wrappers).to_list()
     else:
         records = [line.decode("utf-8-sig", "replace") for line in lines]
     return tuple(next(filter(None, map(leaves, records)), {}))

@@ -106,6 +106,7 @@ class ScannedLines:
         return text.map(lambda values: respell(values, self.format.escaping)[0])
 
     def _raw(self, fields: Sequence[int]) -> Hits:
+        """`line` only gives the frame its length when there are no fields."""
         absent = Coded.absent(self.scanned.lines)
         return Hits({"line": absent, **{f"f{index}": self._texts.get(index, absent) for index in fields}}, len(absent))
 
@@ -115,13 +116,16 @@ class ScannedLines:
     def _converted(self, raw: Hits, rule: Callable[[Conversion], pl.Series]) -> Coded:
         return per_value(raw, lambda values: rule(self._conversion(values)).to_frame("value"))["value"]
 
+    def _converted_column(self, raw: Hits, name: str) -> Coded:
+        return self._converted(raw, lambda conversion: conversion.column(name))
+
     def _column(self, name: str) -> Coded:
         if name == "time":
             return Coded(self._time)
         fields = fields_of(self.format, name)
         if name == "url" or (name == "host" and self.format.absolute_urls):
             return self._from_targets(name, fields)
-        column = self._converted(self._raw(fields), lambda hit: hit.column(name))
+        column = self._converted_column(self._raw(fields), name)
         if name == "bytes" and column.values.count():
             return _plus(column, self._amounts(self.format.having("bytes")))
         return column
@@ -130,15 +134,16 @@ class ScannedLines:
         """A column that is made from the URL: the one that was cut out, or else the one that the fields give."""
         targets = self.scanned.texts.get(self.program.target_slot)
         if targets is None:
-            return self._converted(self._raw(fields), lambda hit: hit.column(name))
+            return self._converted_column(self._raw(fields), name)
         url = Field("", "url")
         only_urls = replace(self, format=replace(self.format, layout=(url,)))
         raw = Hits({"f0": self._as_matched(targets, url)}, len(targets))
-        column = only_urls._converted(raw, lambda hit: hit.column(name))
+        column = only_urls._converted_column(raw, name)
+        # Code 0 says that the kernel cut no URL out of a line.
         uncut = rows_where(targets.places == 0) if not targets.is_constant else zero_codes(0)
         if not len(uncut):
             return column
-        return column.patched(uncut, self._converted(self._raw(fields).take(uncut), lambda hit: hit.column(name)))
+        return column.patched(uncut, self._converted_column(self._raw(fields).take(uncut), name))
 
     def _amounts(self, fields: Sequence[int]) -> Numbers:
         """What was cut out of the first of these fields that has a value."""

@@ -17,7 +17,7 @@ JSON_RECORDS = 200  # whose keys are looked at, of all the files together
 
 @dataclass(frozen=True)
 class Fit:
-    reading: Dialect
+    dialect: Dialect
     extras: tuple[str, ...]
     has_header: bool = False
     is_doubtful: bool = False  # another layout may fit better
@@ -42,18 +42,18 @@ def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: ParseOptions) ->
     formats = [*parsing.formats, *parsing.last_resorts]
     votes = _counted(found, parsing)
     votes = votes.join(sample.filter(pl.col("line").str.contains("^[^#]")).group_by("file").len("lines"), on="file")
-    readings, extras, doubts = dict[int, Dialect](), dict[int, dict[str, None]](), set[int]()
+    dialects, extras, doubts = dict[int, Dialect](), dict[int, dict[str, None]](), set[int]()
     for number, position, bits, count, usual, lines in votes.sort(
         "len", "format", "wrappers", descending=[True, False, False]
     ).rows():
         format = formats[position]
-        if number not in readings:
+        if number not in dialects:
             is_general = format.name in merits.GENERAL and not parsing.log_format
             if usual < merits.NEARLY_ALL * count or (is_general and 2 * count < lines):
                 doubts.add(number)
             elif is_general:  # so that fields that are added later on are not passed over
                 format = replace(format, open_ended=False)
-            readings[number] = Dialect(format, tuple(one for bit, one in enumerate(WRAPPERS) if bits >> bit & 1))
+            dialects[number] = Dialect(format, tuple(one for bit, one in enumerate(WRAPPERS) if bits >> bit & 1))
         extras.setdefault(number, {}).update(dict.fromkeys(() if format.json_signs else reversed(format.extras)))
     for position in (i for i in found["format"].unique().sort() if formats[i].json_signs):
         records = found.filter(format=position).group_by("file").head(max(1, JSON_RECORDS // len(texts)))
@@ -61,7 +61,7 @@ def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: ParseOptions) ->
         for number, key in keys.select(records["file"].gather(keys["row"]), "key").unique(maintain_order=True).rows():
             extras[number][key] = None
     return fits | {
-        number: Fit(one, tuple(extras[number]), is_doubtful=number in doubts) for number, one in readings.items()
+        number: Fit(one, tuple(extras[number]), is_doubtful=number in doubts) for number, one in dialects.items()
     }
 
 

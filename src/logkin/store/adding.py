@@ -18,7 +18,7 @@ from logkin.notices import notice, plural
 from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece, gather
+from logkin.parsing.framing import Block, Piece, as_blocks
 from logkin.parsing.parse import Dialect, ParseOptions
 from logkin.parsing.reader import LINE, LOG, PLACES, Request, read_block, with_lines_counted_on
 from logkin.store.fingerprints import digest, first_record
@@ -59,7 +59,7 @@ def add(
         additions, waiting = dict[int, _Addition](), list[Numbered]()
         register = Register(Manifest() if keeps_copies else change.manifest, change.read)
         request = _request(logs[0][1].log.parsing, fields, is_masked=change.manifest.anonymized)
-        blocks = engine.items(gather(_round(change, register, logs, additions, waiting)))
+        blocks = engine.items(as_blocks(_round(change, register, logs, additions, waiting)))
         reads = blocks.map(partial(_read, request, change.manifest.anonymized)).stream(with_lines_counted_on)
         parts, more = with_notes(partial(_written, change, engine), watch(reads.stream(partial(_as_rows, additions))))
         _enter(change, list(additions.values()), parts, keeps_copies=keeps_copies)
@@ -128,14 +128,14 @@ def _added_lines(
     number: int, content: Content, addition: _Addition, rest: Continuation
 ) -> Iterator[tuple[Dialect, Piece]]:
     """The input gets its digests and its number of lines on the way."""
-    assert content.log.reading
+    assert content.log.dialect
     known, tail, skipped = addition.known, list[Segment](), addition.old_lines
     name = base_name(content.log.source.name)
     if addition.old_lines and name != known.name:
         known.earlier.append((known.name, addition.old_lines))
     known.name = name
-    known.formats = list(dict.fromkeys([*known.formats, content.log.reading.name]))
-    known.lacks = sorted(content.log.reading.lacks)
+    known.formats = list(dict.fromkeys([*known.formats, content.log.dialect.name]))
+    known.lacks = sorted(content.log.dialect.lacks)
     has_head = known.lines > known.ignored
     for segment in rest.segments:
         if not has_head and (record := first_record(segment.known_as)):
@@ -145,7 +145,7 @@ def _added_lines(
         else:
             rest.digests.add(segment.known_as)
             known.lines += int(np.count_nonzero(np.frombuffer(segment.data, np.uint8) == ord("\n")))
-            yield segment.reading, Piece(number, content.decode(segment.data), segment.progress, skipped=skipped)
+            yield segment.dialect, Piece(number, content.decode(segment.data), segment.progress, skipped=skipped)
             skipped = 0
     known.size, known.digests = rest.digests.size, rest.digests.all()
     known_as = b"".join(one.known_as for one in tail)
@@ -154,7 +154,7 @@ def _added_lines(
     if tail:
         data = content.decode(b"".join(one.data for one in tail))
         known.tail_lines = data.removesuffix(b"\n").count(b"\n") + 1
-        yield tail[0].reading, Piece(number, data, 0, skipped=skipped)
+        yield tail[0].dialect, Piece(number, data, 0, skipped=skipped)
 
 
 def _request(parsing: ParseOptions, fields: Sequence[str], *, is_masked: bool) -> Request:

@@ -22,7 +22,7 @@ def held_lines(
     """The position of each log of which the store has some lines, and those lines."""
     register = Register(store.manifest, store.read)
     for number, log in enumerate(logs):
-        if not log.reading:
+        if not log.dialect:
             continue
         match = register.match(Content(log, store.manifest.anonymized))
         if match and not match.rest:

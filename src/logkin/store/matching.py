@@ -23,7 +23,7 @@ from logkin.threads import ahead, side_by_side
 class Segment:
     """Whole lines of a log, or its tail: an unfinished line, or fragments of an unfinished record."""
 
-    reading: Dialect
+    dialect: Dialect
     data: bytes
     known_as: bytes  # what digests are taken of, line for line the same as `data`
     is_tail: bool
@@ -35,7 +35,7 @@ class Segment:
         if self.known_as is not self.data:
             cut = len(self.data) - len(self.data.split(b"\n", self.known_as.count(b"\n", 0, size))[-1])
         halves = ((self.data[:cut], self.known_as[:size], 0), (self.data[cut:], self.known_as[size:], self.progress))
-        first, second = (Segment(self.reading, data, known, self.is_tail, done) for data, known, done in halves)
+        first, second = (Segment(self.dialect, data, known, self.is_tail, done) for data, known, done in halves)
         return first, second
 
 

@@ -90,15 +90,15 @@ class Register:
     def _holds(self, content: Content, known: Input, segments: list[Segment], line: int) -> bool:
         """Digests cover only whole chunks, so the end of a shorter log is compared with the stored rows."""
         parsing = pick(ParseOptions, known.options)
-        if parsing != content.log.parsing or not content.log.reading:
-            if not (log := recognise_again(content.log, b"".join(one.data for one in segments), parsing)).reading:
+        if parsing != content.log.parsing or not content.log.dialect:
+            if not (log := recognise_again(content.log, b"".join(one.data for one in segments), parsing)).dialect:
                 return False
-            has_header = log.has_header and content.log.reading
-            segments = [one if has_header else replace(one, reading=log.reading) for one in segments]
+            has_header = log.has_header and content.log.dialect
+            segments = [one if has_header else replace(one, dialect=log.dialect) for one in segments]
             content = replace(content, log=log)
         frames = []
         for segment in segments:
-            block = Block(segment.reading, (Piece(0, content.decode(segment.data), 0, skipped=line),))
+            block = Block(segment.dialect, (Piece(0, content.decode(segment.data), 0, skipped=line),))
             hits, account = read_block(Request(parsing, (LINE, *PARSED)), block)
             # An unfinished line is only the start of the stored one.
             frames.append(self._comparable(hits.select([LINE, *(("time", "ip") if segment.is_tail else PARSED)])))
