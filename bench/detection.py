@@ -8,9 +8,9 @@ import sys, time
 from contextlib import ExitStack
 from logkin.files.sources import find_sources
 from logkin.parsing.detect import detect
-from logkin.parsing.parse import Parsing
+from logkin.parsing.parse import ParseOptions
 start = time.perf_counter()
-(log,) = detect(find_sources([sys.argv[1]]), Parsing(sys.argv[2] or None), ExitStack())
+(log,) = detect(find_sources([sys.argv[1]]), ParseOptions(sys.argv[2] or None), ExitStack())
 print(time.perf_counter() - start, log.dialect.format.inferred or log.dialect.format.name, sep="\\t")
 """
 

@@ -282,3 +282,9 @@ def test_referrer_path_and_search_terms(write):
     }
     assert values(write, "referrer_path,search_terms", found) == list(found.values())
     assert set(values(write, "search_terms", found, anonymize=True)) == {(None,)}
+
+
+def test_a_value_too_long_to_be_typed_is_no_search(write):
+    urls = ["/?q=" + "a" * 1000, "/?q=" + "a" * 1001, "/?x=" + "a" * 2000 + "&q=oak", "/"]
+    terms = logkin.clean(write(*(hit(url=url) for url in urls)), fields="search_terms")["search_terms"]
+    assert terms.to_list() == ["a" * 1000, None, "oak", None]

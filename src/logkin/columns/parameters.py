@@ -5,21 +5,34 @@ import polars as pl
 from logkin.columns.column import Column, Derive, Rules
 from logkin.columns.request import host_of
 from logkin.columns.sources import SOURCES, known_source
-from logkin.text import decode_hex, only_where
+from logkin.text import decode_hex, only_where, patch
 
 TAGS = ("utm_source", "utm_medium", "utm_campaign")
 # The parameters that hold what was searched for: at a search engine, and on a site of one's own.
 ENGINE_TERMS, OWN_TERMS = "q|p|wd|word|text|query|keyword", "q|s|query|search|keywords?|search_query"
+LONGEST_TERMS = 1000  # characters, as they are logged
+
+
+def _start(names: str) -> str:
+    return f"(?:^|&|&amp;)(?i-u:{names})="
 
 
 def _parameter(queries: pl.Series, names: str) -> pl.Series:
     """The decoded value of the first parameter whose name matches, in any case."""
-    start = f"(?:^|&|&amp;)(?i-u:{names})="
+    start = _start(names)
 
     def read(some: pl.Series) -> pl.Series:
         return decode_hex(some.str.extract(f"{start}([^&#]+)").str.replace_all("+", " ", literal=True), "%")
 
     return only_where(queries, queries.str.contains(start), read)
+
+
+def _terms(queries: pl.Series, names: str) -> pl.Series:
+    """Nobody types a very long value, and the report would spend long on masking and ranking it."""
+    too_long = f"{_start(names)}[^&#]{{{LONGEST_TERMS + 1}}}"
+    may_be = (queries.str.len_bytes() > LONGEST_TERMS).fill_null(False)
+    is_too_long = patch(may_be, may_be, lambda _: queries.filter(may_be).str.contains(too_long))
+    return _parameter(queries.set(is_too_long, None), names)
 
 
 def _tag(name: str) -> Derive:
@@ -28,7 +41,7 @@ def _tag(name: str) -> Derive:
 
 def _engine_terms(hits: pl.DataFrame, _: Rules) -> pl.Series:
     def terms(urls: pl.Series) -> pl.Series:
-        return _parameter(urls.str.extract("[?#](.*)").str.replace("#", "&", literal=True), ENGINE_TERMS)
+        return _terms(urls.str.extract("[?#](.*)").str.replace("#", "&", literal=True), ENGINE_TERMS)
 
     def of_engines(urls: pl.Series) -> pl.Series:
         return only_where(urls, known_source(host_of(urls)).is_in(list(SOURCES["search"])), terms)
@@ -44,7 +57,7 @@ def _search_terms(*_: object) -> pl.Expr:
 
 COLUMNS = (
     Column("_engine_terms", pl.String, "", ("referrer",), _engine_terms),
-    Column("_own_terms", pl.String, "", ("query",), lambda hits, _: _parameter(hits["query"], OWN_TERMS)),
+    Column("_own_terms", pl.String, "", ("query",), lambda hits, _: _terms(hits["query"], OWN_TERMS)),
     Column(
         "search_terms",
         pl.String,
