@@ -105,8 +105,8 @@ def verdicts(facts: pl.DataFrame) -> pl.Series:
         facts = facts.with_columns(
             pl.when("is_changing").then(whole).otherwise(name).alias(name) for name, whole in sums.items()
         )
-    reasons = (pl.when(reason).then(pl.lit(reason, REASON)) for reason in RULES)
-    return facts.lazy().select(**RULES).select(pl.coalesce(reasons)).collect().to_series()
+    reasons = (pl.when(rule).then(pl.lit(reason, REASON)) for reason, rule in RULES.items())
+    return facts.select(pl.coalesce(reasons)).to_series()
 
 
 def _keeps_changing(facts: pl.DataFrame) -> Flags:
