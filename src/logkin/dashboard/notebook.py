@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from logkin.dashboard.panels import IN_TERMINAL, PANELS
+from logkin.dashboard.panels import IN_TERMINAL, IN_TERMINAL_INCIDENTS, PANELS
 from logkin.dashboard.screen import Screen
 from logkin.dashboard.summary import Summary
 from logkin.dashboard.terminal import report_text
 
-WIDTH, ROWS, INCIDENTS = 100, 10, 3
+WIDTH, ROWS = 100, 10
 FRAME = '<pre style="font-family: ui-monospace, Menlo, Consolas, monospace; line-height: 1.35">{code}</pre>'
 
 
@@ -23,9 +23,8 @@ class Report(dict[str, pl.DataFrame]):
     def of(summary: Summary) -> "Report":
         report = Report(summary.tables())
         panels = [one for one in summary.panels if one.name in IN_TERMINAL or one.name not in PANELS]
-        report._summary = replace(
-            summary, plan=replace(summary.plan, panels=panels), incidents=(summary.incidents or [])[:INCIDENTS]
-        )
+        incidents = (summary.incidents or [])[:IN_TERMINAL_INCIDENTS]
+        report._summary = replace(summary, plan=replace(summary.plan, panels=panels), incidents=incidents)
         return report
 
     def _text(self, *, has_colour: bool) -> str:

@@ -1,19 +1,17 @@
 """A job's files and values, as parts that can be read side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from logkin.engines.dataset import Dataset, Engine
-from logkin.files.blocks import reading
 from logkin.files.contents import kind_of
 from logkin.files.parquet import ParquetFile
 from logkin.files.sources import Source
-from logkin.files.spool import Spool
 from logkin.friends.coding import Part
 from logkin.friends.links import Links
 from logkin.friends.objects import frame_links, object_links
@@ -54,14 +52,6 @@ class Inputs:
         if text.is_larger_than(whole_up_to) and (head := head_of(text)):
             return [partial(_of_stretch, one) for one in stretches(engine, text, head)]
         return [partial(_of_whole_text, text)]
-
-
-def repeatable(source: Source, stack: ExitStack) -> Source:
-    """A pipe passes through a temporary file, since a text is opened more than once."""
-    if not source.is_read_once:
-        return source
-    with reading(source):
-        return replace(source, spool=stack.enter_context(closing(Spool(stack.enter_context(source.open())))))
 
 
 def _readers(numbered: tuple[int, Task]) -> Iterator[tuple[int, Reader]]:

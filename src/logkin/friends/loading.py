@@ -13,6 +13,7 @@ from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.notes import without_note
 from logkin.errors import LogkinError, UsageError, check_names
+from logkin.files.holding import spooled
 from logkin.files.output import Output
 from logkin.files.sources import find_sources
 from logkin.friends.adjacency import Ends, Ids, Lists
@@ -20,7 +21,7 @@ from logkin.friends.checks import check_comments, check_portions
 from logkin.friends.coding import Batch, Piece, Roster, coded
 from logkin.friends.direction import HALF_LISTED, lists_each_pair_once
 from logkin.friends.graph import Graph
-from logkin.friends.inputs import Inputs, repeatable
+from logkin.friends.inputs import Inputs
 from logkin.friends.links import LAYOUTS, Direction, Links
 from logkin.friends.objects import is_object
 from logkin.friends.spreading import Spread
@@ -65,7 +66,7 @@ def load(
     is_large = are_files and sum(source.size or 0 for source in sources) > LARGEST_ON_DRIVER
     with ExitStack() as stack:
         engine = cluster if is_large else stack.enter_context(open_engine())
-        sources = [repeatable(source, stack) for source in sources]
+        sources = [spooled(source, stack) for source in sources]  # a text is opened more than once
         inputs = Inputs(values, sources, options.encoding, options.graph_format, names(options.columns), stack)
         try:
             read = _read(engine, inputs, whole_up_to=0)

@@ -9,7 +9,16 @@ import polars as pl
 from logkin.columns.masks import mask_text
 from logkin.columns.masks.addresses import Setting
 from logkin.dashboard.figures import KINDS, Plan, compute
-from logkin.dashboard.panels import IN_TERMINAL, PANELS, TOTALS, VISIT_TOTALS, custom_panel, for_sharing, panels_for
+from logkin.dashboard.panels import (
+    IN_TERMINAL,
+    IN_TERMINAL_INCIDENTS,
+    PANELS,
+    TOTALS,
+    VISIT_TOTALS,
+    custom_panel,
+    for_sharing,
+    panels_for,
+)
 from logkin.dashboard.summary import About, Summary
 from logkin.files.entries import base_name
 from logkin.incidents.finding import MOST, Scene, incidents_in
@@ -20,7 +29,6 @@ from logkin.jobs.scene import METRICS, scene_columns, scene_of
 from logkin.options import listed
 from logkin.parsing.lacking import in_words
 
-IN_TERMINAL_INCIDENTS = 3
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
 
 
