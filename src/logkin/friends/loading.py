@@ -68,13 +68,18 @@ def load(
         engine = cluster if is_large else stack.enter_context(open_engine())
         sources = [spooled(source, stack) for source in sources]  # a text is opened more than once
         inputs = Inputs(values, sources, options.encoding, options.graph_format, names(options.columns), stack)
-        try:
-            read = _read(engine, inputs, whole_up_to=0)
-        except LogkinError as error:  # more lines may settle what a portion could not
-            if isinstance(error, UsageError) or all((source.size or 0) > LARGEST_WHOLE for source in sources):
-                raise
-            read = _read(engine, inputs, LARGEST_WHOLE)
+        read = _read_in_portions(engine, inputs) or _read(engine, inputs, whole_up_to=LARGEST_WHOLE)
         return _graph(engine, read, options)
+
+
+def _read_in_portions(engine: Engine, inputs: Inputs) -> _Read | None:
+    """None if more lines may settle what a portion could not. The error, and all text that it holds, is then freed."""
+    try:
+        return _read(engine, inputs, whole_up_to=0)
+    except LogkinError as error:
+        if isinstance(error, UsageError) or all((source.size or 0) > LARGEST_WHOLE for source in inputs.sources):
+            raise
+        return None
 
 
 def _read(engine: Engine, inputs: Inputs, whole_up_to: int) -> _Read:
