@@ -114,11 +114,17 @@ def networks_pattern(ranges: Networks) -> str:
     return f"^(?:{'|'.join(choices)})$" if choices else "$."
 
 
+def _ends(network: IPv4Network | IPv6Network) -> tuple[bytes, bytes]:
+    return network.network_address.packed, network.broadcast_address.packed
+
+
 def _octet_patterns(network: IPv4Network | IPv6Network) -> list[str]:
     """For the last four bytes, written as in IPv4."""
-    return list(map(_octet_pattern, network[0].packed[-4:], network[-1].packed[-4:]))
+    lowest, highest = _ends(network)
+    return list(map(_octet_pattern, lowest[-4:], highest[-4:]))
 
 
+@cache
 def _octet_pattern(lowest: int, highest: int) -> str:
     if lowest == highest:
         return str(lowest)
@@ -133,7 +139,7 @@ def _octet_pattern(lowest: int, highest: int) -> str:
 
 def _ipv6_pattern(network: IPv6Network) -> str:
     """The groups that the prefix decides are all written out, or `::` starts among them and stands for some zeros."""
-    lowest, highest = network[0].exploded.split(":"), network[-1].exploded.split(":")
+    lowest, highest = (end.hex(":", 2).split(":") for end in _ends(network))
     groups = list(map(_group_pattern, lowest, highest))
     decided = max(math.ceil(network.prefixlen / 16), 1)
     rest = [] if decided == 8 else ["[0-9a-f:.]*"]
@@ -147,6 +153,7 @@ def _ipv6_pattern(network: IPv6Network) -> str:
     return "|".join(choices)
 
 
+@cache
 def _group_pattern(lowest: str, highest: str) -> str:
     """For the groups between two of four hex digits, written without leading zeros."""
     digits = [f"[{HEX[int(a, 16) : int(b, 16) + 1]}]" for a, b in zip(lowest, highest, strict=True)]

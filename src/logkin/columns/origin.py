@@ -75,8 +75,12 @@ def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
 
 def _tag_name(hits: pl.DataFrame, _: Rules) -> pl.Series:
     """Of a tag that is a domain. An email address is no source."""
-    tags = hits["utm_source"].str.to_lowercase().replace(ASSISTANT_TAGS)
-    return only_where(tags, tags.str.contains(r"^[^@]*\.[^@]*$"), known_source)
+
+    def name(tags: pl.Series) -> pl.Series:
+        tags = tags.str.to_lowercase().replace(ASSISTANT_TAGS)
+        return only_where(tags, tags.str.contains(r"^[^@]*\.[^@]*$"), known_source)
+
+    return only_where(hits["utm_source"], hits["utm_source"].is_not_null(), lambda tags: on_distinct(tags, name))
 
 
 def _tag_channel(*_: object) -> pl.Expr:

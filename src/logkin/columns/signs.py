@@ -6,7 +6,7 @@ from logkin.addresses import is_proxy, proxy_networks
 from logkin.columns.bots import REASON
 from logkin.columns.column import Column, Rules, first_match
 from logkin.columns.kinds import REVISION
-from logkin.text import only_where
+from logkin.text import only_where, patch
 
 CLIENT = ("host", "ip", "user_agent", "day")
 TARGETS = {
@@ -38,11 +38,12 @@ def _target(hits: pl.DataFrame, _: Rules) -> pl.Series:
 
 def _outside_origin(hits: pl.DataFrame, _: Rules) -> pl.Expr:
     """A private address is as likely a colleague's page as the server."""
-    domain = pl.col("referrer_domain")
+    domain, is_own = pl.col("referrer_domain"), hits["_is_own_address"]
+    is_public = patch(is_own, is_own, lambda _: ~is_proxy(hits["referrer_domain"].filter(is_own), proxy_networks(())))
     return (
         pl.when(domain.is_null())
         .then(pl.lit("none"))
-        .when(pl.col("_is_own_address") & ~is_proxy(hits["referrer_domain"], proxy_networks(())))
+        .when(is_public)
         .then(pl.lit("address"))
         .when(pl.col("_referrer_name").is_not_null())
         .then(pl.lit("known"))

@@ -1,8 +1,8 @@
 """The search engines, social sites and AI assistants that are known by name."""
 
+import numpy as np
 import polars as pl
 
-from logkin.columns.column import first_match
 from logkin.text import on_distinct, only_where
 
 COUNTRY = r"(?:com?\.)?[a-z]{2,3}"
@@ -124,10 +124,17 @@ ASSISTANT_TAGS = {
 CHANNELS = {name: channel for channel, sources in SOURCES.items() for name in sources}
 
 
+def _first_name(domains: pl.Series) -> pl.Series:
+    """One pattern with a group for each name. A pattern for each would be more than Polars keeps compiled."""
+    found = domains.str.extract_groups("|".join(f"^(?s:.*?)({pattern})" for pattern in NAMES.values())).struct.unnest()
+    place = np.argmax([group.is_not_null().to_numpy() for group in found], axis=0)
+    return pl.Series(list(NAMES)).gather(place)
+
+
 def known_source(domains: pl.Series) -> pl.Series:
     def name(distinct: pl.Series) -> pl.Series:
         distinct = distinct.replace(APPS)
         known = distinct.str.contains("|".join(NAMES.values()))
-        return only_where(distinct, known, lambda some: pl.select(first_match(pl.lit(some), NAMES)).to_series())
+        return only_where(distinct, known, _first_name)
 
     return on_distinct(domains, name) if domains.count() else domains

@@ -3,10 +3,11 @@
 import polars as pl
 
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags, numbered
-from logkin.hits.grouping import Groups, per_value
+from logkin.hits.arrays import fold, gather_flags, numbered
+from logkin.hits.grouping import Groups, group, per_value
 from logkin.metrics import Part
 from logkin.metrics.parts import measured
+from logkin.threads import side_by_side
 from logkin.zones import MINUTE
 
 SECOND = MINUTE // 60
@@ -86,25 +87,29 @@ def signs_of(hits: Hits) -> Hits:
 
 def facts_of(hits: Hits, clients: Groups) -> pl.DataFrame:
     """A row for each client, from hits with the `SIGNS` and what is `COUNTED`."""
-    hits = hits.trimmed().distinct(KEYS)
+    hits, keys = hits.trimmed().distinct(KEYS), numbered(clients.size)
 
     def fact(part: Part) -> pl.Series:
-        figures = measured(part, hits, clients, numbered(clients.size))
+        figures = measured(part, hits, clients, keys).alias(part.name)
         return figures if part.of == "time" else figures.cast(pl.UInt32)  # there may be as many clients as hits
 
-    facts = pl.DataFrame({part.name: fact(part) for part in FACTS})
+    facts = pl.DataFrame(side_by_side(fact, FACTS, len(hits)))
     checks = Coded(facts["checks"] >= FEWEST_CHECKS, clients.keys).flags() & hits["may_monitor"].flags()
-    return facts.with_columns(
-        is_regular=pl.int_range(pl.len(), dtype=pl.UInt32).is_in(_regular(hits, clients, checks).implode())
-    )
+    regular = _regular(hits.select(["_path_key", "time"]).with_columns({"client": clients.column()}).filter(checks))
+    return facts.with_columns(is_regular=pl.Series(keys).is_in(regular.implode()))
 
 
-def _regular(hits: Hits, clients: Groups, checks: Flags) -> pl.Series:
+def _regular(checks: Hits) -> pl.Series:
     """The clients that asked for some path at even intervals, for half an hour or more."""
-    rows = hits.select(["_path_key", "time"]).with_columns({"client": clients.column()}).filter(checks).frame()
-    gap = pl.col("time").to_physical().sort().diff().drop_nulls()
-    usual = gap.median()
-    is_even = ((gap - usual).abs() <= pl.max_horizontal(usual / 10, 2 * SECOND)).mean() >= 0.8
-    is_regular = (pl.len() >= FEWEST_CHECKS) & (usual >= 10 * SECOND) & (gap.sum() >= 30 * MINUTE) & is_even
-    often = rows.filter(pl.len().over("client", "_path_key") >= FEWEST_CHECKS)
-    return often.group_by("client", "_path_key").agg(is_regular=is_regular).filter("is_regular")["client"]
+    runs = group((checks["client"], checks["_path_key"]), len(checks))
+    times = checks["time"].series().to_physical().to_numpy()
+    first, last = (fold(runs.keys, runs.size, times, how) for how in ("min", "max"))
+    is_long = (runs.counts >= FEWEST_CHECKS) & (last - first >= 30 * MINUTE)
+    rows = checks.select(["client", "time"]).with_columns({"run": runs.column()})
+    rows = rows.filter(gather_flags(is_long, runs.keys))
+
+    run, gap, usual = pl.col("run"), pl.col("gap"), pl.col("usual")
+    gaps = rows.frame().sort(run, "time").with_columns(gap=pl.col("time").to_physical().diff())
+    gaps = gaps.filter(run == run.shift()).with_columns(usual=gap.median().over(run)).filter(usual >= 10 * SECOND)
+    gaps = gaps.with_columns(is_even=(gap - usual).abs() <= pl.max_horizontal(usual / 10, 2 * SECOND))
+    return gaps.group_by(run).agg(pl.first("client"), pl.mean("is_even")).filter(pl.col("is_even") >= 0.8)["client"]

@@ -99,12 +99,11 @@ ADDED_UP = ("requests", "probes", "probe_paths", "misses", "missed_paths", "miss
 
 def verdicts(facts: pl.DataFrame) -> pl.Series:
     """For each client the rule that fires, or null. Clients of one address and day have the same `address`."""
-    facts = facts.with_columns(is_changing=_keeps_changing(facts))
-    if facts["is_changing"].any():
-        sums = {name: pl.sum(name).over("address", "is_changing") for name in ADDED_UP}
-        facts = facts.with_columns(
-            pl.when("is_changing").then(whole).otherwise(name).alias(name) for name, whole in sums.items()
-        )
+    is_changing = _keeps_changing(facts)
+    facts, rows = facts.with_columns(is_changing=is_changing), np.flatnonzero(is_changing)
+    if len(rows):
+        sums = facts[rows].select(pl.col(ADDED_UP).sum().over("address"))
+        facts = facts.with_columns(facts[values.name].clone().scatter(rows, values) for values in sums)
     reasons = (pl.when(rule).then(pl.lit(reason, REASON)) for reason, rule in RULES.items())
     return facts.select(pl.coalesce(reasons)).to_series()
 

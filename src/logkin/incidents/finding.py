@@ -19,9 +19,11 @@ from logkin.incidents.course import Change, Course
 from logkin.incidents.timeline import RATES, WATCHED, Floats, Timeline
 from logkin.kernels.declare import Numbers
 from logkin.metrics.measure import Partitions
+from logkin.threads import side_by_side
 from logkin.zones import INSTANT
 
 MOST = 100
+WINDOW_WORK = 20  # rows that a kernel gets through while a minute is held against its windows
 SCHEMA = pl.Schema(
     {
         "start": INSTANT,
@@ -81,7 +83,9 @@ def incidents_in(scene: Scene, metrics: Sequence[str] = WATCHED, most: int = MOS
     """The largest first."""
     timeline = scene.timeline
     known = ~sudden_silences(timeline.series["requests"])
-    changes = [one for name in metrics if name in timeline.series for one in changes_in(name, timeline, known)]
+    logged = [name for name in metrics if name in timeline.series]
+    found = side_by_side(lambda name: changes_in(name, timeline, known), logged, len(timeline) * WINDOW_WORK)
+    changes = [one for some in found for one in some]
     calm = known & ~covered(changes, len(timeline))
     return _explained(scene, _episodes(changes), calm, most)
 

@@ -96,9 +96,13 @@ def intern_spans(
         codes[out + row] = _hash_text(text, at, spans[ends + row] - at, secret) + column * SPREAD
         prefetch(slots, 2 * (codes[out + row] & mask))
     for row in range(rows):
-        place = slots[2 * (codes[out + row] & mask) + 1]
-        prefetch(heap, place >> SIZE_BITS)
-        prefetch(heap, (place >> SIZE_BITS) + (place & LONGEST))
+        hashed = codes[out + row] & LOW
+        slot = hashed + (slots[2 * (hashed & mask)] >> 32 & LOW != hashed)  # few lie further on than the next one
+        place = slots[2 * (slot & mask) + 1]
+        start, size = place >> SIZE_BITS, place & LONGEST
+        prefetch(heap, start)
+        prefetch(heap, start + size // 2)
+        prefetch(heap, start + size)
     for row in range(rows):
         at, size = spans[starts + row], spans[ends + row] - spans[starts + row]
         codes[out + row] = _code(text, at, size, codes[out + row] & LOW, column, dictionary) if size >= 0 else 0

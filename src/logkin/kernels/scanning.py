@@ -8,8 +8,8 @@ after a step has found that the line does not fit. A value that is absent ends a
 from logkin.kernels.cutting import STUB, cut_clock, cut_number, cut_path, cut_target
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, helper, kernel
 from logkin.kernels.interning import COUNT, Table, intern_spans
-from logkin.kernels.letters import CR
-from logkin.kernels.primitives import first_bytes, word
+from logkin.kernels.letters import BACKSLASH, CR
+from logkin.kernels.primitives import first_bytes, first_stop, word
 from logkin.kernels.records import read_record
 from logkin.kernels.splitting import LINES, has_paired_quotes, line_end, next_stop, shape_end, unquote
 
@@ -31,7 +31,28 @@ KEEP = 8  # a slot's values go into its column, after the cut in the first argum
 WHOLE, CLOCK, NUMBER, TARGET, HOST = 0, 1, 2, 3, 4
 
 UNUSED, REST = 0, 1  # the slot for values that nobody wants, and the one for the rest of the line
+SEARCHING = 2 * LINES * UNUSED  # where `_find_stops` lists the lines that it still works on
 REST_STARTS, REST_ENDS = 2 * LINES * REST, 2 * LINES * REST + LINES
+
+
+@helper
+def _find_stops(text: Bytes, stops: int, lines: int, spans: Spans, ends: int) -> None:
+    """Move each line's place in `ends` on to its first stop, or past the end of its rest.
+
+    All lines go 32 bytes on, and then those that have found none. A loop for each line would end where the processor
+    cannot foresee it, which costs more than the search.
+    """
+    for line in range(lines):
+        spans[SEARCHING + line], spans[ends + line] = line, spans[REST_STARTS + line]
+    while lines:
+        left = 0
+        for place in range(lines):
+            line = spans[SEARCHING + place]
+            step = first_stop(text, spans[ends + line], stops, 0)
+            at = spans[ends + line] + step
+            spans[ends + line], spans[SEARCHING + left] = at, line
+            left += (step == 32) & (at < spans[REST_ENDS + line])
+        lines = left
 
 
 @helper
@@ -43,9 +64,13 @@ def _split(
     literal, size, before_stop = program[step + 4], program[step + 5], program[step + 6]
     mask = ~(-1 << 4 * size << 4 * size)
     if kind == UNTIL:
+        _find_stops(text, one, lines, spans, starts + LINES)
         for line in range(lines):
             at, end = spans[REST_STARTS + line], spans[REST_ENDS + line]
-            stop = max(next_stop(text, at, end, one, other) - before_stop, at)
+            stop = min(spans[starts + LINES + line], end)
+            if text[stop] == BACKSLASH:
+                stop = next_stop(text, stop, end, one, other)
+            stop = max(stop - before_stop, at)
             spans[starts + line], spans[starts + LINES + line] = at, stop
             spans[REST_STARTS + line] = min(stop + size, end)
             if word(text, stop) & mask != literal or stop + size > end:

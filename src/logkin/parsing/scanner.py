@@ -24,6 +24,7 @@ from logkin.parsing.programs import Program
 WINDOW = 2 << 20  # bytes that are read at once. They stay in the processor's cache
 SHORT_LINE = 48  # bytes. Room is made for lines of this size; shorter ones take more rounds
 LONGEST_LINE = MAX_LINE // 3  # which stays within the limit even if each byte has to be replaced
+BYTES_A_VALUE = 640  # of a usual log, for each new value. A table of that size from the start need not grow
 NEW_VALUES = 32_768  # that a window may bring, beside those of its last lines
 
 
@@ -89,6 +90,7 @@ class _Scanner:
 def scan(text: Text, program: Program, most_lines: int) -> Scanned:
     """The first lines of a text: all of them, or about `most_lines`."""
     scanner = _Scanner(program, min(WINDOW, text.end - text.start))
+    scanner.dictionary.make_room(min((text.end - text.start) // BYTES_A_VALUE, most_lines))
     codes, amounts = dict[int, Codes](), dict[int, Numbers]()
     windows, at, lines = list[Window](), text.start, 0
     while at < text.end and lines < most_lines:
