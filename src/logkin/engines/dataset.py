@@ -44,13 +44,16 @@ class Dataset(Protocol[Item]):
         """The items, kept so that they can be read many times."""
 
     def shuffle(
-        self: "Dataset[tuple[Tables, N]]", route: Route, expected_size: int | None = None
+        self: "Dataset[tuple[Tables, N]]", route: Route, expected_rows: int | None = None
     ) -> "tuple[Dataset[Tables], list[N]]":
         """The rows in partitions that each fit a stage, and can be read many times.
 
         Rows of a table with the same route end in one partition. There is at least one, and each has every table.
-        `expected_size` is for rows that are known not to fit a stage.
+        `expected_rows` is for rows that are known not to fit a stage.
         """
+
+    def shuffle_apart(self: "Dataset[Tables]", route: Route) -> "Dataset[Tables]":
+        """Like `shuffle`, for tables that need not meet. A partition may have only some of them."""
 
     def sort(self: "Dataset[tuple[pl.DataFrame, N]]", order: Order) -> "tuple[Dataset[pl.DataFrame], list[N]]":
         """The rows of all frames in one order. They can be read many times."""

@@ -14,7 +14,7 @@ import polars as pl
 from logkin.engines.dataset import Dataset, Route, Tables
 from logkin.engines.memory import size_of
 from logkin.engines.notes import with_notes
-from logkin.engines.partitions import drained, partition, take_up_to
+from logkin.engines.partitions import drained, partition, partition_apart, take_up_to
 from logkin.engines.scratch import Scratch
 from logkin.engines.sorting import Order, sort_frames
 from logkin.threads import MOST_THREADS
@@ -102,11 +102,14 @@ class LocalDataset(Dataset[T]):
         return kept
 
     def shuffle(
-        self: "LocalDataset[tuple[Tables, N]]", route: Route, expected_size: int | None = None
+        self: "LocalDataset[tuple[Tables, N]]", route: Route, expected_rows: int | None = None
     ) -> tuple[Dataset[Tables], list[N]]:
         disk, stage_size = self.engine.scratch, self.engine.stage_size
-        partitions, notes = with_notes(lambda items: partition(items, route, disk, stage_size, expected_size), self)
+        partitions, notes = with_notes(lambda items: partition(items, route, disk, stage_size, expected_rows), self)
         return self.engine.items(partitions), notes
+
+    def shuffle_apart(self: "LocalDataset[Tables]", route: Route) -> Dataset[Tables]:
+        return self.engine.items(partition_apart(self, route, self.engine.scratch, self.engine.stage_size))
 
     def sort(self: "LocalDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
         rows, notes = with_notes(partial(sort_frames, order, self.engine.scratch, self.engine.stage_size), self)

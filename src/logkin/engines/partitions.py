@@ -1,7 +1,8 @@
 """The shuffle within a process: one partition while the rows fit a stage, and buckets on disk when they do not."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 USUAL_BUCKETS, MOST_BUCKETS = 16, 64
+GROWTH = 1.2  # of rows that are split, since each part has dictionaries of its own
 DEEPEST = 4  # each level splits an overfull bucket anew
 
 
@@ -48,7 +50,8 @@ def batches(size: int, join: Callable[[list[T]], R], items: Iterator[T]) -> Iter
 def joined(items: list[Tables]) -> Tables:
     """The items as one. They give their columns up."""
     rows = sum(len(hits) for tables in items for hits in tables.values())
-    return for_each(lambda name: concat([one[name] for one in items]), items[0], rows)
+    names = (name for tables in items for name in tables)
+    return for_each(lambda name: concat([one[name] for one in items if name in one]), names, rows)
 
 
 def split(tables: Tables, route: Route, level: int, count: int, take: Callable[[Tables], R]) -> list[R]:
@@ -67,11 +70,30 @@ def split(tables: Tables, route: Route, level: int, count: int, take: Callable[[
     return side_by_side(part, range(count), total)
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Piece:
+    """Some tables on disk."""
+
+    load: Callable[[], Tables]
+    rows: int
+    size: int
+
+    @staticmethod
+    def of(disk: Scratch, tables: Tables) -> "_Piece":
+        return _Piece(disk.put(tables), sum(map(len, tables.values())), size_of(tables))
+
+
+@dataclass(frozen=True)
 class _Bucket:
-    pieces: list[Callable[[], Tables]] = field(default_factory=list)
-    rows: int = 0
-    size: int = 0
+    pieces: list[_Piece]
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
 
 
 @dataclass(frozen=True)
@@ -79,7 +101,7 @@ class Regrouped:
     """Rows regrouped by a route. They can be read many times."""
 
     only: Tables | None
-    groups: list[list[_Bucket]]
+    groups: list[_Bucket]
 
     def __iter__(self) -> Iterator[Tables]:
         if self.only is not None:
@@ -87,23 +109,41 @@ class Regrouped:
         return map(_load, self.groups)
 
 
-def _load(buckets: list[_Bucket]) -> Tables:
-    pieces = (piece for bucket in buckets for piece in bucket.pieces)
-    return joined(side_by_side(lambda load: load(), pieces, sum(bucket.rows for bucket in buckets)))
+def _load(bucket: _Bucket) -> Tables:
+    return joined(side_by_side(lambda piece: piece.load(), bucket.pieces, bucket.rows))
 
 
 def partition(
-    items: Iterable[Tables], route: Route, disk: Scratch, stage_size: int, expected_size: int | None = None
+    items: Iterable[Tables], route: Route, disk: Scratch, stage_size: int, expected_rows: int | None = None
 ) -> Regrouped:
-    held, is_full = take_up_to(stage_size if expected_size is None else 0, items := iter(items))
+    held, is_full = take_up_to(stage_size if expected_rows is None else 0, items := iter(items))
     if not is_full:
         return Regrouped(joined(held) if held else None, [])
-    count = USUAL_BUCKETS if expected_size is None else _bucket_count(expected_size, stage_size)
-    groups: list[list[_Bucket]] = []
-    for bucket in _buckets(chain(drained(held), items), route, disk, stage_size, count, 1):
-        if not groups or sum(one.size for one in groups[-1]) + bucket.size > stage_size:
-            groups.append([])
-        groups[-1].append(bucket)
+    count = USUAL_BUCKETS
+    if expected_rows is not None:
+        rows = sum(len(hits) for tables in held for hits in tables.values())
+        count = _bucket_count(int(GROWTH * sum(map(size_of, held)) * expected_rows / max(rows, 1)), stage_size)
+    return _in_stages(_buckets(chain(drained(held), items), route, disk, stage_size, count, 1), stage_size)
+
+
+def partition_apart(items: Iterable[Tables], route: Route, disk: Scratch, stage_size: int) -> Regrouped:
+    """Like `partition`, but only a table that is itself too large is split. Cutting many small ones takes long."""
+
+    def stored(tables: Tables) -> dict[Hashable, _Piece]:
+        rows = sum(map(len, tables.values()))
+        return for_each(lambda name: _Piece.of(disk, {name: tables[name].trimmed()}), tables, rows)
+
+    pieces = [*map(stored, items)]
+    whole = (_Bucket([some[name] for some in pieces]) for name in (pieces[0] if pieces else ()))
+    return _in_stages((one for bucket in whole for one in _fitting(bucket, route, disk, stage_size, 1)), stage_size)
+
+
+def _in_stages(buckets: Iterable[_Bucket], stage_size: int) -> Regrouped:
+    groups: list[_Bucket] = []
+    for bucket in buckets:
+        if not groups or groups[-1].size + bucket.size > stage_size:
+            groups.append(_Bucket([]))
+        groups[-1].pieces.extend(bucket.pieces)
     return Regrouped(None, groups)
 
 
@@ -111,24 +151,26 @@ def _bucket_count(size: int, stage_size: int) -> int:
     return min(size // stage_size + 2, MOST_BUCKETS)
 
 
+def _fitting(bucket: _Bucket, route: Route, disk: Scratch, stage_size: int, level: int) -> Iterable[_Bucket]:
+    """The bucket, or its parts if it is too large."""
+    if bucket.size <= 1.5 * stage_size or level > DEEPEST:
+        return [bucket]
+    pieces = (piece.load() for piece in bucket.pieces)
+    return _buckets(pieces, route, disk, stage_size, _bucket_count(bucket.size, stage_size), level)
+
+
 def _buckets(
     items: Iterator[Tables], route: Route, disk: Scratch, stage_size: int, count: int, level: int
 ) -> Iterator[_Bucket]:
-    def put(piece: Tables) -> tuple[Callable[[], Tables], int, int]:
-        return disk.put(piece), sum(map(len, piece.values())), size_of(piece)
-
-    buckets = [_Bucket() for _ in range(count)]
+    buckets = [_Bucket([]) for _ in range(count)]
     for tables in batches(stage_size // 4, joined, items):
-        for bucket, (load, rows, size) in zip(buckets, split(tables, route, level, count, put), strict=True):
-            if rows or not bucket.pieces:
-                bucket.pieces.append(load)
-                bucket.rows, bucket.size = bucket.rows + rows, bucket.size + size
+        for bucket, piece in zip(buckets, split(tables, route, level, count, partial(_Piece.of, disk)), strict=True):
+            if piece.rows or not bucket.pieces:
+                bucket.pieces.append(piece)
         del tables  # or it would live while the next one is made
     rows = sum(bucket.rows for bucket in buckets)
     for bucket in buckets:
-        # Rows that all stayed together have one route, and no level would part them.
-        if bucket.size > 1.5 * stage_size and level < DEEPEST and (bucket.rows < rows or level == 1):
-            pieces = (load() for load in bucket.pieces)
-            yield from _buckets(pieces, route, disk, stage_size, _bucket_count(bucket.size, stage_size), level + 1)
-        elif bucket.rows or not rows:
+        if bucket.rows == rows and level > 1:  # rows that all stayed together have one route, and no level parts them
             yield bucket
+        elif bucket.rows or not rows:
+            yield from _fitting(bucket, route, disk, stage_size, level + 1)

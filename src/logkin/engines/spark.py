@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from logkin.engines import workers
-from logkin.engines.dataset import Dataset, Route, Tables
+from logkin.engines.dataset import Dataset, Route, Tables, in_turn
 from logkin.engines.local import LocalEngine
 from logkin.engines.notes import without_note
 from logkin.engines.sorting import Order
@@ -109,7 +109,7 @@ class SparkDataset(Dataset[T]):
         return SparkDataset(self.engine, stored.rdd, (workers.load_stored,)), stored.notes
 
     def shuffle(
-        self: "SparkDataset[tuple[Tables, N]]", route: Route, expected_size: int | None = None
+        self: "SparkDataset[tuple[Tables, N]]", route: Route, expected_rows: int | None = None
     ) -> tuple[Dataset[Tables], list[N]]:
         maps = self.count or self.source.getNumPartitions()
         cores, stage_size = self.engine.context.defaultParallelism, self.engine.stage_size
@@ -119,6 +119,9 @@ class SparkDataset(Dataset[T]):
         shuffled = scattered.partitionBy(count + 1, lambda key: key)
         notes = _notes(self.engine.context.runJob(shuffled, list, [count]))
         return SparkDataset(self.engine, shuffled, (partial(workers.regroup, route, stage_size),), count), notes
+
+    def shuffle_apart(self: "SparkDataset[Tables]", route: Route) -> Dataset[Tables]:
+        return self.stream(in_turn(without_note)).shuffle(route)[0]
 
     def sort(self: "SparkDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
         stored = self._store(partial(workers.sample_keys, order.by))

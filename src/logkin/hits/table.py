@@ -25,6 +25,7 @@ class Hits:
 
     columns: dict[str, Coded]
     length: int
+    is_trimmed: bool = False  # it is known to have only values that some row has
 
     def __post_init__(self) -> None:
         assert self.length <= MOST_ROWS and all(len(column) == self.length for column in self.columns.values())
@@ -123,6 +124,8 @@ class Hits:
 
     def trimmed(self) -> "Hits":
         """The same hits, without the values that no row has."""
+        if self.is_trimmed:
+            return self
         columns = {}
         for names in self.sharing():
             first = self[names[0]]
@@ -132,7 +135,7 @@ class Hits:
                     codes = gather(places_among(used, len(first.values)), first.codes)
                     for name in names:
                         columns[name] = replace(self[name], values=gather_values(self[name].values, used), codes=codes)
-        return self.with_columns(columns)
+        return replace(self.with_columns(columns), is_trimmed=True)
 
 
 def _unpickled(names: list[str], packed: list[Packed], length: int) -> Hits:

@@ -24,7 +24,7 @@ from logkin.columns.visit import POSITION
 from logkin.conduct.sites import Evidence, Site, all_evidence
 from logkin.engines.dataset import Dataset, Tables, in_turn
 from logkin.engines.local import THREADS
-from logkin.engines.memory import size_of
+from logkin.engines.notes import without_note
 from logkin.engines.partitions import batches
 from logkin.errors import UsageError
 from logkin.files import blocks
@@ -58,6 +58,12 @@ class Loaded:
     site: Site
     run: Run  # with the zone that all the lines show
     lacks: Lacks  # what no input logs
+
+    def kept(self) -> "Loaded":
+        """For a job that passes over the partitions again. Otherwise each pass would gather and finish them anew."""
+        if isinstance(self.partitions, Hits):
+            return self
+        return replace(self, partitions=self.partitions.stream(in_turn(without_note)).keep()[0])
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ def _in_partitions(
     if needs.by_address:
         run = run.without_doubt()
         tables = described.stream(in_turn(partial(_for_routing, run.clock, busy)))
-        shuffled, notes = tables.shuffle(ByAddress(), _expected_size(first, run.inputs.size))
+        shuffled, notes = tables.shuffle(ByAddress(), _expected_rows(first, run.inputs.size))
         partitions = shuffled.stream(in_turn(lambda tables: without_routing(tables["hits"])))
     else:
         kept, notes = described.keep()
@@ -242,10 +248,10 @@ def _site(run: Run, period: Period, pieces: Sequence[Evidence]) -> Site:
     return site
 
 
-def _expected_size(first: Sequence[ParsedBlock], input_size: int | None) -> int | None:
+def _expected_rows(first: Sequence[ParsedBlock], input_size: int | None) -> int | None:
     """Of all hits, to judge by the first."""
     read = sum(account.progress for _, account in first)
-    return sum(map(size_of, first)) * input_size // read if input_size and read else None
+    return sum(len(hits) for hits, _ in first) * input_size // read if input_size and read else None
 
 
 def _in_slices(partitions: Iterator[Hits]) -> Iterator[ParsedBlock]:

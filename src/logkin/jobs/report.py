@@ -6,12 +6,9 @@ from typing import Any, BinaryIO, Unpack, overload
 from logkin import keywords
 from logkin.dashboard.notebook import Report
 from logkin.dashboard.summary import Summary
-from logkin.engines.dataset import in_turn
-from logkin.engines.notes import without_note
 from logkin.errors import UsageError
 from logkin.files.output import Output
 from logkin.files.targets import new_file
-from logkin.hits import Hits
 from logkin.jobs.loading import Loaded, load
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.summarising import Audience, plan_for, summarise, wants_of
@@ -47,9 +44,7 @@ def report(
         output, form = run.output, _checked_form(run)
         audience = Audience(is_terminal=form == "table", is_shared=form in ("html", "json", "xlsx"), shows_ips=show_ips)
         plan = replace(plan_for(run, audience, columns), in_detail=form == "html")
-        loaded = load(run, wants_of(run, plan, audience))
-        if plan.in_detail and not isinstance(loaded.partitions, Hits):  # it passes over them three times
-            loaded = replace(loaded, partitions=loaded.partitions.stream(in_turn(without_note)).keep()[0])
+        loaded = load(run, wants_of(run, plan, audience)).kept()
         summary = summarise(loaded, plan, audience)
         if output.output is not None:
             with new_file(output.output) as file:

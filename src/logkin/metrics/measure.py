@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from logkin.columns.filters import Condition
-from logkin.engines.dataset import Dataset, Tables, in_turn
+from logkin.engines.dataset import Dataset, Route, Tables, in_turn
 from logkin.engines.notes import without_note
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import (
@@ -90,26 +90,28 @@ def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, p
     """Several queries' whole tables, from one pass over the partitions."""
     if isinstance(partitions, Hits):
         return _each(measure, partitions, queries)
-    pieces = list(measure_in_pieces(partitions, queries))
-    whole = {name: pl.concat(piece[name] for piece in pieces) for name in queries}
+    parts = partitions.stream(in_turn(lambda hits: _each(_parts, hits, queries)))
+    pieces = list(parts.shuffle_apart(_by_key(queries)).stream(in_turn(partial(_all_merged, queries))))
+    whole = {name: pl.concat(piece[name] for piece in pieces if name in piece) for name in queries}
     return {name: query.top.of(whole[name]) if query.top else whole[name] for name, query in queries.items()}
 
 
 def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> Dataset[dict[K, pl.DataFrame]]:
     """The tables in pieces that each fit in memory, and have no key in common. There is at least one piece."""
+    parts = partitions.stream(in_turn(lambda hits: without_note(_each(_parts, hits, queries))))
+    return parts.shuffle(_by_key(queries))[0].stream(in_turn(partial(_all_merged, queries)))
+
+
+def _by_key(queries: Mapping[K, Query]) -> Route:
     secret = randbits(64)
+    return lambda name, parts: hash_rows(parts, queries[name].by, secret)
 
-    def by_key(name: K, parts: Hits) -> Codes:
-        return hash_rows(parts, queries[name].by, secret)
 
-    def all_merged(tables: Tables) -> dict[K, pl.DataFrame]:
-        def whole(name: K) -> pl.DataFrame:
-            return _finished(_merged(tables[name], queries[name]), queries[name])
+def _all_merged(queries: Mapping[K, Query], tables: Tables) -> dict[K, pl.DataFrame]:
+    def whole(name: K) -> pl.DataFrame:
+        return _finished(_merged(tables[name], queries[name]), queries[name])
 
-        return for_each(whole, queries, sum(map(len, tables.values())))
-
-    regrouped, _ = partitions.stream(in_turn(lambda hits: without_note(_each(_parts, hits, queries)))).shuffle(by_key)
-    return regrouped.stream(in_turn(all_merged))
+    return for_each(whole, tables, sum(map(len, tables.values())))
 
 
 def _each(answer: Callable[[Hits, Query], T], hits: Hits, queries: Mapping[K, Query]) -> dict[K, T]:
