@@ -38,6 +38,19 @@ def test_a_shuffle_keeps_every_row_and_returns_the_notes(stage):
     assert (len(found) > 1) == (stage < 10**7)
 
 
+@pytest.mark.parametrize("stage", [4_000, 30_000, 10**7])
+def test_tables_that_are_shuffled_apart_are_split_only_if_they_are_large(stage):
+    rows, pieces = frames(stage)
+    items = [{"large": Hits.of(frame), "small": Hits.of(frame.head(1))} for frame in pieces]
+    with local_engine(stage) as engine:
+        partitions = list(engine.items(items).shuffle_apart(lambda _, some: hash_rows(some, ["key"], 1)))
+    large, small = ([tables[name].frame() for tables in partitions if name in tables] for name in ("large", "small"))
+    assert Counter(pl.concat(large).rows()) == Counter(rows)
+    assert sum(frame["key"].n_unique() for frame in large) == 90
+    assert (len(large) > 1) == (stage < 10**7)
+    assert [frame.rows() for frame in small] == [rows[::100]]
+
+
 @pytest.mark.parametrize("stage", [4_000, 10**7])
 def test_kept_and_sorted_rows_can_be_read_twice(stage):
     rows, pieces = frames(stage)

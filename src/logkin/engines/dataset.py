@@ -53,7 +53,7 @@ class Dataset(Protocol[Item]):
         """
 
     def shuffle_apart(self: "Dataset[Tables]", route: Route) -> "Dataset[Tables]":
-        """Like `shuffle`, for tables that need not meet. A partition may have only some of them."""
+        """Like `shuffle`, for tables that need not meet, and that are read once. A partition may lack some tables."""
 
     def sort(self: "Dataset[tuple[pl.DataFrame, N]]", order: Order) -> "tuple[Dataset[pl.DataFrame], list[N]]":
         """The rows of all frames in one order. They can be read many times."""

@@ -109,7 +109,11 @@ class LocalDataset(Dataset[T]):
         return self.engine.items(partitions), notes
 
     def shuffle_apart(self: "LocalDataset[Tables]", route: Route) -> Dataset[Tables]:
-        return self.engine.items(partition_apart(self, route, self.engine.scratch, self.engine.stage_size))
+        def partitions() -> Iterator[Tables]:
+            with closing(Scratch()) as disk:
+                yield from partition_apart(self, route, disk, self.engine.stage_size)
+
+        return LocalDataset(self.engine, partitions)
 
     def sort(self: "LocalDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
         rows, notes = with_notes(partial(sort_frames, order, self.engine.scratch, self.engine.stage_size), self)

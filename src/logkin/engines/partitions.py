@@ -21,7 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 USUAL_BUCKETS, MOST_BUCKETS = 16, 64
-GROWTH = 1.2  # of rows that are split, since each part has dictionaries of its own
+GROWTH = 1.5  # of rows that are split, since each part has dictionaries of its own
 DEEPEST = 4  # each level splits an overfull bucket anew
 
 

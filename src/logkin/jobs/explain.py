@@ -50,7 +50,7 @@ def explain(
         if not has_minutes(run):
             raise UsageError("explain needs each request's time, and a table has only its hour or day. Use the logs.")
         run.output.check(run.inputs.paths)
-        loaded = load(run, Wants(scene_columns(run), METRICS))
+        loaded = load(run, Wants(scene_columns(run), METRICS)).kept()
         run, tables = loaded.run, measure_all(loaded.partitions, QUERIES)
         scene = scene_of(loaded, tables, is_hidden=run.inputs.accounting.anonymize, shows_ips=False)
         missing = [name for name in metrics if scene and name not in scene.timeline.series]
