@@ -19,6 +19,14 @@ class UnknownColumn(UsageError):
         self.name = name
 
 
+class MissingInput(LogkinError):
+    """A path names nothing."""
+
+    def __init__(self, message: str, path: str = "") -> None:
+        super().__init__(message)
+        self.path = path
+
+
 class RowsFound(LogkinError):
     """With `fail_if_any`, some row remained. The output is written, and the command exits with status 3."""
 

@@ -94,3 +94,19 @@ def test_the_locale_changes_nothing(write, form):
     log = write(hit(url="/café", referrer="https://bücher.example/"), hit(agent="GPTBot/1.2"), "é is no record")
     in_ascii = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert run("report", log, "--format", form, env=in_ascii).stdout == run("report", log, "--format", form).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("count LOG --by path status", "use commas: --by path,status"),
+        ("count LOG --metrics requests, bytes", "use commas: --metrics requests,bytes"),
+        ("count LOG --where status = 404", "put the whole condition in quotes"),
+        ("report LOG out.html", "use: -o out.html"),
+        ("count --by path acess.log", "acess.log does not exist. Check the path."),
+        ("report acess.json", "acess.json does not exist. Check the path."),
+    ],
+)
+def test_a_word_that_was_meant_for_an_option_is_not_just_a_missing_file(write, words, remedy):
+    log = write(hit())
+    assert remedy in run(*(log if word == "LOG" else word for word in words.split()), status=1).stderr

@@ -86,6 +86,8 @@ BOTS = {
 }
 PEOPLE = {
     "cached assets": [*reader(pages=numbered("/post/{}", 30), assets=False)],
+    "a page that is often looked at": asking(["/"] * 20, gaps=(100, 500)),
+    "a page that reloads for twenty minutes": asking(["/"] * 20, gaps=(60, 60)),
     "a bookmark, and cached assets": asking(["/"] * 8, gaps=(600, 3000)),
     "many who return": swarm(CHROME, 40),
     "an office": [line for n in range(12) for line in reader(agent=chrome(129 + n), assets=n % 2, at=n)],

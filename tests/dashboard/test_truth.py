@@ -142,6 +142,15 @@ def test_a_gap_and_the_days_outside_are_no_data_and_a_quiet_day_is_zero(show, wr
     assert [point.rpartition(": ")[2] for point in read_chart(sparse)] == ["1", "1", "0", "1", "0", "0", "0", "1"]
 
 
+def test_the_terminal_tells_a_gap_from_a_quiet_day_too(write):
+    def days(*lines):
+        return [line for line in run("report", write(*lines)).stdout.splitlines() if line[7:16] == "Mar 2026 "]
+
+    with_gap = days(*hourly(10, without=[4, 5]))
+    assert [line.endswith("no data") for line in with_gap] == [day in (4, 5) for day in range(10)]
+    assert days(hit(), hit(at=DAY), hit(at=3 * DAY))[2].split()[4:] == ["0"] * 5
+
+
 def test_part_weeks_and_months_are_marked(show, write):
     page = show(write(*hourly(17, per_hour=lambda day: 1, start=48)), "by=week&metric=requests")
     assert read_chart(page) == [

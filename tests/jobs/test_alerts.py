@@ -53,6 +53,15 @@ def test_a_table_by_time_is_compared_with_the_bucket_a_span_earlier(week_on_week
     assert rows == [(date(2026, 3, 2), 5, None, None), (date(2026, 3, 9), 8, 5, 3)]
 
 
+@pytest.mark.parametrize("where", [None, "path = '/a'"])
+def test_stray_dates_move_neither_period(write, engine, where):
+    days = [hit(url="/a", at=day * DAY) for day in range(3) for _ in range(day + 2)]
+    log = write(hit(at="01/Jan/1970:00:00:01 +0000"), *days, hit(at="31/Dec/2099:23:00:00 +0000"))
+    options, first = {"metrics": "requests", "compare": "1d", "where": where, **engine}, date(2026, 3, 2)
+    assert logkin.count(log, **options).rows() == [(4, 3, 1)]
+    assert logkin.count(log, by="day", **options).filter(day=first).rows() == [(first, 2, None, None)]
+
+
 def test_a_day_earlier_is_the_same_time_on_the_clock(write):
     log = write(hit(at="28/Mar/2026:12:30:00 +0100"), *[hit(at="29/Mar/2026:12:30:00 +0200")] * 2)
     rows = logkin.count(log, by="hour_of_day", metrics="requests", compare="1d", since="2026-03-29", tz="Europe/Paris")

@@ -1,6 +1,7 @@
 import gzip
 import os
 import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -113,14 +114,12 @@ def test_an_empty_log_gives_empty_tables(write, tmp_path, content):
     assert "0 kept, 0 rejected" in run("report", log).stdout
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a peak in kilobytes")
 @pytest.mark.parametrize("job", [["count"], ["friends", "pairs"]])
 def test_a_gigabyte_without_a_newline_is_refused_in_little_memory(write, job):
-    resource = pytest.importorskip("resource")
     bomb = write(gzip.compress(b"x" * 2**24) * 64)
-    with subprocess.Popen([*COMMAND, *job, bomb], stderr=subprocess.PIPE, text=True) as process:
-        message = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == 1
-    assert "longer than the limit" in message
-    # A child starts with its parent's peak, so that is the floor.
-    assert usage.ru_maxrss <= max(600_000, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    # A child's peak starts at its parent's, so a small process stands between this one and the job.
+    measure = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    done = subprocess.run([sys.executable, "-c", measure, *COMMAND, *job, bomb], capture_output=True, text=True)
+    assert "Error" in done.stderr and "longer than the limit" in done.stderr
+    assert int(done.stdout) <= 600_000

@@ -16,7 +16,8 @@ from typing import Any
 import click
 
 import logkin
-from logkin.errors import LogkinError, LogkinWarning, RowsFound, UsageError
+from logkin.cli.slips import with_likely_cause
+from logkin.errors import LogkinError, LogkinWarning, MissingInput, RowsFound, UsageError
 from logkin.files.targets import abandon_drafts
 from logkin.notices import inert, logger, progress_listener, warn
 
@@ -146,5 +147,7 @@ def call(job: str, *arguments: Any, quiet: bool = False, **options: Any) -> None
         worker.start()
         while worker.is_alive():
             worker.join(0.1)
+        if failures and isinstance(failures[0], MissingInput):
+            raise with_likely_cause(failures[0], sys.argv[1:])
         if failures:
             raise failures[0]

@@ -23,7 +23,7 @@ LABELS = {
     "share_of_first": "of first",
 }
 SHARES = ("share_of_previous", "share_of_first")
-NOT_LOGGED = "not logged"
+NOT_LOGGED, NO_DATA = "not logged", "no data"
 
 
 def size(number: float) -> str:
@@ -69,18 +69,20 @@ class Screen:
         return textwrap.wrap(inert(text), self.width, initial_indent="   ", subsequent_indent="   ")
 
     def table(self, title: str, metrics: tuple[str, ...], rows: list[tuple[str, dict[str, Any]]]) -> Iterator[str]:
-        """Keys, bars for the first metric in the room that the keys leave, and figures."""
-        cells = [[*map(label, metrics)], *([figure(name, row[name]) for name in metrics] for _, row in rows)]
+        """Keys, bars for the first metric in the room that the keys leave, and figures. An empty row has no data."""
+        blank = [NO_DATA, *[""] * (len(metrics) - 1)]
+        filled = ([figure(name, row[name]) for name in metrics] if row else blank for _, row in rows)
+        cells = [[*map(label, metrics)], *filled]
         widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
         figures = ["".join(map(str.rjust, line, widths)) for line in cells]
         room = max(self.width - sum(widths), 8)
         key_width = min(max(cell_len(key) for key, _ in rows), room)
         bar_width = room - key_width - 2
-        lengths = [row[metrics[0]] or 0 for _, row in rows]
+        lengths = [row.get(metrics[0]) or 0 for _, row in rows]
         largest = max(lengths) or 1
         yield ""
         yield self.paint(fit(inert(title), room), BOLD) + self.paint(figures[0], DIM)
         for (key, _), length, numbers in zip(rows, lengths, figures[1:], strict=True):
             eighths = max(round(length / largest * bar_width * 8), length > 0)
             bar = "  " + ("█" * (eighths // 8) + EIGHTHS[eighths % 8]).rstrip() if bar_width >= 8 else ""
-            yield fit(key, key_width) + self.paint(bar.ljust(room - key_width), ACCENT) + numbers
+            yield fit(key, key_width) + self.paint(bar.ljust(room - key_width), ACCENT) + numbers.rstrip()

@@ -1,7 +1,7 @@
 """The report as text."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -15,6 +15,7 @@ from logkin.dashboard.screen import BOLD, DIM, Screen, figure, fit, label
 from logkin.dashboard.summary import Summary
 from logkin.dashboard.wire import decoded
 from logkin.notices import inert, plural
+from logkin.zones import MINUTE
 
 # The first bucket that gives few enough bars: its name, the longest period, its Polars interval and its label.
 BUCKETS = (
@@ -88,18 +89,24 @@ def _traffic(screen: Screen, summary: Summary, coverage: Coverage) -> Iterator[s
     is_instant = bucket in ("minute", "hour")
     if bucket == "minute":
         table = table.group_by(pl.col(bucket).dt.truncate(interval)).agg(map(merged, metrics))
-    if bucket != "month":  # a gap is worth seeing
-        start, end = pl.col(bucket).min(), pl.col(bucket).max()
-        every = table.select((pl.datetime_range if is_instant else pl.date_range)(start, end, interval))
-        zeros = {name: pl.lit(0, pl.Int64) for name in metrics if table[name].count()}
-        gaps = every.join(table, on=bucket, how="anti").with_columns(**zeros)
-        table = pl.concat([table, gaps], how="diagonal").sort(bucket)
+    if bucket != "month":  # a silence is worth seeing
         key = pl.col(bucket)
+        every = table.select((pl.datetime_range if is_instant else pl.date_range)(key.min(), key.max(), interval))
+        zeros = {name: pl.lit(0, pl.Int64) for name in metrics if table[name].count()}
+        start = key if is_instant else summary.zone.instant(key.cast(pl.Datetime("us")))
+        silent = every.join(table, on=bucket, how="anti").with_columns(**zeros, is_gap=_is_in(coverage.gaps, start))
+        table = pl.concat([table, silent], how="diagonal").sort(bucket)
         table = table.with_columns(summary.zone.text(key, layout) if is_instant else key.dt.strftime(layout))
-    rows = [(row[bucket], row) for row in table.tail(screen.most_rows or MOST_BARS).to_dicts()]
+    last_rows = table.tail(screen.most_rows or MOST_BARS).to_dicts()
+    rows = [(row[bucket], {} if row.get("is_gap") else row) for row in last_rows]
     yield from screen.table(f"Traffic by {'5 minutes' if interval == '5m' else bucket}", tuple(metrics), rows)
     if coverage.strays:
         yield from screen.wrap(f"Not drawn: {plural(coverage.strays, 'request')} with a time far from all others.")
+
+
+def _is_in(gaps: Sequence[tuple[int, int]], instant: pl.Expr) -> pl.Expr:
+    edges = pl.Series([edge for gap in gaps for edge in gap], dtype=pl.Int64)
+    return pl.lit(edges).search_sorted(instant.to_physical() // MINUTE, "right") % 2 == 1
 
 
 def _key(panel: Panel, row: dict[str, Any]) -> str:

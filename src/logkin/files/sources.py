@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, Protocol
 
-from logkin.errors import LogkinError, UsageError
+from logkin.errors import LogkinError, MissingInput, UsageError
 from logkin.files.cursor import cursor
 from logkin.files.disks import absolute, disk_of, identity_of, is_url
 from logkin.files.entries import Entry, is_hidden, walk
@@ -124,10 +124,9 @@ def _entries(path: str) -> list[Entry]:
             return [entry]
         matches = [entry]
     elif not (matches := [match for match in disk.glob(path) if not is_hidden(match.path)]):
-        is_glob = re.search(r"[*?\[]", path)
-        raise LogkinError(
-            f"no file matches {path}. Check the pattern." if is_glob else f"{path} does not exist. Check the path."
-        )
+        if re.search(r"[*?\[]", path):
+            raise LogkinError(f"no file matches {path}. Check the pattern.")
+        raise MissingInput(f"{path} does not exist. Check the path.", path)
     files = [file for match in matches for file in (walk(disk, match, hidden=False) if match.is_folder else [match])]
     if not (files := [file for file in files if file.size is not None]):
         raise LogkinError(f"{path} holds no files. Check the path.")

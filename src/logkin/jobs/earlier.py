@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import polars as pl
@@ -13,11 +13,12 @@ from logkin.columns.filters import Condition, Filters
 from logkin.columns.time import BUCKETS, OF_TIME
 from logkin.errors import UsageError
 from logkin.hits import Coded, Hits
-from logkin.jobs.loading import Loaded, gather
+from logkin.incidents.timeline import with_traffic
+from logkin.jobs.loading import Gathered, Loaded, gather
 from logkin.jobs.needs import Wants
 from logkin.jobs.run import Run
 from logkin.metrics import ALL_METRICS
-from logkin.metrics.measure import Query
+from logkin.metrics.measure import Query, each_partition, measure_all
 from logkin.moments import SECONDS, Span
 from logkin.notices import notice, warn
 from logkin.parsing.account import Account
@@ -94,9 +95,11 @@ def load_both(run: Run, wants: Wants, keys: Sequence[str], span: Span) -> tuple[
     filters, buckets = run.filters, [name for name in ("time", *BUCKETS) if name in keys]
     _check_filters(filters, span)
     wider = replace(filters, since=filters.since and span.before(run.zone.moment(filters.since), run.zone))
-    found = gather(replace(run, filters=wider), replace(wants, columns=[*wants.columns, "time"]))
+    wants = replace(wants, columns=[*wants.columns, "time"], gathers_all=not filters.since)
+    found = gather(replace(run, filters=wider), wants)
     run = replace(found.run, filters=filters)
-    periods = _periods(run, found.account, span, is_by_time=bool(buckets))
+    traffic = _traffic(found) if wants.gathers_all else None
+    periods = _periods(run, found.account, traffic, span, is_by_time=bool(buckets))
     _say(periods, run.zone, is_by_time=bool(buckets))
 
     late = found.needs.late
@@ -117,11 +120,24 @@ def _check_filters(filters: Filters, span: Span) -> None:
             raise UsageError(f"with --compare, a filter on {name} would leave out the earlier rows. Use --since.")
 
 
-def _periods(run: Run, account: Account, span: Span, *, is_by_time: bool) -> _Periods:
+def _traffic(found: Gathered) -> tuple[datetime, datetime] | None:
+    """The first and the last time, apart from those of stray lines."""
+    timed = each_partition(found.partitions, lambda hits: derive(hits.select(["time"]), ["_minute"], found.run.rules))
+    minutes = measure_all(timed, {"minutes": Query(("_minute",), ("requests", "first_seen", "last_seen"))})["minutes"]
+    if minutes.is_empty():
+        return None
+    minutes = with_traffic(minutes)
+    return minutes["first_seen"][0], minutes["last_seen"][-1]
+
+
+def _periods(
+    run: Run, account: Account, traffic: tuple[datetime, datetime] | None, span: Span, *, is_by_time: bool
+) -> _Periods:
     since, until = run.period(account) or (datetime.now(UTC), datetime.now(UTC))
+    start, last = traffic or run.covered(account) or (until, until)
     if not (run.filters.since or is_by_time):
+        until = until if run.filters.until else min(until, last.replace(microsecond=0) + timedelta(seconds=1))
         since = span.before(until, run.zone)
-    start, _ = run.covered(account) or (until, until)
     return _Periods((since, until), (span.before(since, run.zone), span.before(until, run.zone)), start)
 
 
