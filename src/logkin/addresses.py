@@ -28,6 +28,7 @@ NORMAL = (
     + "|".join(rf"(?:{_GROUP}:){{{left}}}(?::{_GROUP}){{1,{6 - left}}}" for left in range(1, 6))
     + ")$"
 )
+PLAIN_PREFIX = "^[^:]+:[^:]+:[^0:][^:]*:"  # three groups that the /48 keeps as they are written
 
 LOOPBACK = IPv4Address("127.0.0.1")
 UNIX_SOCKET = "^unix(?::|$)"  # how nginx and HAProxy name a peer on one
@@ -168,7 +169,11 @@ def mask(addresses: pl.Series) -> pl.Series:
         kept = [inet_ntop(AF_INET6, packed[:6] + bytes(10)) if (packed := _packed(one)) else None for one in v6]
         return pl.Series(kept, dtype=pl.String)
 
+    def of_ipv6(v6: pl.Series) -> pl.Series:
+        plain = only_where(v6, v6.str.contains(NORMAL), lambda normal: normal.str.extract(PLAIN_PREFIX, 0) + ":")
+        return patch(plain, plain.is_null(), lambda _: on_distinct(v6.filter(plain.is_null()), prefixes))
+
     is_ipv4 = addresses.str.contains(f"^{IPV4}$")
     masked = only_where(addresses, is_ipv4, lambda v4: v4.str.strip_chars_end("0123456789") + "0")
     rows = addresses.str.contains(":", literal=True).arg_true()
-    return masked.scatter(rows, on_distinct(addresses.gather(rows), prefixes)) if len(rows) else masked
+    return masked.scatter(rows, of_ipv6(addresses.gather(rows))) if len(rows) else masked

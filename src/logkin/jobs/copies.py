@@ -14,7 +14,7 @@ from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.hits import Hits
 from logkin.hits.arrays import rows_where
-from logkin.jobs.comparing import Comparison, Pair
+from logkin.jobs.comparing import BLOCKS_AT_ONCE, Comparison, Pair
 from logkin.jobs.inputs import Inputs, ParsedBlock
 from logkin.parsing.account import Account
 from logkin.parsing.convert import schema_of
@@ -98,7 +98,8 @@ def each_once(
         so_far = Account()
         for pairs, block in watched:
             if any(map(comparison.repeated_lines, pairs)):
-                yield from read(_after(so_far, compared()), ()).map(step)
+                rest = comparison.without_repeats(inputs, pairs) if len(inputs.logs) == 2 else compared()
+                yield from read(_after(so_far, rest), ()).map(step)
                 return
             so_far = (so_far + block[1]).brief()
             yield block
@@ -110,7 +111,7 @@ def _all_pairs(inputs: Inputs, engine: Engine, openings: Openings) -> list[Pair]
     """From an extra pass over the logs, their stored lines too."""
     logs = [log if log.is_left_out else replace(log, copied=None) for log in inputs.logs]
     whole = inputs.only(logs)
-    reads = whole.read(engine, (LOG, *OPENING), Period(), blocks.BLOCK_SIZE, whole_referrers=False)
+    reads = whole.read(engine, (LOG, *OPENING), Period(), BLOCKS_AT_ONCE * blocks.BLOCK_SIZE, whole_referrers=False)
     return [pair for pairs in reads.map(lambda block: openings.met_in(block[0])) for pair in pairs]
 
 
