@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bench import live as dashboard
+from bench.jobs import JOBS, arguments
 
 ROOT = Path(__file__).parent.parent
 FOLDER = Path(os.environ.get("LOGKIN_BENCH", ROOT / "build/bench")).absolute()
@@ -24,6 +25,8 @@ QUICK_SECONDS = 6  # a quicker command runs three times, and its best run counts
 FORMATS = """common vhost_combined main combined_extra ingress-nginx traefik alb elb s3 haproxy envoy w3c cloudfront
 json caddy traefik_json cloudflare squid cloudstorage custom""".split()
 DETECTED = ("combined", "alb", "json", "caddy", "custom", "combined_extra")
+UNUSUAL = ("one-address", "every-url", "every-agent", "long-lines", "ipv6", "shuffled", "gz", "zst", "year")
+ON_UNUSUAL = ("report", "report to html", "count --by path", "clean to csv", "ingest")
 MOST_SLOW = {"every-url": 3, "every-agent": 8}
 CUSTOM = (
     '$time_iso8601|$remote_addr|$status|$body_bytes_sent|$request_time|"$request"|"$http_referer"|"$http_user_agent"'
@@ -60,8 +63,13 @@ def measure(label, *command, prepare=lambda: None, runs=3, env=None):
     return best
 
 
-def logkin(label, *arguments, **settings):
-    return measure(label, PYTHON, "-m", "logkin", *arguments, **settings)
+def logkin(label, *words, **settings):
+    return measure(label, PYTHON, "-m", "logkin", *words, **settings)
+
+
+def log_job(label, name, **settings):
+    """One of the `JOBS`, on an input."""
+    return measure(f"{label}, {name}", PYTHON, *arguments(label, need(name), OUT), **settings)
 
 
 def duckdb(job, source):
@@ -114,10 +122,6 @@ def untuned():
     target("times as fast as DuckDB", duckdb("report", log).seconds / text.seconds, least=2.5)
     clean = logkin("clean -o .csv, exposed", "clean", log, "-o", OUT / "o.csv")
     target("times as fast as ClickHouse", clickhouse("clean", log).seconds / clean.seconds, least=1)
-    logkin("report -o .html, exposed", "report", log, "-o", OUT / "r.html", runs=1)
-    for job in ("explain", "blocklist"):
-        logkin(f"{job}, exposed", job, log, runs=1)
-    logkin("ingest, exposed", "ingest", OUT / "store", log, runs=1)
 
 
 def core():
@@ -235,27 +239,13 @@ def overlapping(log, store):
     half.unlink()
 
 
+def commands():
+    for name in ("small", "usual", "exposed"):
+        for label in JOBS:
+            log_job(label, name, runs=1)
+
+
 def outputs():
-    for name in ("small", "usual"):
-        log = need(name)
-        for form in ("csv", "tsv", "json", "jsonl", "parquet", "table", *(["xlsx"] if name == "small" else [])):
-            logkin(f"clean to {form}, {name}", "clean", log, "--format", form, "-o", OUT / "o", runs=1)
-        for form in ("json", "xlsx"):
-            logkin(f"report to {form}, {name}", "report", log, "-o", OUT / f"o.{form}", runs=1)
-        logkin(f"sql, {name}", "sql", "SELECT status, COUNT(*) FROM hits GROUP BY status", log, runs=1)
-        for call in (
-            "clean(log)",
-            "count(log, by='path')",
-            "kpi(log)",
-            "report(log)",
-            "scan(log).select('ip').collect()",
-            "explain(log)",
-            "blocklist(log)",
-            "funnel(log, step=['/', '/shop/*'])",
-        ):
-            script = f"import logkin; log = {str(log)!r}; logkin.{call}"
-            measure(f"API {call}, {name}", PYTHON, "-c", script, runs=1)
-    logkin("clean to xlsx, 500,000 rows", "clean", need("usual"), "--limit", 500_000, "-o", OUT / "o.xlsx")
     for term in ("path = '/{0}'", "path LIKE '/{0}%'", "(path = '/{0}' AND status = {0})"):
         logkin(f"2,000 ORs of {term}", "count", need("usual"), "--where", " OR ".join(map(term.format, range(2000))))
     graph = need("graph-small")
@@ -269,43 +259,26 @@ def outputs():
 
 
 def unusual():
-    def cost(name):
-        log = need(name)
-        timing = logkin(f"report -o .html, {name}", "report", log, "-o", OUT / "r.html", runs=1)
-        return timing.seconds / size(need("usual") if name.endswith(("gz", "zst")) else log)
+    def cost(label, name):
+        return log_job(label, name, runs=1).seconds / size(need("usual" if name.endswith(("gz", "zst")) else name))
 
-    usual = cost("usual")
-    for name in ("one-address", "every-url", "every-agent", "long-lines", "ipv6", "shuffled", "gz", "zst", "year"):
-        target("times as slow per byte", cost(f"usual-{name}") / usual, most=MOST_SLOW.get(name, 4))
+    for label in ON_UNUSUAL:
+        usual = cost(label, "usual")
+        for name in UNUSUAL:
+            target("times as slow per byte", cost(label, f"usual-{name}") / usual, most=MOST_SLOW.get(name, 4))
 
 
 def scale():
-    jobs = {
-        "report": ["report", "{}"],
-        "report -o .html": ["report", "{}", "-o", OUT / "r.html"],
-        "count --by path": ["count", "{}", "--by", "path"],
-        "kpi": ["kpi", "{}"],
-        "clean": ["clean", "{}"],
-        "clean --unique": ["clean", "{}", "--unique"],
-        "clean --sort --unique": ["clean", "{}", "--sort", "--unique"],
-        "ingest": ["ingest", OUT / "store", "{}"],
-        "friends pairs": ["friends", "pairs", "{}"],
-    }
-    for label, words in jobs.items():
-        names = ("graph-small", "graph-large") if label == "friends pairs" else ("usual", "x10")
-        usual, large = (
-            logkin(f"{label}, {name}", *(need(name) if word == "{}" else word for word in words)) for name in names
-        )
+    def compare(usual, large, *, is_returned=False):
         target("times as long", large.seconds / usual.seconds, most=11)
-        target("MB", large.megabytes, most=2000)
-    others = {
-        "explain": ["explain"],
-        "blocklist": ["blocklist"],
-        "funnel": ["funnel", "--step", "/", "--step", "/shop/*"],
-        "sql": ["sql", "SELECT status, COUNT(*) FROM hits GROUP BY status"],
-    }
-    for label, words in others.items():
-        logkin(f"{label}, x10", *words, need("x10"))
+        if not is_returned:  # such a result is held whatever its size
+            target("MB", large.megabytes, most=2000)
+
+    for label in JOBS:
+        usual, large = log_job(label, "usual", runs=1), log_job(label, "x10")
+        compare(usual, large, is_returned=label in ("logkin.scan", "logkin.clean"))
+    graphs = ("graph-small", "graph-large")
+    compare(*(logkin(f"friends pairs, {name}", "friends", "pairs", need(name)) for name in graphs))
     duckdb("report", need("x10"))
 
 
@@ -327,19 +300,6 @@ def verdicts():
         print("The verdicts need the public logs in ../shared/data.")
         return
     subprocess.run([PYTHON, "-m", "bench.verdicts"], check=True)
-
-
-def visits():
-    jobs = {
-        "funnel": ["funnel", "--step", "/", "--step", "/shop/*", "--step", "method = 'POST'", "--by", "entry_channel"],
-        "blocklist": ["blocklist"],
-        "count --by next_path": ["count", "--by", "next_path", "--where", "path = '/pricing'"],
-        "count --compare": ["count", "--by", "path", "--compare", "7d"],
-        "clean with visits": ["clean", "--fields", "time,visit,entry_source,bot_reason", "-o", OUT / "o.csv"],
-    }
-    for name in ("small", "usual"):
-        for label, words in jobs.items():
-            logkin(f"{label}, {name}", *words, need(name))
 
 
 def incidents():
@@ -372,7 +332,7 @@ ALL = [
     soak,
     page,
     verdicts,
-    visits,
+    commands,
     incidents,
     friends,
     huge,
