@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, settings
 from logkin import threads
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.friends import adjacency, coding, inputs, loading, running, spreading
-from logkin.hits import dictionary, grouping, table
+from logkin.friends import adjacency, inputs, loader, name_codes, run, shards
+from logkin.hits import dictionary, groups, table
 from logkin.jobs import steps
 from logkin.kernels.declare import Kernel
 from logkin.metrics import measure
@@ -90,8 +90,8 @@ def threaded(monkeypatch):
     monkeypatch.setattr(scanner, "WINDOW", 5_000)
     monkeypatch.setattr(reader, "LINES_AT_ONCE", 700)
     monkeypatch.setattr(dictionary, "ROWS_AT_ONCE", 500)
-    monkeypatch.setattr(grouping, "FEW_KEYS", 4)
-    monkeypatch.setattr(grouping, "VALUES_AT_ONCE", 64)
+    monkeypatch.setattr(groups, "FEW_KEYS", 4)
+    monkeypatch.setattr(groups, "VALUES_AT_ONCE", 64)
     monkeypatch.setattr(steps, "FEW_VALUES", 10)
     monkeypatch.setattr(table, "SLICE_ROWS", 300)
     monkeypatch.setattr(measure, "MANY_KEYS", 3)
@@ -102,14 +102,14 @@ def tiny(monkeypatch):
     """Small blocks and little memory, so that small inputs go through the disk."""
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
     monkeypatch.setattr(memory, "LARGEST_STAGE", 60_000)
-    monkeypatch.setattr(running, "BLOCK_WORK", 20)
+    monkeypatch.setattr(run, "BLOCK_WORK", 20)
     monkeypatch.setattr(adjacency, "ITEMS_AT_ONCE", 16)
-    monkeypatch.setattr(coding, "NAMES_AT_ONCE", 30)
+    monkeypatch.setattr(name_codes, "NAMES_AT_ONCE", 30)
     monkeypatch.setattr(inputs, "ROWS_AT_ONCE", 20)
     monkeypatch.setattr(inputs, "TASK_ROWS", 100)
-    monkeypatch.setattr(loading, "LARGEST_ON_DRIVER", 100)
-    monkeypatch.setattr(spreading, "SHARD_LINKS", 150)
-    monkeypatch.setattr(spreading, "MOST_RUNS", 25)
+    monkeypatch.setattr(loader, "LARGEST_ON_DRIVER", 100)
+    monkeypatch.setattr(shards, "SHARD_LINKS", 150)
+    monkeypatch.setattr(shards, "MOST_RUNS", 25)
 
 
 @pytest.fixture(scope="session")

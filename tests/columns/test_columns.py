@@ -1,6 +1,7 @@
 import ipaddress
 import json
 from datetime import date
+from itertools import product
 from random import Random
 
 import polars as pl
@@ -205,6 +206,13 @@ def test_networks_agree_wherever_zeros_are_left_out(groups):
     for prefix in (0, 7, 16, 29, 32, 48, 64, 90, 96, 104, 112, 127, 128):
         network = ipaddress.ip_network((address, prefix), strict=False)
         assert addresses.in_networks(normal, (network,)).to_list() == [one in network for one in others]
+
+
+def test_a_masked_address_is_the_start_of_its_network_wherever_it_has_zeros():
+    spelled = (":".join(groups) for groups in product(["0", "10"], repeat=8))
+    networks = {address: ipaddress.ip_network((address, 48), strict=False) for address in spelled}
+    masked = addresses.mask(addresses.normalise(pl.Series(list(networks))))
+    assert masked.to_list() == [str(network[0]) for network in networks.values()]
 
 
 def test_registrable_domains_are_those_of_the_whole_public_suffix_list():

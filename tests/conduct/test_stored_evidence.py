@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import logkin
-from logkin.store import writing
+from logkin.store import change
 from tests.conduct.clients import chrome, readers, swarm
 
 SECOND_DAY = {"since": "2026-03-03", "until": "2026-03-03", "metrics": "requests,set_aside"}
@@ -15,7 +15,7 @@ SECOND_DAY = {"since": "2026-03-03", "until": "2026-03-03", "metrics": "requests
 @pytest.fixture
 def store(write, tmp_path, monkeypatch):
     """The readers come on the first day, and a swarm on the second."""
-    monkeypatch.setattr(writing, "FEWEST_ROWS", 5)
+    monkeypatch.setattr(change, "FEWEST_ROWS", 5)
     later = (line.replace("02/Mar", "03/Mar") for line in swarm(chrome(78)))
     logkin.ingest(tmp_path / "store", write(*readers(), *later))
     assert len(list(tmp_path.glob("store/hits/*"))) == 2

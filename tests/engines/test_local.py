@@ -9,10 +9,10 @@ import logkin
 from logkin import UsageError
 from logkin.engines.local import local_engine
 from logkin.engines.memory import stage_size
+from logkin.engines.merge_sort import Order
 from logkin.engines.scratch import Scratch
-from logkin.engines.sorting import Order
 from logkin.hits import Coded, Hits
-from logkin.hits.grouping import hash_rows
+from logkin.hits.groups import hash_rows
 from tests.logs import TIMED, hit, traffic
 
 SCHEMA = dict.fromkeys(["key", "path"], pl.String)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import logkin
 from logkin import friends
-from logkin.friends import layouts, loading, portions, spreading, tables
+from logkin.friends import layouts, loader, portions, shards, tables
 from tests.friends.test_exports import WRITERS, both_ways, links_of
 from tests.friends.test_jobs import followers_of, lists_of, pairs_of, suggestions_of
 from tests.logs import run
@@ -35,7 +35,7 @@ def quick(monkeypatch):
     for name, size in {"HEAD_SIZE": 600, "PORTION_SIZE": 700, "STRETCH_SIZE": 3000}.items():
         monkeypatch.setattr(portions, name, size)
     monkeypatch.setattr(portions.Portion, "read", noting)
-    monkeypatch.setattr(loading, "LARGEST_WHOLE", 0)
+    monkeypatch.setattr(loader, "LARGEST_WHOLE", 0)
     return were_plain
 
 
@@ -97,7 +97,7 @@ def assert_as_whole(graph, monkeypatch):
             return str(error)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "LARGEST_WHOLE", 1 << 20)
+        patch.setattr(loader, "LARGEST_WHOLE", 1 << 20)
         in_portions = outcome()
         patch.setattr(portions, "HEAD_SIZE", 1 << 20)
         assert in_portions == outcome()
@@ -142,7 +142,7 @@ def test_later_lines_settle_what_the_head_left_open(quick, write, monkeypatch):
         friends.followers(graph)
     expected = {(line.split()[0], friend) for line in few + many for friend in line.split()[1:]}
     assert links_of(graph, graph_format="wide") == expected
-    monkeypatch.setattr(loading, "LARGEST_WHOLE", 1 << 20)
+    monkeypatch.setattr(loader, "LARGEST_WHOLE", 1 << 20)
     assert links_of(graph) == expected
 
 
@@ -189,10 +189,10 @@ def test_a_long_pipe_is_read_to_its_end():
 def test_on_spark_the_links_of_large_files_stay_on_the_cluster(
     quick, tiny, session, write, tmp_path, monkeypatch, caplog, undirected
 ):
-    spread, of = [], spreading.Spread.of
-    monkeypatch.setattr(spreading, "SHARD_LINKS", 600)
+    spread, of = [], shards.Spread.of
+    monkeypatch.setattr(shards, "SHARD_LINKS", 600)
     monkeypatch.setattr("logkin.engines.spark.SMALL", 0)
-    monkeypatch.setattr(spreading.Spread, "of", lambda *words, **more: spread.append(of(*words, **more)) or spread[-1])
+    monkeypatch.setattr(shards.Spread, "of", lambda *words, **more: spread.append(of(*words, **more)) or spread[-1])
     pl.DataFrame(LINKS[1300:], ["user", "friend"], orient="row").write_parquet(tmp_path / "rest")
     graph = [write(*as_edges("{} {}")[:1350]), tmp_path / "rest"]
     lists = lists_of([*LINKS, *(link[::-1] for link in LINKS if undirected)])

@@ -13,13 +13,13 @@ from logkin.engines.memory import size_of, stage_size
 from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import constant_codes, count_distinct, nth_largest, numbered
 from logkin.hits.dictionary import Dictionary, encode
-from logkin.hits.grouping import Groups, group, hash_rows, per_value, places_in
-from logkin.jobs.loading import IN_MEMORY
-from logkin.kernels import interning
+from logkin.hits.groups import Groups, group, hash_rows, per_value, places_in
+from logkin.jobs.pipeline import IN_MEMORY
+from logkin.kernels import hash_table
 from logkin.parsing import reader, scanner
 from logkin.parsing.builtin import BUILTIN
-from logkin.parsing.framing import Block, Piece
 from logkin.parsing.parse import Dialect, ParseOptions
+from logkin.parsing.tasks import Block, Piece
 from tests.logs import hit
 
 KINDS = {
@@ -125,10 +125,10 @@ def test_a_dictionary_goes_on_past_gigabytes_of_text(monkeypatch, start):
     class Advanced(Dictionary):
         def __init__(self, columns):
             super().__init__(columns)
-            self.heap, self.filled[interning.HEAP_SIZE] = np.empty(start + 2**24, np.uint8), start
+            self.heap, self.filled[hash_table.HEAP_SIZE] = np.empty(start + 2**24, np.uint8), start
 
         def values(self):
-            self.heap, self.filled[interning.HEAP_SIZE] = self.heap[start:], self.filled[interning.HEAP_SIZE] - start
+            self.heap, self.filled[hash_table.HEAP_SIZE] = self.heap[start:], self.filled[hash_table.HEAP_SIZE] - start
             return super().values()
 
     monkeypatch.setattr(scanner, "Dictionary", Advanced)

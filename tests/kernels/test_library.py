@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import logkin
-from logkin.kernels import counting, library
+from logkin.kernels import library, tallies
 from tests.kernels import guards
 from tests.logs import COMMAND, ROOT, hit
 
@@ -84,7 +84,7 @@ def test_the_caches_name_follows_the_source_the_versions_and_the_processor(tmp_p
     monkeypatch.setattr(library, "__file__", str(tmp_path / "kernels/library.py"))
     names = [library._cache_name("one"), library._cache_name("another")]
     assert library._cache_name("one") == names[0]
-    (tmp_path / "kernels/counting.py").write_text("changed")
+    (tmp_path / "kernels/tallies.py").write_text("changed")
     names.append(library._cache_name("one"))
     monkeypatch.setattr(sys, "version", "4.0")
     names.append(library._cache_name("one"))
@@ -96,13 +96,13 @@ def test_the_caches_name_follows_the_source_the_versions_and_the_processor(tmp_p
 def test_a_kernel_refuses_an_array_of_another_kind():
     for keys in (np.zeros(4, np.int64), np.zeros(8, np.uint32)[::2]):
         with pytest.raises(TypeError):
-            guards.unguarded_call(counting.tally, keys, 4, 0, np.zeros(1, np.int64))
+            guards.unguarded_call(tallies.tally, keys, 4, 0, np.zeros(1, np.int64))
 
 
 @posix
 def test_the_guards_catch_a_step_outside_an_array():
     script = (
-        "import numpy as np; from logkin.kernels import counting; from tests.kernels.guards import guarded_call;"
-        "guarded_call(counting.tally, np.array([4], np.uint32), 1, 0, np.zeros(4, np.int64))"
+        "import numpy as np; from logkin.kernels import tallies; from tests.kernels.guards import guarded_call;"
+        "guarded_call(tallies.tally, np.array([4], np.uint32), 1, 0, np.zeros(4, np.int64))"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True).returncode < 0

@@ -9,7 +9,7 @@ import logkin
 from logkin.engines import memory
 from logkin.files import blocks
 from logkin.metrics import METRICS
-from logkin.metrics.ranking import first_rows
+from logkin.metrics.top import first_rows
 from tests.logs import IPHONE, TIMED, hit, traffic
 from tests.metrics import reference
 

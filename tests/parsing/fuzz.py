@@ -18,8 +18,8 @@ from logkin.parsing import reader
 from logkin.parsing.builtin import BUILTIN, ENTRIES
 from logkin.parsing.convert import PARSED
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece
 from logkin.parsing.parse import Dialect, ParseOptions, parse
+from logkin.parsing.tasks import Block, Piece
 from logkin.parsing.wrappers import WRAPPERS
 from logkin.text import decode_lines
 from tests.kernels import guards

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import logkin
-from logkin.parsing import reader, reconsidering
+from logkin.parsing import reader, second_look
 from tests.logs import FIREFOX, START, hit, run
 from tests.parsing.layouts import random_log
 
@@ -93,8 +93,8 @@ def test_the_command_says_so_once_and_prints_the_format(write, tmp_path, monkeyp
     logs = [write(*lines[:1], *lines[start : start + 40]) for start in range(1, 160, 40)]
     assert run("count", *logs).stderr.count("inferred") == 1
     assert "  --log-format '" in run("formats", logs[0], "--format", "table").stdout
-    calls, infer = [], reconsidering.infer
-    monkeypatch.setattr(reconsidering, "infer", lambda lines: calls.append(lines) or infer(lines))
+    calls, infer = [], second_look.infer
+    monkeypatch.setattr(second_look, "infer", lambda lines: calls.append(lines) or infer(lines))
     assert len(logkin.clean(logs)) >= 160
     assert len(calls) == 1
 

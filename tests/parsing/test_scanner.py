@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 import logkin
-from logkin.kernels.splitting import DEAD, START, UNSURE
+from logkin.kernels.field_ends import DEAD, START, UNSURE
 from logkin.parsing import patterns, reader, scanner
 from logkin.parsing.automata import automaton
 from logkin.parsing.builtin import BUILTIN, ENTRIES

@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 
 import logkin
-from logkin.files import holding
+from logkin.files import held_files
 from logkin.jobs import inputs
 from logkin.metrics import METRICS
-from logkin.store import fingerprints, matching, reading, writing
+from logkin.store import change, fingerprints, new_lines, snapshot
 from tests.logs import ROOT, TIMED, hit, run, traffic
 
 
@@ -35,7 +35,7 @@ def ingest(request, store, write, monkeypatch):
     """Ingests each content as a file, in one run. Returns the store's total."""
     if request.param == "small chunks":
         request.getfixturevalue("tiny")
-        for module in (fingerprints, matching):
+        for module in (fingerprints, new_lines):
             monkeypatch.setattr(module, "CHUNK", 1000)
 
     def ingest(*contents, **options):
@@ -102,7 +102,7 @@ def test_a_hole_that_copytruncate_left(store, write, hole, anonymize):
 @pytest.mark.parametrize("step", ["find_sources", "load_kernels"])
 def test_a_rotation_during_a_job_changes_nothing(store, write, monkeypatch, job, step):
     old, live = write(FIRST, name="logs/access.log.1"), write(MORE, name="logs/access.log")
-    module = holding if step == "find_sources" else inputs
+    module = held_files if step == "find_sources" else inputs
     usual = getattr(module, step)
 
     def then_rotate(*arguments):
@@ -120,7 +120,7 @@ def test_a_rotation_during_a_job_changes_nothing(store, write, monkeypatch, job,
 
 def test_more_logs_than_can_stay_open_are_checked_instead(write, monkeypatch):
     logs = [write(FIRST), write(MORE)]
-    monkeypatch.setattr(holding, "_most_held", lambda: 1)
+    monkeypatch.setattr(held_files, "_most_held", lambda: 1)
     assert logkin.count(logs, metrics="requests").item() == 150
     monkeypatch.setattr(inputs, "load_kernels", lambda: write(MORE).replace(logs[0]))
     with pytest.raises(logkin.LogkinError, match="was replaced while"):
@@ -159,8 +159,8 @@ def test_other_options_replace_an_inputs_rows(store, write):
 
 @pytest.mark.many_cases
 def test_a_store_gives_the_results_of_its_logs(store, write, monkeypatch, engine):
-    monkeypatch.setattr(writing, "FEWEST_ROWS", 100)
-    monkeypatch.setattr(writing, "MOST_ROWS", 300)
+    monkeypatch.setattr(change, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(change, "MOST_ROWS", 300)
     lines, options = list(traffic(900)), {"log_format": TIMED.replace("%{ms}T", "%{X-Wait}o")}
     for end in (200, 210, 900):
         log = write(*lines[:end], name="access.log")
@@ -181,10 +181,10 @@ def test_a_store_gives_the_results_of_its_logs(store, write, monkeypatch, engine
     ],
 )
 def test_one_days_query_reads_only_that_day(store, write, monkeypatch, query):
-    monkeypatch.setattr(writing, "FEWEST_ROWS", 50)
+    monkeypatch.setattr(change, "FEWEST_ROWS", 50)
     logkin.ingest(store, write(text(range(-36000, 5 * 86400 - 36000, 864))))
-    read, read_part = [], reading.read_part
-    monkeypatch.setattr(reading, "read_part", lambda *arguments: read.append(arguments[1]) or read_part(*arguments))
+    read, read_part = [], snapshot.read_part
+    monkeypatch.setattr(snapshot, "read_part", lambda *arguments: read.append(arguments[1]) or read_part(*arguments))
     assert query(store) == 100
     assert [part.rows for part in read] == [100]
 

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 import logkin
-from logkin.store import writing
+from logkin.store import change
 from logkin.store.folder import Folder
 from tests.copies.servers import readers, text, with_checks
 
@@ -72,8 +72,8 @@ def killed_ingest(random, store, paths):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
 def test_a_store_holds_each_request_that_it_was_shown_once(tmp_path, write, monkeypatch, seed):
-    monkeypatch.setattr(writing, "FEWEST_ROWS", 60)
-    monkeypatch.setattr(writing, "MOST_ROWS", 200)
+    monkeypatch.setattr(change, "FEWEST_ROWS", 60)
+    monkeypatch.setattr(change, "MOST_ROWS", 200)
     random, store = Random(seed), tmp_path / "store"
     servers = [Server(number, tmp_path / f"web{number}") for number in range(2)]
     for server in servers:

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import logkin
-from logkin.store.reading import Period, open_stores
+from logkin.store.snapshot import Period, open_stores
 from tests.logs import COMMAND, ROOT, program, run
 from tests.store.test_ingest import FIRST, MORE, text
 

@@ -6,9 +6,9 @@ import click
 from click import option
 
 from logkin.cli import options as shared
+from logkin.cli.calls import call
 from logkin.cli.help import Group
 from logkin.cli.options import PATH, together
-from logkin.cli.running import call
 
 EPILOG = (
     "GRAPH holds lists (A:B,C or A -> B C) or links (one a line), as text, xlsx, JSON or Parquet; "

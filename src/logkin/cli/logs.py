@@ -6,9 +6,9 @@ import click
 from click import option
 
 from logkin.cli import options as shared
+from logkin.cli.calls import call
 from logkin.cli.help import Command
 from logkin.cli.options import PATH, completing, log_paths
-from logkin.cli.running import call
 
 EPILOG = (
     "LOG is a file, folder, glob, tar or zip archive, store, Parquet file of hits, hdfs:// or s3:// URL, "

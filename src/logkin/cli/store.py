@@ -6,9 +6,9 @@ import click
 from click import option
 
 from logkin.cli import options as shared
+from logkin.cli.calls import call
 from logkin.cli.help import Command, Group
 from logkin.cli.options import log_paths
-from logkin.cli.running import call
 
 store_path = click.argument("path", type=click.Path(), metavar="STORE")
 

@@ -9,8 +9,8 @@ import polars as pl
 from logkin.columns import agent, bots, kinds, origin, parameters, parsed, places, releases, request, signs, time, visit
 from logkin.columns.column import Column, Rules
 from logkin.hits import Coded, Hits
-from logkin.hits.grouping import per_value
-from logkin.parsing.lacking import FLAGS
+from logkin.hits.groups import per_value
+from logkin.parsing.lacks import FLAGS
 from logkin.threads import side_by_side
 
 GROUPS = {

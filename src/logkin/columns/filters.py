@@ -22,7 +22,7 @@ from logkin.columns.queries import (
 from logkin.errors import UsageError, check_names
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags
-from logkin.hits.grouping import per_value
+from logkin.hits.groups import per_value
 from logkin.text import glob_pattern
 from logkin.zones import UTC_ZONE, Zone
 

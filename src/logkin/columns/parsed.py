@@ -5,7 +5,7 @@ import polars as pl
 from logkin.addresses import is_proxy, mask
 from logkin.columns.column import Column
 from logkin.parsing.convert import PARSED
-from logkin.parsing.lacking import FLAGS
+from logkin.parsing.lacks import FLAGS
 
 DESCRIPTIONS = {
     "time": "When the request was logged.",

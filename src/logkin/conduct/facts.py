@@ -4,7 +4,7 @@ import polars as pl
 
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold, gather_flags, numbered
-from logkin.hits.grouping import Groups, group, per_value
+from logkin.hits.groups import Groups, group, per_value
 from logkin.metrics import Part
 from logkin.metrics.parts import measured
 from logkin.threads import side_by_side

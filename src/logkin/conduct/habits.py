@@ -8,7 +8,7 @@ import polars as pl
 from logkin.columns.signs import OF_BROWSER
 from logkin.hits import Hits
 from logkin.hits.arrays import first_distinct, tally
-from logkin.hits.grouping import group, per_value
+from logkin.hits.groups import group, per_value
 from logkin.text import with_own_text
 
 FEW_READERS = 3  # addresses, which may be the site's own editors

@@ -12,7 +12,7 @@ from logkin.conduct.habits import BROWSER, Habits
 from logkin.conduct.rules import suspects, verdicts
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, rows_where, tally, zero_codes
-from logkin.hits.grouping import Groups, group, places_in
+from logkin.hits.groups import Groups, group, places_in
 from logkin.kernels.declare import Codes
 from logkin.threads import both
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from logkin.copies.pairing import NONE, partners
+from logkin.copies.partners import NONE, partners
 from logkin.copies.traces import keys
 from logkin.zones import MINUTE
 

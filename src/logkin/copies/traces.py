@@ -12,9 +12,9 @@ import polars as pl
 from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.columns.privacy import hide
-from logkin.copies.first_masking import masked_as_in_version_1
+from logkin.copies.first_masks import masked_as_in_version_1
 from logkin.hits import Coded, Hits
-from logkin.hits.grouping import hash_rows
+from logkin.hits.groups import hash_rows
 from logkin.parsing.reader import LINE
 from logkin.parsing.stretches import Stretches
 from logkin.zones import UTC_ZONE

@@ -21,7 +21,7 @@ from logkin.hits import Hits
 from logkin.incidents.timeline import clocks
 from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import ROW, Partitions, Query, each_partition, measure_all
-from logkin.metrics.ranking import Top
+from logkin.metrics.top import Top
 from logkin.zones import DAY, Zone
 
 Name = TypeVar("Name")

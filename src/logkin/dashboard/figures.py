@@ -11,7 +11,7 @@ from logkin.dashboard.panels import Panel
 from logkin.incidents import timeline
 from logkin.metrics import ALL_METRICS, is_supported
 from logkin.metrics.measure import PROXIES, Partitions, Query, measure_all
-from logkin.parsing.lacking import Lacks
+from logkin.parsing.lacks import Lacks
 
 HOURLY = ("requests", "page_views", "errors", "server_errors", "bytes")
 KINDS = Query(("kind",), where=(Condition.of(pl.col("status").fill_null(0) < 400),))

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from logkin.dashboard.screen import ACCENT, BOLD, DIM, Screen, size
-from logkin.incidents.finding import Incident
+from logkin.incidents.search import Incident
 from logkin.notices import inert
 from logkin.zones import Zone
 

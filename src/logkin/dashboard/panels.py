@@ -10,8 +10,8 @@ from logkin.columns import rests_on
 from logkin.columns.filters import Condition
 from logkin.metrics import is_supported
 from logkin.metrics.measure import Query
-from logkin.metrics.ranking import Top
-from logkin.parsing.lacking import Lacks
+from logkin.metrics.top import Top
+from logkin.parsing.lacks import Lacks
 
 OPENED_TO = 5
 

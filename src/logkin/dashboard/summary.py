@@ -18,7 +18,7 @@ from logkin.dashboard.wire import decoded
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
-from logkin.incidents.finding import Incident, as_table
+from logkin.incidents.search import Incident, as_table
 from logkin.lazy import lazy
 from logkin.metrics import METRICS
 from logkin.zones import Zone

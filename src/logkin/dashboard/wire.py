@@ -14,10 +14,10 @@ from logkin.dashboard.incidents import period_of, what_of, why_of
 from logkin.dashboard.panels import Panel
 from logkin.files.cells import with_text_times
 from logkin.incidents.causes import SECTION
-from logkin.incidents.finding import Incident
+from logkin.incidents.search import Incident
 from logkin.incidents.timeline import clocks
 from logkin.metrics import ALL_METRICS, is_supported
-from logkin.parsing.lacking import Lacks
+from logkin.parsing.lacks import Lacks
 from logkin.zones import Zone
 
 Json = dict[str, Any]

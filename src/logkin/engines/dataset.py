@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 import polars as pl
 
-from logkin.engines.sorting import Order
+from logkin.engines.merge_sort import Order
 from logkin.hits import Hits
 from logkin.kernels.declare import Codes
 

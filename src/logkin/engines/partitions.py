@@ -14,7 +14,7 @@ from logkin.engines.scratch import Scratch
 from logkin.hits import concat
 from logkin.hits.arrays import order_by, tally
 from logkin.kernels.declare import Codes
-from logkin.kernels.interning import SPREAD
+from logkin.kernels.hash_table import SPREAD
 from logkin.threads import for_each, side_by_side
 
 T = TypeVar("T")

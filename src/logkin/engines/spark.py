@@ -18,8 +18,8 @@ import polars as pl
 from logkin.engines import workers
 from logkin.engines.dataset import Dataset, Route, Tables, in_turn
 from logkin.engines.local import LocalEngine
+from logkin.engines.merge_sort import Order
 from logkin.engines.notes import without_note
-from logkin.engines.sorting import Order
 from logkin.errors import LogkinError, UsageError, missing_extra
 
 T = TypeVar("T")

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from logkin.engines.dataset import Route, Tables
+from logkin.engines.merge_sort import Order, sort_frames
 from logkin.engines.notes import with_notes
 from logkin.engines.partitions import batches, joined, partition, split
 from logkin.engines.scratch import Scratch
-from logkin.engines.sorting import Order, sort_frames
 
 Row: TypeAlias = tuple[int, Any]
 Step: TypeAlias = Callable[[int, Iterator[Any]], Iterable[Any]]  # of a partition's number and its items

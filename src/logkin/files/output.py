@@ -15,8 +15,8 @@ from logkin.engines.dataset import Dataset
 from logkin.engines.notes import beside_note, with_notes, without_note
 from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.disks import disk_of
-from logkin.files.encoding import FORMATS, Encoding, Piece, as_frame
 from logkin.files.entries import base_name, is_hidden
+from logkin.files.output_formats import FORMATS, Encoding, Piece, as_frame
 from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_folder
 from logkin.hits import Hits
 from logkin.options import pick

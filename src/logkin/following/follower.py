@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from logkin.errors import UsageError
 from logkin.files.disks import is_url
-from logkin.files.holding import held_sources
+from logkin.files.held_files import held_sources
 from logkin.files.sources import STDIN, Source
 from logkin.following.files import Files
 from logkin.following.pipes import Pipe

@@ -10,9 +10,9 @@ from logkin.copies.traces import COLUMNS, trace_of
 from logkin.files.blocks import Stream
 from logkin.files.sources import Source
 from logkin.parsing.detect import SEARCH_LIMIT, Log, detect
-from logkin.parsing.framing import Block, Framer, Piece
 from logkin.parsing.parse import Dialect, ParseOptions
 from logkin.parsing.reader import LINE, Request, read_block
+from logkin.parsing.tasks import Block, Framer, Piece
 
 EAGER = 64 << 10  # up to so much text without a format, each new line is worth another try
 PLAIN_START = b"\n"  # keeps a line of garbage from passing for the start of a compressed file

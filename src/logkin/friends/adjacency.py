@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from logkin.hits.arrays import Flags
-from logkin.kernels import counting, meeting
+from logkin.kernels import tallies, walks
 from logkin.threads import side_by_side
 
 Ints: TypeAlias = npt.NDArray[np.int64]
@@ -83,7 +83,7 @@ class Lists:
     def shared_with(self, other: "Lists", lefts: Ids, rights: Ids) -> Ids:
         """The items that each of these lists shares with the other's beside it, end to end."""
         items = np.empty(int(np.minimum(self.lengths[lefts], other.lengths[rights]).sum()), np.uint32)
-        size = meeting.intersect(self.starts, self.items, other.starts, other.items, lefts, rights, len(lefts), items)
+        size = walks.intersect(self.starts, self.items, other.starts, other.items, lefts, rights, len(lefts), items)
         return items[:size]
 
 
@@ -91,11 +91,11 @@ def _by_owner(links: Callable[[], Iterable[Ends]], people: int) -> Lists:
     """A counting sort. Each list has its items in the order in which they came."""
     starts = np.zeros(people + 1, np.int64)
     for owners, _ in links():
-        counting.tally(owners, len(owners), 0, starts[1:])
+        tallies.tally(owners, len(owners), 0, starts[1:])
     starts = starts.cumsum()
     nexts, placed = starts.copy(), np.empty(starts[-1], np.uint32)
     for owners, items in links():
-        counting.place(owners, items, len(owners), nexts, placed)
+        tallies.place(owners, items, len(owners), nexts, placed)
     return Lists(starts, placed)
 
 

@@ -13,7 +13,7 @@ from logkin.errors import LogkinError
 from logkin.friends.adjacency import Ends, Ids, Ints, Lists
 from logkin.friends.rows import BLANKS
 from logkin.hits.arrays import Flags, zero_codes
-from logkin.kernels import meeting
+from logkin.kernels import walks
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Graph(People):
         """For each person, the links of others to the same friends. With `is_once`, only those of later people."""
         people = len(self.names)
         work, friends = np.empty(people, np.int64), self.friends
-        meeting.count_meetings(
+        walks.count_meetings(
             friends.starts, friends.items, self.audiences.starts, people, is_once, zero_codes(people), work
         )
         return work

@@ -12,8 +12,8 @@ from logkin.engines.dataset import Dataset, Engine
 from logkin.files.contents import kind_of
 from logkin.files.parquet import ParquetFile
 from logkin.files.sources import Source
-from logkin.friends.coding import Part
 from logkin.friends.links import Links
+from logkin.friends.name_codes import Part
 from logkin.friends.objects import frame_links, object_links
 from logkin.friends.plain import Words
 from logkin.friends.portions import Stretch, Text, head_of, stretches

@@ -10,21 +10,21 @@ import polars as pl
 
 from logkin import keywords
 from logkin.engines.dataset import Dataset
+from logkin.engines.merge_sort import Order
 from logkin.engines.notes import without_note
-from logkin.engines.sorting import Order
 from logkin.errors import UsageError, check_names
 from logkin.files.cells import flat
-from logkin.files.encoding import FORMATS, SEPARATORS
 from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
+from logkin.files.output_formats import FORMATS, SEPARATORS
 from logkin.files.targets import new_file
 from logkin.friends.audiences import Audiences
 from logkin.friends.graph import Graph
-from logkin.friends.naming import NameTable
-from logkin.friends.pairing import Pairs, PairSearch
-from logkin.friends.running import Job, at_least, open_job
+from logkin.friends.named_rows import NameTable
+from logkin.friends.pair_blocks import Pairs, PairSearch
+from logkin.friends.run import Job, at_least, open_job
 from logkin.friends.shape import shape_of
-from logkin.friends.suggesting import SCORES, SuggestionSearch
+from logkin.friends.suggestions import SCORES, SuggestionSearch
 from logkin.keywords import public
 from logkin.options import PathLike, Paths
 
@@ -162,7 +162,7 @@ def common(graph: Input, a: object, b: object, *more: object, **options: Any) ->
     shared = reduce(np.intersect1d, (lists.between(one, one + 1) for one in job.users.tolist()))
     people, friends = job.naming.of(job.users), job.naming.of(shared)
     if job.output.output and job.output.kind == "svg":
-        from logkin.friends.drawing import drawing
+        from logkin.friends.picture import drawing
 
         with new_file(job.output.output) as file:
             file.write(drawing(people.to_list(), friends.to_list()).encode())

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from logkin.kernels import counting
+from logkin.kernels import tallies
 from logkin.kernels.declare import Codes, Numbers
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -23,10 +23,10 @@ class Fold(NamedTuple):
 
 
 FOLDS = {
-    "sum": Fold(counting.SUM, 0, np.add),
-    "min": Fold(counting.MIN, LARGEST, np.minimum),
-    "max": Fold(counting.MAX, SMALLEST, np.maximum),
-    "or": Fold(counting.OR, 0, np.bitwise_or),
+    "sum": Fold(tallies.SUM, 0, np.add),
+    "min": Fold(tallies.MIN, LARGEST, np.minimum),
+    "max": Fold(tallies.MAX, SMALLEST, np.maximum),
+    "or": Fold(tallies.OR, 0, np.bitwise_or),
 }
 
 
@@ -50,7 +50,7 @@ def numbered(rows: int) -> Codes:
 def rows_where(flags: Flags) -> Codes:
     rows = np.empty(np.count_nonzero(flags) + 1, np.uint32)
     if len(rows) > 1:
-        counting.list_flagged(flags.view(np.uint8), len(flags), rows)
+        tallies.list_flagged(flags.view(np.uint8), len(flags), rows)
     return rows[:-1]
 
 
@@ -58,7 +58,7 @@ def gather(source: Codes, places: Codes, out: Codes | None = None) -> Codes:
     """`source[places]`, without NumPy's copy of the places as 64-bit numbers."""
     out = np.empty(len(places), np.uint32) if out is None else out
     assert len(out) == len(places)
-    counting.gather(source, places, len(places), out)
+    tallies.gather(source, places, len(places), out)
     return out
 
 
@@ -74,13 +74,13 @@ def gather_values(values: pl.Series, places: Codes) -> pl.Series:
 
 def gather_numbers(source: Numbers, places: Codes) -> Numbers:
     out = np.empty(len(places), np.int64)
-    counting.gather_numbers(source, places, len(places), out)
+    tallies.gather_numbers(source, places, len(places), out)
     return out
 
 
 def gather_flags(source: Flags, places: Codes) -> Flags:
     out = np.empty(len(places), np.uint8)
-    counting.gather_flags(source.view(np.uint8), places, len(places), out)
+    tallies.gather_flags(source.view(np.uint8), places, len(places), out)
     return out.view(np.bool_)
 
 
@@ -89,14 +89,14 @@ def append_digit(keys: Codes, base: int, digits: Codes, codes: Codes, out: Codes
     assert len(keys) == len(codes)
     out = np.empty(len(keys), np.uint32) if out is None else out
     assert len(out) == len(keys)
-    counting.append_digit(keys, base, digits, codes, len(keys), out)
+    tallies.append_digit(keys, base, digits, codes, len(keys), out)
     return out
 
 
 def used_keys(keys: Codes, size: int) -> tuple[Codes, Codes]:
     """The keys that occur, in order, and a row of each."""
     rows = zero_codes(size)
-    counting.note_rows(keys, len(keys), rows)
+    tallies.note_rows(keys, len(keys), rows)
     used = rows_where(rows != 0)
     return used, gather(rows, used) - np.uint32(1)
 
@@ -120,10 +120,10 @@ def tally(keys: Codes, size: int, flags: Flags | None = None) -> Numbers:
     bits = _lane_bits(size)
     out = np.zeros((size, 1 << bits), np.int64)
     if flags is None:
-        counting.tally(keys, len(keys), bits, out)
+        tallies.tally(keys, len(keys), bits, out)
     else:
         assert len(flags) == len(keys)
-        counting.tally_flags(keys, flags.view(np.uint8), len(keys), bits, out)
+        tallies.tally_flags(keys, flags.view(np.uint8), len(keys), bits, out)
     return out.sum(axis=1) if bits else out.ravel()
 
 
@@ -132,7 +132,7 @@ def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
     assert len(values) == len(keys)
     (operation, start, join), bits = FOLDS[how], _lane_bits(size)
     out = np.full((size, 1 << bits), start, np.int64)
-    counting.fold(keys, values, len(keys), operation, bits, out)
+    tallies.fold(keys, values, len(keys), operation, bits, out)
     return join.reduce(out, axis=1) if bits else out.ravel()
 
 
@@ -141,10 +141,10 @@ def sorted_by(keys: Codes, size: int, items: Codes | None = None) -> tuple[Codes
     counts = tally(keys, size)
     ends, out = counts.cumsum() - counts, np.empty(len(keys), np.uint32)
     if items is None:
-        counting.place_rows(keys, len(keys), ends, out)
+        tallies.place_rows(keys, len(keys), ends, out)
     else:
         assert len(keys) == len(items)
-        counting.place(keys, items, len(keys), ends, out)
+        tallies.place(keys, items, len(keys), ends, out)
     return out, ends
 
 
@@ -161,13 +161,13 @@ def count_distinct(keys: Codes, size: int, values: Codes, value_count: int, flag
     """
     assert len(keys) == len(values) == len(flags)
     rest = np.empty((2, np.count_nonzero(flags) + 1), np.uint32)
-    count = counting.list_changes(keys, values, flags.view(np.uint8), len(keys), zero_codes(value_count), *rest)
+    count = tallies.list_changes(keys, values, flags.view(np.uint8), len(keys), zero_codes(value_count), *rest)
     if size == 1:
         return np.array([count], np.int64)
     keys, values = rest[:, :count]
     by_value, ends = sorted_by(values, value_count, keys)
     out = np.zeros(size, np.int64)
-    counting.count_in_runs(by_value, ends, value_count, zero_codes(size), out)
+    tallies.count_in_runs(by_value, ends, value_count, zero_codes(size), out)
     return out
 
 
@@ -176,7 +176,7 @@ def number_pairs(keys: Codes, size: int, others: Codes, other_count: int) -> tup
     assert len(keys) == len(others)
     order, ends = sorted_by(others, other_count)
     numbers, examples = np.empty(len(keys), np.uint32), np.empty(len(keys) + 1, np.uint32)
-    count = counting.number_pairs(keys, order, ends, other_count, zero_codes(size), numbers, examples)
+    count = tallies.number_pairs(keys, order, ends, other_count, zero_codes(size), numbers, examples)
     return numbers, examples[:count]
 
 
@@ -184,7 +184,7 @@ def nth_largest(keys: Codes, size: int, values: Numbers, n: int) -> Numbers:
     """Each key's nth largest value, or `SMALLEST` if it has fewer."""
     assert len(values) == len(keys) and n > 0
     out = np.full((size, n), SMALLEST, np.int64)
-    counting.keep_largest(keys, values, len(keys), n, out)
+    tallies.keep_largest(keys, values, len(keys), n, out)
     return out[:, 0]
 
 
@@ -192,7 +192,7 @@ def first_distinct(keys: Codes, size: int, values: Codes, count: int) -> tuple[C
     """Up to `count` different values of each key: those of one key after another, and how many each key has."""
     assert len(values) == len(keys)
     filled, out = zero_codes(size), np.empty((size, count), np.uint32)
-    counting.keep_distinct(keys, values, len(keys), count, filled, out)
+    tallies.keep_distinct(keys, values, len(keys), count, filled, out)
     return out[np.arange(count) < filled[:, None]], filled
 
 
@@ -203,5 +203,5 @@ def latest_events(keys: Codes, times: Numbers, events_of_key: Numbers, events: N
     """
     starts, out = np.append(0, events_of_key.cumsum()), np.empty(len(keys), np.uint32)
     assert len(times) == len(keys) and starts[-1] == len(events)
-    counting.find_latest(keys, times, len(keys), starts, events, gap, out)
+    tallies.find_latest(keys, times, len(keys), starts, events, gap, out)
     return out

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from logkin.hits.arrays import LARGEST, MOST_ROWS, gather_values, used_keys, zero_codes
-from logkin.kernels import interning
+from logkin.kernels import hash_table
 from logkin.kernels.declare import Codes, Numbers
 from logkin.kernels.primitives import PADDING
 from logkin.text import decode_lines
@@ -26,7 +26,7 @@ class _Slots:
 
     @property
     def count(self) -> int:
-        return int(self.filled[interning.COUNT])
+        return int(self.filled[hash_table.COUNT])
 
     @property
     def mask(self) -> int:
@@ -37,7 +37,7 @@ class _Slots:
         assert most <= MOST_ROWS
         if 3 * most > 2 * len(self.slots):
             old, self.slots = self.slots, np.zeros((min(1 << (3 * most // 2).bit_length(), 2**32), 2), np.int64)
-            interning.rehash(old, len(old), self.slots, self.mask)
+            hash_table.rehash(old, len(old), self.slots, self.mask)
 
 
 class Dictionary(_Slots):
@@ -45,21 +45,22 @@ class Dictionary(_Slots):
 
     def __init__(self, columns: int) -> None:
         super().__init__()
-        self.filled = np.zeros(interning.COLUMNS + columns, np.int64)
+        self.filled = np.zeros(hash_table.COLUMNS + columns, np.int64)
         self.heap, self.owners = np.empty(0, np.uint8), np.empty(0, np.uint32)
 
-    def with_room(self, entries: int, size: int) -> interning.Table:
+    def with_room(self, entries: int, size: int) -> hash_table.Table:
         """The kernels' arguments, with room for this many more texts, which have `size` bytes together."""
         self.make_room(entries)
-        used = self.filled[interning.HEAP_SIZE]
+        used = self.filled[hash_table.HEAP_SIZE]
         self.heap = _with_room(self.heap, used, size + len(b"\r\n") * entries + PADDING)
         self.owners = _with_room(self.owners, self.count, entries)
         return self.secret, self.slots, self.mask, self.heap, self.owners, self.filled
 
     def values(self) -> dict[int, pl.Series]:
         """Each column's texts by code, if none holds a newline. Bytes that are no UTF-8 are replaced."""
-        texts, owners = decode_lines(self.heap[: self.filled[interning.HEAP_SIZE]].tobytes()), self.owners[: self.count]
-        columns = np.flatnonzero(self.filled[interning.COLUMNS :]).tolist()
+        texts = decode_lines(self.heap[: self.filled[hash_table.HEAP_SIZE]].tobytes())
+        owners = self.owners[: self.count]
+        columns = np.flatnonzero(self.filled[hash_table.COLUMNS :]).tolist()
         return {
             one: pl.concat([texts.clear(1), texts.filter(pl.Series(owners == one))], rechunk=True) for one in columns
         }
@@ -80,7 +81,7 @@ def _encode_numbers(numbers: Numbers, expected: int) -> tuple[Codes, Codes]:
     for start in range(0, len(numbers), ROWS_AT_ONCE):
         some, out = numbers[start : start + ROWS_AT_ONCE], codes[start : start + ROWS_AT_ONCE]
         table.make_room(len(some))
-        interning.intern_numbers(some, len(some), table.secret, table.slots, table.mask, table.filled, out)
+        hash_table.intern_numbers(some, len(some), table.secret, table.slots, table.mask, table.filled, out)
     return codes, used_keys(codes, table.count)[1]
 
 

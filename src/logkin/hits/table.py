@@ -10,7 +10,7 @@ import polars as pl
 
 from logkin.hits.arrays import MOST_ROWS, Flags, gather, gather_values, places_among, rows_where, used_keys
 from logkin.hits.coded import Coded, concat_columns
-from logkin.hits.packing import Packed, pack
+from logkin.hits.packed import Packed, pack
 from logkin.kernels.declare import Codes
 from logkin.threads import for_each, side_by_side
 

@@ -12,7 +12,7 @@ from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.hits import Hits, concat
 from logkin.hits.arrays import Flags, rows_where
-from logkin.hits.grouping import hash_rows
+from logkin.hits.groups import hash_rows
 from logkin.incidents.causes import COSTS, SECTION, Contrast
 from logkin.incidents.course import Change
 from logkin.incidents.expectation import has_rhythm, is_weekend

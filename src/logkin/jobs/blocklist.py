@@ -9,13 +9,13 @@ import polars as pl
 from logkin import keywords
 from logkin.addresses import networks
 from logkin.columns.filters import Filters
-from logkin.conduct.blocking import CHOSEN, COLUMNS, FIGURES, blocklist_of
+from logkin.conduct.blocklist import CHOSEN, COLUMNS, FIGURES, blocklist_of
 from logkin.errors import UsageError
-from logkin.files.encoding import FORMATS
 from logkin.files.output import Rows
+from logkin.files.output_formats import FORMATS
 from logkin.files.targets import new_file
-from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
+from logkin.jobs.pipeline import load
 from logkin.jobs.run import Run, open_run
 from logkin.keywords import public
 from logkin.notices import notice, plural

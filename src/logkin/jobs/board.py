@@ -21,16 +21,16 @@ from logkin.errors import UsageError
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags, gather, rows_where
 from logkin.incidents import timeline
-from logkin.incidents.finding import Incident, Scene, incidents_between, incidents_in
+from logkin.incidents.search import Incident, Scene, incidents_between, incidents_in
 from logkin.jobs.commands import Commands
 from logkin.jobs.explain import minutes_between
 from logkin.jobs.feed import Feed
 from logkin.jobs.live import Live
 from logkin.jobs.scene import scene_columns
-from logkin.jobs.summarising import Audience, about_of, plan_for, summarise, wants_of
+from logkin.jobs.summary import Audience, about_of, plan_for, summarise, wants_of
 from logkin.kernels.declare import Codes
 from logkin.metrics.measure import PROXIES, Query, measure, measure_all
-from logkin.metrics.ranking import Top
+from logkin.metrics.top import Top
 from logkin.parsing.convert import PARSED
 
 ON_PAGE, IN_JSON = Audience(), Audience(is_shared=True, shows_ips=True)

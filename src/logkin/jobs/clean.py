@@ -10,18 +10,18 @@ import polars as pl
 
 from logkin import keywords
 from logkin.engines.dataset import Dataset, Tables, in_turn
+from logkin.engines.merge_sort import Order
 from logkin.engines.notes import beside_note
-from logkin.engines.sorting import Order
 from logkin.errors import UsageError
 from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Output, Rows
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold
-from logkin.hits.grouping import group, hash_rows
-from logkin.jobs import tailing
+from logkin.hits.groups import group, hash_rows
+from logkin.jobs import live_clean
 from logkin.jobs.feed import open_feed
 from logkin.jobs.inputs import ParsedBlock
-from logkin.jobs.loading import stream
+from logkin.jobs.pipeline import stream
 from logkin.jobs.run import Run, open_run
 from logkin.keywords import public
 from logkin.options import Logs, Names, PathLike, names, pick
@@ -64,19 +64,19 @@ def clean(
     if follow:
         if sort or unique:
             raise UsageError("--sort and --unique need all rows, and --follow has no end. Leave one out.")
-        tailing.check_output(pick(Output, options))
+        live_clean.check_output(pick(Output, options))
         if options.get("output") is None:
-            return tailing.frames(logs, options, chosen, limit)
+            return live_clean.frames(logs, options, chosen, limit)
     with ExitStack() as stack:
         check = partial(Run.check_columns, names=chosen)
-        if follow or (not (sort or unique) and tailing.may_be_live(logs, options)):
+        if follow or (not (sort or unique) and live_clean.may_be_live(logs, options)):
             feed = stack.enter_context(open_feed(logs, options, check, must_follow=follow, waits=True))
             run = feed.run
         else:
             feed, run = None, stack.enter_context(open_run(logs, options, check))
         run.output.check(run.inputs.paths)
         if feed and not feed.follower.has_ended:
-            tailing.write(feed, chosen, limit)
+            live_clean.write(feed, chosen, limit)
             return None
         hits, account, run = stream(run, chosen)
         if sort or unique:

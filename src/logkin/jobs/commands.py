@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from logkin.config import NAME
-from logkin.incidents.finding import Incident
+from logkin.incidents.search import Incident
 from logkin.jobs.run import Run
 from logkin.jobs.tables import paths_and_frames
 from logkin.options import listed

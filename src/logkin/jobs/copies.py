@@ -14,14 +14,14 @@ from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.hits import Hits
 from logkin.hits.arrays import rows_where
-from logkin.jobs.comparing import BLOCKS_AT_ONCE, Comparison, Pair
+from logkin.jobs.copied_lines import BLOCKS_AT_ONCE, Comparison, Pair
 from logkin.jobs.inputs import Inputs, ParsedBlock
 from logkin.parsing.account import Account
 from logkin.parsing.convert import schema_of
 from logkin.parsing.detect import OPENING
 from logkin.parsing.reader import LOG
 from logkin.parsing.stretches import EVERYTHING, Stretches
-from logkin.store.reading import Period
+from logkin.store.snapshot import Period
 
 # The blocks of some inputs, with these columns beside those that the job needs.
 Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[ParsedBlock]]

@@ -12,20 +12,20 @@ from logkin import keywords
 from logkin.columns.queries import columns_named, for_sql, sql_errors, with_clock_literals, with_fixed_now
 from logkin.columns.time import OF_TIME
 from logkin.engines.dataset import Dataset
+from logkin.engines.merge_sort import Order
 from logkin.engines.notes import beside_note
-from logkin.engines.sorting import Order
 from logkin.errors import LogkinError, RowsFound, UsageError, check_names
 from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
-from logkin.jobs.earlier import NOW, Comparison, before, change, itself, load_both, parse_span
-from logkin.jobs.loading import Loaded, load, pieces_of
 from logkin.jobs.needs import Wants
+from logkin.jobs.periods import NOW, Comparison, before, change, itself, load_both, parse_span
+from logkin.jobs.pipeline import Loaded, load, pieces_of
 from logkin.jobs.run import Run, note_lacks, open_run
 from logkin.keywords import public
 from logkin.metrics import ALL_METRICS, METRICS, is_supported, needs_of
-from logkin.metrics.filling import check_fillable, filled
+from logkin.metrics.empty_buckets import check_fillable, filled
 from logkin.metrics.measure import PROXIES, Query, measure_all
-from logkin.metrics.ranking import Top
+from logkin.metrics.top import Top
 from logkin.notices import notice, plural
 from logkin.options import Logs, Names, PathLike, names
 from logkin.zones import Zone

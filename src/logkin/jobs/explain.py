@@ -13,10 +13,10 @@ from logkin.errors import LogkinError, UsageError, check_names
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
 from logkin.incidents.expectation import NEARBY
-from logkin.incidents.finding import SCHEMA, Incident, Scene, as_table, incidents_between, incidents_in
+from logkin.incidents.search import SCHEMA, Incident, Scene, as_table, incidents_between, incidents_in
 from logkin.incidents.timeline import DAY, QUERIES, WATCHED, Timeline
-from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
+from logkin.jobs.pipeline import load
 from logkin.jobs.run import Run, open_run
 from logkin.jobs.scene import METRICS, has_minutes, scene_columns, scene_of
 from logkin.keywords import public

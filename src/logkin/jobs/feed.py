@@ -12,8 +12,8 @@ from logkin.errors import UsageError
 from logkin.files import blocks
 from logkin.following.follower import Follower
 from logkin.jobs.inputs import ParsedBlock
-from logkin.jobs.loading import IN_MEMORY, read_whole
 from logkin.jobs.needs import Needs
+from logkin.jobs.pipeline import IN_MEMORY, read_whole
 from logkin.jobs.rejects import StrictError
 from logkin.jobs.run import Run, open_run
 from logkin.notices import excerpt, inert, progress, say_now, warn

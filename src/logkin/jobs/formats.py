@@ -29,10 +29,10 @@ from logkin.parsing.builtin import ENTRIES
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece, framed
 from logkin.parsing.misfit import explain
 from logkin.parsing.parse import MAX_LINE, ParseOptions
 from logkin.parsing.reader import Request, read_block
+from logkin.parsing.tasks import Block, Piece, framed
 from logkin.parsing.wrappers import WRAPPERS
 
 FILES = pl.Schema(

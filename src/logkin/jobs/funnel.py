@@ -15,8 +15,8 @@ from logkin.columns.visit import POSITION
 from logkin.errors import UnknownColumn, UsageError
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
-from logkin.jobs.loading import load
 from logkin.jobs.needs import Wants
+from logkin.jobs.pipeline import load
 from logkin.jobs.run import Run, note_lacks, open_run
 from logkin.keywords import public
 from logkin.metrics import is_supported

@@ -18,7 +18,7 @@ from logkin.errors import UsageError
 from logkin.files.archives import unpack
 from logkin.files.blocks import reading
 from logkin.files.disks import absolute
-from logkin.files.holding import held_sources, spooled
+from logkin.files.held_files import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.jobs.inputs import InputOptions, inputs_of, parsing_settings
 from logkin.jobs.stored_evidence import note_evidence
@@ -30,12 +30,12 @@ from logkin.parsing.detect import Log, detect
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import MAX_UNASKED
 from logkin.store.access import access_of_logs
-from logkin.store.adding import add
-from logkin.store.changing import changing
+from logkin.store.additions import add
 from logkin.store.manifest import Manifest, read_manifest
-from logkin.store.matching import Content
-from logkin.store.reading import Snapshot, open_stores
-from logkin.store.recognising import Register
+from logkin.store.new_lines import Content
+from logkin.store.register import Register
+from logkin.store.snapshot import Snapshot, open_stores
+from logkin.store.transaction import changing
 from logkin.zones import Zone
 
 ONLY_LOGS = "and a store knows its requests by their lines. Ingest the logs, or name it beside the store in a query."

@@ -14,7 +14,7 @@ from logkin.engines.dataset import Dataset, Engine
 from logkin.errors import LogkinError, UsageError
 from logkin.files import blocks
 from logkin.files.archives import unpack
-from logkin.files.holding import held_sources, spooled
+from logkin.files.held_files import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.jobs.rejects import RejectsFile, StrictError, rejects_file
@@ -27,11 +27,11 @@ from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, detect
 from logkin.parsing.format import OWN, find_field
-from logkin.parsing.framing import Batch, Block, Range, frame, plan_tasks
-from logkin.parsing.lacking import FIELDS, FLAGS, Lacks, flag_sources, with_flags
+from logkin.parsing.lacks import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import PLACES, Request, read_block
-from logkin.store.reading import Period, Slice, Snapshot, open_stores
+from logkin.parsing.tasks import Batch, Block, Range, frame, plan_tasks
+from logkin.store.snapshot import Period, Slice, Snapshot, open_stores
 
 T = TypeVar("T")
 ParsedBlock: TypeAlias = tuple[Hits, Account]

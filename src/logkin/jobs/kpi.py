@@ -7,12 +7,12 @@ import polars as pl
 from logkin import keywords
 from logkin.columns.filters import Condition
 from logkin.engines.dataset import Dataset
-from logkin.engines.sorting import Order
+from logkin.engines.merge_sort import Order
 from logkin.files.blocks import read_text
 from logkin.files.named_tables import deliver_named
 from logkin.files.output import Rows
-from logkin.jobs.loading import load, pieces_of
 from logkin.jobs.needs import Wants
+from logkin.jobs.pipeline import load, pieces_of
 from logkin.jobs.run import note_lacks, open_run
 from logkin.keywords import public
 from logkin.metrics.measure import PROXIES, Query

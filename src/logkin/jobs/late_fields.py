@@ -13,8 +13,8 @@ from logkin.files import blocks
 from logkin.jobs.inputs import BLOCKS_TOGETHER, Inputs
 from logkin.parsing.detect import Log
 from logkin.parsing.format import OWN, find_field
-from logkin.parsing.framing import Block, Range, frame, plan_tasks
 from logkin.parsing.reader import Request, read_block
+from logkin.parsing.tasks import Block, Range, frame, plan_tasks
 
 
 def with_late_fields(inputs: Inputs, column: str, engine: Engine, stack: ExitStack) -> Inputs:

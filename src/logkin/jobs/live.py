@@ -17,17 +17,17 @@ from logkin.columns.visit import POSITION
 from logkin.conduct.sites import Evidence, Site, all_evidence
 from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, places_among, rows_where, tally
-from logkin.hits.growing import GrowingTable
+from logkin.hits.growing_table import GrowingTable
 from logkin.jobs.feed import Arrival
 from logkin.jobs.inputs import ParsedBlock
-from logkin.jobs.loading import Loaded
 from logkin.jobs.needs import Needs, Wants, needs_for
+from logkin.jobs.pipeline import Loaded
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
 from logkin.kernels.declare import Codes, Numbers
 from logkin.metrics.marks import ADDRESS_MARKS, mark
 from logkin.parsing.account import Account, total
-from logkin.parsing.lacking import FIELDS, FLAGS, LOGS, Lacks
+from logkin.parsing.lacks import FIELDS, FLAGS, LOGS, Lacks
 from logkin.zones import microseconds
 
 HELD = 2.5  # stages. The work on the hits takes the others

@@ -12,7 +12,7 @@ from logkin.errors import UsageError
 from logkin.jobs.run import Run
 from logkin.metrics import VISITS, needs_of, support_of
 from logkin.metrics.visits import tie_breaks
-from logkin.parsing.lacking import Lacks
+from logkin.parsing.lacks import Lacks
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import polars as pl
 
 from logkin.columns.visit import POSITION
 from logkin.engines.dataset import Dataset, Engine, in_turn
+from logkin.engines.merge_sort import Order
 from logkin.engines.notes import without_note
-from logkin.engines.sorting import Order
 from logkin.hits import Coded, Hits
 from logkin.jobs.inputs import ParsedBlock
 

@@ -9,8 +9,8 @@ import polars as pl
 from logkin.engines import open_engine
 from logkin.engines.scratch import Scratch
 from logkin.errors import LogkinError
-from logkin.files.encoding import FORMATS
 from logkin.files.output import Output, Rows
+from logkin.files.output_formats import FORMATS
 
 SCHEMA = pl.Schema({"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String})
 

@@ -9,9 +9,9 @@ from logkin.dashboard.summary import Summary
 from logkin.errors import UsageError
 from logkin.files.output import Output
 from logkin.files.targets import new_file
-from logkin.jobs.loading import Loaded, load
+from logkin.jobs.pipeline import Loaded, load
 from logkin.jobs.run import Run, open_run
-from logkin.jobs.summarising import Audience, plan_for, summarise, wants_of
+from logkin.jobs.summary import Audience, plan_for, summarise, wants_of
 from logkin.keywords import public
 from logkin.options import Logs, Names, PathLike, names
 
@@ -36,7 +36,7 @@ def report(
     if show_ips and options.get("anonymize"):
         raise UsageError("--show-ips and --anonymize contradict each other. Leave one out.")
     if follow:
-        from logkin.jobs.watching import watch
+        from logkin.jobs.live_report import watch
 
         watch(logs, columns, options)
         return None

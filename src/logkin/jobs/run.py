@@ -25,7 +25,7 @@ from logkin.engines.memory import stage_size
 from logkin.engines.notes import beside_note
 from logkin.errors import UnknownColumn, UsageError, check_names
 from logkin.files.disks import absolute
-from logkin.files.holding import held_sources
+from logkin.files.held_files import held_sources
 from logkin.files.output import Output, Rows
 from logkin.hits import Hits
 from logkin.jobs.inputs import Finder, InputOptions, Inputs, open_inputs
@@ -36,7 +36,7 @@ from logkin.notices import notice
 from logkin.options import pick
 from logkin.parsing.account import Account
 from logkin.parsing.format import find_field
-from logkin.parsing.lacking import Lacks, in_words
+from logkin.parsing.lacks import Lacks, in_words
 from logkin.parsing.parse import ParseOptions
 from logkin.zones import INSTANT, Zone
 

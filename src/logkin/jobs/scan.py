@@ -12,7 +12,7 @@ from logkin.columns.filters import Filters
 from logkin.engines.notes import beside_note
 from logkin.errors import UsageError
 from logkin.hits import Hits
-from logkin.jobs.loading import stream
+from logkin.jobs.pipeline import stream
 from logkin.jobs.run import Run, in_zone, open_run
 from logkin.jobs.tables import paths_and_frames
 from logkin.keywords import public

@@ -8,9 +8,9 @@ from logkin.columns.privacy import hide
 from logkin.hits import Hits
 from logkin.incidents import contrasts
 from logkin.incidents.causes import COSTS
-from logkin.incidents.finding import Scene
+from logkin.incidents.search import Scene
 from logkin.incidents.timeline import QUERIES, timeline_of
-from logkin.jobs.loading import Loaded
+from logkin.jobs.pipeline import Loaded
 from logkin.jobs.run import Run
 
 METRICS = QUERIES["minutes"].metrics

@@ -17,7 +17,7 @@ from logkin.jobs.feed import open_feed
 from logkin.jobs.tables import paths_and_frames
 from logkin.keywords import public
 from logkin.options import Logs, Names, names
-from logkin.server.listening import Listener
+from logkin.server.listener import Listener
 from logkin.store.manifest import MANIFEST
 
 PAUSE = 0.5  # seconds between two looks at a store

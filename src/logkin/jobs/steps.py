@@ -17,7 +17,7 @@ from logkin.conduct.judge import judge
 from logkin.conduct.sites import Evidence, Site, evidence_of
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import rows_where, tally
-from logkin.hits.grouping import fused, group
+from logkin.hits.groups import fused, group
 from logkin.jobs.needs import Needs, as_given, described_for
 from logkin.metrics import measured_columns
 from logkin.metrics.marks import mark

@@ -22,9 +22,9 @@ from logkin.engines import open_engine
 from logkin.engines.dataset import Engine
 from logkin.hits import concat
 from logkin.hits.arrays import numbered
-from logkin.store.changing import existing_manifest, locked
 from logkin.store.notes import read_note
-from logkin.store.reading import Period, Slice, Snapshot
+from logkin.store.snapshot import Period, Slice, Snapshot
+from logkin.store.transaction import existing_manifest, locked
 from logkin.zones import UTC_ZONE
 
 COLUMNS = (*DOMAIN_COLUMNS, *HABIT_COLUMNS)

@@ -12,7 +12,7 @@ from logkin.files.parquet import INSTANTS
 from logkin.hits import Coded, Hits
 from logkin.parsing.convert import MAX_BYTES, PARSED, YEARS
 from logkin.parsing.format import find_field
-from logkin.parsing.lacking import FIELDS, FLAGS, LOGS, Lacks
+from logkin.parsing.lacks import FIELDS, FLAGS, LOGS, Lacks
 from logkin.parsing.parse import ParseOptions
 from logkin.zones import INSTANT, UTC_ZONE, Zone
 

@@ -7,6 +7,7 @@ A line ends in a control character, at which every loop here stops.
 """
 
 from logkin.kernels.declare import Bytes, Numbers, Spans, helper
+from logkin.kernels.field_ends import LINES, STRING_STOPS, escaped_code
 from logkin.kernels.letters import (
     BACKSLASH,
     COLON,
@@ -27,7 +28,6 @@ from logkin.kernels.letters import (
     ZERO,
 )
 from logkin.kernels.primitives import first_bytes, first_stop, is_digit, same_bytes
-from logkin.kernels.splitting import LINES, STRING_STOPS, escaped_code
 
 # A known key is a row of numbers. Key 0 stands for all others. The keys are in order of size.
 NAME, PARENT, SLOT, OPENS, SIGNS = 0, 1, 2, 3, 4  # OPENS is the byte that its value must start with, or 0

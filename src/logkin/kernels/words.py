@@ -1,7 +1,7 @@
 """Lines of words, of which the first owns the others."""
 
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, kernel
-from logkin.kernels.interning import Table, intern_spans
+from logkin.kernels.hash_table import Table, intern_spans
 from logkin.kernels.letters import NEWLINE
 
 WORDS_AT_ONCE = 256  # whose slots are fetched together

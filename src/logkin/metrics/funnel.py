@@ -8,7 +8,7 @@ import polars as pl
 from logkin.columns.visit import POSITION
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import LARGEST, fold, gather, rows_where
-from logkin.hits.grouping import Groups
+from logkin.hits.groups import Groups
 
 TAKEN = "_steps_taken"
 

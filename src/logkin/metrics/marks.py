@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from logkin.hits import Coded, Hits
-from logkin.hits.grouping import Groups
+from logkin.hits.groups import Groups
 from logkin.metrics.visits import visit_marks, visitor_marks
 
 ADDRESS_MARKS = ("_address", "_has_address", "_usual_address")

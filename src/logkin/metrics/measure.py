@@ -26,12 +26,12 @@ from logkin.hits.arrays import (
     rows_where,
     zero_codes,
 )
-from logkin.hits.grouping import Groups, group, hash_rows, places_in
+from logkin.hits.groups import Groups, group, hash_rows, places_in
 from logkin.kernels.declare import Codes
 from logkin.metrics import REQUESTS, Part, is_supported, measured_columns, parts_of, support_of
 from logkin.metrics.parts import figures, measured, merged
-from logkin.metrics.ranking import Top
-from logkin.parsing.lacking import Lacks
+from logkin.metrics.top import Top
+from logkin.parsing.lacks import Lacks
 from logkin.text import with_own_text
 from logkin.threads import for_each, side_by_side
 

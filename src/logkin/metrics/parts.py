@@ -7,7 +7,7 @@ import polars as pl
 
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import FOLDS, count_distinct, fold, gather_numbers, tally
-from logkin.hits.grouping import Groups, group
+from logkin.hits.groups import Groups, group
 from logkin.kernels.declare import Codes, Numbers
 from logkin.metrics import ALL_METRICS, Part, support_of
 from logkin.metrics.latency import bars_of, histograms

@@ -10,7 +10,7 @@ from logkin.columns import lineage
 from logkin.columns.visit import MADE_FROM
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, gather, gather_flags, latest_events, order_by, rows_where, tally
-from logkin.hits.grouping import Groups
+from logkin.hits.groups import Groups
 from logkin.kernels.declare import Codes, Numbers
 from logkin.lazy import lazy
 from logkin.parsing.format import find_field

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from logkin.kernels.declare import Bytes
-from logkin.kernels.splitting import DEAD, START, UNSURE
+from logkin.kernels.field_ends import DEAD, START, UNSURE
 
 ASCII = frozenset(range(128))
 # An escape or a character of several bytes may read differently in the pattern, so the kernel gives up at one.

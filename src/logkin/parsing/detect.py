@@ -11,16 +11,16 @@ import polars as pl
 from logkin.clocks import Clock, Offsets
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
-from logkin.parsing.lacking import unseen_in
+from logkin.parsing.lacks import unseen_in
 from logkin.parsing.parse import MAX_LINE, Dialect, ParseOptions, parse, tidy
 from logkin.parsing.stretches import Stretches
-from logkin.parsing.voting import Fit, lines_of, vote
+from logkin.parsing.votes import Fit, lines_of, vote
 from logkin.text import decode_lines
 from logkin.zones import Zone, microseconds
 
 if TYPE_CHECKING:  # most jobs need no inference, and do not load it
     from logkin.parsing.inference.layouts import Inference
-    from logkin.parsing.reconsidering import Verdict
+    from logkin.parsing.second_look import Verdict
 
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
@@ -180,7 +180,7 @@ def _read_on(head: _Head) -> "Verdict | None":
 def _reconsidered(log: Log, text: bytes) -> "Verdict | None":
     if log.parsing.log_format:
         return None
-    from logkin.parsing.reconsidering import reconsider
+    from logkin.parsing.second_look import reconsider
 
     if verdict := reconsider(text, log.dialect, log.parsing):
         _apply(verdict, [(log, text)])

@@ -18,7 +18,7 @@ from logkin.parsing.convert import PARSED, Conversion, schema_of, wanted_fields
 from logkin.parsing.custom import user_formats
 from logkin.parsing.format import OWN, Field, Format, find_field
 from logkin.parsing.json_lines import json_values, other_keys, too_deep
-from logkin.parsing.lacking import Lacks, lacked_by
+from logkin.parsing.lacks import Lacks, lacked_by
 from logkin.parsing.wrappers import COLOUR, WRAPPERS, Wrapper, unwrap
 from logkin.text import patch
 from logkin.zones import Zone

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from logkin.kernels import records, scanning
+from logkin.kernels import line_scan, records
 from logkin.kernels.declare import Bytes, Numbers
 from logkin.kernels.primitives import PADDING
 from logkin.parsing.automata import Unsupported, automaton, stop_bytes
@@ -20,9 +20,9 @@ from logkin.parsing.format import Field, Format
 from logkin.parsing.patterns import RESPELLED, exact_values
 from logkin.parsing.wrappers import DOCKER, Wrapper
 
-CUTS = {"clock": scanning.CLOCK, "number": scanning.NUMBER, "target": scanning.TARGET, "host": scanning.HOST}
+CUTS = {"clock": line_scan.CLOCK, "number": line_scan.NUMBER, "target": line_scan.TARGET, "host": line_scan.HOST}
 Cut: TypeAlias = Literal["clock", "number", "target", "host"]
-FIRST_SLOT = scanning.REST + 1
+FIRST_SLOT = line_scan.REST + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +48,17 @@ class Program:
     @property
     def target_slot(self) -> int:
         """The last slot, which has the URL that is cut out of a request line."""
-        return max(self.slots.values(), default=scanning.REST) + 1
+        return max(self.slots.values(), default=line_scan.REST) + 1
 
 
-DECLINE_ALL = Program(np.zeros((0, scanning.STEP_WIDTH), np.int64), np.zeros(0, np.uint8), NO_KEYS, {}, {})
+DECLINE_ALL = Program(np.zeros((0, line_scan.STEP_WIDTH), np.int64), np.zeros(0, np.uint8), NO_KEYS, {}, {})
 
 
 @dataclass(frozen=True)
 class _Step:
     kind: int
     argument: bytes | str | tuple[int, int] = b""  # bytes, a pattern, or the numbers themselves
-    slot: int = scanning.UNUSED
+    slot: int = line_scan.UNUSED
     literal: bytes = b""
     before_stop: int = 0
 
@@ -81,12 +81,12 @@ def program_for(
         steps, keys = list(_unwrapping(wrappers)), NO_KEYS
         if format.json_signs:
             keys = _keys(format, {_path(format.fields[index]): slot for index, slot in slots.items()}, known_keys)
-            steps.append(_Step(scanning.RECORD, ((1 << len(format.json_signs)) - 1, int(known_keys is not None))))
+            steps.append(_Step(line_scan.RECORD, ((1 << len(format.json_signs)) - 1, int(known_keys is not None))))
         else:
             steps += _splitting(format, slots)
         for slot in range(FIRST_SLOT, target_slot + 1):
             steps.append(
-                _Step(scanning.KEEP, (CUTS[cuts[slot]] if slot in cuts else scanning.WHOLE, target_slot), slot)
+                _Step(line_scan.KEEP, (CUTS[cuts[slot]] if slot in cuts else line_scan.WHOLE, target_slot), slot)
             )
         return Program(*_assembled(steps), keys, slots, cuts)
     except Unsupported:
@@ -94,7 +94,7 @@ def program_for(
 
 
 def _literal(data: bytes) -> Iterator[_Step]:
-    return (_Step(scanning.LITERAL, literal=data[at : at + 8]) for at in range(0, len(data), 8))
+    return (_Step(line_scan.LITERAL, literal=data[at : at + 8]) for at in range(0, len(data), 8))
 
 
 def _unwrapping(wrappers: Sequence[Wrapper]) -> Iterator[_Step]:
@@ -103,13 +103,13 @@ def _unwrapping(wrappers: Sequence[Wrapper]) -> Iterator[_Step]:
     if any(wrapper.key for wrapper in wrappers):
         raise Unsupported("a line at any place in a JSON record")
     if wrappers:
-        yield _Step(scanning.WITHOUT, b"\x1b")  # colour codes are tidied away first
+        yield _Step(line_scan.WITHOUT, b"\x1b")  # colour codes are tidied away first
     for wrapper in wrappers:
         if wrapper == DOCKER:
             yield from _literal(b'{"log":"')
-            yield _Step(scanning.UNQUOTE, b',"stream":"')
+            yield _Step(line_scan.UNQUOTE, b',"stream":"')
         else:
-            yield _Step(scanning.SHAPE, wrapper.whole_prefix or wrapper.prefix)
+            yield _Step(line_scan.SHAPE, wrapper.whole_prefix or wrapper.prefix)
 
 
 def _splitting(format: Format, slots: dict[int, int]) -> Iterator[_Step]:
@@ -124,16 +124,16 @@ def _splitting(format: Format, slots: dict[int, int]) -> Iterator[_Step]:
             literals[-1] += token.encode()
     yield from _literal(literals[0])
     for index, (pattern, literal) in enumerate(zip(exact_values(format), literals[1:], strict=True)):
-        slot, stops = slots.get(index, scanning.UNUSED), stop_bytes(pattern)
+        slot, stops = slots.get(index, line_scan.UNUSED), stop_bytes(pattern)
         if stops and len(stops) <= 3:
             # In `37ms`, the value takes all it can and then gives `ms` back.
             before_stop = min((literal.index(stop) for stop in stops if stop in literal), default=len(literal))
-            yield _Step(scanning.UNTIL, stops + escape, slot, literal[:8], before_stop)
+            yield _Step(line_scan.UNTIL, stops + escape, slot, literal[:8], before_stop)
             yield from _literal(literal[8:])
         else:
-            yield _Step(scanning.SHAPE, pattern, slot)
+            yield _Step(line_scan.SHAPE, pattern, slot)
             yield from _literal(literal)
-    yield _Step(scanning.PAIRED_QUOTES, b'"' + escape) if format.open_ended else _Step(scanning.END)
+    yield _Step(line_scan.PAIRED_QUOTES, b'"' + escape) if format.open_ended else _Step(line_scan.END)
 
 
 def _assembled(steps: Sequence[_Step]) -> tuple[Numbers, Bytes]:
@@ -144,7 +144,7 @@ def _assembled(steps: Sequence[_Step]) -> tuple[Numbers, Bytes]:
         elif isinstance(step.argument, str):
             shape = automaton(step.argument)
             arguments, automata = (len(automata), shape.accepting), automata + shape.table.tobytes()
-        elif step.kind == scanning.UNQUOTE:
+        elif step.kind == line_scan.UNQUOTE:
             arguments = _as_word(step.argument[:8]), _as_word(step.argument[8:])
         else:
             arguments = _as_word((4 * step.argument)[:4]), int(b"\\" in step.argument)
@@ -175,7 +175,7 @@ def _keys(format: Format, slots: dict[tuple[str, ...], int], known_keys: frozens
     for row, path in zip(table[1:], paths, strict=True):
         row[records.NAME], names = len(names), names + path[-1].encode()
         row[records.PARENT] = 1 + paths.index(path[:-1]) if path[1:] else records.TOP
-        row[records.SLOT] = slots.get(path, scanning.UNUSED)
+        row[records.SLOT] = slots.get(path, line_scan.UNUSED)
         row[records.OPENS] = ord("{") if path in objects else ord("[") if path in lists else 0
         row[records.SIGNS :] = [
             _signs(format, f'"{path[-1]}"{colon}', value) for colon in (":", " :") for value in "{0x"

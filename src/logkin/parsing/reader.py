@@ -16,7 +16,6 @@ from logkin.kernels.declare import Codes, Numbers
 from logkin.parsing.account import REJECTS, Account
 from logkin.parsing.convert import schema_of
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece, Range, Text, line_spans
 from logkin.parsing.parse import (
     MAX_LINE,
     Dialect,
@@ -30,6 +29,7 @@ from logkin.parsing.parse import (
 from logkin.parsing.programs import DECLINE_ALL, program_for
 from logkin.parsing.scanned import ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
+from logkin.parsing.tasks import Block, Piece, Range, Text, line_spans
 from logkin.parsing.wrappers import has_fragments
 from logkin.text import decode_lines
 

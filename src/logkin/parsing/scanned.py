@@ -9,7 +9,7 @@ import polars as pl
 from logkin.clocks import Offsets
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, rows_where, zero_codes
-from logkin.hits.grouping import per_value
+from logkin.hits.groups import per_value
 from logkin.kernels.declare import Numbers
 from logkin.lazy import lazy
 from logkin.parsing.convert import (

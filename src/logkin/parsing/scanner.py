@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from logkin.files.blocks import Shrunk, after_line
 from logkin.hits import Coded
 from logkin.hits.dictionary import Dictionary
-from logkin.kernels import cutting, records, scanning
+from logkin.kernels import line_scan, records, stubs
 from logkin.kernels.declare import Codes, Numbers
+from logkin.kernels.field_ends import LINES
 from logkin.kernels.primitives import PADDING
-from logkin.kernels.splitting import LINES
-from logkin.parsing.framing import Text
 from logkin.parsing.parse import MAX_LINE
 from logkin.parsing.programs import Program
+from logkin.parsing.tasks import Text
 
 WINDOW = 2 << 20  # bytes that are read at once. They stay in the processor's cache
 SHORT_LINE = 48  # bytes. Room is made for lines of this size; shorter ones take more rounds
@@ -54,7 +54,7 @@ class _Scanner:
         slots = program.target_slot + 1
         self.program, self.size, self.room = program, size, size // SHORT_LINE + LINES
         self.copy_at = size + 1 + PADDING
-        self.buffer = bytearray(2 * self.copy_at + cutting.STUB * LINES + PADDING)
+        self.buffer = bytearray(2 * self.copy_at + stubs.STUB * LINES + PADDING)
         self.text = np.frombuffer(self.buffer, np.uint8)
         self.spans, self.fits = np.zeros((slots, 2, LINES), np.int32), np.empty(LINES, np.uint8)
         self.spans[:, 1] = -1
@@ -83,7 +83,7 @@ class _Scanner:
         dictionary = self.dictionary.with_room(new_values + LINES * len(self.values), 2 * size)
         results = (self.dictionary.count + new_values, self.room, self.codes, self.amounts, self.values, stopped_at)
         arguments: tuple[Any, ...] = (*text, *program, *memory, *dictionary, *results)
-        lines = scanning.scan_lines(*arguments)
+        lines = line_scan.scan_lines(*arguments)
         return lines, int(stopped_at[0])
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from logkin.copies.first_masking import masked_as_in_version_1
+from logkin.copies.first_masks import masked_as_in_version_1
 from logkin.text import decode_lines
 
 CHUNK = 4 << 20  # part of the store's format

@@ -62,7 +62,7 @@ class Input:
     ends: list[int] = field(default_factory=list)  # the lines at which it ended in its last ingests
     earlier: list[tuple[str, int]] = field(default_factory=list)  # the files that it continued, and their lines
     pruned_before: int | None = None
-    shared: str = ""  # its lines whose requests another input brought first. See sharing.py
+    shared: str = ""  # its lines whose requests another input brought first. See shared_lines.py
     is_removed: bool = False  # its rows are gone, except those that other inputs share
     lacks: list[str] | None = None  # the fields that it does not log. Version 1 did not note them
 

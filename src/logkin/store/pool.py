@@ -13,7 +13,7 @@ from logkin.hits import Hits
 from logkin.parsing.reader import LINE
 from logkin.store.manifest import Input, Manifest, Part
 from logkin.store.parts import INPUT
-from logkin.store.sharing import HOLDER, ROW, SHARED, holders, shared_rows
+from logkin.store.shared_lines import HOLDER, ROW, SHARED, holders, shared_rows
 from logkin.threads import side_by_side
 
 ReadPart: TypeAlias = Callable[[Part, Sequence[str] | None], pl.DataFrame]

@@ -21,14 +21,14 @@ from logkin.options import PathLike
 from logkin.parsing.detect import Log
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
-from logkin.store.changing import changing, existing_manifest
+from logkin.store.change import Change
 from logkin.store.manifest import Input
-from logkin.store.matching import Content
+from logkin.store.new_lines import Content
 from logkin.store.parts import INPUT
-from logkin.store.reading import Snapshot
-from logkin.store.recognising import Register, options_of
-from logkin.store.sharing import holders, is_among, packed, rows_shared_of, shared_rows
-from logkin.store.writing import Change
+from logkin.store.register import Register, options_of
+from logkin.store.shared_lines import holders, is_among, packed, rows_shared_of, shared_rows
+from logkin.store.snapshot import Snapshot
+from logkin.store.transaction import changing, existing_manifest
 from logkin.zones import INSTANT, microseconds
 
 

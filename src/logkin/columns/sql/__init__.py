@@ -9,7 +9,7 @@ from logkin.columns.sql import syntax
 from logkin.columns.sql.chains import LONG, balance, long_chains
 from logkin.columns.sql.comparisons import mend_comparison
 from logkin.columns.sql.literals import check_literals
-from logkin.columns.sql.ordering import Tables, fix_order
+from logkin.columns.sql.row_order import Tables, fix_order
 from logkin.columns.sql.scopes import COMPUTED, CONDITION, Scope, Table, expressions_in
 from logkin.columns.sql.signs import make_signed
 from logkin.errors import UsageError

@@ -10,11 +10,11 @@ from functools import partial
 from itertools import groupby
 
 from logkin.parsing.inference import names
-from logkin.parsing.inference.cutting import Column, columns_of, cut
+from logkin.parsing.inference.fields import Column, columns_of, cut
+from logkin.parsing.inference.format_string import json_format, text_format, variables
 from logkin.parsing.inference.roles import Ambiguous, Assignment, Roles
 from logkin.parsing.inference.tables import json_columns, titled_layout
 from logkin.parsing.inference.times import spellings
-from logkin.parsing.inference.writing import json_format, text_format, variables
 from logkin.parsing.json_lines import Path
 
 PROSE = 4  # so many words in a row without a label are a message, as in an error log

@@ -11,7 +11,7 @@ import polars as pl
 from logkin.addresses import in_networks, normalise, proxy_networks
 from logkin.files.packages import package_text
 from logkin.parsing.inference import names
-from logkin.parsing.inference.cutting import Column
+from logkin.parsing.inference.fields import Column
 from logkin.parsing.inference.values import NEARLY_ALL, OTHER
 
 Roles = dict[str, int]  # the position of each role's column

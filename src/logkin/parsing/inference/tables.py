@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from logkin.parsing.inference import names
-from logkin.parsing.inference.cutting import MOST, Column, Layout
+from logkin.parsing.inference.fields import MOST, Column, Layout
 from logkin.parsing.inference.values import common_kind, kind_of
 from logkin.parsing.json_lines import Path, leaves
 

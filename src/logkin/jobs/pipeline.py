@@ -37,11 +37,11 @@ from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
 from logkin.jobs.stored_evidence import evidence_outside
 from logkin.metrics.measure import Partitions, Query, each_partition, measure_all, measure_in_pieces
-from logkin.metrics.routing import ByAddress, busy_addresses, with_routing, without_routing
+from logkin.metrics.routes import ByAddress, busy_addresses, with_routing, without_routing
 from logkin.notices import notice
 from logkin.parsing.account import Account, total
-from logkin.parsing.lacking import LOGS, Lacks, logged_in
-from logkin.store.reading import Period
+from logkin.parsing.lacks import LOGS, Lacks, logged_in
+from logkin.store.snapshot import Period
 
 Described: TypeAlias = tuple[Hits, tuple[Account, Evidence]]
 

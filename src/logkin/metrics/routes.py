@@ -11,7 +11,7 @@ from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import tally
-from logkin.hits.grouping import hash_rows
+from logkin.hits.groups import hash_rows
 from logkin.kernels.declare import Codes
 from logkin.zones import Zone
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import tally
-from logkin.kernels import joining
+from logkin.kernels import line_writer
 from logkin.kernels.declare import Bytes, Codes, Numbers
 from logkin.kernels.primitives import PADDING
 from logkin.zones import MINUTE
@@ -84,4 +84,4 @@ def _join(columns: list[_Cells], rows: int) -> Bytes:
         cell_count, text_size = cell_count + len(cells.starts), text_size + len(cells.text)
     text = np.concatenate([*(cells.text for cells in columns), np.zeros(PADDING, np.uint8)])
     out = np.empty(size + PADDING, np.uint8)
-    return out[: joining.join_cells(text, np.concatenate(spans), chosen, len(columns), rows, out)]
+    return out[: line_writer.join_cells(text, np.concatenate(spans), chosen, len(columns), rows, out)]

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from logkin.parsing.inference import names
-from logkin.parsing.inference.cutting import Column, Layout, columns_of
+from logkin.parsing.inference.fields import Column, Layout, columns_of
 from logkin.parsing.inference.roles import Roles, has_nginx_seconds
 from logkin.parsing.inference.times import USUAL, spellings
 from logkin.parsing.json_lines import Listed, Path

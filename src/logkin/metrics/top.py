@@ -9,7 +9,7 @@ import polars as pl
 
 from logkin.hits import Coded
 from logkin.hits.arrays import SMALLEST, Flags, gather_values, nth_largest
-from logkin.hits.grouping import group
+from logkin.hits.groups import group
 from logkin.kernels.declare import Numbers
 
 FEW_PLACES = 100  # a longer top is found by sorting

@@ -16,8 +16,8 @@ from logkin.notices import inert, notice
 from logkin.parsing.detect import Log
 from logkin.parsing.reader import PLACES, with_lines_counted_on
 from logkin.parsing.stretches import END, EVERYTHING, Stretches
-from logkin.store.beside import held_lines, without_rows_of
-from logkin.store.reading import Period, Snapshot
+from logkin.store.overlaps import held_lines, without_rows_of
+from logkin.store.snapshot import Period, Snapshot
 
 Pair = tuple[int, int]  # the positions of an earlier and a later log
 

@@ -11,7 +11,7 @@ from logkin.parsing.convert import PARSED
 from logkin.store.folder import Folder
 from logkin.store.manifest import HITS, Manifest, Part
 from logkin.store.parts import FIXED, described
-from logkin.store.reading import read_part
+from logkin.store.snapshot import read_part
 from logkin.zones import DAY, Zone
 
 # A part ends with a day once it has the fewest rows, so that one day's query reads little else.

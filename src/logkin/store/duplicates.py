@@ -9,11 +9,11 @@ import polars as pl
 from logkin.copies.traces import stretches_of
 from logkin.parsing.reader import LINE
 from logkin.parsing.stretches import Stretches
+from logkin.store.change import Change
 from logkin.store.manifest import Input, Part
 from logkin.store.parts import INPUT
 from logkin.store.pool import Copy, Pool
-from logkin.store.sharing import holders, is_among, packed, row_of, shared_rows
-from logkin.store.writing import Change
+from logkin.store.shared_lines import holders, is_among, packed, row_of, shared_rows
 from logkin.threads import side_by_side
 
 MARK = ("time", "peer_ip", "status", "bytes")  # without the URL, which each release masks in its own way

@@ -21,13 +21,13 @@ from logkin.dashboard.panels import (
 )
 from logkin.dashboard.summary import About, Summary
 from logkin.files.entries import base_name
-from logkin.incidents.finding import MOST, Scene, incidents_in
-from logkin.jobs.loading import Loaded
+from logkin.incidents.search import MOST, Scene, incidents_in
 from logkin.jobs.needs import Wants
+from logkin.jobs.pipeline import Loaded
 from logkin.jobs.run import Run
 from logkin.jobs.scene import METRICS, scene_columns, scene_of
 from logkin.options import listed
-from logkin.parsing.lacking import in_words
+from logkin.parsing.lacks import in_words
 
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
 

@@ -12,11 +12,11 @@ from logkin.files.targets import writing
 from logkin.hits import Hits
 from logkin.notices import notice
 from logkin.store.access import Access
+from logkin.store.change import Change
 from logkin.store.folder import DRAFTS, LOCK, Folder
 from logkin.store.manifest import HITS, MANIFEST, SPARE, VERSION, Damaged, Manifest, read_manifest
 from logkin.store.notes import NOTES
 from logkin.store.parts import missing_part, verified
-from logkin.store.writing import Change
 
 PRIVATE = Access()
 

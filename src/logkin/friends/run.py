@@ -13,13 +13,13 @@ from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset, Engine
 from logkin.errors import LogkinError, UsageError
 from logkin.files.cells import without_formulas
-from logkin.files.encoding import FORMATS
 from logkin.files.output import Output, Rows
+from logkin.files.output_formats import FORMATS
 from logkin.friends.adjacency import Ids, Ints, cut
 from logkin.friends.graph import Graph
-from logkin.friends.loading import GraphOptions, load
-from logkin.friends.naming import NameTable, Shape
-from logkin.friends.spreading import Share, Spread, shares
+from logkin.friends.loader import GraphOptions, load
+from logkin.friends.named_rows import NameTable, Shape
+from logkin.friends.shards import Share, Spread, shares
 from logkin.notices import excerpt, notice, plural, progress
 from logkin.options import listed, pick
 from logkin.zones import Zone

@@ -5,7 +5,7 @@ import polars as pl
 
 from logkin.hits.arrays import constant_codes, gather, places_among
 from logkin.hits.coded import Coded
-from logkin.hits.grouping import group
+from logkin.hits.groups import group
 from logkin.hits.table import Hits
 from logkin.kernels.declare import Codes
 from logkin.text import with_own_text

@@ -18,17 +18,17 @@ from logkin.notices import notice, plural
 from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
 from logkin.parsing.format import OWN
-from logkin.parsing.framing import Block, Piece, as_blocks
 from logkin.parsing.parse import Dialect, ParseOptions
 from logkin.parsing.reader import LINE, LOG, PLACES, Request, read_block, with_lines_counted_on
+from logkin.parsing.tasks import Block, Piece, as_blocks
+from logkin.store.change import Change
+from logkin.store.duplicates import Settled, drop_unwanted, settle
 from logkin.store.fingerprints import digest, first_record
 from logkin.store.manifest import Input, Manifest, Part
-from logkin.store.matching import Content, Continuation, Segment
+from logkin.store.new_lines import Content, Continuation, Segment
 from logkin.store.parts import INPUT
-from logkin.store.recognising import Match, Register, options_of
-from logkin.store.settling import Settled, drop_unwanted, settle
-from logkin.store.sharing import ROW, is_among, packed, rows_shared_of, shared_rows
-from logkin.store.writing import Change
+from logkin.store.register import Match, Register, options_of
+from logkin.store.shared_lines import ROW, is_among, packed, rows_shared_of, shared_rows
 
 REMEMBERED_ENDS = 8
 Watch: TypeAlias = Callable[[Dataset[tuple[Any, Account]]], Dataset[tuple[Any, Account]]]

@@ -8,7 +8,7 @@ import numpy as np
 from logkin.friends.adjacency import Ids, Ints
 from logkin.friends.graph import Graph
 from logkin.hits.arrays import Flags, zero_codes
-from logkin.kernels import meeting
+from logkin.kernels import walks
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class PairSearch:
         friends, back, people = self.graph.friends, self.graph.audiences, len(self.graph.names)
         middle, top, size = np.cumsum([(people >> shift) + 1 for shift in (6, 12, 18)]).tolist()
         a, b, counts, common = (np.empty(steps, np.uint32) for _ in range(4))
-        found = meeting.meet(
+        found = walks.meet(
             friends.starts,
             friends.items,
             back.starts,

@@ -13,7 +13,7 @@ from logkin.parsing.custom import user_formats
 from logkin.parsing.inference.layouts import Inference, infer
 from logkin.parsing.json_lines import leaves, other_keys
 from logkin.parsing.parse import ANY_TIME, Dialect, ParseOptions, tidy
-from logkin.parsing.voting import lines_of
+from logkin.parsing.votes import lines_of
 from logkin.parsing.wrappers import WRAPPERS, Wrapper, unwrap
 from logkin.text import decode_lines
 

@@ -10,10 +10,10 @@ from logkin.copies.traces import stretches_of
 from logkin.parsing.detect import Log
 from logkin.parsing.stretches import END, NOTHING, Stretches
 from logkin.store.manifest import Input
-from logkin.store.matching import Content
+from logkin.store.new_lines import Content
 from logkin.store.pool import Pool
-from logkin.store.reading import Snapshot
-from logkin.store.recognising import Match, Register
+from logkin.store.register import Match, Register
+from logkin.store.snapshot import Snapshot
 
 
 def held_lines(

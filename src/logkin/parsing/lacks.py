@@ -6,7 +6,7 @@ from typing import TypeAlias
 import polars as pl
 
 from logkin.hits import Coded, Hits
-from logkin.hits.grouping import per_value
+from logkin.hits.groups import per_value
 from logkin.parsing.convert import fields_of
 from logkin.parsing.format import Format
 

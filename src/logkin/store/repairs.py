@@ -13,7 +13,7 @@ from logkin.notices import notice, plural, warn
 from logkin.options import PathLike
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
-from logkin.store.changing import existing_manifest, locked, migrate, misplaced_parts
+from logkin.store.change import Change
 from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
 from logkin.store.manifest import (
     HITS,
@@ -28,9 +28,9 @@ from logkin.store.manifest import (
     read_spare,
 )
 from logkin.store.parts import FIXED, INPUT, described, part_bytes, rows_of, verified
-from logkin.store.recognising import options_of
-from logkin.store.sharing import holders
-from logkin.store.writing import Change
+from logkin.store.register import options_of
+from logkin.store.shared_lines import holders
+from logkin.store.transaction import existing_manifest, locked, migrate, misplaced_parts
 
 
 @public(keywords.NoKeywords, has_output=False)

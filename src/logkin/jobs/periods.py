@@ -14,8 +14,8 @@ from logkin.columns.time import BUCKETS, OF_TIME
 from logkin.errors import UsageError
 from logkin.hits import Coded, Hits
 from logkin.incidents.timeline import with_traffic
-from logkin.jobs.loading import Gathered, Loaded, gather
 from logkin.jobs.needs import Wants
+from logkin.jobs.pipeline import Gathered, Loaded, gather
 from logkin.jobs.run import Run
 from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import Query, each_partition, measure_all

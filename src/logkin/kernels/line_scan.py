@@ -5,13 +5,13 @@ on several at once. In `spans`, the slot `REST` has what is left of each line. I
 after a step has found that the line does not fit. A value that is absent ends at -1.
 """
 
-from logkin.kernels.cutting import STUB, cut_clock, cut_number, cut_path, cut_target
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, helper, kernel
-from logkin.kernels.interning import COUNT, Table, intern_spans
+from logkin.kernels.field_ends import LINES, has_paired_quotes, line_end, next_stop, shape_end, unquote
+from logkin.kernels.hash_table import COUNT, Table, intern_spans
 from logkin.kernels.letters import BACKSLASH, CR
 from logkin.kernels.primitives import first_bytes, first_stop, word
 from logkin.kernels.records import read_record
-from logkin.kernels.splitting import LINES, has_paired_quotes, line_end, next_stop, shape_end, unquote
+from logkin.kernels.stubs import STUB, cut_clock, cut_number, cut_path, cut_target
 
 # A step is a row of numbers: its kind, the slot of its value, two arguments, a literal of up to eight bytes with its
 # size, and how many of that literal's bytes come before the stop. Only the first two kinds have a literal, which must
@@ -27,7 +27,7 @@ END = 6
 RECORD = 7  # a JSON record with all these signs. If the second argument is 1, it must have no unknown key
 KEEP = 8  # a slot's values go into its column, after the cut in the first argument
 
-# The cuts of `cutting.py`. A target goes to the slot in the second argument, and HOST drops a URL's path.
+# The cuts of `stubs.py`. A target goes to the slot in the second argument, and HOST drops a URL's path.
 WHOLE, CLOCK, NUMBER, TARGET, HOST = 0, 1, 2, 3, 4
 
 UNUSED, REST = 0, 1  # the slot for values that nobody wants, and the one for the rest of the line

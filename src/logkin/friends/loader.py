@@ -13,18 +13,18 @@ from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.notes import without_note
 from logkin.errors import LogkinError, UsageError, check_names
-from logkin.files.holding import spooled
+from logkin.files.held_files import spooled
 from logkin.files.output import Output
 from logkin.files.sources import find_sources
 from logkin.friends.adjacency import Ends, Ids, Lists
 from logkin.friends.checks import check_comments, check_portions
-from logkin.friends.coding import Batch, Piece, Roster, coded
 from logkin.friends.direction import HALF_LISTED, lists_each_pair_once
 from logkin.friends.graph import Graph
 from logkin.friends.inputs import Inputs
 from logkin.friends.links import LAYOUTS, Direction, Links
+from logkin.friends.name_codes import Batch, Piece, Roster, coded
 from logkin.friends.objects import is_object
-from logkin.friends.spreading import Spread
+from logkin.friends.shards import Spread
 from logkin.notices import inert, notice, plural
 from logkin.options import listed, names
 

@@ -9,9 +9,9 @@ import polars as pl
 from logkin.friends.adjacency import Ids, Ints
 from logkin.friends.graph import Graph
 from logkin.hits.arrays import zero_codes
-from logkin.kernels import meeting
+from logkin.kernels import walks
 
-SCORES = {"common": meeting.COMMON, "jaccard": meeting.JACCARD, "adamic-adar": meeting.WEIGHTED}
+SCORES = {"common": walks.COMMON, "jaccard": walks.JACCARD, "adamic-adar": walks.WEIGHTED}
 COLUMNS = ("user", "rank", "suggestion", "count", "merit")
 
 
@@ -36,7 +36,7 @@ class SuggestionSearch:
     def _weights(self) -> Ints:
         """They are fixed-point integers, so that a sum does not depend on its order and equal scores tie."""
         audiences = self.graph.audiences.lengths if self.score == "adamic-adar" else np.zeros(0)
-        weights: Ints = np.rint(meeting.UNIT / np.log(np.maximum(audiences, 2))).astype(np.int64)
+        weights: Ints = np.rint(walks.UNIT / np.log(np.maximum(audiences, 2))).astype(np.int64)
         return weights
 
     def block(self, start: int, end: int) -> Suggestions:
@@ -52,7 +52,7 @@ class SuggestionSearch:
         top, end = min(self.top, people), start + len(work)
         met, heap = np.empty(min(int(work.max(initial=0)), people) + 1, np.uint32), np.empty(3 * top, np.int64)
         out = np.empty((int(np.minimum(work, top).sum()), len(COLUMNS)), np.int64)
-        rows = meeting.meet_best(
+        rows = walks.meet_best(
             friends.starts,
             friends.items,
             back.starts,
@@ -77,7 +77,7 @@ class SuggestionSearch:
         if self.score == "jaccard":
             rows = rows.with_columns(score=counts / (self.graph.degrees[users] + self.graph.degrees[others] - counts))
         elif self.score == "adamic-adar":
-            rows = rows.with_columns(score=merits / meeting.ROUNDED)
+            rows = rows.with_columns(score=merits / walks.ROUNDED)
         common = (
             self.graph.common_friends(users.astype(np.uint32), others.astype(np.uint32)) if self.with_lists else None
         )

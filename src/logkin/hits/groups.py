@@ -24,7 +24,7 @@ from logkin.hits.arrays import (
 from logkin.hits.coded import Coded
 from logkin.hits.table import Hits
 from logkin.kernels.declare import Codes, Numbers
-from logkin.kernels.interning import SPREAD
+from logkin.kernels.hash_table import SPREAD
 from logkin.lazy import lazy
 from logkin.threads import side_by_side
 

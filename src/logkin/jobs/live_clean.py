@@ -12,8 +12,8 @@ import polars as pl
 
 from logkin.columns.visit import POSITION
 from logkin.errors import UsageError
-from logkin.files.encoding import Piece
 from logkin.files.output import Output
+from logkin.files.output_formats import Piece
 from logkin.files.targets import STDOUT, new_file
 from logkin.following.follower import can_follow
 from logkin.hits import Hits

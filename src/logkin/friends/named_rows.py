@@ -11,10 +11,10 @@ import polars as pl
 from logkin.files.cells import escape_separator
 from logkin.friends.adjacency import Ids, Ints
 from logkin.friends.audiences import Followers
-from logkin.friends.pairing import Pairs
-from logkin.friends.suggesting import Suggestions
+from logkin.friends.pair_blocks import Pairs
+from logkin.friends.suggestions import Suggestions
 from logkin.hits.arrays import gather
-from logkin.kernels import joining
+from logkin.kernels import line_writer
 from logkin.kernels.declare import Bytes
 from logkin.kernels.primitives import PADDING
 
@@ -97,7 +97,7 @@ class NameTable:
         )
         out = np.empty(size + PADDING, np.uint8)
         lines = pairs.a, pairs.b, pairs.counts, items, len(pairs.a)
-        return out[: joining.join_lists(cells, ends, *lines, np.frombuffer(marks.encode(), np.uint8), out)]
+        return out[: line_writer.join_lists(cells, ends, *lines, np.frombuffer(marks.encode(), np.uint8), out)]
 
     def _size_of(self, people: Ids) -> int:
         """At least that of their cells."""

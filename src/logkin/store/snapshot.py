@@ -17,11 +17,11 @@ from logkin.parsing.builtin import BUILTIN
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.custom import user_formats
 from logkin.parsing.format import find_field
-from logkin.parsing.lacking import FLAGS, Lacks, flag_sources, lacked_by, with_flags
+from logkin.parsing.lacks import FLAGS, Lacks, flag_sources, lacked_by, with_flags
 from logkin.parsing.reader import LINE
 from logkin.store.manifest import MANIFEST, SPARE, Input, Manifest, Part, read_manifest
 from logkin.store.parts import FIXED, INPUT, part_bytes, rows_of
-from logkin.store.sharing import LINES, is_among
+from logkin.store.shared_lines import LINES, is_among
 from logkin.zones import HOUR, INSTANT, microseconds
 
 

@@ -15,14 +15,14 @@ from logkin.lazy import lazy
 from logkin.options import pick
 from logkin.parsing.convert import PARSED
 from logkin.parsing.detect import Log, recognise_again
-from logkin.parsing.framing import Block, Piece
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE, Request, read_block
+from logkin.parsing.tasks import Block, Piece
 from logkin.store.manifest import Input, Manifest
-from logkin.store.matching import Content, Continuation, Segment, follow
+from logkin.store.new_lines import Content, Continuation, Segment, follow
 from logkin.store.parts import FIXED, INPUT
 from logkin.store.pool import ReadPart
-from logkin.store.sharing import ROW, holders, shared_rows
+from logkin.store.shared_lines import ROW, holders, shared_rows
 
 
 def options_of(parsing: ParseOptions) -> dict[str, Any]:

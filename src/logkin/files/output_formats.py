@@ -12,7 +12,7 @@ import polars as pl
 
 from logkin.files.aligned import aligned
 from logkin.files.cells import each_text, flat, with_text_times, without_controls, without_formulas, without_tabs
-from logkin.files.joining import joined_lines
+from logkin.files.delimited_lines import joined_lines
 from logkin.files.parquet import ParquetRows, write_parquet
 from logkin.files.workbook import write_workbook
 from logkin.hits import Hits

@@ -13,7 +13,7 @@ from logkin.errors import UsageError
 from logkin.files.targets import STDOUT, new_file
 from logkin.jobs.feed import Feed, open_feed
 from logkin.jobs.live import Live
-from logkin.jobs.summarising import Audience, plan_for, summarise, wants_of
+from logkin.jobs.summary import Audience, plan_for, summarise, wants_of
 
 INTERVAL = 0.5  # seconds between two drawings, at least
 TABLES, OTHER_LINES = 5, 8  # a window is to have room for so many of each

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import logkin
-from logkin.store import writing
+from logkin.store import change
 from tests.copies.servers import readers
 from tests.copies.servers import text as lines_of
 from tests.logs import run
@@ -19,8 +19,8 @@ LOG = readers(600)
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "FEWEST_ROWS", 20)
-    monkeypatch.setattr(writing, "MOST_ROWS", 40)
+    monkeypatch.setattr(change, "FEWEST_ROWS", 20)
+    monkeypatch.setattr(change, "MOST_ROWS", 40)
     return tmp_path / "store"
 
 

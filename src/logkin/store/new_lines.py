@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 from logkin.files.blocks import blocks, open_stream, reading
 from logkin.parsing.detect import Log
-from logkin.parsing.framing import framed
 from logkin.parsing.parse import MAX_LINE, Dialect
+from logkin.parsing.tasks import framed
 from logkin.parsing.wrappers import open_fragments
 from logkin.store.fingerprints import CHUNK, Digests, chunk_digest, digest, first_record, masked
 from logkin.store.manifest import VERSION, Input
