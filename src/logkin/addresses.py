@@ -170,8 +170,9 @@ def mask(addresses: pl.Series) -> pl.Series:
         return pl.Series(kept, dtype=pl.String)
 
     def of_ipv6(v6: pl.Series) -> pl.Series:
-        plain = only_where(v6, v6.str.contains(NORMAL), lambda normal: normal.str.extract(PLAIN_PREFIX, 0) + ":")
-        return patch(plain, plain.is_null(), lambda _: on_distinct(v6.filter(plain.is_null()), prefixes))
+        is_plain = v6.str.contains(NORMAL) & v6.str.contains(PLAIN_PREFIX)
+        plain = only_where(v6, is_plain, lambda some: some.str.extract(PLAIN_PREFIX, 0) + ":")
+        return plain.fill_null(only_where(v6, ~is_plain, lambda others: on_distinct(others, prefixes)))
 
     is_ipv4 = addresses.str.contains(f"^{IPV4}$")
     masked = only_where(addresses, is_ipv4, lambda v4: v4.str.strip_chars_end("0123456789") + "0")

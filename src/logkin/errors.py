@@ -2,6 +2,22 @@
 
 from collections.abc import Collection, Iterable
 
+# Other tools' words for our columns and metrics, which are too unlike them to be found by their spelling.
+ALSO_CALLED = {
+    "date": "day",
+    "page": "path",
+    "uri": "url",
+    "address": "ip",
+    "client": "ip",
+    "code": "status",
+    "size": "bytes",
+    "ua": "user_agent",
+    "hits": "requests",
+    "count": "requests",
+    "sessions": "visits",
+    "users": "visitors",
+}
+
 
 class LogkinError(Exception):
     """The job could not be done. The command exits with status 1."""
@@ -49,7 +65,8 @@ def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None
             from difflib import get_close_matches
 
             spellings = {one.lower(): one for one in known}
-            close = get_close_matches(name.lower(), spellings, n=1)
+            meant = ALSO_CALLED.get(name.lower())
+            close = [meant] if meant in spellings else get_close_matches(name.lower(), spellings, n=1)
             remedy = f"Did you mean '{spellings[close[0]]}'?" if close else f"Choose from: {', '.join(known)}."
             message = f"unknown {kind} '{name}'. {remedy}"
             raise UnknownColumn(message, name) if kind == "column" else UsageError(message)

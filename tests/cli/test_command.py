@@ -99,14 +99,42 @@ def test_the_locale_changes_nothing(write, form):
 @pytest.mark.parametrize(
     ("words", "remedy"),
     [
-        ("count LOG --by path status", "use commas: --by path,status"),
-        ("count LOG --metrics requests, bytes", "use commas: --metrics requests,bytes"),
+        ("count LOG --by path status", "If it belongs to --by, join its names with commas"),
+        ("count --metrics=requests, bytes LOG", "If it belongs to --metrics"),
+        ("count LOG --sort requests desc", "as in bytes:asc"),
         ("count LOG --where status = 404", "put the whole condition in quotes"),
-        ("report LOG out.html", "use: -o out.html"),
-        ("count --by path acess.log", "acess.log does not exist. Check the path."),
-        ("report acess.json", "acess.json does not exist. Check the path."),
+        ("report LOG out.html --show-ips", "use: -o out.html"),
+        ("ingest LOG hits", "The store comes first"),
+        ("count --by path access_log", "access_log does not exist. Check the path."),
+        ("clean --sort LOG access_log", "access_log does not exist. Check the path."),
+        ("count LOG -o a.csv b.parquet", "b.parquet does not exist. Check the path."),
     ],
 )
 def test_a_word_that_was_meant_for_an_option_is_not_just_a_missing_file(write, words, remedy):
     log = write(hit())
     assert remedy in run(*(log if word == "LOG" else word for word in words.split()), status=1).stderr
+
+
+def test_repeated_conditions_must_all_hold(write):
+    log = write(hit(url="/a"), *[hit(url="/b", status=404)] * 2, hit(url="/c", status=404, method="POST"))
+    count = ("count", log, "--by", "path", "--metrics", "requests", "--no-header")
+    assert run(*count, "--where", "status = 404 OR false", "--where", "method = 'GET'").stdout == "/b,2\n"
+    assert run(*count, "--having", "requests = 1", "--having", "errors > 0").stdout == "/c,1\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        ("LOG", 2, "a command comes before the input, as in: logkin report "),
+        ("count LOG --by date", 2, "Did you mean 'day'?"),
+        ("count LOG --by path --where requests>9", 2, "count --having"),
+        ("count LOG --by day --compare 1m", 2, "m is minutes, and mo months"),
+        ("count LOG --since 2026-03-05 --until 2026-03-04 --quiet", 0, "--since is not before --until"),
+        ("count LOG --where method='get'", 0, "upper and lower case differ"),
+        ("count LOG --by path --metrics page_views --limit 5", 0, "add --sort page_views"),
+        ("count LOG --log-format common", 0, "bots count as people in page_views, visitors"),
+    ],
+)
+def test_a_likely_misunderstanding_is_named(write, words, status, said):
+    log = write(hit().partition(' "-"')[0] if "common" in words else hit())
+    assert said in run(*(log if word == "LOG" else word for word in words.split()), status=status).stderr

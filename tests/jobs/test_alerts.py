@@ -53,13 +53,25 @@ def test_a_table_by_time_is_compared_with_the_bucket_a_span_earlier(week_on_week
     assert rows == [(date(2026, 3, 2), 5, None, None), (date(2026, 3, 9), 8, 5, 3)]
 
 
-@pytest.mark.parametrize("where", [None, "path = '/a'"])
-def test_stray_dates_move_neither_period(write, engine, where):
-    days = [hit(url="/a", at=day * DAY) for day in range(3) for _ in range(day + 2)]
-    log = write(hit(at="01/Jan/1970:00:00:01 +0000"), *days, hit(at="31/Dec/2099:23:00:00 +0000"))
-    options, first = {"metrics": "requests", "compare": "1d", "where": where, **engine}, date(2026, 3, 2)
-    assert logkin.count(log, **options).rows() == [(4, 3, 1)]
-    assert logkin.count(log, by="day", **options).filter(day=first).rows() == [(first, 2, None, None)]
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_stray_dates_move_neither_period(write, tmp_path, engine, is_stored):
+    days = [hit(at=day * DAY) for day in range(3) for _ in range(day + 2)]
+    source = write(hit(at="01/Jan/1970:00:00:01 +0000"), *days, hit(at="31/Dec/2099:23:00:00 +0000"))
+    if is_stored:
+        logkin.ingest(tmp_path / "store", source)
+        source = tmp_path / "store"
+    options = {"metrics": "requests", "compare": "1d", **engine}
+    assert logkin.count(source, **options).rows() == [(4, 3, 1)]
+    for since in (None, "2026-03-02"):
+        rows = logkin.count(source, by="day", since=since, **options).drop("day").rows()
+        assert rows == [(2, None, None), (3, 2, 1), (4, 3, 1)]
+
+
+@pytest.mark.parametrize(("years", "earlier"), [(1, 2), (5, 11)])
+def test_a_quiet_earlier_year_is_no_stray(write, years, earlier):
+    log = write(*[hit(at=f"02/Mar/{2026 - years}:10:00:00 +0000")] * earlier, *[hit()] * 100)
+    rows = logkin.count(log, by="month", metrics="requests", compare=f"{years}y").rows()
+    assert rows[-1] == ("2026-03", 100, earlier, 100 - earlier)
 
 
 def test_a_day_earlier_is_the_same_time_on_the_clock(write):

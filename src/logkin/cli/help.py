@@ -1,6 +1,8 @@
 """The layout of `--help`: examples come first, and options stand in groups."""
 
 import inspect
+import os
+import shlex
 
 import click
 
@@ -50,6 +52,14 @@ class Group(Command, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of their use, which is that in which they were added."""
         return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands and os.path.exists(args[0]) and not ctx.resilient_parsing:
+            example = shlex.join([next(iter(self.commands)), args[0]])
+            ctx.fail(f"a command comes before the input, as in: {ctx.command_path} {example}")
+        return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)

@@ -70,7 +70,7 @@ def serve(logs: tuple[str, ...], **options: Any) -> None:
 @option("--sort", metavar="COL", help="A metric, largest first, or a column. Add :asc or :desc to choose.")
 @option("--limit", metavar="N", type=int, help="Only the first N rows.")
 @option("--compare", metavar="SPAN", help="Add each metric's value one span earlier, and its change: 1h, 7d, 1mo.")
-@option("--having", metavar="SQL", help='Only rows whose metrics meet a condition: "error_rate > 0.05".')
+@shared.condition("--having", help='Only rows whose metrics meet a condition: "error_rate > 0.05".')
 @option("--fill", is_flag=True, help="Give a table by time a row for each empty bucket.")
 @option("--fail-if-any", is_flag=True, help="Exit with status 3 if any row remains.")
 @shared.writing

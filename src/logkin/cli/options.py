@@ -34,6 +34,15 @@ def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], lis
     return complete
 
 
+def condition(name: str, help: str) -> Callable[[Command], Command]:
+    """An option in SQL. If it is repeated, all must hold."""
+
+    def all_of(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> str | None:
+        return " AND ".join(f"({one})" for one in given) if len(given) > 1 else next(iter(given), None)
+
+    return option(name, metavar="SQL", multiple=True, callback=all_of, help=help)
+
+
 def log_paths(*, required: bool = True) -> Callable[[Command], Command]:
     return click.argument("logs", nargs=-1, required=required, type=PATH, metavar="LOG..." if required else "[LOG...]")
 
@@ -61,7 +70,7 @@ accounting = together(
 selection = together(
     option("--since", metavar="TIME", help="From then on: a date, 14:00, today, yesterday, or 15m or 7d ago."),
     option("--until", metavar="TIME", help="Before this time. A bare date includes that day."),
-    option("--where", metavar="SQL", help='Only requests that meet a condition: "status >= 500".'),
+    condition("--where", help='Only requests that meet a condition: "status >= 500".'),
     option("--exclude", metavar="COL=GLOB", multiple=True, help="Leave out 'path=/health*', or ip=10.0.0.0/8."),
     option("--tz", metavar="ZONE", help="The zone of times and days: Europe/Paris, +05:30. [default: the log's]"),
     option("--site", metavar="DOMAIN", multiple=True, help="The site's own domain. [default: inferred]"),

@@ -1,4 +1,4 @@
-"""Words of a command line that were taken for inputs, but were likely meant for an option."""
+"""Words of a command line that were taken for inputs, but were likely meant as something else."""
 
 import os
 from collections.abc import Sequence
@@ -6,26 +6,30 @@ from itertools import takewhile
 
 from logkin.errors import LogkinError, MissingInput
 
-OUTPUT_ENDINGS = (".html", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".svg")
-TAKE_LISTS = ("--by", "--metrics", "--fields", "--sort", "--panel", "--columns")
-TAKE_CONDITIONS = ("--where", "--having", "--step")
+OUTPUT_ENDINGS = (".html", ".csv", ".tsv", ".parquet", ".xlsx", ".svg")  # a log may well end in .json
+OF_OPTIONS = {
+    **dict.fromkeys(["--by", "--metrics", "--fields", "--columns"], "join its names with commas and no spaces"),
+    **dict.fromkeys(["--where", "--having", "--step"], "put the whole condition in quotes"),
+    "--sort": "write it as in bytes:asc, and repeat the option for each column",
+}
 
 
 def with_likely_cause(error: MissingInput, words: Sequence[str]) -> LogkinError:
-    word = error.path
-    if word not in words:
-        return error
+    remedy = _remedy(error.path, words) if error.path in words else None
+    return LogkinError(f"{error.path} is taken for an input, and does not exist. {remedy}") if remedy else error
+
+
+def _remedy(word: str, words: Sequence[str]) -> str | None:
     before = words[: words.index(word)]
-    values = [*takewhile(lambda one: not one.startswith("-"), reversed(before))][::-1]
-    option = before[-len(values) - 1] if 0 < len(values) < len(before) else ""
-    is_like_path = "." in word or "/" in word or any(map(os.path.exists, values[1:]))
-    if option in TAKE_LISTS and not is_like_path:
-        listed = ",".join(one.strip(",") for one in (*values, word))
-        remedy = f"If it belongs to {option}, use commas: {option} {listed}"
-    elif option in TAKE_CONDITIONS and not is_like_path:
-        remedy = f"If it belongs to {option}, put the whole condition in quotes."
-    elif word == words[-1] and word.endswith(OUTPUT_ENDINGS) and any(map(os.path.exists, before)):
-        remedy = f"To write the result there, use: -o {word}"
-    else:
-        return error
-    return LogkinError(f"{word} is taken for an input, and does not exist. {remedy}")
+    if words[0] == "ingest":
+        return "The store comes first: ingest STORE LOG..." if any(map(os.path.isfile, before[1:2])) else None
+    if not any(map(os.path.exists, words)):  # then this one is meant as the input
+        return None
+    if word.endswith(OUTPUT_ENDINGS) and {"-o", "--output"}.isdisjoint(words):
+        return f"To write the result there, use: -o {word}"
+    # The words since the last file, of which the last option may own the rest.
+    latest = takewhile(lambda one: not os.path.exists(one), reversed(before))
+    option = next((one.partition("=")[0] for one in latest if one.startswith("-")), None)
+    if option in OF_OPTIONS and "." not in word and "/" not in word:
+        return f"If it belongs to {option}, {OF_OPTIONS[option]}."
+    return None

@@ -13,11 +13,12 @@ import polars as pl
 from logkin.hits.arrays import Flags
 from logkin.incidents.changes import sudden_silences
 from logkin.incidents.course import running_sums
-from logkin.incidents.timeline import DAY, LONGEST, Floats, clocks, without_strays
+from logkin.incidents.timeline import DAY, LONGEST, PAUSE, Floats, clocks
 from logkin.kernels.declare import Numbers
 from logkin.zones import MINUTE, Zone
 
 SHORTEST_GAP = 10
+FAR = 180 * DAY
 OTHER_DAYS = np.array([*range(-7, 0), *range(1, 8)])
 BUSY_REQUESTS, BUSY_MINUTES = 10, 15  # that a time has on most days, if its silence on one is a gap
 QUIET = 3  # requests
@@ -42,7 +43,7 @@ def coverage_of(minutes: pl.DataFrame, zone: Zone, *, has_gaps: bool) -> Coverag
         return None
     minutes = minutes.sort("_minute")
     every, counts = minutes["_minute"].to_numpy().astype(np.int64), minutes["requests"].to_numpy()
-    inside = without_strays(every, counts)
+    inside = _worth_drawing(every, counts)
     times, requests = every[inside], counts[inside]
     first, end = int(times[0]), int(times[-1]) + 1
 
@@ -54,6 +55,20 @@ def coverage_of(minutes: pl.DataFrame, zone: Zone, *, has_gaps: bool) -> Coverag
     everything = int(every[0]), int(every[-1]) + 1
     gaps = _gaps(times, requests) if has_gaps else []
     return Coverage(everything, (first, end), full, gaps, int(counts.sum() - requests.sum()))
+
+
+def _worth_drawing(minutes: Numbers, requests: Numbers) -> slice:
+    """Of rising minutes, all but the stretches at either end that are tiny beside the busiest, or small and far off.
+
+    Incidents are looked for in more than this, since a small stretch would flatten only a chart.
+    """
+    firsts = np.flatnonzero(np.diff(minutes, prepend=-2 * PAUSE) > PAUSE)
+    lasts, sizes = np.append(firsts[1:], len(minutes)) - 1, np.add.reduceat(requests, firsts)
+    main = sizes.argmax()
+    apart = np.maximum(minutes[firsts] - minutes[lasts[main]], minutes[firsts[main]] - minutes[lasts])
+    is_far = apart > max(FAR, 10 * (minutes[lasts[main]] - minutes[firsts[main]]))
+    held = np.flatnonzero(sizes * np.where(is_far, 3, 100) > sizes[main])
+    return slice(firsts[held[0]], lasts[held[-1]] + 1)
 
 
 def _gaps(times: Numbers, requests: Numbers) -> list[tuple[int, int]]:

@@ -105,6 +105,7 @@ def _traffic(screen: Screen, summary: Summary, coverage: Coverage) -> Iterator[s
 
 
 def _is_in(gaps: Sequence[tuple[int, int]], instant: pl.Expr) -> pl.Expr:
+    """Within a gap, an odd number of the gaps' starts and ends have passed."""
     edges = pl.Series([edge for gap in gaps for edge in gap], dtype=pl.Int64)
     return pl.lit(edges).search_sorted(instant.to_physical() // MINUTE, "right") % 2 == 1
 

@@ -53,7 +53,10 @@ class Dataset(Protocol[Item]):
         """
 
     def shuffle_apart(self: "Dataset[Tables]", route: Route) -> "Dataset[Tables]":
-        """Like `shuffle`, for tables that need not meet, and that are read once. A partition may lack some tables."""
+        """Like `shuffle`, with each table regrouped apart from the others, to be read once.
+
+        So a partition may lack some tables.
+        """
 
     def sort(self: "Dataset[tuple[pl.DataFrame, N]]", order: Order) -> "tuple[Dataset[pl.DataFrame], list[N]]":
         """The rows of all frames in one order. They can be read many times."""

@@ -22,6 +22,7 @@ R = TypeVar("R")
 
 USUAL_BUCKETS, MOST_BUCKETS = 16, 64
 GROWTH = 1.5  # of rows that are split, since each part has dictionaries of its own
+OVERFULL = 1.5  # stages. A smaller bucket is not worth splitting again
 DEEPEST = 4  # each level splits an overfull bucket anew
 
 
@@ -83,8 +84,10 @@ class _Piece:
         return _Piece(disk.put(tables), sum(map(len, tables.values())), size_of(tables))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Bucket:
+    """Pieces that are loaded together. All rows of a table that have one route are in one bucket."""
+
     pieces: list[_Piece]
 
     @property
@@ -153,7 +156,7 @@ def _bucket_count(size: int, stage_size: int) -> int:
 
 def _fitting(bucket: _Bucket, route: Route, disk: Scratch, stage_size: int, level: int) -> Iterable[_Bucket]:
     """The bucket, or its parts if it is too large."""
-    if bucket.size <= 1.5 * stage_size or level > DEEPEST:
+    if bucket.size <= OVERFULL * stage_size or level > DEEPEST:
         return [bucket]
     pieces = (piece.load() for piece in bucket.pieces)
     return _buckets(pieces, route, disk, stage_size, _bucket_count(bucket.size, stage_size), level)

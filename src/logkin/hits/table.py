@@ -123,7 +123,7 @@ class Hits:
         return self.with_columns(for_each(lambda name: self[name].distinct(), names, self.length))
 
     def trimmed(self) -> "Hits":
-        """The same hits, without the values that no row has."""
+        """The same hits, without the values that no row has. It may be this very table."""
         if self.is_trimmed:
             return self
         columns = {}

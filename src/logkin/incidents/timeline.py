@@ -17,7 +17,7 @@ from logkin.zones import INSTANT, MINUTE, Zone
 Floats: TypeAlias = NDArray[np.float64]
 
 DAY = 24 * 60  # in this package, times and lengths are minutes
-LONGEST, PAUSE, FAR = 732 * DAY, 7 * DAY, 180 * DAY
+LONGEST, PAUSE = 732 * DAY, 7 * DAY
 SLOW = 2  # times the usual p95
 
 COUNTED = ("requests", "server_errors", "errors", "page_views", "bytes")
@@ -55,8 +55,7 @@ def timeline_of(tables: Mapping[str, pl.DataFrame], zone: Zone) -> Timeline | No
     """From the answers to the `QUERIES`. None without requests."""
     if tables["minutes"].is_empty():
         return None
-    minutes = with_traffic(tables["minutes"])
-    minutes = minutes.filter(pl.col("_minute") >= pl.last("_minute") - LONGEST)
+    minutes = _with_traffic(tables["minutes"].sort("_minute"))
     first, last = minutes["_minute"][0], minutes["_minute"][-1]
 
     def spread(table: pl.DataFrame, name: str) -> Floats:
@@ -84,21 +83,12 @@ def clocks(minutes: Numbers, zone: Zone) -> Numbers:
     return pl.select(zone.clock(instants).to_physical() // MINUTE).to_series().to_numpy()
 
 
-def without_strays(minutes: Numbers, requests: Numbers) -> slice:
-    """Of rising minutes, all but the stretches at either end that are tiny beside the busiest, or small and far off."""
-    firsts = np.flatnonzero(np.diff(minutes, prepend=-2 * PAUSE) > PAUSE)
-    lasts, sizes = np.append(firsts[1:], len(minutes)) - 1, np.add.reduceat(requests, firsts)
-    main = sizes.argmax()
-    apart = np.maximum(minutes[firsts] - minutes[lasts[main]], minutes[firsts[main]] - minutes[lasts])
-    is_far = apart > max(FAR, 10 * (minutes[lasts[main]] - minutes[firsts[main]]))
-    held = np.flatnonzero(sizes * np.where(is_far, 3, 100) > sizes[main])
-    return slice(firsts[held[0]], lasts[held[-1]] + 1)
-
-
-def with_traffic(minutes: pl.DataFrame) -> pl.DataFrame:
-    """The `requests` of each `_minute` in order, without strays such as a line from 1970. There must be some."""
-    minutes = minutes.sort("_minute")
-    return minutes[without_strays(minutes["_minute"].cast(pl.Int64).to_numpy(), minutes["requests"].to_numpy())]
+def _with_traffic(minutes: pl.DataFrame) -> pl.DataFrame:
+    """Without stray lines, such as one from 1970, and with at most the last two years."""
+    stretch = (pl.col("_minute").diff() > PAUSE).fill_null(False).cum_sum()
+    requests = pl.sum("requests").over(stretch)
+    held = minutes.select(pl.col("_minute").filter(requests * 100 >= requests.max())).to_series()
+    return minutes.filter(pl.col("_minute").is_between(max(held[0], held[-1] - LONGEST), held[-1]))
 
 
 def _slow_pace(paces: pl.DataFrame) -> float:

@@ -98,6 +98,7 @@ def each_once(
         so_far = Account()
         for pairs, block in watched:
             if any(map(comparison.repeated_lines, pairs)):
+                # Among more than two logs, there may be pairs that have not been met yet.
                 rest = comparison.without_repeats(inputs, pairs) if len(inputs.logs) == 2 else compared()
                 yield from read(_after(so_far, rest), ()).map(step)
                 return

@@ -17,8 +17,8 @@ from logkin.engines.notes import beside_note
 from logkin.errors import LogkinError, RowsFound, UsageError, check_names
 from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
+from logkin.jobs.comparison import NOW, Comparison, before, change, itself, load_both, parse_span
 from logkin.jobs.needs import Wants
-from logkin.jobs.periods import NOW, Comparison, before, change, itself, load_both, parse_span
 from logkin.jobs.pipeline import Loaded, load, pieces_of
 from logkin.jobs.run import Run, note_lacks, open_run
 from logkin.keywords import public
@@ -102,7 +102,9 @@ def count(
             result, _ = run.deliver(first_rows(run.engine, pieces, limit))
     if set(keys) & set(OF_TIME):
         notice(f"Times are in {run.zone.name}.")
-    note_lacks(table.loaded.lacks, (name for name in measured if name in METRICS), keys)
+    if limit and not sort and "requests" in order and "requests" not in (*keys, *shown):
+        notice(f"These are the rows with the most requests. For the most {shown[0]}, add --sort {shown[0]}.")
+    note_lacks(table.loaded.lacks, [name for name in measured if name in METRICS], keys)
     run.conclude(table.loaded.account, [table for note in notes for table in note.proxies])
     if found:
         raise RowsFound(f"{plural(found, 'row')} remained.")
@@ -156,7 +158,7 @@ def _measured(run: Run, keys: Sequence[str], metrics: tuple[str, ...], compare: 
     counts_addresses = "ip" in needs_of(metrics)
     wants = Wants([*keys, *(PROXIES.by if counts_addresses else ())], metrics)
     if compare:
-        loaded, comparison = load_both(run, wants, keys, parse_span(compare, metrics))
+        loaded, comparison = load_both(run, wants, keys, parse_span(compare, metrics, keys))
     else:
         loaded, comparison = load(run, wants), None
     proxies = {"proxies": replace(PROXIES, where=(NOW,) if compare else ())} if counts_addresses else {}

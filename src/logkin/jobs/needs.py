@@ -26,7 +26,6 @@ class Wants:
     only_where: Mapping[str, str] = field(default_factory=dict)
     keeps_addresses: bool = False  # the hidden columns lose only their secrets
     tests: Mapping[str, Filters] = field(default_factory=dict)  # each makes a column: whether a hit passes, unmasked
-    gathers_all: bool = False  # it looks at the hits before the filters do
 
     @property
     def tested(self) -> list[str]:
@@ -103,7 +102,7 @@ def needs_for(run: Run, wants: Wants) -> Needs:
     judges = bool(made_by("judge", used, given))
     infers_domains = needs_site(used, given) and not run.has_given_sites
     # The site and the verdicts come from the whole input, and visitors are found before --where.
-    if judges or infers_domains or wants.gathers_all:
+    if judges or infers_domains:
         early, late = Filters(), filters
     elif "_of_visitor" in marks:
         early, late = filters.parted(of_visits)

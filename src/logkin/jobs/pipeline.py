@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import polars as pl
 
@@ -36,10 +36,11 @@ from logkin.jobs.positions import in_order_of_input, with_positions
 from logkin.jobs.run import Run
 from logkin.jobs.steps import describe, finish
 from logkin.jobs.stored_evidence import evidence_outside
+from logkin.metrics.address_partitions import ByAddress, busy_addresses, with_routing, without_routing
 from logkin.metrics.measure import Partitions, Query, each_partition, measure_all, measure_in_pieces
-from logkin.metrics.routes import ByAddress, busy_addresses, with_routing, without_routing
 from logkin.notices import notice
 from logkin.parsing.account import Account, total
+from logkin.parsing.eras import eras_of
 from logkin.parsing.lacks import LOGS, Lacks, logged_in
 from logkin.store.snapshot import Period
 
@@ -205,9 +206,9 @@ def _read(run: Run, needs: Needs, period: Period, range_size: int) -> Dataset[Pa
         own_rules = replace(rules, zone=clock.zone(account.offsets))
         hits, account = derive(hits, to_derive, own_rules), replace(account, logged=logged_in(hits, lacking))
         if "time" in parsed and len(hits):
-            times = hits["time"].series().to_physical()
+            times = hits["time"].series().to_physical().to_numpy()
             hits = early.choose(hits, own_rules)
-            account = replace(account, chosen=len(hits), period=cast(tuple[int, int], (times.min(), times.max())))
+            account = replace(account, chosen=len(hits), eras=eras_of(times))
         theirs = {as_given(name): _or_null(hits, name) for name in needs.partly_given}
         return hits.select(kept).with_columns(theirs), account
 

@@ -1,7 +1,8 @@
 """One run of a log job: its inputs, its options as rules and filters, and what it says when it is done."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -30,11 +31,12 @@ from logkin.files.output import Output, Rows
 from logkin.hits import Hits
 from logkin.jobs.inputs import Finder, InputOptions, Inputs, open_inputs
 from logkin.jobs.late_fields import with_late_fields
-from logkin.metrics import METRICS
+from logkin.metrics import METRICS, is_supported
 from logkin.moments import is_from_now, typed_time
-from logkin.notices import notice
+from logkin.notices import notice, warn
 from logkin.options import pick
 from logkin.parsing.account import Account
+from logkin.parsing.eras import eras_between, merged, without_strays
 from logkin.parsing.format import find_field
 from logkin.parsing.lacks import Lacks, in_words
 from logkin.parsing.parse import ParseOptions
@@ -47,6 +49,7 @@ PROXY_ADVICE = (
     "so addresses, visitors and places are unreliable. Have the server log the real client: in nginx, "
     "set_real_ip_from with real_ip_header X-Forwarded-For; in Apache, mod_remoteip with RemoteIPHeader and %a."
 )
+EXACT_TEXT = "In --where, upper and lower case differ, and the wildcard is %, as in path LIKE '/blog/%'."
 MASKED_STORE = "The store holds masked addresses, so `ips`, `visitors` and `visits` count networks (/24 and /48)."
 
 
@@ -145,15 +148,23 @@ class Run:
     def conclude(self, account: Account, proxies: Iterable[pl.DataFrame] = ()) -> None:
         """Say what was left out, and what makes the figures unreliable."""
         self.inputs.conclude(account)
+        since, until = self.filters.since, self.filters.until
+        if since and until and self.zone.moment(since) >= self.zone.moment(until):
+            warn("--since is not before --until, so no request can pass. Give the earlier time to --since.")
         for message in [*self._nothing_chosen(account), *self.notices(proxies)]:
             notice(message)
 
     def covered(self, account: Account) -> tuple[datetime, datetime] | None:
-        """The input's first and last time, whatever the filters. The account has them if the job looks at times."""
+        """The input's first and last time, whatever the filters, and apart from stray lines.
+
+        The account has them if the job looks at times.
+        """
         parts = (part for store in self.inputs.stores for part in store.manifest.parts)
-        times = [*account.period, *(time for part in parts for time in (part.first, part.last))]
-        ends = pl.Series(times, dtype=pl.Int64).cast(INSTANT).sort()
-        return (ends[0], ends[-1]) if times else None
+        stored = (era for part in parts for era in eras_between(part.first, part.last, part.rows))
+        if not (eras := without_strays(merged([*account.eras, *stored]))):
+            return None
+        first, last = pl.Series([eras[0].first, eras[-1].last]).cast(INSTANT)
+        return first, last
 
     def period(self, account: Account) -> tuple[datetime, datetime] | None:
         """From --since to before --until. In their place stand the input's ends, or now if --since counts from now."""
@@ -168,11 +179,17 @@ class Run:
             return []
         zone = self.clock.zone(account.offsets)
         first, last = (f"{zone.shown(end):%Y-%m-%d %H:%M:%S}" for end in covered)
-        return [f"No request passes the filters. The input covers {first} to {last}, in {zone.name}."]
+        covers = f"No request passes the filters. The input covers {first} to {last}, in {zone.name}."
+        where = self.filters.where
+        compares_text = where and isinstance(where.test, str) and re.search("'[A-Za-z/*]", where.test)
+        return [covers, EXACT_TEXT] if compares_text else [covers]
 
 
-def note_lacks(lacks: Lacks, metrics: Iterable[str], names: Iterable[str]) -> None:
-    """Say which of these metrics and columns the input cannot support."""
+def note_lacks(lacks: Lacks, metrics: Collection[str], names: Iterable[str]) -> None:
+    """Say which of these metrics and columns the input cannot support, and which it makes less exact."""
+    of_people = [name for name in metrics if "is_page_view" in METRICS[name].needs and is_supported(name, lacks)]
+    if of_people and "user_agent" in lacks:
+        notice(f"The input has no user agents, so bots count as people in {', '.join(of_people)}.")
     missing = {name: lacks.intersection(METRICS[name].rests_on) for name in metrics}
     missing |= {name: lacks.intersection(columns.rests_on(name)) for name in names}
     if unsupported := [name for name, fields in missing.items() if fields]:
@@ -239,12 +256,9 @@ def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:
 
 
 def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:
-    return Filters(
-        typed_time(chosen.since, "--since", zone) if chosen.since else None,
-        typed_time(chosen.until, "--until", zone, whole_day=True) if chosen.until else None,
-        exclusions(chosen.exclude, known),
-        _where(chosen.where, known, zone),
-    )
+    since = typed_time(chosen.since, "--since", zone) if chosen.since else None
+    until = typed_time(chosen.until, "--until", zone, whole_day=True) if chosen.until else None
+    return Filters(since, until, exclusions(chosen.exclude, known), _where(chosen.where, known, zone))
 
 
 def _where(given: str | pl.Expr | None, known: list[str], zone: Zone) -> Condition | None:
@@ -252,4 +266,10 @@ def _where(given: str | pl.Expr | None, known: list[str], zone: Zone) -> Conditi
         return Condition.of_caller(given, known, zone)
     if not isinstance(given, str | None):
         raise UsageError("where= takes one condition, in SQL or as a Polars expression. Join several with AND or &.")
-    return Condition.parse(given, known) if given else None
+    try:
+        return Condition.parse(given, known) if given else None
+    except UnknownColumn as unknown:
+        if unknown.name not in METRICS:
+            raise
+        message = f"--where looks at one request, and {unknown.name} is a metric. Choose rows with count --having."
+        raise UnknownColumn(message, unknown.name) from None

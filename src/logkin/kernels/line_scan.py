@@ -31,7 +31,7 @@ KEEP = 8  # a slot's values go into its column, after the cut in the first argum
 WHOLE, CLOCK, NUMBER, TARGET, HOST = 0, 1, 2, 3, 4
 
 UNUSED, REST = 0, 1  # the slot for values that nobody wants, and the one for the rest of the line
-SEARCHING = 2 * LINES * UNUSED  # where `_find_stops` lists the lines that it still works on
+SEARCHING = 2 * LINES * UNUSED  # `_find_stops` lists its lines among these starts, which nobody reads
 REST_STARTS, REST_ENDS = 2 * LINES * REST, 2 * LINES * REST + LINES
 
 
@@ -40,7 +40,7 @@ def _find_stops(text: Bytes, stops: int, lines: int, spans: Spans, ends: int) ->
     """Move each line's place in `ends` on to its first stop, or past the end of its rest.
 
     All lines go 32 bytes on, and then those that have found none. A loop for each line would end where the processor
-    cannot foresee it, which costs more than the search.
+    cannot foresee it, which costs more than the search. It reads up to 32 bytes past a line's end.
     """
     for line in range(lines):
         spans[SEARCHING + line], spans[ends + line] = line, spans[REST_STARTS + line]

@@ -97,7 +97,10 @@ def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, p
 
 
 def measure_in_pieces(partitions: Dataset[Hits], queries: Mapping[K, Query]) -> Dataset[dict[K, pl.DataFrame]]:
-    """The tables in pieces that each fit in memory, and have no key in common. There is at least one piece."""
+    """The tables in pieces that each fit in memory, and have no key in common. There is at least one piece.
+
+    Unlike `measure_all`, it keeps the tables together: equal keys of several are in one piece, and can be joined there.
+    """
     parts = partitions.stream(in_turn(lambda hits: without_note(_each(_parts, hits, queries))))
     return parts.shuffle(_by_key(queries))[0].stream(in_turn(partial(_all_merged, queries)))
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from logkin.clocks import NO_OFFSETS, Offsets
 from logkin.notices import excerpt, plural
+from logkin.parsing.eras import Era, merged
 
 # `log` is a position among the logs, and `line` counts from that log's first line in the account.
 REJECTS = pl.Schema({"log": pl.Int64, "line": pl.Int64, "reason": pl.String, "text": pl.String})
@@ -31,7 +32,7 @@ class Account:
     offsets: Offsets = NO_OFFSETS
     # These two are noted only by a job that has filters or looks at times.
     chosen: int = 0  # at least so many hits have passed them
-    period: tuple[int, ...] = ()  # the earliest and the latest time before them
+    eras: tuple[Era, ...] = ()  # of the hits before them
     logged: frozenset[str] = frozenset()  # the fields that some line is known to log
 
     @property
@@ -53,7 +54,7 @@ class Account:
             self.has_more_fields or later.has_more_fields,
             self.offsets + later.offsets,
             self.chosen + later.chosen,
-            (min(times), max(times)) if (times := self.period + later.period) else (),
+            merged(self.eras + later.eras),
             self.logged | later.logged,
         )
 

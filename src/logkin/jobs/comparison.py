@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
@@ -13,12 +13,11 @@ from logkin.columns.filters import Condition, Filters
 from logkin.columns.time import BUCKETS, OF_TIME
 from logkin.errors import UsageError
 from logkin.hits import Coded, Hits
-from logkin.incidents.timeline import with_traffic
 from logkin.jobs.needs import Wants
-from logkin.jobs.pipeline import Gathered, Loaded, gather
+from logkin.jobs.pipeline import Loaded, gather
 from logkin.jobs.run import Run
 from logkin.metrics import ALL_METRICS
-from logkin.metrics.measure import Query, each_partition, measure_all
+from logkin.metrics.measure import Query
 from logkin.moments import SECONDS, Span
 from logkin.notices import notice, warn
 from logkin.parsing.account import Account
@@ -26,6 +25,7 @@ from logkin.zones import INSTANT, Zone
 
 IS_EARLIER = "_is_earlier"
 NOW, EARLIER = Condition.of(~pl.col(IS_EARLIER)), Condition.of(pl.col(IS_EARLIER))
+LEAST_SECONDS = {"minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400, "month": 28 * 86400}
 PRESENCE = "_requests"  # null after a join only where a period lacks the row
 
 
@@ -69,10 +69,16 @@ class Comparison:
         return rows.with_columns((pl.col(name) - pl.col(before(name))).alias(change(name)) for name in self.metrics)
 
 
-def parse_span(text: str, metrics: Sequence[str]) -> Span:
+def parse_span(text: str, metrics: Sequence[str], keys: Sequence[str]) -> Span:
     span = Span.parse(text)
     if not (span and span.number):
         raise UsageError(f"--compare cannot read '{text}'. Use a span such as 1h, 7d or 1mo.")
+    bucket = next((name for name in BUCKETS if name in keys), None)
+    if bucket and "time" not in keys and span.seconds < LEAST_SECONDS[bucket]:
+        raise UsageError(
+            f"--compare {span} is less than a row's {bucket}, so each row would be compared with most of itself. "
+            "Use a longer span: m is minutes, and mo months."
+        )
     if timed := [name for name in metrics if ALL_METRICS[name].dtype == INSTANT]:
         raise UsageError(f"{timed[0]} is a time, and --compare takes numbers. Leave it out.")
     return span
@@ -95,11 +101,9 @@ def load_both(run: Run, wants: Wants, keys: Sequence[str], span: Span) -> tuple[
     filters, buckets = run.filters, [name for name in ("time", *BUCKETS) if name in keys]
     _check_filters(filters, span)
     wider = replace(filters, since=filters.since and span.before(run.zone.moment(filters.since), run.zone))
-    wants = replace(wants, columns=[*wants.columns, "time"], gathers_all=not filters.since)
-    found = gather(replace(run, filters=wider), wants)
+    found = gather(replace(run, filters=wider), replace(wants, columns=[*wants.columns, "time"]))
     run = replace(found.run, filters=filters)
-    traffic = _traffic(found) if wants.gathers_all else None
-    periods = _periods(run, found.account, traffic, span, is_by_time=bool(buckets))
+    periods = _periods(run, found.account, span, is_by_time=bool(buckets))
     _say(periods, run.zone, is_by_time=bool(buckets))
 
     late = found.needs.late
@@ -120,24 +124,11 @@ def _check_filters(filters: Filters, span: Span) -> None:
             raise UsageError(f"with --compare, a filter on {name} would leave out the earlier rows. Use --since.")
 
 
-def _traffic(found: Gathered) -> tuple[datetime, datetime] | None:
-    """The first and the last time, apart from those of stray lines."""
-    timed = each_partition(found.partitions, lambda hits: derive(hits.select(["time"]), ["_minute"], found.run.rules))
-    minutes = measure_all(timed, {"minutes": Query(("_minute",), ("requests", "first_seen", "last_seen"))})["minutes"]
-    if minutes.is_empty():
-        return None
-    minutes = with_traffic(minutes)
-    return minutes["first_seen"][0], minutes["last_seen"][-1]
-
-
-def _periods(
-    run: Run, account: Account, traffic: tuple[datetime, datetime] | None, span: Span, *, is_by_time: bool
-) -> _Periods:
+def _periods(run: Run, account: Account, span: Span, *, is_by_time: bool) -> _Periods:
     since, until = run.period(account) or (datetime.now(UTC), datetime.now(UTC))
-    start, last = traffic or run.covered(account) or (until, until)
     if not (run.filters.since or is_by_time):
-        until = until if run.filters.until else min(until, last.replace(microsecond=0) + timedelta(seconds=1))
         since = span.before(until, run.zone)
+    start, _ = run.covered(account) or (until, until)
     return _Periods((since, until), (span.before(since, run.zone), span.before(until, run.zone)), start)
 
 
