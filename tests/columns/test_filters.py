@@ -107,6 +107,8 @@ def test_filters_that_leave_nothing_say_what_the_log_covers(write, tmp_path, cap
         ("time > '02/03/2026'", "'2026-03-10 14:00'"),
         ("status = '404'", "status = 404"),
         ("path = /a", "single quotes"),
+        ("status = 4xx", "status_class = '4xx'"),
+        ("status = '4xx'", "status_class = '4xx'"),
         (["is_bot"], "one condition"),
     ],
 )

@@ -36,9 +36,9 @@ class Watched:
         with (path or self.log).open("ab") as file:
             file.write(text)
 
-    def start(self, *paths, **options):
+    def start(self, *paths, columns=(), **options):
         self.feed = self._stack.enter_context(open_feed(paths or [self.folder], options, lambda _: None))
-        self.live = Live(self.feed.run, Wants(["url", "user_agent"]))
+        self.live = Live(self.feed.run, Wants(["url", "user_agent", *columns]))
         for arrival in self.feed.first(self.live.needs):
             self.live.take(arrival)
         self._later = self.feed.later(self.live.needs)
@@ -181,6 +181,29 @@ def test_a_glob_takes_new_files_and_says_which_it_skips(logs):
     (logs.folder / "error.log").write_text("2026/03/02 10:00:00 [notice] 1#1: start worker processes\n")
     with pytest.warns(match="skipped .*error.log"):
         assert logs.seen() == logs.written
+
+
+def test_a_new_file_whose_lines_never_end_is_named(logs, monkeypatch):
+    monkeypatch.setattr(files, "PATIENCE", 0)
+    logs.append()
+    logs.start()
+    (logs.folder / "mac.log").write_text(hit(url="/998") + "\r" + hit(url="/999") + "\r")
+    with pytest.warns(match="mac.log has no whole line"):
+        assert logs.seen() == logs.written
+
+
+@pytest.mark.parametrize("is_there_at_the_start", [False, True])
+def test_a_log_that_opens_with_a_client_without_an_agent_still_logs_agents(logs, is_there_at_the_start):
+    def traefik(number, agent):
+        return f'{hit(url=f"/{number}", at=number, agent=agent)} {number} "shop" "http://10.1.0.7:80" 3ms\n'.encode()
+
+    logs.append(path=logs.folder / "other.log")
+    logs.log.write_bytes(traefik(100, "-") if is_there_at_the_start else b"")
+    logs.start(columns=["logs_agent"])
+    for number, agent in enumerate(["-", "curl/8.5.0", "-"], 101):
+        logs.append_text(traefik(number, agent))
+        logs.look()
+    assert logs.live.hits.select(["url", "logs_agent"]).frame().row(-1) == ("/103", True)
 
 
 def test_half_a_line_waits_for_its_end(logs):

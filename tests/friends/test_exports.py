@@ -84,6 +84,13 @@ def test_the_api_takes_a_dict_and_networkxs_graphs(tmp_path):
     assert links_of(GRAPH.to_undirected()) == links_of(tmp_path / "graph") == both_ways(GRAPH.edges)
 
 
+def test_the_api_takes_links_as_tuples():
+    assert links_of(list(GRAPH.edges)) == links_of(GRAPH.edges) == set(GRAPH.edges)
+    assert links_of({(1, "Ana")}) == {("1", "Ana")}
+    with pytest.raises(logkin.UsageError, match="two names"):
+        links_of([("Ana", "Bob"), ("Ana", "Cy", "Eve")])
+
+
 @pytest.mark.parametrize(
     ("lines", "links"),
     [

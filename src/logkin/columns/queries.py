@@ -17,7 +17,7 @@ TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")*)"|`([^`]*)`|--[^\n]*|([^\W\
 WITH_OFFSET = r"'(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d))'"
 ADVICE = {  # in place of what Polars says
     "cannot compare 'date/datetime/time' to a string": "a time is compared with other text. Write '2026-03-10 14:00'.",
-    "cannot compare string with numeric": "text is compared with a number. Write status = 404, and method = 'GET'.",
+    "cannot compare string with numeric": "text is compared with a number. Use status = 404 or status_class = '4xx'.",
     "relation '.*' was not found": "it names a table that does not exist. The requests are in the table hits.",
 }
 

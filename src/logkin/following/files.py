@@ -167,6 +167,8 @@ class Files:
                     yield log
                 if trail.length != before:
                     self._unfinished.pop(trail, None)
+                if not (trail.length or trail in self._unfinished):
+                    file.problem = f"{file.source.name} has no whole line. A line counts once a line feed ends it."
         except LogkinError as error:
             file.is_read, file.problem = True, str(error)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from logkin.copies.overlap import shared_lines
 from logkin.copies.traces import COLUMNS, trace_of
-from logkin.files.blocks import Stream
+from logkin.files.blocks import FIRST_BLOCK_SIZE, Stream
 from logkin.files.sources import Source
 from logkin.parsing.detect import SEARCH_LIMIT, Log, detect
 from logkin.parsing.parse import Dialect, ParseOptions
@@ -38,7 +38,7 @@ class Records:
     def __init__(self, path: str, parsing: ParseOptions, log: Log | None = None, earlier: Log | None = None) -> None:
         self.path, self.log, self._parsing, self._earlier = path, log, parsing, earlier
         self._framer = log and Framer(log)
-        self._waiting, self._tried = bytearray(), 0
+        self._waiting, self._tried, self._taken = bytearray(), 0, 0
 
     @property
     def is_skipped(self) -> bool:
@@ -56,6 +56,9 @@ class Records:
             if not self.log:
                 return []
             self._framer, lines, self._waiting = Framer(self.log), bytes(self._waiting), bytearray()
+        elif self._taken < FIRST_BLOCK_SIZE:
+            self._look_for_agents(self._framer, lines)
+        self._taken += len(lines)
         return self._as_logs(self.log, self._framer.cut(self._in_utf8(lines)))
 
     def unfinished(self, line: bytes) -> list[Log]:
@@ -71,6 +74,13 @@ class Records:
         block = Block(self._framer.dialect, (Piece(0, self._in_utf8(lines), 0),))
         trace = trace_of(read_block(Request(self._parsing, (LINE, *COLUMNS)), block)[0], is_masked=False)
         return len(shared_lines(trace, trace)) > 0
+
+    def _look_for_agents(self, framer: Framer, lines: bytes) -> None:
+        """A log's first lines may all be of clients that sent no agent. A job sees more of a head before it decides."""
+        if framer.dialect.logs_agents or not (found := recognised(self.path, lines, self._parsing)):
+            return
+        if found.dialect and found.dialect.format == framer.dialect.format and found.dialect.logs_agents:
+            self.log, framer.dialect = found, found.dialect
 
     def _recognised(self, text: bytes) -> Log | None:
         earlier, found = self._earlier, recognised(self.path, text, self._parsing)

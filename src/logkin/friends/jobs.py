@@ -1,6 +1,6 @@
 """The jobs on a graph. Each takes files, folders, globs, Polars frames, dicts of lists or networkx's graphs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
@@ -33,7 +33,7 @@ class NetworkxGraph(Protocol):
     def is_directed(self) -> bool: ...
 
 
-Input: TypeAlias = Paths | pl.DataFrame | pl.LazyFrame | Mapping[Any, Any] | NetworkxGraph
+Input: TypeAlias = Paths | pl.DataFrame | pl.LazyFrame | Mapping[Any, Any] | Collection[tuple[Any, Any]] | NetworkxGraph
 
 MAX_PAIRS = 10_000_000_000
 STRENGTH, PLACE = "_strength", "_place"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +20,22 @@ JSON_START = r'\s*(?:\{\s*["}]|\[\s*[\[{\]]|\[\s*(?:"[^"]*"|-?[0-9]+)\s*,[^\n]*\
 
 
 def is_object(value: object) -> bool:
-    return isinstance(value, pl.DataFrame | pl.LazyFrame | Mapping) or hasattr(value, "is_directed")
+    is_whole = isinstance(value, pl.DataFrame | pl.LazyFrame | Mapping) or hasattr(value, "is_directed")
+    return is_whole or _is_links(value)
+
+
+def _is_links(value: object) -> bool:
+    """A list or a set of tuples. networkx's `edges` is such a set, though it is a mapping too."""
+    return isinstance(value, Sequence | Set) and isinstance(next(iter(value), None), tuple)
 
 
 def object_links(value: Any) -> Links:
-    """Of a dict, or of a networkx graph."""
+    """Of a list of links, a dict, or a networkx graph."""
+    if _is_links(value):
+        if not all(isinstance(link, tuple) and len(link) == 2 and None not in link for link in value):
+            raise UsageError("a list of links takes tuples of two names, as in [('Ana', 'Bob')].")
+        users, friends = ([*map(str, names)] for names in zip(*value, strict=True))
+        return frame_links(pl.DataFrame({"user": users, "friend": friends}), (), "the list", "a list of links")
     if isinstance(value, Mapping):
         return _lists(value, "a dict")
     direction = Direction(not value.is_directed(), f"it is a {type(value).__name__}")

@@ -32,7 +32,8 @@ def parse(text: str, what: str = "the query") -> Node:
         statement, *others = sqloxide.parse_sql(text, "generic")
     except ValueError as error:
         cause = re.sub(r" at Line: .*", "", str(error).splitlines()[-1].strip())  # which counts in our own text
-        raise UsageError(f"cannot run {what}: {cause}. Text goes in single quotes, as in path = '/a'.") from None
+        example = "status_class = '4xx'" if re.search(r"\b[1-5]xx\b", text) else "path = '/a'"
+        raise UsageError(f"cannot run {what}: {cause}. Text goes in single quotes, as in {example}.") from None
     if others:
         raise UsageError(f"cannot run {what}: it has more than one statement. Run them one at a time.")
     return cast(Node, statement)
