@@ -88,3 +88,14 @@ def serving(command, port, **settings):
             yield server
         finally:
             server.terminate()
+
+
+def peak_of(*command):
+    """The most megabytes that a command held, and its error output. Only Linux counts this in kilobytes."""
+    # A child's peak starts at its parent's, so a small process stands between this one and the command.
+    measure = (
+        "import os, subprocess, sys; "
+        "print(os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss)"
+    )
+    done = subprocess.run([sys.executable, "-c", measure, *command], capture_output=True, text=True)
+    return int(done.stdout) // 1000, done.stderr

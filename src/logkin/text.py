@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+WORTH_FREEING = 100_000  # bytes of text. To copy a column takes longer than less would be worth
+
 
 def on_distinct(values: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`compute(values)`, run once for each distinct value. Nulls stay null."""
@@ -77,3 +79,15 @@ def decode_lines(data: bytes) -> pl.Series:
 def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with a copy of their text. Otherwise a few rows keep all the text in memory that they came from."""
     return rows.with_columns(pl.selectors.string().as_expr() + "")
+
+
+def cut_loose(part: pl.Series, whole: pl.Series) -> pl.Series:
+    """Values that were picked from `whole`, copied if they would keep more of its text in memory than their own.
+
+    A column's size then tells, within a factor of two, what it takes to hold it.
+    """
+    if part.dtype != pl.String:
+        return part
+    size = part.estimated_size()
+    keeps_too_much = whole.estimated_size() - size > max(size, WORTH_FREEING)
+    return with_own_text(part.to_frame()).to_series() if keeps_too_much else part

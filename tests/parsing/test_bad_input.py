@@ -1,13 +1,12 @@
 import gzip
 import os
-import subprocess
 import sys
 
 import polars as pl
 import pytest
 
 import logkin
-from tests.logs import COMMAND, hit, run
+from tests.logs import COMMAND, hit, peak_of, run
 
 ERROR_LINE = "2026/03/02 10:00:00 [error] 7#7: *1 open() failed (2: No such file or directory)"
 BAD = {
@@ -118,8 +117,6 @@ def test_an_empty_log_gives_empty_tables(write, tmp_path, content):
 @pytest.mark.parametrize("job", [["count"], ["friends", "pairs"]])
 def test_a_gigabyte_without_a_newline_is_refused_in_little_memory(write, job):
     bomb = write(gzip.compress(b"x" * 2**24) * 64)
-    # A child's peak starts at its parent's, so a small process stands between this one and the job.
-    measure = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
-    done = subprocess.run([sys.executable, "-c", measure, *COMMAND, *job, bomb], capture_output=True, text=True)
-    assert "Error" in done.stderr and "longer than the limit" in done.stderr
-    assert int(done.stdout) <= 600_000
+    megabytes, errors = peak_of(*COMMAND, *job, bomb)
+    assert "Error" in errors and "longer than the limit" in errors
+    assert megabytes <= 600

@@ -11,7 +11,7 @@ from logkin.hits.arrays import LARGEST, MOST_ROWS, gather_values, used_keys, zer
 from logkin.kernels import hash_table
 from logkin.kernels.declare import Codes, Numbers
 from logkin.kernels.primitives import PADDING
-from logkin.text import decode_lines
+from logkin.text import cut_loose, decode_lines
 
 ROWS_AT_ONCE = 1 << 14
 
@@ -60,10 +60,12 @@ class Dictionary(_Slots):
         """Each column's texts by code, if none holds a newline. Bytes that are no UTF-8 are replaced."""
         texts = decode_lines(self.heap[: self.filled[hash_table.HEAP_SIZE]].tobytes())
         owners = self.owners[: self.count]
-        columns = np.flatnonzero(self.filled[hash_table.COLUMNS :]).tolist()
-        return {
-            one: pl.concat([texts.clear(1), texts.filter(pl.Series(owners == one))], rechunk=True) for one in columns
-        }
+
+        def texts_of(column: int) -> pl.Series:
+            own = cut_loose(texts.filter(pl.Series(owners == column)), texts)
+            return pl.concat([texts.clear(1), own], rechunk=True)
+
+        return {column: texts_of(column) for column in np.flatnonzero(self.filled[hash_table.COLUMNS :]).tolist()}
 
 
 def _with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
@@ -118,4 +120,4 @@ def encode(values: pl.Series, expected: int = 0) -> tuple[pl.Series, Codes]:
     if not gather_values(distinct, codes).equals(values):  # two have one hash
         codes, rows = _encode_numbers(values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy(), expected)
         distinct = gather_values(values, rows)
-    return distinct, codes
+    return cut_loose(distinct, values), codes

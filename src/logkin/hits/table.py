@@ -12,6 +12,7 @@ from logkin.hits.arrays import MOST_ROWS, Flags, gather, gather_values, places_a
 from logkin.hits.coded import Coded, concat_columns
 from logkin.hits.packed import Packed, pack
 from logkin.kernels.declare import Codes
+from logkin.text import cut_loose
 from logkin.threads import for_each, side_by_side
 
 SLICE_ROWS = 200_000
@@ -134,7 +135,10 @@ class Hits:
                 if len(used) < len(first.values):
                     codes = gather(places_among(used, len(first.values)), first.codes)
                     for name in names:
-                        columns[name] = replace(self[name], values=gather_values(self[name].values, used), codes=codes)
+                        values = self[name].values
+                        columns[name] = replace(
+                            self[name], values=cut_loose(gather_values(values, used), values), codes=codes
+                        )
         return replace(self.with_columns(columns), is_trimmed=True)
 
 
