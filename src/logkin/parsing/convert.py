@@ -87,6 +87,8 @@ def fields_of(format: Format, column: str) -> list[int]:
         return fields_with(format, *URL_ROLES)
     if column == "duration_ms" and format.having("end"):
         return fields_with(format, *ROLES[column], *TIME_ROLES)
+    if column == "logs_agent" and format.agents_optional:
+        return fields_with(format, "user_agent")
     return fields_with(format, *ROLES[column])
 
 
@@ -309,8 +311,11 @@ class Conversion:
 
     @property
     def logs_agent(self) -> pl.Series:
-        is_on = self.logs_agents or not self.format.agents_optional
-        return pl.repeat(is_on and bool(self.format.having("user_agent")), len(self.raw), eager=True)
+        """A line that has an agent shows that they are logged, whatever the log's head has shown."""
+        is_as_in_format = self.logs_agents or not self.format.agents_optional
+        if is_as_in_format or (agent := self.user_agent) is None:
+            return pl.repeat(bool(self.format.having("user_agent")), len(self.raw), eager=True)
+        return agent.is_not_null()
 
     @property
     def duration_ms(self) -> pl.Series | None:

@@ -11,7 +11,7 @@ import polars as pl
 from logkin.clocks import Clock, Offsets
 from logkin.files.blocks import Stream, blocks, open_stream
 from logkin.files.sources import Source
-from logkin.parsing.lacks import unseen_in
+from logkin.parsing.lacks import unseen_in, writes_missing_agents
 from logkin.parsing.parse import MAX_LINE, Dialect, ParseOptions, parse, tidy
 from logkin.parsing.stretches import Stretches
 from logkin.parsing.votes import Fit, lines_of, vote
@@ -244,7 +244,7 @@ def _describe(
             log.dialect, log.extras, log.has_header = dialect, fit.extras, fit.has_header
         for row in hits.group_by(lines["file"].gather(hits["_row"])).agg(**facts).to_dicts():
             log, text = heads[row["file"]]
-            logs_agents = row["has_agents"] or not dialect.format.agents_optional
+            logs_agents = row["has_agents"] or writes_missing_agents(text, dialect.format)
             unseen = unseen_in(text, dialect.format, logs_agents=logs_agents)
             log.dialect = replace(dialect, logs_agents=logs_agents, unseen=unseen)
             log.offset, log.opening = row["offset"], tuple(row["opening"].values())

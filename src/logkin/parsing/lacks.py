@@ -1,5 +1,6 @@
 """What a log lacks. That a format has no such field is another thing than that a request had no such value."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
@@ -25,10 +26,28 @@ FIELDS = {
 # For each, the column that says whether a hit's log has it. A store does not hold these: its inputs give them.
 LOGS = {field: f"_logs_{field}" for field in FIELDS}
 FLAGS = tuple(LOGS.values())
+EMPTY_VALUE = r' ?: ?\\?"-?\\?"'  # after a key of JSON: "" or "-"
 
 
 def lacked_by(format: Format, unseen: Lacks = frozenset()) -> Lacks:
     return unseen | {field for field in FIELDS if not fields_of(format, field)}
+
+
+def writes_missing_agents(head: bytes, format: Format) -> bool:
+    """Whether a log whose first lines have no agent would have written one, as nginx shows with `"agent":""`.
+
+    JSON's null shows nothing, since `clean` writes it for a log without agents too.
+    """
+    if not format.agents_optional:
+        return True
+    return bool(format.json_signs) and _has_key(head, format, "user_agent", then=EMPTY_VALUE)
+
+
+def _has_key(head: bytes, format: Format, field: str, then: str = "") -> bool:
+    """Whether JSON has a key for the field, followed by the pattern `then`."""
+    keys = (re.escape(format.fields[index].name) for index in fields_of(format, field))
+    # The closing quote has a backslash before it in a container's log.
+    return any(re.search(rf'"{key}\\?"{then}'.encode(), head) for key in keys)
 
 
 def unseen_in(head: bytes, format: Format, *, logs_agents: bool) -> Lacks:
@@ -37,13 +56,8 @@ def unseen_in(head: bytes, format: Format, *, logs_agents: bool) -> Lacks:
         return frozenset()
     if not format.json_signs:  # it writes all headers, or a dash for each
         return frozenset() if logs_agents else frozenset({"user_agent", "referrer"})
-
-    def has_key(field: str) -> bool:
-        keys = (format.fields[index].name for index in fields_of(format, field))
-        # The closing quote has a backslash before it in a container's log.
-        return any(f'"{key}{end}'.encode() in head for key in keys for end in ('"', '\\"'))
-
-    return frozenset(field for field in FIELDS if not (logs_agents if field == "user_agent" else has_key(field)))
+    seen = {field: _has_key(head, format, field) for field in FIELDS} | {"user_agent": logs_agents}
+    return frozenset(field for field in FIELDS if not seen[field])
 
 
 def in_words(lacks: Collection[str]) -> list[str]:

@@ -128,7 +128,7 @@ class ScannedLines:
         column = self._converted_column(self._raw(fields), name)
         if name == "bytes" and column.values.count():
             return _plus(column, self._amounts(self.format.having("bytes")))
-        return column
+        return column.distinct() if name == "logs_agent" else column  # which makes it a constant, as a rule
 
     def _from_targets(self, name: str, fields: Sequence[int]) -> Coded:
         """A column that is made from the URL: the one that was cut out, or else the one that the fields give."""
