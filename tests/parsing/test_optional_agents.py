@@ -60,4 +60,4 @@ def test_conduct_is_judged_from_where_a_log_begins_to_have_agents(write, rewrite
 @pytest.mark.parametrize("more", ["", ', "shipper": {"agent": "vector"}'])
 def test_json_whose_agents_are_all_null_has_no_bots(write, more):
     log = write(*(as_json(line, None).removesuffix("}") + more + "}" for line in CHECKS))
-    assert logkin.count(log, metrics="bot_requests,page_views").row(0) == (None, 300)
+    assert logkin.count(log, metrics="bot_requests,page_views", log_format="json").row(0) == (None, 300)
