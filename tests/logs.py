@@ -98,4 +98,4 @@ def peak_of(*command):
         "print(os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss)"
     )
     done = subprocess.run([sys.executable, "-c", measure, *command], capture_output=True, text=True)
-    return int(done.stdout) // 1000, done.stderr
+    return int(done.stdout) / 1000, done.stderr

@@ -21,7 +21,7 @@ DESCRIPTIONS = {
     "referrer": "The Referer header.",
     "user_agent": "The User-Agent header.",
     "duration_ms": "How long the request took, in milliseconds.",
-    "logs_agent": "Whether the line's format has a user agent, so that a missing one says something.",
+    "logs_agent": "Whether the server logged user agents at this line, so that a missing one says something.",
 }
 
 

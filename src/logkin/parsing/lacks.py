@@ -56,8 +56,9 @@ def unseen_in(head: bytes, format: Format, *, logs_agents: bool) -> Lacks:
         return frozenset()
     if not format.json_signs:  # it writes all headers, or a dash for each
         return frozenset() if logs_agents else frozenset({"user_agent", "referrer"})
-    seen = {field: _has_key(head, format, field) for field in FIELDS} | {"user_agent": logs_agents}
-    return frozenset(field for field in FIELDS if not seen[field])
+    return frozenset(
+        field for field in FIELDS if not (logs_agents if field == "user_agent" else _has_key(head, format, field))
+    )
 
 
 def in_words(lacks: Collection[str]) -> list[str]:
