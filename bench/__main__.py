@@ -229,26 +229,24 @@ def store():
     more = logkin("ingest, 1% new", "ingest", OUT / "s", grown, prepare=lambda: shutil.copytree(path, OUT / "s"))
     target("share of the first", more.seconds / first.seconds, most=0.2)
     grown.unlink()
-    overlapping(log, path)
     timings = [logkin(f"count --by path, {one.name}", "count", one, "--by", "path") for one in (log, path)]
     target("times as fast", timings[0].seconds / timings[1].seconds, least=2)
     logkin("count --by path, one day of the store", "count", path, "--by", "path", "--where", "day = '2026-03-15'")
 
 
-def overlapping(log, store):
-    """The log's second half, as a cron job's window would bring it again."""
-    half = FOLDER / "half"
-    with log.open("rb") as whole, half.open("wb") as file:
-        whole.seek(size(log) // 2)
-        whole.readline()
-        shutil.copyfileobj(whole, file)
-    logkin(
-        "ingest, its second half again", "ingest", OUT / "s", half, prepare=lambda: shutil.copytree(store, OUT / "s")
-    )
-    others = {"alone": [], "and its gzip copy": [need("usual-gz")], "and its store": [store], "and its half": [half]}
-    for label, more in others.items():
-        logkin(f"count, the log {label}", "count", log, *more)
-    half.unlink()
+def copies():
+    log, half, store = need("usual"), need("half"), FOLDER / "store"
+    alone = logkin("report", "report", log, runs=5).seconds
+    logkin("report, seven rotated files", "report", need("rotated"), runs=5)
+    target("times as long", logkin("report, two servers", "report", need("servers"), runs=5).seconds / alone, most=1.15)
+    target("times as long", logkin("report, with its half", "report", log, half, runs=5).seconds / alone, most=2)
+    logkin("report, with its gzip copy", "report", log, need("usual-gz"))
+    shutil.rmtree(store, ignore_errors=True)
+    logkin("ingest", "ingest", store, log, runs=1)
+    logkin("report, with its store", "report", log, store)
+    logkin("ingest, its half again", "ingest", OUT / "s", half, prepare=lambda: shutil.copytree(store, OUT / "s"))
+    if (ROOT.parent / "shared/data").is_dir():
+        subprocess.run([PYTHON, "-m", "bench.copies"], check=True)
 
 
 def commands():
@@ -362,6 +360,7 @@ ALL = [
     huge,
     formats,
     store,
+    copies,
     outputs,
     unusual,
 ]

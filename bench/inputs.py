@@ -119,6 +119,14 @@ def make(folder, name, path):
         weblog.write(weblog.hits(USUAL * 6 // 10, seed=3, days=18, first_day=30), weblog.combined(), path)
     elif kind == "eventful":
         weblog.write(with_incidents(weblog.hits(USUAL)), weblog.combined(), path)
+    elif kind == "half":
+        weblog.write(weblog.hits(USUAL).tail(USUAL // 2), weblog.combined(), path)
+    elif kind in ("servers", "rotated"):
+        path.mkdir()
+        hits, row = weblog.hits(USUAL), pl.int_range(pl.len())
+        file = row.shuffle(seed=1) % 2 if kind == "servers" else 6 - row * 7 // USUAL
+        for (place,), some in hits.with_columns(file=file).partition_by("file", as_dict=True).items():
+            weblog.write(some, weblog.combined(), path / (f"web{place}.log" if kind == "servers" else f"log.{place}"))
     elif variant == "files":
         path.mkdir()
         for index, part in enumerate(weblog.hits(USUAL).select(weblog.combined()).iter_slices(USUAL // 5000)):

@@ -103,7 +103,8 @@ def test_the_command_says_so_once_and_prints_the_format(write, tmp_path, monkeyp
 def test_files_of_one_shape_keep_their_own_layouts(write):
     usual = hit(referrer="https://example.org/")
     swapped = hit(referrer=FIREFOX, agent="https://example.org/", at=5)
-    rows = logkin.clean(write(swapped), write(usual), write(f"{usual} 0.250"), fields="referrer,user_agent,duration_ms")
+    logs = write(swapped), write(usual), write(f"{usual} 0.250")
+    rows = logkin.clean(logs, fields="referrer,user_agent,duration_ms", keep_copies=True)
     assert rows.rows() == [("https://example.org/", FIREFOX, duration) for duration in (None, None, 250)]
 
 

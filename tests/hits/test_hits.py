@@ -17,7 +17,7 @@ from logkin.hits.groups import Groups, group, hash_rows, per_value, places_in
 from logkin.kernels import hash_table
 from logkin.log_formats.builtin import BUILTIN
 from logkin.parsing import reader, scanner
-from logkin.parsing.parse import Dialect, ParseOptions
+from logkin.parsing.parse import Dialect
 from logkin.parsing.tasks import Block, Piece
 from logkin.pipeline.load import PARTITION_STAGES
 from tests.logs import hit
@@ -103,7 +103,7 @@ def test_values_with_one_hash_stay_apart(monkeypatch):
 
 def read_urls(urls):
     text = "".join(f"{hit(url=url)}\n" for url in urls).encode()
-    request = reader.Request(ParseOptions(), ("url", "user_agent"))
+    request = reader.Request(("url", "user_agent"))
     return reader.read_block(request, Block(Dialect(BUILTIN["combined"]), (Piece(0, text, 0),)))[0]
 
 

@@ -118,7 +118,7 @@ def random_log(random, name):
         lines = [WRAPPED[wrapper.name](line) for line in lines]
         lines = [mutate(random, line) if random.random() < 3 / len(lines) else line for line in lines]
     text = b"".join(line + random.choice([b"\n"] * 9 + [b"\r\n"]) for line in lines)
-    return parsing, Dialect(format, wrappers), text
+    return parsing, Dialect(format, wrappers, parsing=parsing), text
 
 
 def check(seed, name=None):
@@ -137,7 +137,7 @@ def check(seed, name=None):
     left = []
     reader.parse = lambda some, *others, **options: left.append(len(some)) or parse(some, *others, **options)
     try:
-        request = reader.Request(parsing, (reader.LINE, *columns), True, has_all_fields, has_whole_referrers)
+        request = reader.Request((reader.LINE, *columns), True, has_all_fields, has_whole_referrers)
         hits, account = reader.read_block(request, Block(dialect, (Piece(0, text, 0),)))
     finally:
         reader.parse = parse

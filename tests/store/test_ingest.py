@@ -11,9 +11,11 @@ import pytest
 
 import logkin
 from logkin.files import held_files
+from logkin.ledger import bookmarks
 from logkin.metrics import METRICS
 from logkin.pipeline import inputs
-from logkin.store import change, fingerprints, new_lines, snapshot
+from logkin.store import change, new_lines, snapshot
+from tests.ledger.servers import readers
 from tests.logs import ROOT, TIMED, hit, run, traffic
 
 
@@ -35,7 +37,7 @@ def ingest(request, store, write, monkeypatch):
     """Ingests each content as a file, in one run. Returns the store's total."""
     if request.param == "small chunks":
         request.getfixturevalue("tiny")
-        for module in (fingerprints, new_lines):
+        for module in (bookmarks, new_lines):
             monkeypatch.setattr(module, "CHUNK", 1000)
 
     def ingest(*contents, **options):
@@ -271,7 +273,7 @@ def test_a_store_of_release_0_2_0_takes_no_copy_of_its_log(store, write, anonymi
     assert logkin.ingest(store, write(*log[100:], hit(at="01/Jul/2026:00:30:00 +0200"))).row(0) == (1, 201)
     assert logkin.store.check(store) == 201
     assert any("ana@" in pl.read_parquet(part).write_csv() for part in store.rglob("*.parquet*")) != anonymize
-    assert logkin.store.info(store)["version"].item() == 3
+    assert logkin.store.info(store)["version"].item() == 4
     assert str(logkin.count(store, by="day")["day"].max()) == "2026-07-01"
 
 
@@ -282,6 +284,24 @@ def test_a_store_of_version_2_opens_and_goes_on(store, write):
     assert logkin.clean(store, fields=fields).rows() == logkin.clean(write(FIRST), fields=fields).rows()
     assert logkin.ingest(store, write(FIRST + MORE)).row(0) == (50, 150)
     assert logkin.store.check(store) == 150
+
+
+def test_a_store_of_version_2_keeps_the_lines_that_its_inputs_share(store, write):
+    """Commit a07e2c1 took lines 1 to 300, 201 to 450 and 251 to 500, pruned to 10:02, and removed the first input."""
+    shutil.copytree(Path(__file__).with_name("version-2-shared"), store)
+    lines = readers(600)
+
+    def holds(some):
+        return sorted(logkin.clean(store, fields="url")["url"]) == sorted(line.split()[6] for line in some)
+
+    assert holds(lines[200:500])
+    assert logkin.count(store, write(*lines[200:]), metrics="requests").item() == 400
+    assert logkin.ingest(store, write(*lines[250:], name="third.log")).row(0) == (100, 400)
+    assert logkin.ingest(store, write(*lines[:50])).row(0) == (0, 400)
+    assert logkin.count(store, by="log", metrics="requests").rows() == [("second.log", 250), ("third.log", 150)]
+    assert logkin.store.remove(store, "second.log") == 50
+    assert holds(lines[250:])
+    assert logkin.store.check(store) == 350
 
 
 def test_a_part_has_only_so_much_text_however_it_was_ingested(store, write, monkeypatch):
@@ -347,5 +367,5 @@ def test_keys_without_end_cost_no_request(store, write):
 
 def test_a_part_without_a_field_does_not_lend_it_another(store, write):
     logkin.ingest(store, write(record(log_level="a")))
-    logkin.ingest(other := store.with_name("other"), write(record(level="b")))
+    logkin.ingest(other := store.with_name("other"), write(record(level="b", remote_addr="192.0.2.2")))
     assert logkin.clean(store, other, fields="level,log_level").rows() == [(None, "a"), ("b", None)]

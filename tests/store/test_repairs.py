@@ -8,8 +8,8 @@ import pytest
 
 import logkin
 from logkin.store import change
-from tests.copies.servers import readers
-from tests.copies.servers import text as lines_of
+from tests.ledger.servers import readers
+from tests.ledger.servers import text as lines_of
 from tests.logs import run
 from tests.store.test_ingest import FIRST, MORE, text
 
@@ -74,8 +74,8 @@ def test_a_log_that_shared_a_lost_part_brings_it_back(store, write):
     logkin.ingest(store, write(lines_of(LOG[:400])))
     logkin.ingest(store, later := write(lines_of(LOG[5:])))
     next(part for part in parts(store) if pl.read_parquet(part)["_line"].min() == 81).unlink()
-    assert logkin.store.repair(store) == 560
-    assert logkin.ingest(store, later)["total"].item() == 600
+    assert logkin.store.repair(store) == 600
+    assert logkin.ingest(store, later).row(0) == (0, 600)
 
 
 @pytest.mark.parametrize("restored", [["_logkin.json"], ["_logkin.json", "_spare.gz"]])

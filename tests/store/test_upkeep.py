@@ -8,8 +8,8 @@ import pytest
 
 import logkin
 from logkin.columns import COLUMNS
-from tests.copies.servers import readers
-from tests.copies.servers import text as lines_of
+from tests.ledger.servers import readers
+from tests.ledger.servers import text as lines_of
 from tests.logs import TIMED, hit, run, traffic
 from tests.store.test_ingest import FIRST, MORE
 
@@ -74,10 +74,33 @@ def test_remove_keeps_what_another_input_has(store, write, order):
     assert total(store) == 0
 
 
-def test_rejected_lines_of_an_overlap_count_once(store, write):
-    lines = [*LOG[:300], "junk", *LOG[300:]]
-    run("ingest", store, write(*lines[:400]), write(*lines[200:], "more junk", hit()))
-    assert logkin.store.info(store).select("requests", "rejected").row(0) == (601, 2)
+def test_a_cut_from_a_pruned_period_does_not_return(store, write):
+    logkin.ingest(store, write(*LOG))
+    gone = logkin.store.prune(store, before="2026-03-02 10:15")
+    assert "Left out 300 requests of a time that has been pruned" in run("ingest", store, write(*LOG[50:350])).stderr
+    assert logkin.ingest(store, write(*readers(20, start=-86400))).row(0) == (20, 620 - gone)
+
+
+@pytest.mark.parametrize("rotated", ["access.log.1", "access.log-20260302"])
+def test_a_logs_options_go_on_to_the_new_file_of_its_name(store, write, rotated):
+    def behind_proxy(lines):
+        return [f'203.0.113.9 {line.partition(" ")[2]} "{line.partition(" ")[0]}"' for line in lines]
+
+    log = write(*behind_proxy(LOG[:300]), name="logs/access.log")
+    logkin.ingest(store, log, trust_proxy="203.0.113.0/24")
+    log.rename(log.with_name(rotated))
+    write(*behind_proxy(LOG[300:]), name="logs/access.log")
+    addresses = len({line.partition(" ")[0] for line in LOG})
+    assert logkin.count(store, log.parent, metrics="requests,ips").row(0) == (600, addresses)
+    logkin.ingest(store, log.parent)
+    assert logkin.count(store, metrics="requests,ips").row(0) == (600, addresses)
+    logkin.ingest(store, write(*behind_proxy(readers(10, seed=1)), name="other/access.log"))
+    assert logkin.count(store, metrics="requests", where="ip = '203.0.113.9'").item() == 10
+
+
+def test_a_new_file_that_the_remembered_format_does_not_fit_is_detected(store, write):
+    logkin.ingest(store, write("/;1772445600;192.0.2.1", name="access.log"), log_format="%U;%{%s}t;%a")
+    assert logkin.ingest(store, write(*LOG[:50], name="access.log")).row(0) == (50, 51)
 
 
 @pytest.mark.parametrize("layout", [TIMED, "%{ms}T;%U;%>s;%{%s}t;%a"], ids=["also a known format", "no known format"])
@@ -146,12 +169,12 @@ def test_a_store_takes_its_logs_group(store, write, umask):
 
 
 def test_other_options_take_no_row_from_another_input(store, write):
-    first, second = write(*(f"x {line}" for line in LOG[:50]), *LOG[50:100]), write(*LOG[50:100])
+    first, second = write(*(f"x {line}" for line in LOG[:40]), *LOG[40:100]), write(*LOG[40:100])
     logkin.ingest(store, first, second)
     with pytest.warns(logkin.LogkinWarning):
         logkin.ingest(store, first, log_format='x %h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"')
     assert total(store) == 100
-    assert logkin.store.remove(store, 0) == 50
+    assert logkin.store.remove(store, 0) == 40
 
 
 def test_a_wrong_first_try_leaves_no_zone_behind(store, write):

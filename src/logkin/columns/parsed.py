@@ -7,6 +7,7 @@ from logkin.columns.column import Column
 from logkin.parsing.convert import PARSED
 from logkin.parsing.lacks import FLAGS
 
+LOG_NAME = "log"
 DESCRIPTIONS = {
     "time": "When the request was logged.",
     "ip": "The client's address, found behind trusted proxies if the log has X-Forwarded-For.",
@@ -38,6 +39,11 @@ def _pace(*_: object) -> pl.Expr:
 COLUMNS = (
     *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
     *(Column(name, pl.Boolean) for name in FLAGS),
+    Column(
+        LOG_NAME,
+        pl.String,
+        "The log's name without its rotation suffix, with as much of its folder as tells it from the other logs.",
+    ),
     Column(
         "is_proxy",
         pl.Boolean,

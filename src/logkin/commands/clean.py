@@ -77,7 +77,7 @@ def clean(
     with ExitStack() as stack:
         check = partial(columns_for, asked)
         if follow or (not (sort or unique) and live_rows.may_be_live(logs, settings)):
-            feed = stack.enter_context(open_feed(logs, settings, check, must_follow=follow, waits=True))
+            feed = stack.enter_context(open_feed(logs, settings, check, must_follow=follow, is_for_rows=True))
             run = feed.run
         else:
             feed, run = None, stack.enter_context(open_run(logs, settings, check))

@@ -91,7 +91,7 @@ def _describe(log: Log, parsing: ParseOptions, anonymize: bool) -> dict[str, Any
         stream = log.opened[0] if log.opened else stack.enter_context(open_stream(log.source, parsing.encoding))
         head = islice(log.opened[1] if log.opened else blocks(stream, MAX_LINE), 3)
         pieces = (Block(dialect, (Piece(0, data, 0),)) for dialect, data in framed(log, head))
-        reads = [read_block(Request(parsing, tuple(columns)), block) for block in pieces]
+        reads = [read_block(Request(tuple(columns)), block) for block in pieces]
     hits, account = concat([hits for hits, _ in reads]), total(account for _, account in reads)
     sampled = account.kept + account.rejected
     first = hide(hits.take(numbered(min(len(hits), 1))).trimmed(), columns if anonymize else ()).frame()

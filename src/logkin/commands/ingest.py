@@ -1,8 +1,6 @@
 """`ingest`: add what is new in some logs to a store."""
 
 import os
-from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import fields, replace
 from functools import partial
@@ -13,7 +11,6 @@ import polars as pl
 
 from logkin.base.errors import UsageError
 from logkin.base.notices import notice, plural, warn
-from logkin.detection.detect import detect
 from logkin.engines import open_engine
 from logkin.files.archives import unpack
 from logkin.files.blocks import block_size, reading
@@ -34,8 +31,8 @@ from logkin.store.access import access_of_logs
 from logkin.store.additions import add
 from logkin.store.manifest import Manifest, read_manifest
 from logkin.store.new_lines import Content
-from logkin.store.register import Register
-from logkin.store.snapshot import Snapshot, open_stores
+from logkin.store.register import detect_as_before
+from logkin.store.snapshot import open_stores
 from logkin.store.transaction import changing
 from logkin.times.clocks import Clock, Offsets
 from logkin.times.zones import Zone
@@ -54,12 +51,13 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
     path, parsing, zone = os.fspath(store), settings.parsing, Zone.parse(tz) if tz else None
     given = [field.name for field in fields(ParseOptions) if options.get(field.name)]
     parsing.check()
-    found = Snapshot(path, read_manifest(path) or Manifest())
-    anonymize = bool(settings.accounting.anonymize or found.manifest.anonymized)
+    found = read_manifest(path) or Manifest()
+    anonymize = bool(settings.accounting.anonymize or found.anonymized)
     accounting = replace(settings.accounting, anonymize=anonymize)
     with ExitStack() as stack:
         sources, parquets = _sources(path, logs, stack)
-        inputs = inputs_of(_detect(sources, found, given, parsing, stack), [], [], parsing, accounting, stack)
+        detected = detect_as_before(sources, [found], given, parsing, stack)
+        inputs = inputs_of(detected, [], [], parsing, accounting, stack)
         inputs = replace(inputs, skipped=[*inputs.skipped, *(Log(source, parsing) for source in parquets)])
         for log in inputs.logs:  # before the store is locked
             if log.source.spool:
@@ -86,7 +84,7 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
             manifest.zone = _log_zone(manifest) or log_zone  # --log-tz has been put right
         if manifest.zone:
             offsets = account.offsets
-            if found.manifest.version == 1 and manifest.offsets is not None:  # it has not noted those of its lines
+            if found.version == 1 and manifest.offsets is not None:  # it has not noted those of its lines
                 offsets = inputs.offsets(engine)
             manifest.set_clock(_followed(manifest.clock, offsets, is_first=is_first))
     note_evidence(path, settings.resources.memory)
@@ -117,18 +115,6 @@ def _sources(store: str, logs: Any, stack: ExitStack) -> tuple[list[Source], lis
         if source.named or not sources:
             raise UsageError(f"{source.name} is a Parquet file, {ONLY_LOGS}")
     return [spooled(one, stack) for one in sources], parquets
-
-
-def _detect(
-    sources: Sequence[Source], store: Snapshot, given: Sequence[str], usual: ParseOptions, stack: ExitStack
-) -> list[Log]:
-    """Look at each source as is `usual`, but with what the store remembers for the options that were not `given`."""
-    chosen = {name: getattr(usual, name) for name in given}
-    register, groups = Register(store.manifest, store.read), defaultdict[ParseOptions, list[Source]](list)
-    for source in sources:
-        groups[register.parsing_for(source, chosen, usual)].append(source)
-    logs = {log.source: log for parsing, some in groups.items() for log in detect(some, parsing, stack)}
-    return [logs[source] for source in sources]
 
 
 def _log_zone(manifest: Manifest) -> str | None:

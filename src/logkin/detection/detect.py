@@ -12,7 +12,7 @@ from logkin.detection.votes import Fit, lines_of, vote
 from logkin.files.blocks import blocks, open_stream
 from logkin.files.sources import Source
 from logkin.parsing.lacks import unseen_in, writes_missing_agents
-from logkin.parsing.log import OPENING, Log
+from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE, ParseOptions, parse
 
 if TYPE_CHECKING:  # most jobs need no inference, and do not load it
@@ -160,14 +160,6 @@ def _apply(verdict: "Verdict", heads: list[tuple[Log, bytes]]) -> None:
         log.dialect, log.doubt = None, verdict.doubt
 
 
-def recognise_again(log: Log, lines: bytes, parsing: ParseOptions) -> Log:
-    """How some lines of a log would be read with other options."""
-    again = Log(log.source, parsing)
-    if _recognise([(again, lines)], parsing):
-        _reconsidered(again, lines)
-    return again
-
-
 def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[int]:
     """Set the dialect of each log whose lines fit a known format. Returns the positions of those that need more."""
     texts = [text for _, text in heads]
@@ -175,7 +167,9 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[in
     fits = vote(texts, sample, parsing)
     _describe(heads, sample, fits, parsing)
     sure = {
-        number for number, fit in fits.items() if fit.has_header or (heads[number][0].opening and not fit.is_doubtful)
+        number
+        for number, fit in fits.items()
+        if fit.has_header or (heads[number][0].first_time and not fit.is_doubtful)
     }
     return [number for number in range(len(heads)) if number not in sure]
 
@@ -184,25 +178,21 @@ def _describe(
     heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: ParseOptions
 ) -> None:
     """Give each log that has a fit its dialect, and what its first records show."""
-    client, record = pl.struct("ip", "user_agent"), pl.struct(OPENING)
     facts = {
         "has_agents": pl.col("user_agent").count() > 0,
         "offset": pl.col("_offset").first(),
-        "opening": record.first(),
-        "second": record.filter(client != client.first()).first(),
-        "last": record.last(),
+        "time": pl.col("time").first(),
     }
     for dialect in {fit.dialect for fit in fits.values()}:
         numbers = [number for number, fit in fits.items() if fit.dialect == dialect]
         lines = sample.filter(pl.col("file").is_in(numbers))
-        hits = parse(lines["line"], dialect, parsing, [*OPENING, "ip", "user_agent"]).hits
+        hits = parse(lines["line"], dialect, parsing, ["time", "user_agent"]).hits
         for number in numbers:
             log, fit = heads[number][0], fits[number]
-            log.dialect, log.extras, log.has_header = dialect, fit.extras, fit.has_header
+            log.dialect, log.extras, log.has_header = replace(dialect, parsing=parsing), fit.extras, fit.has_header
         for row in hits.group_by(lines["file"].gather(hits["_row"])).agg(**facts).to_dicts():
             log, text = heads[row["file"]]
             logs_agents = row["has_agents"] or writes_missing_agents(text, dialect.format)
             unseen = unseen_in(text, dialect.format, logs_agents=logs_agents)
-            log.dialect = replace(dialect, logs_agents=logs_agents, unseen=unseen)
-            log.offset, log.opening = row["offset"], tuple(row["opening"].values())
-            log.later_openings = tuple(tuple(row[name].values()) for name in ("second", "last") if row[name])
+            log.dialect = replace(dialect, logs_agents=logs_agents, unseen=unseen, parsing=parsing)
+            log.offset, log.first_time = row["offset"], row["time"]

@@ -4,18 +4,17 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, cast
 
 from logkin.base.errors import LogkinError, UsageError
-from logkin.base.threads import ahead
 from logkin.files.sources import Source, find_sources
 
 BLOCK_SIZE = 24 << 20
 SMALLEST_BLOCK_SIZE = 2 << 20  # with little memory
 FIRST_BLOCK_SIZE = 8 << 10
-COMPARED_AT_ONCE = 1 << 20
+PIECE_SIZE = 1 << 20
 # Rotation by copytruncate can leave any number of NULs before a good line. No more than these are passed on, however
 # the file is cut into blocks. A store's digests depend on that.
 LONGEST_HOLE = bytes(8 << 10)
@@ -165,12 +164,21 @@ def _with_short_holes(data: bytes) -> bytes:
     return re.sub(b"\0+", lambda hole: hole[0][: len(LONGEST_HOLE)], data) if LONGEST_HOLE in data else data
 
 
-def starts_with(source: Source, start: Source) -> bool:
-    """Whether one source's text begins with all of another's."""
-    with open_stream(source) as whole, open_stream(start) as stream:
-        pieces = ahead(iter(lambda: stream.read(COMPARED_AT_ONCE), b""))
-        with closing(pieces):
-            return all(whole.read(len(piece)) == piece for piece in pieces)
+@contextmanager
+def opened_at(source: Source, position: int) -> Iterator[Stream]:
+    """The position is one in the decompressed text."""
+    with open_stream(source) as stream:
+        start = position if stream.is_plain else 0
+    with open_stream(source, start=start) as stream:
+        while start < position and (skipped := stream.read(min(position - start, PIECE_SIZE))):
+            start += len(skipped)
+        yield stream
+
+
+def text_from(source: Source, position: int) -> Iterator[bytes]:
+    """A source's decompressed bytes from a position on, in pieces."""
+    with opened_at(source, position) as stream:
+        yield from iter(lambda: stream.read(PIECE_SIZE), b"")
 
 
 def after_line(file: BinaryIO, at: int, end: int) -> int:

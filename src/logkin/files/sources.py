@@ -66,6 +66,11 @@ class Source:
     def name(self) -> str:
         return "stdin" if self.path == STDIN else self.path.encode(errors="replace").decode()
 
+    @property
+    def full_name(self) -> str:
+        """The name with all its folders."""
+        return self.name if self.path == STDIN else absolute(self.name)
+
     def open(self) -> AbstractContextManager[BinaryIO]:
         if self.spool:
             return self.spool.open()

@@ -1,23 +1,29 @@
 """A job's inputs as blocks of hits: first what they hold, and then what is written to them."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from logkin.base.errors import UsageError
 from logkin.base.notices import excerpt, inert, progress, say_now, warn
+from logkin.columns.parsed import LOG_NAME
 from logkin.engines.batches import batches
 from logkin.files import blocks
+from logkin.files.disks import absolute
+from logkin.kernels.declare import Numbers
+from logkin.live.copies import LiveCopies, with_ids
 from logkin.live.following.follower import Follower
 from logkin.parsing.account import Account, total
 from logkin.parsing.log import Log
+from logkin.pipeline.copies import judged
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.load import BATCH_STAGES
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Plan
-from logkin.pipeline.reading import read_blocks
+from logkin.pipeline.reading import chosen, parsed_blocks, read_blocks
 from logkin.pipeline.rejects import StrictError
 from logkin.pipeline.run import Run, open_run
 from logkin.store.snapshot import Period
@@ -31,12 +37,14 @@ class Arrival:
 
     reads: list[ParsedBlock]
     unfinished: list[ParsedBlock] | None = None  # all last lines that lack their end, if they have changed
+    withdrawn: Sequence[int] | Numbers = ()  # the ids of earlier hits that have turned out to be copies
 
 
 @dataclass
 class Feed:
     run: Run
     follower: Follower
+    copies: LiveCopies | None  # None with --keep-copies
     names: dict[str, None] = field(default_factory=dict)  # of the logs that lines have come from
     problems: list[str] = field(default_factory=list)  # at the last look
     looking_since: float | None = None  # while it brings lines: when it began to
@@ -47,12 +55,20 @@ class Feed:
     def first(self, plan: Plan) -> Iterator[Arrival]:
         """What the inputs held at the start: in one piece, if that fits in memory."""
         account, size = Account(), int(BATCH_STAGES * self.run.engine.stage_size)
-        for reads in batches(size, iter(read_blocks(self.run, plan, Period()))):
+        for reads in batches(size, self._first_blocks(plan)):
             account = total([account, *(one for _, one in reads)])
             yield Arrival(reads, self._unfinished(plan))
         progress(0, 0)
         self.run.inputs.conclude(account)
         say_now()
+
+    def _first_blocks(self, plan: Plan) -> Iterator[ParsedBlock]:
+        run = self.run
+        if not self.copies:
+            return iter(read_blocks(run, plan, Period()))
+        reads = parsed_blocks(run, plan, Period(), are_compared=True)
+        blocks = self.copies.first(judged(run.inputs, run.engine, reads, self.copies.ledger))
+        return iter(run.engine.items(blocks).map(partial(chosen, plan, run.rules, run.clock)))
 
     def later(self, plan: Plan) -> Iterator[Arrival | None]:
         """None for each look that finds nothing. It ends when no input can grow any more."""
@@ -63,10 +79,10 @@ class Feed:
             for log in self.follower.look():
                 logs.append(log)
                 if sum(one.source.size or 0 for one in logs) >= AT_ONCE * blocks.BLOCK_SIZE:
-                    yield Arrival(self._read(plan, logs), self._unfinished(plan))
+                    yield self._arrival(plan, logs)
                     logs, has_come = [], True
             if logs:
-                yield Arrival(self._read(plan, logs), self._unfinished(plan))
+                yield self._arrival(plan, logs)
             elif not has_come:
                 yield None
             self.problems, self.looking_since = self._problems(), None
@@ -89,7 +105,16 @@ class Feed:
         if files.unfinished_lines == self._unfinished_lines:
             return None
         self._unfinished_lines = files.unfinished_lines
-        return self._parsed(plan, files.unfinished())
+        reads = self._parsed(plan, files.unfinished())
+        return self._chosen(plan, [(with_ids(hits) if self.copies else hits, account) for hits, account in reads])
+
+    def _arrival(self, plan: Plan, logs: list[Log]) -> Arrival:
+        reads = self._read(plan, logs)
+        reads, withdrawn = self.copies.later(logs, reads) if self.copies else (reads, ())
+        return Arrival(self._chosen(plan, reads), self._unfinished(plan), withdrawn)
+
+    def _chosen(self, plan: Plan, reads: list[ParsedBlock]) -> list[ParsedBlock]:
+        return [chosen(plan, self.run.rules, self.run.clock, block) for block in reads]
 
     def _read(self, plan: Plan, logs: list[Log]) -> list[ParsedBlock]:
         self.names |= dict.fromkeys(log.source.name for log in logs)
@@ -107,10 +132,13 @@ class Feed:
 
     def _parsed(self, plan: Plan, logs: list[Log]) -> list[ParsedBlock]:
         inputs = self.run.inputs
-        accounting = replace(inputs.accounting, strict=False)
-        inputs = replace(inputs.only(logs), accounting=accounting, late_fields=tuple(inputs.fields.values()))
-        options = replace(self.run.options, selection=replace(self.run.options.selection, keep_copies=True))
-        return list(read_blocks(replace(self.run, inputs=inputs, options=options), plan, Period()))
+        paths = (
+            (*(one.path for one in inputs.origins), *map(absolute, self.names))
+            if LOG_NAME in plan.reading.columns
+            else ()
+        )
+        inputs = replace(inputs.only(logs), late_fields=tuple(inputs.fields.values()), other_paths=paths)
+        return list(parsed_blocks(replace(self.run, inputs=inputs), plan, Period(), are_compared=bool(self.copies)))
 
     def _warn_once(self, about: str, message: str) -> None:
         if about not in self._said:
@@ -120,14 +148,15 @@ class Feed:
 
 @contextmanager
 def open_feed(
-    logs: Any, options: Options, check: Callable[[Run], object], *, must_follow: bool = True, waits: bool = False
+    logs: Any, options: Options, check: Callable[[Run], object], *, must_follow: bool = True, is_for_rows: bool = False
 ) -> Iterator[Feed]:
-    """Like `open_run`. The last two are a `Follower`'s."""
+    """Like `open_run`. `must_follow` is a `Follower`'s. Rows cannot be taken back once they are written."""
     if options.resources.spark:
         raise UsageError("--spark does not work on a log that is being followed. Leave it out.")
     if options.accounting.rejects:
         raise UsageError("--rejects does not work on a log that is being followed. Run `clean --rejects` on it.")
-    follower = Follower(options.parsing, must_follow, waits, options.selection.keep_copies)
+    follower = Follower(options.parsing, must_follow, waits=is_for_rows)
     with open_run(logs, options, check, follower.start) as run:
         follower.files.learn(run.inputs.logs)
-        yield Feed(run, follower)
+        copies = LiveCopies(run.inputs, run.engine.stage_size // 2, can_withdraw=not is_for_rows)
+        yield Feed(run, follower, None if options.selection.keep_copies else copies)

@@ -20,12 +20,12 @@ from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, places_among, rows_where, tally
 from logkin.hits.growing_table import GrowingTable
 from logkin.kernels.declare import Codes, Numbers
+from logkin.ledger.traces import ID
 from logkin.live.feed import Arrival
 from logkin.metrics.marks import ADDRESS_MARKS, mark
 from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
 from logkin.parsing.lacks import FIELDS, FLAGS, LOGS, Lacks
-from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.load import Loaded
 from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.run import Run
@@ -83,16 +83,14 @@ class Live:
         return self._chosen
 
     def take(self, arrival: Arrival) -> None:
-        self.add(arrival.reads, arrival.unfinished)
+        self.add(arrival)
         self.make_room()
 
-    def add(self, reads: list[ParsedBlock], unfinished: list[ParsedBlock] | None = None) -> int:
-        """Returns the last position before the new hits, which it takes out of their lists.
-
-        `unfinished` takes the place of earlier unfinished lines.
-        """
+    def add(self, arrival: Arrival) -> int:
+        """Returns the last position before the new hits, which it takes out of their lists."""
+        reads, unfinished, copies = arrival.reads, arrival.unfinished, len(arrival.withdrawn)
         before, withdrawn = self._positions, range(0)
-        self._account = total([self._account, *(account for _, account in reads)])
+        self._account = total([self._account, Account(-copies, -copies), *(account for _, account in reads)])
         self._positions += sum(len(hits) for hits, _ in reads)
         if unfinished is not None:
             self._unfinished_account, start = total(account for _, account in unfinished), self._positions + 1
@@ -107,9 +105,9 @@ class Live:
         if not self.version:
             self._parsed_names = list(new.columns)
             self._build(new)
-        elif withdrawn or len(self._described.hits) + len(new) >= 2 * self._built_length:
+        elif withdrawn or copies or len(self._described.hits) + len(new) >= 2 * self._built_length:
             # Which columns share their codes was chosen for a table of half the size.
-            self._build(concat(drained([_without(withdrawn, self._taken_apart()), new])))
+            self._build(concat(drained([_without(withdrawn, arrival.withdrawn, self._taken_apart()), new])))
         elif len(new):
             self._extend(new, is_zone_new=zone != self.run.zone)
         self.version += 1
@@ -230,7 +228,8 @@ class Live:
         return midnight if is_enough else newest_to_go + timedelta(seconds=1)
 
 
-def _without(positions: range, hits: Hits) -> Hits:
+def _without(positions: range, ids: Sequence[int] | Numbers, hits: Hits) -> Hits:
+    hits = hits.filter(~np.isin(hits[ID].series(), ids)) if len(ids) else hits
     return hits.filter(~hits[POSITION].series().is_between(positions.start, positions.stop, "left").to_numpy())
 
 

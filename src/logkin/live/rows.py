@@ -19,7 +19,7 @@ from logkin.files.output_formats import Piece
 from logkin.files.targets import STDOUT, new_file
 from logkin.hits import Hits
 from logkin.hits.arrays import numbered
-from logkin.live.feed import Feed, open_feed
+from logkin.live.feed import Arrival, Feed, open_feed
 from logkin.live.following.follower import can_follow
 from logkin.live.held_hits import Live
 from logkin.pipeline.options import Options
@@ -52,7 +52,7 @@ def check_output(output: Output) -> None:
 
 
 def frames(logs: Any, options: Options, fields: Sequence[str], limit: int | None) -> Iterator[pl.DataFrame]:
-    with open_feed(logs, options, partial(columns_for, fields), waits=True) as feed:
+    with open_feed(logs, options, partial(columns_for, fields), is_for_rows=True) as feed:
         for hits, zone in _rows(feed, columns_for(fields, feed.run), limit):
             yield in_zone(zone, hits.frame())
 
@@ -85,7 +85,7 @@ def _arrivals(feed: Feed, fields: Sequence[str]) -> Iterator[tuple[Hits, Zone]]:
     if plan.depends_on_other_hits:
         notice("Bots, visits and the site's own domain are judged from the lines so far.")
     for arrival in filter(None, chain(feed.first(plan), feed.later(plan))):
-        before = live.add(arrival.reads)
+        before = live.add(Arrival(arrival.reads))
         hits = live.hits
         if (is_new := hits[POSITION].series() > before).any():
             yield hits.select(fields).filter(is_new.to_numpy()), live.run.zone

@@ -2,16 +2,16 @@
 
 from logkin.base.text import decode_lines
 from logkin.parsing.lacks import agent_clue
-from logkin.parsing.parse import Dialect, ParseOptions, parse
+from logkin.parsing.parse import Dialect, parse
 
 
-def end_of_first_agent(block: bytes, dialect: Dialect, parsing: ParseOptions) -> int:
+def end_of_first_agent(block: bytes, dialect: Dialect) -> int:
     """Where the first line with an agent ends, or 0 if there is none."""
     lines = decode_lines(block)
     rows = lines.str.contains(agent_clue(dialect.format)).arg_true()
     if rows.is_empty():
         return 0
-    hits = parse(lines.gather(rows), dialect, parsing, ["user_agent"]).hits.drop_nulls("user_agent")
+    hits = parse(lines.gather(rows), dialect, dialect.parsing, ["user_agent"]).hits.drop_nulls("user_agent")
     if hits.is_empty():
         return 0
     line = rows[hits["_row"][0]]

@@ -71,6 +71,7 @@ class Dialect:
     wrappers: tuple[Wrapper, ...] = ()
     logs_agents: bool = True
     unseen: Lacks = frozenset()  # what the format can have, and the file's head does not
+    parsing: ParseOptions = ParseOptions()
 
     @property
     def lacks(self) -> Lacks:

@@ -20,7 +20,6 @@ from logkin.parsing.convert import schema_of
 from logkin.parsing.parse import (
     MAX_LINE,
     Dialect,
-    ParseOptions,
     known_keys,
     parse,
     tidy,
@@ -44,7 +43,6 @@ BLOCK = 0  # until `_placed` finds their logs, rejects count as lines of this on
 class Request:
     """What a job wants of each block."""
 
-    parsing: ParseOptions
     columns: tuple[str, ...]
     all_rejects: bool = False  # not only the first
     all_fields: bool = False  # any own field that a line has is a column too
@@ -94,7 +92,7 @@ def _read_first_lines(
     program = program_for(format, dialect.wrappers, wanted, keys)
     size = text.end - text.start
     scanned = scan(text, program, min(max(size // SHORT_LINE, FEWEST_LINES), size, LINES_AT_ONCE))
-    lines = ScannedLines(scanned, program, format, request.parsing, dialect.logs_agents)
+    lines = ScannedLines(scanned, program, format, dialect.parsing, dialect.logs_agents)
     is_scanned = lines.is_read()
     declined: Iterable[_Lines] = _lines_at(text, scanned.windows, rows_where(~is_scanned))
     if any(wrapper.fragment for wrapper in dialect.wrappers):
@@ -153,7 +151,7 @@ def _joined(portions: Sequence[_Lines]) -> _Lines:
 def _by_patterns(lines: _Lines, dialect: Dialect, request: Request, columns: list[str]) -> tuple[Codes, Hits, Account]:
     """The rows that the patterns read, their hits, and the account of all these lines."""
     with_time = list(dict.fromkeys([*columns, "time"]))
-    parsed = parse(lines.text, dialect, request.parsing, with_time, unasked=_room_for_fields(request, columns))
+    parsed = parse(lines.text, dialect, dialect.parsing, with_time, unasked=_room_for_fields(request, columns))
     rejects = parsed.rejects if request.all_rejects else parsed.rejects.head(1)
     places = rejects["row"].to_numpy()
     text = lines.text.gather(places).str.head(MAX_LINE) + ""
@@ -205,7 +203,6 @@ def _placed(account: Account, pieces: Sequence[Piece], spans: Sequence[range]) -
         rejects = rejects.with_columns(log=logs.series(), line=lines.series())
     return replace(
         account,
-        read=account.read - sum(piece.blanked for piece in pieces),
         progress=sum(piece.progress for piece in pieces),
         rejects=rejects,
         last_log=pieces[-1].log,

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -18,9 +17,10 @@ from logkin.log_formats.w3c import DIRECTIVE, Header
 from logkin.log_formats.wrappers import open_fragments
 from logkin.parsing.first_agent import end_of_first_agent
 from logkin.parsing.log import Log
-from logkin.parsing.parse import MAX_LINE, Dialect, ParseOptions
+from logkin.parsing.parse import MAX_LINE, Dialect
 
 SEARCH_STEP = 4 << 20
+SLACK = 0.05  # of a range, by which a file may be longer without getting one more
 REMOTE_RANGE = 64 << 20  # a range of a URL is fetched whole
 
 
@@ -32,7 +32,6 @@ class Piece:
     data: bytes
     progress: int  # how many of the source's own bytes it stands for
     skipped: int = 0  # lines of the log between it and the last that was accounted for
-    blanked: int = 0  # lines that have been made blank, since they are copies. They are in no account
 
 
 @dataclass(frozen=True)
@@ -103,40 +102,35 @@ class Batch:
     """Logs that are read from start to end: small or compressed ones, pipes, and those with state across lines."""
 
     logs: tuple[tuple[int, Log], ...]
-    encoding: str
     block_size: int
 
 
-def plan_tasks(logs: Sequence[Log], encoding: str, range_size: int) -> list[Range | Batch]:
+def plan_tasks(logs: Sequence[Log], range_size: int) -> list[Range | Batch]:
     tasks: list[Range | Batch] = []
     batch: list[tuple[int, Log]] = []
     batch_size, block_size = 0, min(range_size, files.BLOCK_SIZE)
     for number, log in enumerate(logs):
-        if log.is_left_out:
-            continue
         size = log.source.size or 0
         is_stateful = log.has_header or (log.dialect and any(wrapper.fragment for wrapper in log.dialect.wrappers))
-        can_be_cut = log.is_plain and not is_stateful and not log.copied  # a range does not know its lines' numbers
-        in_ranges = log.dialect and can_be_cut and size > block_size
+        in_ranges = log.dialect and log.is_plain and not is_stateful and size > block_size
         if batch and (in_ranges or batch_size + size > block_size):
-            tasks.append(Batch(tuple(batch), encoding, block_size))
+            tasks.append(Batch(tuple(batch), block_size))
             batch, batch_size = [], 0
         if log.dialect and in_ranges:
-            count = math.ceil(size / (min(range_size, REMOTE_RANGE) if is_url(log.source.location) else range_size))
+            most = min(range_size, REMOTE_RANGE) if is_url(log.source.location) else range_size
+            count = math.ceil(size / most - SLACK) or 1
             edges = (size * part // count for part in range(count + 1))
             tasks += [Range(log.dialect, number, log.source, start, end) for start, end in pairwise(edges)]
         else:
             batch.append((number, log))
             batch_size += size
-    return [*tasks, Batch(tuple(batch), encoding, block_size)] if batch or not tasks else tasks
+    return [*tasks, Batch(tuple(batch), block_size)] if batch or not tasks else tasks
 
 
-def cut_at_first_agents(
-    tasks: Sequence[Range | Batch], parsing: ParseOptions, engine: Engine
-) -> Iterator[Range | Batch]:
+def cut_at_first_agents(tasks: Sequence[Range | Batch], engine: Engine) -> Iterator[Range | Batch]:
     """The tasks, with the ranges after a log's first agent read as a log with agents. That takes a quick pass."""
     searched = [task for task in tasks if isinstance(task, Range) and task.dialect.awaits_agents]
-    ends = engine.expand(searched, lambda task: [task]).map(partial(_first_agent_in, parsing)) if searched else ()
+    ends = engine.expand(searched, lambda task: [task]).map(_first_agent_in) if searched else ()
     firsts = {task.log: end for task, end in reversed(list(zip(searched, ends, strict=True))) if end}
     for task in tasks:
         if isinstance(task, Batch) or (first := firsts.get(task.log, task.end)) >= task.end:
@@ -147,14 +141,14 @@ def cut_at_first_agents(
         yield replace(task, start=max(first, task.start), dialect=replace(task.dialect, logs_agents=True))
 
 
-def _first_agent_in(parsing: ParseOptions, task: Range) -> int:
+def _first_agent_in(task: Range) -> int:
     """The place in the file at which the range's first line with an agent ends, or 0."""
     assert task.source.size is not None
     with files.reading(task.source), task.source.open() as file:
         for at in range(task.start, task.end, SEARCH_STEP):
             start, end = files.whole_lines(file, at, min(at + SEARCH_STEP, task.end), task.source.size)
             file.seek(start)
-            if found := end_of_first_agent(file.read(min(end - start, SEARCH_STEP + MAX_LINE)), task.dialect, parsing):
+            if found := end_of_first_agent(file.read(min(end - start, SEARCH_STEP + MAX_LINE)), task.dialect):
                 return start + found
     return 0
 
@@ -164,7 +158,7 @@ def frame(task: Range | Batch) -> Iterator[Range | Block]:
     if isinstance(task, Range):
         yield task
         return
-    pieces = (piece for number, log in task.logs for piece in _new_pieces(number, log, task))
+    pieces = (piece for number, log in task.logs for piece in _pieces(number, log, task))
     yield from as_blocks(pieces, task.block_size)
 
 
@@ -173,7 +167,7 @@ def as_blocks(read_pieces: Iterable[tuple[Dialect, Piece]], block_size: int) -> 
     dialect, pieces, size = Dialect(BUILTIN["combined"]), list[Piece](), 0
     for next_reading, piece in read_pieces:
         # After a gap, a piece's first record must not be joined to an open fragment of the piece before.
-        is_apart = (piece.skipped or piece.blanked) and any(wrapper.fragment for wrapper in dialect.wrappers)
+        is_apart = piece.skipped and any(wrapper.fragment for wrapper in dialect.wrappers)
         if pieces and (next_reading != dialect or is_apart or size + len(piece.data) > block_size * 1.1):
             yield Block(dialect, tuple(pieces))
             pieces, size = [], 0
@@ -184,7 +178,9 @@ def as_blocks(read_pieces: Iterable[tuple[Dialect, Piece]], block_size: int) -> 
 
 def _pieces(number: int, log: Log, task: Batch) -> Iterator[tuple[Dialect, Piece]]:
     with ExitStack() as stack:
-        stream = log.opened[0] if log.opened else stack.enter_context(files.open_stream(log.source, task.encoding))
+        stream = (
+            log.opened[0] if log.opened else stack.enter_context(files.open_stream(log.source, log.parsing.encoding))
+        )
         position = 0
         blocks = log.opened[1] if log.opened else files.blocks(stream, MAX_LINE, most=task.block_size)
         for dialect, data in framed(log, blocks):
@@ -193,24 +189,6 @@ def _pieces(number: int, log: Log, task: Batch) -> Iterator[tuple[Dialect, Piece
         if stream.is_plain and stream.position() < (log.source.size or 0):
             with files.reading(log.source):
                 raise files.Shrunk
-
-
-def _new_pieces(number: int, log: Log, task: Batch) -> Iterator[tuple[Dialect, Piece]]:
-    """A log's pieces, without its copied lines."""
-    line, skipped, progress = 1, -log.lines_done, 0
-    for dialect, piece in _pieces(number, log, task):
-        if not log.copied:
-            yield dialect, piece
-            continue
-        data, blanked, lines = log.copied.emptied(piece.data, line)
-        line, progress = line + lines, progress + piece.progress
-        if blanked == lines:
-            skipped += lines
-        else:
-            yield dialect, Piece(number, data, progress, skipped=skipped, blanked=blanked)
-            skipped = progress = 0
-        if log.copied.hold_all_from(line):
-            return
 
 
 def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Dialect, bytes]]:
@@ -227,9 +205,8 @@ class Framer:
     """
 
     def __init__(self, log: Log) -> None:
-        self.dialect = log.dialect or Dialect(BUILTIN["combined"])
+        self.dialect = log.dialect or Dialect(BUILTIN["combined"], parsing=log.parsing)
         self._has_header, self._header, self._carried = log.has_header, Header(), b""
-        self._parsing = log.parsing
 
     def cut(self, block: bytes) -> Iterator[tuple[Dialect, bytes]]:
         if any(wrapper.fragment for wrapper in self.dialect.wrappers):
@@ -246,7 +223,7 @@ class Framer:
                     if line_start > start:
                         yield self.dialect, block[start:line_start]
                     self.dialect, start = replace(self.dialect, format=format), line_start
-        if self.dialect.awaits_agents and (start := end_of_first_agent(block, self.dialect, self._parsing)):
+        if self.dialect.awaits_agents and (start := end_of_first_agent(block, self.dialect)):
             yield self.dialect, block[:start]
             self.dialect = replace(self.dialect, logs_agents=True)
         if start < len(block):

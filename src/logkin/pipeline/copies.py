@@ -1,125 +1,106 @@
-"""Reading a copy of a log, or a log that a store has, only once.
+"""The step that drops copies: each request once, whatever logs and stores it stands in."""
 
-A query compares two logs if one has some of the other's first requests. It looks out for those while it reads, which
-costs little.
-"""
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeAlias
-
+import numpy as np
 import polars as pl
 
+from logkin.base.notices import inert, notice, plural
 from logkin.engines.dataset import Dataset, Engine
-from logkin.files import blocks
+from logkin.engines.notes import without_note
+from logkin.engines.scratch import Scratch
 from logkin.hits import Hits
-from logkin.hits.arrays import rows_where
+from logkin.kernels.declare import Codes
+from logkin.ledger.copies import Ledger, Origin, rows_among, span_of
+from logkin.ledger.traces import Trace, traces_of
 from logkin.parsing.account import Account
-from logkin.parsing.convert import schema_of
-from logkin.parsing.log import OPENING
 from logkin.parsing.reader import LOG
-from logkin.parsing.stretches import EVERYTHING, Stretches
-from logkin.pipeline.copied_lines import BLOCKS_AT_ONCE, Comparison, Pair
 from logkin.pipeline.inputs import Inputs, ParsedBlock
-from logkin.store.snapshot import Period
 
-# The blocks of some inputs, with these columns beside those that the job needs.
-Reader: TypeAlias = Callable[[Inputs, Sequence[str]], Dataset[ParsedBlock]]
+Traced = tuple[tuple[Hits, dict[int, Trace]], Account]
 
-ALWAYS_SCANNED = tuple(name for name in OPENING if name != "url")  # a job without URLs has more false alarms
-
-
-@dataclass(frozen=True)
-class Openings:
-    """A few of the first requests of each log that is read."""
-
-    rows: pl.DataFrame
-
-    @staticmethod
-    def of(inputs: Inputs) -> "Openings":
-        logs = ((number, log) for number, log in enumerate(inputs.logs) if not log.is_left_out)
-        rows = [
-            (number, record == log.opening and bool(log.later_openings[1:]), *record)
-            for number, log in logs
-            for record in dict.fromkeys([log.opening, *log.later_openings])
-            if record
-        ]
-        schema = pl.Schema({"opened": pl.Int64(), "needs_second": pl.Boolean(), **schema_of(OPENING)})
-        return Openings(pl.DataFrame(rows, schema, orient="row"))
-
-    def alike(self) -> list[Pair]:
-        """Each log that starts as an earlier one does, with the first of those."""
-        pairs = self.rows.select(pl.col("opened").first().over(OPENING).alias("earlier"), "opened")
-        return pairs.filter(pl.col("earlier") != pl.col("opened")).unique().rows()
-
-    def met_in(self, hits: Hits) -> list[Pair]:
-        """The pairs of logs in which one has the other's first request among these hits."""
-        times = hits["time"].series()
-        near = self.rows.filter(pl.col("time").is_between(times.min(), times.max())) if len(hits) else self.rows.clear()
-        if near.is_empty():
-            return []
-        columns = [name for name in OPENING if name in hits]
-        found = hits.select([LOG, *columns]).take(rows_where(times.is_in(near["time"].implode()).to_numpy())).frame()
-        pairs = found.join(near, on=columns, nulls_equal=True).filter(pl.col(LOG) != pl.col("opened"))
-        # A log that has ended with only the other's first client shares too little.
-        pairs = pairs.filter(~pl.col("needs_second") | (pl.col(LOG) == hits[LOG].values.max()))
-        return pairs.select(a=pl.min_horizontal(LOG, "opened"), b=pl.max_horizontal(LOG, "opened")).unique().rows()
+MOST_NAMED = 10
+NO_ROWS = np.zeros(0, np.uint32)
 
 
-def each_once(
-    inputs: Inputs, engine: Engine, read: Reader, step: Callable[[ParsedBlock], ParsedBlock]
-) -> Dataset[ParsedBlock]:
-    """The blocks that `read` makes, each through `step`, without the lines that an earlier input has too."""
-    if len(inputs.logs) + len(inputs.stores) < 2:
-        return read(inputs, ()).map(step)
-    comparison = Comparison(inputs)
-    inputs = comparison.without_stored()
-    whole_copies = (
-        pair
-        for pair in Openings.of(inputs).alike()
-        if (lines := comparison.repeated_lines(pair)) and lines.is_everything
-    )
-    inputs = comparison.without_repeats(inputs, whole_copies)
-    openings = Openings.of(inputs)
-    if openings.rows["opened"].n_unique() < 2:
-        return read(inputs, ()).map(step)
+class Judged(NamedTuple):
+    """A block that the ledger has seen."""
 
-    def compared() -> Inputs:
-        return comparison.without_repeats(inputs, _all_pairs(inputs, engine, openings))
+    hits: Hits
+    account: Account
+    ids: range  # of its rows. A table's have none, since tables are not searched for copies
+    copies: Codes  # rows
 
-    # Lines that a store has are not read, and so cannot be watched. Tables and Spark's tasks cannot stop halfway.
-    if not engine.is_local or inputs.stores or inputs.tables:
-        return read(compared(), ()).map(step)
-
-    def watch(block: ParsedBlock) -> tuple[list[Pair], ParsedBlock]:
-        return openings.met_in(block[0]), step(block)
-
-    def until_copy(watched: Iterator[tuple[list[Pair], ParsedBlock]]) -> Iterator[ParsedBlock]:
-        so_far = Account()
-        for pairs, block in watched:
-            if any(map(comparison.repeated_lines, pairs)):
-                # Among more than two logs, there may be pairs that have not been met yet.
-                rest = comparison.without_repeats(inputs, pairs) if len(inputs.logs) == 2 else compared()
-                yield from read(_after(so_far, rest), ()).map(step)
-                return
-            so_far = (so_far + block[1]).brief()
-            yield block
-
-    return read(inputs, (LOG, *ALWAYS_SCANNED)).map(watch).stream(until_copy)
+    def without_copies(self) -> ParsedBlock:
+        if not (count := len(self.copies)):
+            return self.hits, self.account
+        is_kept, account = np.ones(len(self.hits), np.bool_), self.account
+        is_kept[self.copies] = False
+        if account.read:  # a store has an account of its own
+            account = replace(account, read=account.read - count, kept=account.kept - count)
+        return self.hits.filter(is_kept).trimmed(), account
 
 
-def _all_pairs(inputs: Inputs, engine: Engine, openings: Openings) -> list[Pair]:
-    """From an extra pass over the logs, their stored lines too."""
-    logs = [log if log.is_left_out else replace(log, copied=None) for log in inputs.logs]
-    whole = inputs.only(logs)
-    reads = whole.read(engine, (LOG, *OPENING), Period(), BLOCKS_AT_ONCE * blocks.BLOCK_SIZE, whole_referrers=False)
-    return [pair for pairs in reads.map(lambda block: openings.met_in(block[0])) for pair in pairs]
+def traced(is_masked: bool, block: ParsedBlock) -> Traced:
+    hits, account = block
+    return (hits, traces_of(hits, is_masked=is_masked) if LOG in hits else {}), account
 
 
-def _after(done: Account, inputs: Inputs) -> Inputs:
-    """The inputs without the lines that have been read."""
-    if done.last_log is None:
-        return inputs
-    logs = [log.without(EVERYTHING) for log in inputs.logs[: done.last_log]]
-    current = inputs.logs[done.last_log].without(Stretches.between(1, done.last_line))
-    return replace(inputs, logs=[*logs, replace(current, lines_done=done.last_line), *inputs.logs[done.last_log + 1 :]])
+def judged(inputs: Inputs, engine: Engine, reads: Dataset[ParsedBlock], ledger: Ledger) -> Dataset[Judged]:
+    """The blocks, which have the traces' columns, each with its copies. It shows the progress."""
+    ledger.room, trace = engine.stage_size // 4, partial(traced, inputs.is_masked)
+    if engine.is_local:
+        return inputs.with_progress(engine, reads.map(trace)).stream(partial(_locally, inputs, engine, ledger))
+    with closing(Scratch()) as ledger.disk:  # the workers read the logs twice, and only traces come here
+        traces = reads.numbered().map(lambda numbered: (numbered[0], trace(numbered[1])[0][1]))
+        ids = {number: ledger.add(some) for number, some in traces}
+        copies = announced(inputs.origins, ledger.copies())
+    rows = {number: rows_among(own, copies) for number, own in ids.items()}
+    blocks = inputs.with_progress(engine, reads.numbered().map(lambda one: ((one[0], one[1][0]), one[1][1])))
+    return blocks.map(lambda one: Judged(one[0][1], one[1], ids[one[0][0]], rows[one[0][0]]))
+
+
+def _locally(inputs: Inputs, engine: Engine, ledger: Ledger, blocks: Iterator[Traced]) -> Iterator[Judged]:
+    """Blocks pass as they are read, until one may have a copy. The others wait until all logs have been seen."""
+    # The first of two equal requests can pass at once only if no later log has more columns.
+    may_pass = not inputs.stores and len({log.dialect for log in inputs.logs if log.dialect}) <= 1
+
+    def entered(block: Traced) -> Judged:
+        (hits, traces), account = block
+        return Judged(hits, account, ledger.add(traces), NO_ROWS)
+
+    with closing(Scratch()) as ledger.disk:
+        for block in blocks:
+            first, traces = entered(block), block[0][1]
+            if not traces or (may_pass and not ledger.may_have_copies(*span_of(traces.values()))):
+                del block, traces
+                yield first
+                continue
+            waiting = engine.items(chain([first], map(entered, blocks)))
+            kept, _ = waiting.keep_each(without_note, is_read_once=True)
+            copies = announced(inputs.origins, ledger.copies(kept_before=first.ids.start))
+            del block, traces, first, waiting
+            yield from (one._replace(copies=rows_among(one.ids, copies)) for one in kept)
+    ledger.disk = None
+
+
+def announced(origins: Sequence[Origin], copies: pl.DataFrame) -> pl.DataFrame:
+    """The copies that are to be dropped, after a notice. A store has spoken of those among its own logs."""
+    found, kept = Counter[tuple[str, str]](), list[pl.Expr]()
+    for log, original, count in copies.group_by("log", "original_log").len().sort("log", "original_log").rows():
+        one, other = origins[log], origins[original]
+        if not one.store or one.store != other.store:
+            found[one.name, other.name] += count
+        elif one.keeps_copies:
+            kept.append((pl.col("log") == log) & (pl.col("original_log") == original))
+    said = [inert(f"{one} repeats {plural(count, 'request')} of {other}.") for (one, other), count in found.items()]
+    if said:
+        more = [f"So do {len(said) - MOST_NAMED:,} more."] if said[MOST_NAMED:] else []
+        notice("\n".join([*said[:MOST_NAMED], *more, "Those requests count once. --keep-copies counts them all."]))
+    return copies.filter(~pl.any_horizontal(kept)) if kept else copies

@@ -3,14 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, TypeAlias, TypeVar
+
+import polars as pl
 
 from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import inert, notice, plural, progress, warn
 from logkin.columns import column, own_column
-from logkin.detection.detect import detect
+from logkin.columns.parsed import LOG_NAME
 from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.files.archives import unpack
@@ -18,19 +21,22 @@ from logkin.files.held_files import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.kernels.library import load_kernels
+from logkin.ledger.copies import Origin
+from logkin.ledger.names import log_names
 from logkin.log_formats.format import OWN, find_field
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
 from logkin.parsing.lacks import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
-from logkin.parsing.reader import PLACES, Request, read_block
+from logkin.parsing.reader import LOG, PLACES, Request, read_block
 from logkin.parsing.tasks import Batch, Block, Range, cut_at_first_agents, frame, plan_tasks
 from logkin.pipeline.options import InputOptions
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file
 from logkin.pipeline.table_layout import NoHits
 from logkin.pipeline.tables import Portion, Rows, Table, paths_and_frames
-from logkin.store.snapshot import Period, Slice, Snapshot, open_stores
+from logkin.store.register import detect_as_before
+from logkin.store.snapshot import Period, Slice, Snapshot, open_stores, origins_in
 from logkin.times.clocks import Clock, Offsets, common_clock
 
 T = TypeVar("T")
@@ -39,6 +45,10 @@ Task: TypeAlias = Range | Batch | Slice | Portion
 Finder: TypeAlias = Callable[[Sequence[str], ExitStack], list[Source]]  # opens the paths that are no stores
 
 BLOCKS_TOGETHER = 16  # in one task of a cluster
+
+
+def origin_of(log: Log, place: int) -> Origin:
+    return Origin(log.source.name, log.source.full_name, len(log.dialect.lacks if log.dialect else FIELDS), place)
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,7 @@ class Inputs:
     rejects: RejectsFile | None = None
     tables: list[Table] = field(default_factory=list)
     late_fields: tuple[str, ...] = ()  # own fields that were found below the logs' heads
+    other_paths: tuple[str, ...] = ()  # of logs that are not read here, and that the column `log` tells apart too
 
     def only(self, logs: list[Log]) -> "Inputs":
         """These logs alone, for an extra pass."""
@@ -74,6 +85,18 @@ class Inputs:
     @property
     def names(self) -> list[str]:
         return [log.source.name for log in self.logs]
+
+    @property
+    def is_masked(self) -> bool:
+        return any(store.manifest.anonymized for store in self.stores)
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        """What the numbers in the column `LOG` stand for: the logs, and then those of each store, which rank first."""
+        stored = list[Origin]()
+        for store in self.stores:
+            stored += origins_in(store.manifest, store.path, len(stored))
+        return [*(origin_of(log, len(stored) + number) for number, log in enumerate(self.logs)), *stored]
 
     @property
     def paths(self) -> list[str]:
@@ -142,11 +165,15 @@ class Inputs:
         A block has a derived column only if it is of a table that gives it.
         """
         self.check_engine(engine)
-        tasks: list[Task] = [one for store in self.stores for one in store.slices(period)]
-        tasks += [one for table in self.tables for one in table.portions(columns, is_local=engine.is_local)]
+        starts = accumulate((len(store.manifest.inputs) for store in self.stores), initial=len(self.logs))
+        tasks: list[Task] = [one for store in self.stores for one in store.slices(period, next(starts))]
+        of_tables = [name for name in columns if name not in PLACES]
+        tasks += [one for table in self.tables for one in table.portions(of_tables, is_local=engine.is_local)]
+        names = self._log_names() if LOG_NAME in columns else None
+        columns = [LOG if name == LOG_NAME else name for name in columns]
         columns = [name for name in columns if column(name).is_parsed]
         if self.logs or not tasks:
-            tasks += cut_at_first_agents(plan_tasks(self.logs, self.parsing.encoding, range_size), self.parsing, engine)
+            tasks += cut_at_first_agents(plan_tasks(self.logs, range_size), engine)
         fields = self.fields
         own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS))
         # The parser knows a format's own field by its name in the log, after `OWN`.
@@ -154,13 +181,17 @@ class Inputs:
             name: OWN + fields.get(find_field(name, fields) or "", name) for name in own
         }
         request = Request(
-            self.parsing,
             tuple(dict.fromkeys(parser_names.values())),
             bool(self.rejects),
             whole_referrers=whole_referrers,
         )
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
-        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, parser_names))
+        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, parser_names, names))
+
+    def _log_names(self) -> pl.Series:
+        paths = [one.path for one in self.origins]
+        names = log_names([*paths, *self.other_paths])
+        return pl.Series([names[path] for path in paths], dtype=pl.String)
 
     def offsets(self, engine: Engine) -> Offsets:
         """Those of the logs' times, from a pass of its own."""
@@ -222,17 +253,21 @@ def _blocks(task: Task) -> Iterator[Range | Block | Slice | Rows]:
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
-def _read(request: Request, parser_names: dict[str, str], block: Range | Block | Slice | Rows) -> ParsedBlock:
-    """`parser_names` has what the parser calls each column."""
+def _read(
+    request: Request, parser_names: dict[str, str], names: pl.Series | None, block: Range | Block | Slice | Rows
+) -> ParsedBlock:
+    """`parser_names` has what the parser calls each column, and `names` the logs' names if the job asks for them."""
     if isinstance(block, Rows):
         return block.read()
     if isinstance(block, Slice):
-        return block.read(list(parser_names)), Account(progress=block.size)
-    lacks = block.dialect.lacks
-    parsed = [*(name for name in request.columns if name not in FLAGS), *flag_sources(parser_names, lacks)]
-    hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
-    hits = with_flags(hits, parser_names, lacks)
-    return Hits({name: hits[source] for name, source in parser_names.items()}, len(hits)), account
+        hits, account = block.read(list(parser_names)), Account(progress=block.size)
+    else:
+        lacks = block.dialect.lacks
+        parsed = [*(name for name in request.columns if name not in FLAGS), *flag_sources(parser_names, lacks)]
+        hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
+        hits = with_flags(hits, parser_names, lacks)
+        hits = Hits({name: hits[source] for name, source in parser_names.items()}, len(hits))
+    return hits if names is None else hits.with_columns({LOG_NAME: hits[LOG].map(names.gather)}), account
 
 
 @contextmanager
@@ -255,9 +290,11 @@ def open_inputs(
                 unfit.append((Log(source, parsing), error))
         if unfit and not (sources or stores or tables):
             raise unfit[0][1]
-        if len(stores) + len(sources) > 1:  # they may have to be compared
+        if stores:  # a log is looked up in them before it is read
             sources = [spooled(one, stack) for one in sources]
-        inputs = inputs_of(detect(sources, parsing, stack), stores, tables, parsing, accounting, stack)
+        given = [one.name for one in fields(parsing) if getattr(parsing, one.name) != one.default]
+        found = detect_as_before(sources, [store.manifest for store in stores], given, parsing, stack)
+        inputs = inputs_of(found, stores, tables, parsing, accounting, stack)
         yield replace(inputs, skipped=[*inputs.skipped, *(log for log, _ in unfit)])
 
 

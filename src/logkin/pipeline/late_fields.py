@@ -24,8 +24,8 @@ def with_late_fields(inputs: Inputs, column: str, engine: Engine, stack: ExitSta
     inputs.check_engine(engine)
     disk = stack.enter_context(closing(Scratch()))
     searched, logs = zip(*(_twice(log, disk) for log in inputs.logs), strict=True)
-    request = Request(inputs.parsing, ("time",), all_fields=True)
-    tasks = plan_tasks(searched, inputs.parsing.encoding, blocks.BLOCK_SIZE)
+    request = Request(("time",), all_fields=True)
+    tasks = plan_tasks(searched, blocks.BLOCK_SIZE)
     found = dict.fromkeys(inputs.late_fields)
     for names in engine.expand(tasks, frame, together=BLOCKS_TOGETHER).map(partial(_fields_in, request)):
         found.update(dict.fromkeys(names))

@@ -1,7 +1,6 @@
 """The first step: a run's inputs as blocks of hits, each request once, after the filters that need no other hit."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,10 +13,12 @@ from logkin.engines.dataset import Dataset
 from logkin.engines.local import THREADS
 from logkin.files import blocks
 from logkin.hits import Coded, Hits
+from logkin.ledger import traces
+from logkin.ledger.copies import Ledger
 from logkin.parsing.eras import eras_of
 from logkin.parsing.lacks import logged_in
-from logkin.pipeline.copies import each_once
-from logkin.pipeline.inputs import Inputs, ParsedBlock
+from logkin.pipeline.copies import Judged, judged
+from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.planner import Plan, as_given
 from logkin.pipeline.run import Run
 from logkin.store.snapshot import Period
@@ -30,25 +31,30 @@ DAY_COLUMNS = {"day", "week", "month", "weekday"}
 
 
 def read_blocks(run: Run, plan: Plan, period: Period, most_blocks: int = MOST_BLOCKS) -> Dataset[ParsedBlock]:
-    reading, range_size = plan.reading, _range_size(run, most_blocks)
-    step = partial(_chosen, plan, run.rules, run.clock)
+    inputs, step = run.inputs, partial(chosen, plan, run.rules, run.clock)
+    if run.options.selection.keep_copies or len(inputs.logs) + len(inputs.stores) < 2:
+        return inputs.with_progress(run.engine, parsed_blocks(run, plan, period, most_blocks).map(step))
+    reads = parsed_blocks(run, plan, period, most_blocks, are_compared=True)
+    return judged(inputs, run.engine, reads, Ledger(inputs.origins)).map(Judged.without_copies).map(step)
 
-    def read(inputs: Inputs, more: Sequence[str]) -> Dataset[ParsedBlock]:
-        columns = [*reading.columns, *more]
-        return inputs.read(run.engine, columns, period, range_size, whole_referrers=reading.whole_referrers)
 
-    if run.options.selection.keep_copies:
-        reads = read(run.inputs, ()).map(step)
-    else:
-        reads = each_once(run.inputs, run.engine, read, step)
-    return run.inputs.with_progress(run.engine, reads)
+def parsed_blocks(
+    run: Run, plan: Plan, period: Period, most_blocks: int = MOST_BLOCKS, *, are_compared: bool = False
+) -> Dataset[ParsedBlock]:
+    """Blocks that `are_compared` have the columns of traces too, and a store then brings the copies that it has."""
+    inputs, reading = run.inputs, plan.reading
+    columns = list(dict.fromkeys([*reading.columns, *(traces.COLUMNS if are_compared else ())]))
+    if are_compared and len(inputs.logs) + len(inputs.stores) > 1:
+        inputs = replace(inputs, stores=[replace(store, with_copies=True) for store in inputs.stores])
+    size = _range_size(run, most_blocks)
+    return inputs.read(run.engine, columns, period, size, whole_referrers=reading.whole_referrers)
 
 
 def period_for(run: Run, plan: Plan) -> Period:
     """The parts of a store that the job has to read. A verdict takes whole days."""
     filters, rules = run.filters, run.rules
-    # A visit's id counts all requests before it, and a part's note would count the rows that two stores share.
-    if "visit" in plan.marks or (plan.depends_on_other_hits and len(run.inputs.stores) > 1):
+    # A visit's id counts all requests before it, and a part's note would count the rows that another input has too.
+    if "visit" in plan.marks or (plan.depends_on_other_hits and len(run.inputs.stores) + len(run.inputs.logs) > 1):
         return Period()
     since, until = (typed and rules.zone.moment(typed) for typed in (filters.since, filters.until))
     if plan.judges:
@@ -57,7 +63,7 @@ def period_for(run: Run, plan: Plan) -> Period:
     return Period(since, until, partial(Filters(where=filters.where).choose, rules=rules) if is_daily else None)
 
 
-def _chosen(plan: Plan, rules: Rules, clock: Clock, block: ParsedBlock) -> ParsedBlock:
+def chosen(plan: Plan, rules: Rules, clock: Clock, block: ParsedBlock) -> ParsedBlock:
     """While the zone is open, a block goes by the offsets of its own lines."""
     (hits, account), reading = block, plan.reading
     rules = replace(rules, zone=clock.zone(account.offsets))
@@ -67,7 +73,7 @@ def _chosen(plan: Plan, rules: Rules, clock: Clock, block: ParsedBlock) -> Parse
         hits, excluded = reading.filters.apply(hits, rules)
         account = replace(account, chosen=len(hits), eras=eras, excluded=excluded)
     theirs = {as_given(name): _or_null(hits, name) for name in plan.partly_given}
-    return hits.select(reading.kept).with_columns(theirs), account
+    return hits.select([*reading.kept, *([traces.ID] if traces.ID in hits else [])]).with_columns(theirs), account
 
 
 def _or_null(hits: Hits, name: str) -> Coded:

@@ -230,8 +230,7 @@ def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:
     check_databases(chosen.geoip)
     geoip = tuple(map(absolute, chosen.geoip))
     kinds, bots, sites = kind_rules(chosen.kind), bot_rules(chosen.bot), given_sites(chosen.site)
-    is_masked = any(store.manifest.anonymized for store in inputs.stores)
-    site = KnownSite(sites, has_masked_addresses=is_masked, is_certain=bool(sites))
+    site = KnownSite(sites, has_masked_addresses=inputs.is_masked, is_certain=bool(sites))
     return Rules(zone, inputs.parsing.proxies, kinds, bots, geoip, (site,))
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from logkin.parsing.convert import PARSED
 from logkin.store.folder import Folder
-from logkin.store.manifest import HITS, Manifest, Part
+from logkin.store.manifest import HITS, SUFFIXES, Manifest, Part
 from logkin.store.parts import FIXED, described, text_size
 from logkin.store.snapshot import read_part
 from logkin.times.zones import DAY, Zone
@@ -34,13 +34,13 @@ class Change:
             return pl.read_parquet(draft.read_bytes(), columns=list(columns) if columns else None)
         return read_part(str(self.folder.path), part, columns)
 
-    def write(self, hits: pl.DataFrame) -> Part:
+    def write(self, hits: pl.DataFrame, folder: str = HITS) -> Part:
         """Make a part, which is not yet in the manifest. Safe to call from many threads."""
         hits = hits.select(*FIXED, *(column.name for column in hits if column.name not in FIXED and column.count()))
         data = io.BytesIO()
         hits.write_parquet(data, compression="zstd", compression_level=2, row_group_size=MOST_ROWS)
         day = hits.select(self.zone.clock(pl.col("time").median()).dt.date()).item()
-        part = described(f"{HITS}/{day}-{secrets.token_hex(6)}.parquet", hits, data.getvalue())
+        part = described(f"{folder}/{day}-{secrets.token_hex(6)}{SUFFIXES[folder]}", hits, data.getvalue())
         self.folder.write_draft(part, data.getvalue())
         return part
 
@@ -69,33 +69,36 @@ class Change:
     def _day(self, time: pl.Expr) -> pl.Expr:
         return self.zone.clock(time).to_physical() // DAY
 
-    def remove(self, may_hold: Callable[[Part], bool], unwanted: pl.Expr) -> int:
-        """Take the unwanted rows out of the parts that may hold some. Returns how many there were."""
-        parts, before = [], self.manifest.rows
-        for part in self.manifest.parts:
+    def remove(self, may_hold: Callable[[Part], bool], unwanted: pl.Expr) -> None:
+        """Take the unwanted rows out of the files that may hold some."""
+        parts = []
+        for part in self.manifest.files:
             count = self.unwanted_rows(part, unwanted) if may_hold(part) else 0
             if not count:
                 parts.append(part)
             elif count < part.rows:
-                parts.append(self.write(self.read(part).filter(~unwanted)))
-        self.manifest.parts = parts
-        return before - self.manifest.rows
+                parts.append(self.write(self.read(part).filter(~unwanted), part.folder))
+        self.manifest.set_files(parts)
 
     def unwanted_rows(self, part: Part, unwanted: pl.Expr) -> int:
         return len(self.read(part, sorted(set(unwanted.meta.root_names()))).filter(unwanted))
 
     def merge_small_parts(self) -> None:
         """Join neighbours, so that frequent ingests leave few files."""
-        lasts = pl.Series([part.last for part in self.manifest.parts], dtype=pl.Int64).cast(PARSED["time"])
+        self.manifest.set_files([*self._merged(self.manifest.parts), *self._merged(self.manifest.copies)])
+
+    def _merged(self, parts: Sequence[Part]) -> list[Part]:
+        lasts = pl.Series([part.last for part in parts], dtype=pl.Int64).cast(PARSED["time"])
         days = pl.select(self._day(pl.lit(lasts))).to_series()
         groups: list[list[Part]] = []
-        for part, day, day_before in zip(self.manifest.parts, days, days.shift(), strict=True):
+        for part, day, day_before in zip(parts, days, days.shift(), strict=True):
             rows = sum(one.rows for one in groups[-1]) if groups else MOST_ROWS
             fits = rows + part.rows <= MOST_ROWS and sum(one.text for one in (*groups[-1], part)) <= MOST_TEXT
             if fits and (rows < FEWEST_ROWS or day == day_before):
                 groups[-1].append(part)
             else:
                 groups.append([part])
-        self.manifest.parts = [
-            self.write(pl.concat(map(self.read, group), how="diagonal")) if group[1:] else group[0] for group in groups
+        return [
+            self.write(pl.concat(map(self.read, group), how="diagonal"), group[0].folder) if group[1:] else group[0]
+            for group in groups
         ]

@@ -14,6 +14,7 @@ from logkin.store.manifest import (
     MANIFEST,
     RETIRED,
     SPARE,
+    SUFFIXES,
     Damaged,
     Manifest,
     Part,
@@ -57,29 +58,30 @@ class Folder:
         _write_durably(self.draft(part), data, self.part_access)
 
     def part_files(self) -> set[str]:
-        return {f"{HITS}/{path.name}" for path in (self.path / HITS).glob("*.parquet")}
+        return {f"{name}/{path.name}" for name, end in SUFFIXES.items() for path in (self.path / name).glob(f"*{end}")}
 
     def leftovers(self, manifest: Manifest) -> set[str]:
         """The part files that a change has replaced, or that one brought just before it was killed."""
         names = set(manifest.replaced)
         with suppress(FileNotFoundError, Damaged):
             unfinished = parse_manifest(str(self.path), (self.path / DRAFTS / MANIFEST).read_bytes())
-            names |= {part.path for part in unfinished.parts}
-        return (names & self.part_files()) - {part.path for part in manifest.parts}
+            names |= {part.path for part in unfinished.files}
+        return (names & self.part_files()) - {part.path for part in manifest.files}
 
     def strays(self, manifest: Manifest) -> list[str]:
         """The part files that the manifest knows nothing of. It may be an old one, from a backup."""
-        return sorted(self.part_files() - {part.path for part in manifest.parts} - self.leftovers(manifest))
+        return sorted(self.part_files() - {part.path for part in manifest.files} - self.leftovers(manifest))
 
     def commit(self, manifest: Manifest) -> None:
         manifest.generation += 1
-        manifest.replaced = sorted(self.part_files() - {part.path for part in manifest.parts})
+        manifest.replaced = sorted(self.part_files() - {part.path for part in manifest.files})
         _write_durably(self.path / DRAFTS / MANIFEST, manifest.dump(), self.manifest_access)
         _sync_folder(self.path / DRAFTS)
-        for part in manifest.parts:
-            with suppress(FileNotFoundError):
-                self.draft(part).replace(self.path / part.path)
-        _sync_folder(self.path / HITS)
+        for part in manifest.files:
+            if self.draft(part).exists():
+                self.draft(part).replace(self.subfolder(part.folder) / Path(part.path).name)
+        for name in SUFFIXES:
+            _sync_folder(self.path / name)
         (self.path / DRAFTS / MANIFEST).replace(self.path / MANIFEST)
         _sync_folder(self.path)
 

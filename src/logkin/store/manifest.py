@@ -3,18 +3,23 @@
 import gzip
 import json
 import zlib
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import repeat
 from typing import Any
 
 from logkin.base.errors import LogkinError
 from logkin.files.disks import disk_of
+from logkin.ledger.bookmarks import Bookmark
 from logkin.times.clocks import Clock, Offsets
 from logkin.times.zones import Zone
 
-VERSION = 3
+VERSION = 4
 MANIFEST = "_logkin.json"
 SPARE = "_spare.gz"  # a copy of the manifest, with gzip's checksum
 HITS = "hits"
+COPIES = "_copies"  # requests that a part in `HITS` has too, from another log
+SUFFIXES = {HITS: ".parquet", COPIES: ".copies"}  # so that no glob for Parquet files finds a request twice
 RETIRED = "_retired"  # files that have left the manifest, kept a while for readers who started before that
 
 
@@ -39,6 +44,18 @@ class Part:
     extras: list[str]
     checksum: int | None = None  # the file's CRC-32. Version 1 had none
     text: int = 0  # the bytes of its strings when they are read. Versions 1 and 2 did not note them
+    spans: list[list[int]] = field(default_factory=list)  # each input's earliest and latest time, since version 4
+
+    @property
+    def folder(self) -> str:
+        return self.path.partition("/")[0]
+
+    @property
+    def times_by_input(self) -> dict[int, list[int]]:
+        return dict(zip(self.inputs, self.spans or repeat([self.first, self.last]), strict=False))
+
+    def overlaps(self, first: int, last: int) -> bool:
+        return self.first <= last and first <= self.last
 
 
 @dataclass
@@ -48,10 +65,11 @@ class Input:
     id: int
     name: str
     options: dict[str, Any]
+    folder: str = ""  # of its file. Versions 1 to 3 did not note it
     formats: list[str] = field(default_factory=list)
     head: str | None = None  # the digest of its first record, by which it is looked up
-    size: int = 0
-    digests: list[str] = field(default_factory=list)  # of each chunk of the whole lines
+    size: int = 0  # this and the digests are the `Bookmark` after its whole lines
+    digests: list[str] = field(default_factory=list)
     lines: int = 0
     rejected: int = 0
     ignored: int = 0
@@ -60,11 +78,10 @@ class Input:
     tail_lines: int = 1  # version 1 did not count them
     tail_rejected: int = 0
     tail_ignored: int = 0
-    ends: list[int] = field(default_factory=list)  # the lines at which it ended in its last ingests
     earlier: list[tuple[str, int]] = field(default_factory=list)  # the files that it continued, and their lines
-    pruned_before: int | None = None
-    shared: str = ""  # its lines whose requests another input brought first. See shared_lines.py
-    is_removed: bool = False  # its rows are gone, except those that other inputs share
+    shared: str = ""  # how versions 2 and 3 noted its copies. See older_versions.py
+    is_removed: bool = False
+    keeps_copies: bool = False  # none of its requests is taken for a copy
     lacks: list[str] | None = None  # the fields that it does not log. Version 1 did not note them
 
     @property
@@ -73,16 +90,19 @@ class Input:
         return bool(self.digests)
 
     @property
-    def tail_has_row(self) -> bool:
-        """A tail of several lines is the fragments of one record."""
-        return not self.tail_rejected and self.tail_ignored < self.tail_lines
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self.size, tuple(self.digests))
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.name}" if self.folder else self.name
 
     def forget_digests(self) -> None:
         self.size, self.digests, self.tail_size = 0, [], 0
 
     def mark_removed(self) -> None:
         self.forget_digests()
-        self.is_removed, self.head, self.formats, self.shared, self.earlier = True, None, [], "", []
+        self.is_removed, self.head, self.formats, self.earlier = True, None, [], []
         self.lines = self.rejected = self.ignored = self.tail_rejected = self.tail_ignored = 0
 
 
@@ -94,6 +114,8 @@ class Manifest:
     offsets: list[tuple[int, int, int]] | None = None  # of the logs' times, if the zone follows them
     anonymized: bool = False
     parts: list[Part] = field(default_factory=list)
+    copies: list[Part] = field(default_factory=list)
+    pruned: list[int] | None = None  # from when to before when `prune` has deleted requests
     replaced: list[str] = field(default_factory=list)  # parts that the last change has left to be retired
     inputs: list[Input] = field(default_factory=list)
 
@@ -101,6 +123,13 @@ class Manifest:
     def has_old_masks(self) -> bool:
         """Version 1 left email addresses and tokens in an anonymized store's text."""
         return self.anonymized and self.version == 1
+
+    @property
+    def files(self) -> list[Part]:
+        return [*self.parts, *self.copies]
+
+    def set_files(self, files: Sequence[Part]) -> None:
+        self.parts, self.copies = ([one for one in files if one.folder == folder] for folder in (HITS, COPIES))
 
     @property
     def rows(self) -> int:
@@ -129,20 +158,14 @@ def parse_manifest(store: str, text: bytes) -> Manifest:
                 f"{store} is a store of format version {fields['version']}, and this logkin reads up to version "
                 f"{VERSION}. Upgrade logkin."
             )
-        parts, inputs = [Part(**one) for one in fields["parts"]], [Input(**one) for one in fields["inputs"]]
-        manifest = Manifest(**{**fields, "parts": parts, "inputs": inputs})
+        if fields["version"] < VERSION:
+            from logkin.store.older_versions import with_new_fields
+
+            fields = with_new_fields(fields)
+        files = {name: [Part(**one) for one in fields[name]] for name in ("parts", "copies")}
+        return Manifest(**{**fields, **files, "inputs": [Input(**one) for one in fields["inputs"]]})
     except (ValueError, KeyError, TypeError) as error:
         raise Damaged(store, f"{store}/{MANIFEST} is damaged ({error}).") from error
-    return _with_first_clock(manifest) if manifest.version == 1 else manifest
-
-
-def _with_first_clock(manifest: Manifest) -> Manifest:
-    """Version 1 did not note whether its zone was given. One that is only an offset was the first log's."""
-    zone = Zone.parse(manifest.zone or "UTC")
-    if not (zone.minutes and manifest.parts):
-        return manifest
-    first = min(part.first for part in manifest.parts)
-    return replace(manifest, offsets=[(first, first, zone.minutes)])
 
 
 def read_file(store: str, name: str) -> bytes | None:
@@ -185,6 +208,6 @@ def read_manifest(store: str) -> Manifest | None:
     copy = parse_manifest(store, spare) if spare and spare != text else manifest
     if copy.generation > manifest.generation:
         raise Damaged(store, f"{store}/{MANIFEST} is older than the rest of the store.")
-    if copy.generation == manifest.generation and copy.parts != manifest.parts:
+    if copy.generation == manifest.generation and copy.files != manifest.files:
         raise Damaged(store, f"{store}/{MANIFEST} is damaged: it differs from its copy.")
     return manifest

@@ -3,7 +3,6 @@
 import io
 import zlib
 from collections.abc import Sequence
-from typing import cast
 
 import polars as pl
 
@@ -18,17 +17,19 @@ FIXED = (*PARSED, INPUT, LINE)
 
 def described(path: str, hits: pl.DataFrame, data: bytes) -> Part:
     """The manifest's entry for a file of these bytes, which holds these rows."""
-    times = hits["time"].to_physical()
+    time = pl.col("time").to_physical()
+    spans = hits.group_by(INPUT).agg(first=time.min(), last=time.max()).sort(INPUT)
     return Part(
         path,
         rows=len(hits),
         bytes=len(data),
-        first=cast(int, times.min()),
-        last=cast(int, times.max()),
-        inputs=hits[INPUT].unique().sort().to_list(),
+        first=min(spans["first"]),
+        last=max(spans["last"]),
+        inputs=spans[INPUT].to_list(),
         extras=[name for name in hits.columns if name not in FIXED],
         checksum=zlib.crc32(data),
         text=text_size(hits),
+        spans=[[*span] for span in spans.drop(INPUT).rows()],
     )
 
 

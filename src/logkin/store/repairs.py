@@ -7,6 +7,7 @@ from pathlib import Path
 
 from logkin.addresses.networks import mask
 from logkin.base.notices import notice, plural, warn
+from logkin.engines import open_engine
 from logkin.files.disks import is_url
 from logkin.options import keywords
 from logkin.options.keywords import public
@@ -14,6 +15,7 @@ from logkin.options.values import PathLike
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
 from logkin.store.change import Change
+from logkin.store.copies import sort_out_copies
 from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
 from logkin.store.manifest import (
     HITS,
@@ -27,10 +29,10 @@ from logkin.store.manifest import (
     read_file,
     read_spare,
 )
+from logkin.store.older_versions import migrate
 from logkin.store.parts import FIXED, INPUT, described, part_bytes, rows_of, verified
 from logkin.store.register import options_of
-from logkin.store.shared_lines import holders
-from logkin.store.transaction import existing_manifest, locked, migrate, misplaced_parts
+from logkin.store.transaction import existing_manifest, locked, misplaced_parts
 
 
 @public(keywords.NoKeywords, has_output=False)
@@ -59,7 +61,7 @@ def _manifest_faults(store: str, manifest: Manifest) -> Iterator[str]:
 
 
 def _part_faults(store: str, manifest: Manifest) -> Iterator[str]:
-    for part in manifest.parts:
+    for part in manifest.files:
         try:
             verified(store, part)
         except Damaged as error:
@@ -90,6 +92,8 @@ def repair(store: PathLike) -> int:
             manifest.anonymized = all(one.equals(mask(one)) for one in addresses)
             warn(f"both copies of {MANIFEST} are lost, and the store's zone with them. `ingest --tz` sets it again.")
         migrate(change)
+        with open_engine() as engine:
+            sort_out_copies(change, engine, [(part.first, part.last) for part in (*lost, *found)])
         folder.commit(manifest)
         folder.renew_spare(manifest.generation)
         folder.tidy(manifest)
@@ -116,7 +120,7 @@ def _best_manifest(store: str) -> Manifest | None:
 def _drop_bad_parts(folder: Folder, manifest: Manifest) -> list[Part]:
     """Returns those that were dropped."""
     good, lost, present = [], [], folder.part_files()
-    for part in manifest.parts:
+    for part in manifest.files:
         try:
             if part.path not in present:  # it may only have been retired
                 folder.write_draft(part, part_bytes(str(folder.path), part))
@@ -124,7 +128,7 @@ def _drop_bad_parts(folder: Folder, manifest: Manifest) -> list[Part]:
         except Damaged:
             _set_aside(folder, part.path)
             lost.append(part)
-    manifest.parts = good
+    manifest.set_files(good)
     return lost
 
 
@@ -146,13 +150,14 @@ def _adopt(change: Change, name: str) -> Part | None:
         _set_aside(change.folder, name)
         return None
     whole, place = described(name, rows, data), [INPUT, LINE, "time"]
-    for part in change.manifest.parts:
-        if part.first <= whole.last and whole.first <= part.last:
+    for part in change.manifest.files:
+        if part.overlaps(whole.first, whole.last):
             rows = rows.join(change.read(part, place), on=place, how="anti", maintain_order="left")
     if rows.is_empty():
         return None
-    change.manifest.parts.append(whole if len(rows) == whole.rows else change.write(rows))
-    return change.manifest.parts[-1]
+    adopted = whole if len(rows) == whole.rows else change.write(rows, whole.folder)
+    change.manifest.set_files([*change.manifest.files, adopted])
+    return adopted
 
 
 def _forget(manifest: Manifest, ids: set[int]) -> None:
@@ -160,5 +165,5 @@ def _forget(manifest: Manifest, ids: set[int]) -> None:
     for number in range(len(manifest.inputs), max(ids, default=0) + 1) if ids else ():
         manifest.inputs.append(Input(number, "unknown", options_of(ParseOptions()), is_removed=number not in ids))
     for known in manifest.inputs:
-        if known.id in ids or not ids.isdisjoint(holders(known)):
+        if known.id in ids:
             known.forget_digests()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
@@ -11,17 +11,18 @@ import polars as pl
 from logkin.columns import own_column
 from logkin.columns.privacy import hide
 from logkin.files.disks import absolute
+from logkin.files.entries import base_name
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import rows_where
+from logkin.ledger.copies import Origin
 from logkin.log_formats.builtin import BUILTIN
 from logkin.log_formats.custom import user_formats
 from logkin.log_formats.format import find_field
 from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.lacks import FLAGS, Lacks, flag_sources, lacked_by, with_flags
-from logkin.parsing.reader import LINE
+from logkin.parsing.reader import LINE, LOG
 from logkin.store.manifest import MANIFEST, SPARE, Input, Manifest, Part, read_manifest
 from logkin.store.parts import FIXED, INPUT, part_bytes, rows_of
-from logkin.store.shared_lines import LINES, is_among
 from logkin.times.zones import HOUR, INSTANT, microseconds
 
 
@@ -54,7 +55,7 @@ class Slice:
 
     store: str
     part: Part
-    left_out: pl.Series
+    first_number: int  # that `LOG` has for the store's input 0
     lacks: Mapping[int, Lacks]  # by the part's inputs
     has_old_masks: bool
 
@@ -63,29 +64,30 @@ class Slice:
         return self.part.bytes
 
     def read(self, columns: Sequence[str]) -> Hits:
+        """`LINE` comes with `LOG`."""
         flags = [name for name in columns if name in FLAGS]
         first, *others = set(self.lacks.values())
         sources = [source for lacks in (first, *others) for source in flag_sources(flags, lacks)]
-        names = [*(name for name in columns if name not in FLAGS), *sources, *([INPUT] if flags and others else [])]
-        stored = self._stored(names)
+        names = [*(name for name in columns if name not in (*FLAGS, LOG)), *sources]
+        places = [INPUT, LINE] if LOG in columns else [INPUT] if flags and others else []
+        stored = self._stored([*names, *places])
         hits = with_flags(stored, flags, first)
         for lacks in others if flags else ():
             ids = [number for number, own in self.lacks.items() if own == lacks]
             rows = rows_where(stored[INPUT].series().is_in(ids).to_numpy())
             theirs = with_flags(stored.select(sources).take(rows), flags, lacks)
             hits = hits.with_columns({name: hits[name].patched(rows, theirs[name]) for name in flags})
-        return hits.select(columns)
+        if LOG not in columns:
+            return hits.select(columns)
+        logs = stored[INPUT].map(lambda ids: ids.cast(pl.Int64) + self.first_number)
+        return hits.with_columns({LOG: logs}).select([*columns, LINE])
 
     def _stored(self, columns: Sequence[str]) -> Hits:
         extras = {own_column(name): name for name in self.part.extras}
         stored = {name: name if name in FIXED else extras.get(find_field(name, extras) or "") for name in columns}
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
-        if len(self.left_out):
-            rows = read_part(self.store, self.part, list(dict.fromkeys([*names, INPUT, LINE])))
-            rows = rows.filter(~is_among(self.left_out))[:, names]
-        else:
-            rows = read_part(self.store, self.part, names)
-        hits = Hits.of(rows.cast(schema_of([name for name in names if name != INPUT])))
+        rows = read_part(self.store, self.part, names)
+        hits = Hits.of(rows.cast(schema_of([name for name in names if name not in (INPUT, LINE)])))
         hits = hide(hits, (name for name in names if name in PARSED)) if self.has_old_masks else hits
         absent = Coded.absent(len(hits))
         return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
@@ -97,13 +99,15 @@ class Snapshot:
 
     path: str
     manifest: Manifest
-    # What a query has from another store: rows, and whole parts.
-    left_out: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Int64))
-    skipped: frozenset[str] = frozenset()
+    with_copies: bool = False  # a query compares its logs anew with other inputs
+
+    @property
+    def _parts(self) -> list[Part]:
+        return self.manifest.files if self.with_copies else self.manifest.parts
 
     @property
     def paths(self) -> list[str]:
-        return [f"{self.path}/{name}" for name in (MANIFEST, SPARE, *(part.path for part in self.manifest.parts))]
+        return [f"{self.path}/{name}" for name in (MANIFEST, SPARE, *(part.path for part in self.manifest.files))]
 
     @property
     def extras(self) -> list[str]:
@@ -117,7 +121,7 @@ class Snapshot:
     @cached_property
     def lacks(self) -> dict[int, Lacks]:
         """By the inputs that have rows."""
-        used = {number for part in self.manifest.parts for number in part.inputs}
+        used = {number for part in self._parts for number in part.inputs}
         return {one.id: _lacks_of(one) for one in self.manifest.inputs if one.id in used}
 
     @property
@@ -130,16 +134,12 @@ class Snapshot:
     def read(self, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
         return read_part(self.path, part, columns)
 
-    def slices(self, period: Period) -> list[Slice]:
-        parts = (part for part in self.manifest.parts if period.overlaps(part) and part.path not in self.skipped)
-        inputs = self.left_out // LINES
-
+    def slices(self, period: Period, first_number: int = 0) -> list[Slice]:
         def slice_of(part: Part) -> Slice:
             lacks = {number: self.lacks.get(number, frozenset()) for number in part.inputs}
-            left_out = self.left_out.filter(inputs.is_in(part.inputs))
-            return Slice(self.path, part, left_out, lacks, self.manifest.has_old_masks)
+            return Slice(self.path, part, first_number, lacks, self.manifest.has_old_masks)
 
-        return [*map(slice_of, parts)]
+        return [slice_of(part) for part in self._parts if period.overlaps(part)]
 
 
 def _lacks_of(known: Input) -> Lacks:
@@ -149,6 +149,13 @@ def _lacks_of(known: Input) -> Lacks:
     name = known.formats[0].partition(" in ")[0] if known.formats else ""
     format = user_formats(known.options["log_format"])[0] if name == "custom" else BUILTIN.get(name)
     return lacked_by(format) if format else frozenset()
+
+
+def origins_in(manifest: Manifest, store: str, first_place: int = 0) -> list[Origin]:
+    """A store's inputs for a ledger. One that `repair` has left incomplete gives way to the log that replaces it."""
+    name, inputs = f"the store {base_name(store)}", manifest.inputs
+    places = {one.id: place for place, one in enumerate(sorted(inputs, key=lambda one: not one.is_whole), first_place)}
+    return [Origin(name, one.path, len(_lacks_of(one)), places[one.id], store, one.keeps_copies) for one in inputs]
 
 
 def open_stores(paths: Sequence[str]) -> tuple[list[Snapshot], list[str]]:

@@ -6,17 +6,15 @@ from pathlib import Path
 
 from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import notice
-from logkin.columns import own_column
-from logkin.columns.privacy import hide_for_store
 from logkin.files.disks import is_url
 from logkin.files.targets import writing
-from logkin.hits import Hits
 from logkin.store.access import Access
 from logkin.store.change import Change
 from logkin.store.folder import DRAFTS, LOCK, Folder
-from logkin.store.manifest import HITS, MANIFEST, SPARE, VERSION, Damaged, Manifest, read_manifest
+from logkin.store.manifest import HITS, MANIFEST, SPARE, Damaged, Manifest, read_manifest
 from logkin.store.notes import NOTES
-from logkin.store.parts import missing_part, verified
+from logkin.store.older_versions import migrate
+from logkin.store.parts import missing_part
 
 PRIVATE = Access()
 
@@ -87,26 +85,11 @@ def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool =
 
 def misplaced_parts(folder: Folder, manifest: Manifest) -> list[str]:
     """A sentence for each part that only the folder has, or only the manifest."""
-    missing = sorted({part.path for part in manifest.parts} - folder.part_files())
+    missing = sorted({part.path for part in manifest.files} - folder.part_files())
     return [
         *(f"{folder.path}/{name} is not in {MANIFEST}, which may be an old one." for name in folder.strays(manifest)),
         *(missing_part(str(folder.path), name) for name in missing),
     ]
-
-
-def migrate(change: Change) -> None:
-    """The parts of version 1 get checksums. They stay as they are, unless their text has to be masked again.
-
-    In any version, an own field whose name a column has since taken gets its prefix.
-    """
-    store, manifest = str(change.folder.path), change.manifest
-    if manifest.has_old_masks:
-        manifest.parts = [change.write(hide_for_store(Hits.of(change.read(part))).frame()) for part in manifest.parts]
-    for place, part in enumerate(manifest.parts):
-        if renamed := {name: own_column(name) for name in part.extras if name != own_column(name)}:
-            manifest.parts[place] = change.write(change.read(part).rename(renamed))
-    manifest.parts = [verified(store, part) if part.checksum is None else part for part in manifest.parts]
-    manifest.version = VERSION
 
 
 def _may_become_store(store: Path) -> bool:

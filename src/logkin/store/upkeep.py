@@ -11,6 +11,7 @@ import polars as pl
 
 from logkin.base.errors import UsageError
 from logkin.base.notices import inert, notice, plural
+from logkin.engines import open_engine
 from logkin.files.entries import base_name
 from logkin.files.output import Output, deliver_frame
 from logkin.files.sources import find_sources
@@ -21,11 +22,11 @@ from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
 from logkin.store.change import Change
+from logkin.store.copies import sort_out_copies, spans_of
 from logkin.store.manifest import Input
 from logkin.store.new_lines import Content
 from logkin.store.parts import INPUT
 from logkin.store.register import Register, options_of
-from logkin.store.shared_lines import holders, is_among, packed, rows_shared_of, shared_rows
 from logkin.store.snapshot import Snapshot
 from logkin.store.transaction import changing, existing_manifest
 from logkin.times.moments import typed_time
@@ -107,10 +108,11 @@ def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
         return count
     with changing(path, keeps_retired=False) as change:
         manifest, rows = change.manifest, change.manifest.rows
-        manifest.parts = [part for part in manifest.parts if part.last >= cutoff]
+        if (first := min((part.first for part in manifest.parts), default=cutoff)) < cutoff:
+            times = [first, cutoff, *(manifest.pruned or ())]
+            manifest.pruned = [min(times), max(times)]
+        manifest.set_files([part for part in manifest.files if part.last >= cutoff])
         change.remove(lambda part: part.first < cutoff, is_old)
-        for known in manifest.inputs:
-            known.pruned_before = max(known.pruned_before or 0, cutoff)
     notice(f"Deleted {plural(rows - manifest.rows, 'request')} before {local}.")
     return rows - manifest.rows
 
@@ -132,44 +134,46 @@ def remove(store: PathLike, input: PathLike | int) -> int:
                 inert(f"{name} has continued {typed}, and has its requests too. To remove both, give {known.id}.")
             )
         is_continuation = earlier_names and typed != str(known.id)
-        count = _undo_continuation(change, known) if is_continuation else _remove_input(change, known)
+        count = _remove_lines(change, known, only_continuation=bool(is_continuation))
     notice(f"Removed {inert(name)} and {plural(count, 'request')}. {path} holds {change.manifest.rows:,}.")
     if is_continuation:
         notice(f"Its first {plural(known.lines, 'line')} came from {inert(known.name)}, and stay.")
     return count
 
 
-def _remove_input(change: Change, known: Input) -> int:
-    manifest = change.manifest
-    # Rows that were kept only for this input's sake go too.
-    gone = {known.id, *(one.id for one in manifest.inputs if one.is_removed and one.id in holders(known))}
-    known.mark_removed()
-    if manifest.offsets is not None and all(one.is_removed for one in manifest.inputs):
-        manifest.zone = manifest.offsets = None
-    return _remove_unshared(change, gone, pl.col(INPUT).is_in(gone))
-
-
-def _undo_continuation(change: Change, known: Input) -> int:
-    known.name, known.lines = known.earlier.pop()
-    known.forget_digests()
-    known.shared = packed(shared_rows(known).filter(pl.col("line") <= known.lines))
-    return _remove_unshared(change, {known.id}, (pl.col(INPUT) == known.id) & (pl.col(LINE) > known.lines))
-
-
-def _remove_unshared(change: Change, ids: set[int], unwanted: pl.Expr) -> int:
-    wanted = is_among(rows_shared_of(change.manifest, ids))
-    return change.remove(lambda part: not ids.isdisjoint(part.inputs), unwanted & ~wanted)
+def _remove_lines(change: Change, known: Input, *, only_continuation: bool) -> int:
+    """Returns how many requests went. Their copies in other inputs take their place."""
+    manifest, rows, span = change.manifest, change.manifest.rows, spans_of(change.manifest).get(known.id)
+    if only_continuation:
+        known.name, known.lines = known.earlier.pop()
+        known.forget_digests()
+    else:
+        known.mark_removed()
+    change.remove(lambda part: known.id in part.inputs, (pl.col(INPUT) == known.id) & (pl.col(LINE) > known.lines))
+    with open_engine() as engine:
+        sort_out_copies(change, engine, [span] if span else [])
+    if all(one.is_removed for one in manifest.inputs):
+        manifest.pruned = None
+        if manifest.offsets is not None:
+            manifest.zone = manifest.offsets = None
+    return rows - manifest.rows
 
 
 def _chosen(change: Change, typed: str) -> Input:
     inputs = [one for one in change.manifest.inputs if not one.is_removed]
     listing = f"`logkin store info {change.folder.path} --inputs` lists them"
     if os.path.isfile(typed):
-        register, (source,) = Register(change.manifest, change.read), find_sources([typed])
-        content = Content(Log(source, register.parsing_for(source, {}, ParseOptions())), change.manifest.anonymized)
-        if match := register.match(content):
+        register, (source,) = Register(change.manifest), find_sources([typed])
+        parsing = pick(ParseOptions, register.options_for(source, {}, ParseOptions()) or {})
+        content = Content(Log(source, parsing), change.manifest.anonymized)
+        if match := register.match(content, content.head()):
             return match.known
-    found = [one for one in inputs if typed == str(one.id)] or [one for one in inputs if one.name == base_name(typed)]
+    named = [one for one in inputs if base_name(typed) in (one.name, *(name for name, _ in one.earlier))]
+    found = (
+        [one for one in inputs if typed == str(one.id)]
+        or [one for one in named if one.name == base_name(typed)]
+        or named
+    )
     if not found:
         raise UsageError(f"{typed} is none of the store's inputs. {listing}.")
     if found[1:]:

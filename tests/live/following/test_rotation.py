@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import tarfile
 from contextlib import ExitStack
@@ -10,11 +11,13 @@ from random import Random
 
 import pytest
 
+import logkin
 from logkin.live.feed import open_feed
 from logkin.live.following import files, follower
 from logkin.live.held_hits import Live
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Wants
+from tests.ledger.servers import checks, readers, text, with_checks
 from tests.logs import hit
 
 
@@ -110,6 +113,96 @@ def test_a_named_file_is_followed_by_its_name_and_its_older_logs_stay_out(logs, 
             logs.compress()
         logs.append(100)
         assert logs.seen() == logs.written
+
+
+@pytest.mark.parametrize("folder", ["logs/old", "archive", "archive/nginx"])
+def test_the_last_lines_of_a_truncated_log_are_found_in_its_olddir(logs, folder):
+    logs.log = logs.folder / "logs/access.log"
+    for path in (logs.log.parent, logs.folder / folder):
+        path.mkdir(parents=True)
+    logs.append()
+    logs.start(logs.log)
+    logs.append(10)
+    shutil.copy(logs.log, logs.folder / folder / "access.log.1")
+    os.truncate(logs.log, 0)
+    logs.append()
+    assert logs.seen() == logs.written
+
+
+def test_a_named_log_that_is_truncated_twice_between_two_looks(logs):
+    logs.append()
+    logs.start(logs.log)
+    for _ in range(3):
+        logs.append()
+        logs.copytruncate()
+    assert logs.seen() == logs.written
+
+
+@pytest.mark.parametrize("reads", range(1, 30, 2))
+@pytest.mark.many_cases
+def test_a_truncation_may_come_before_any_read(logs, monkeypatch, reads):
+    logs.append(50)
+    logs.start()
+    logs.append(200)
+    countdown, preadv = count(-reads), os.preadv
+
+    def read(*arguments):
+        if next(countdown) == 0:
+            logs.copytruncate()
+            logs.append_text(b"\n" + logs.lines(400))
+        return preadv(*arguments)
+
+    monkeypatch.setattr(os, "preadv", read)
+    logs.look()
+    assert logs.seen() == logs.written
+    assert logs.live.account.rejected == 0
+
+
+@pytest.mark.parametrize("is_late", ["", "common.log", "combined.log"])
+@pytest.mark.parametrize("at_first", [0, 300])
+def test_twin_logs_count_once_as_they_grow(logs, at_first, is_late):
+    def write(how_many):
+        combined = logs.lines(how_many)
+        texts = {"combined.log": combined, "common.log": re.sub(b' "-" .*', b"", combined)}
+        for name in sorted(texts, key=lambda name: name == is_late):
+            logs.look(name == is_late)
+            logs.append_text(texts[name], logs.folder / name)
+
+    logs.look, look = lambda _: None, logs.look
+    write(at_first)
+    logs.look = look
+    logs.start(columns=["log"])
+    for how_many in (1, 1, 5, 200, 1):
+        write(how_many)
+        assert logs.seen() == logs.written
+    assert set(logs.live.hits["log"].series()) == {"combined.log"}
+    assert logs.live.account.kept == len(logs.written)
+
+
+def test_two_servers_that_began_with_the_same_checks_count_whole(logs):
+    paths = [logs.folder / name for name in ("web1.log", "web2.log")]
+    for path in paths:
+        path.write_bytes(text(checks(50)))
+    logs.start()
+    for start in range(100, 400, 2):
+        for path in paths:
+            logs.append_text(text(checks(1, start)), path)
+        logs.look(1)
+    for seed, path in enumerate(paths):
+        logs.append_text(text(with_checks(readers(40, seed, 400), 400)), path)
+    logs.look()
+    assert len(logs.live.hits) == 2 * (50 + 150 + 50)
+
+
+def test_a_search_and_a_restored_log_beside_their_store_change_nothing(logs, tmp_path_factory):
+    old, store = logs.lines(300), tmp_path_factory.mktemp("store")
+    logs.log.write_bytes(old)
+    logkin.ingest(store, logs.log)
+    logs.log.write_bytes(logs.lines(300))
+    logs.start(store, logs.folder)
+    (logs.folder / "found.txt").write_bytes(b"".join(logs.log.read_bytes().splitlines(keepends=True)[::9]))
+    (logs.folder / "access.log.7.gz").write_bytes(gzip.compress(old))
+    assert logs.seen() == logs.written
 
 
 def test_a_server_writes_on_to_a_log_that_was_renamed_and_then_deleted(logs):
@@ -238,12 +331,12 @@ def test_a_w3c_log_goes_on_with_its_latest_fields(logs):
         "#Fields: date time sc-status cs-uri-stem c-ip\n2026-03-02 10:00:01 200 /1 192.0.2.1\n"
     )
     logs.start()
-    for text in (
+    for more in (
         "2026-03-02 10:00:02 200 /2 192.0.2.1",
         "#Fields: cs-uri-stem date time sc-status",
         "/3 2026-03-02 10:00:03 200",
     ):
-        logs.append_text(text.encode() + b"\n")
+        logs.append_text(more.encode() + b"\n")
         logs.look()
     assert logs.seen() == [0, 1, 2, 3]
 

@@ -3,25 +3,33 @@
 import glob
 import os
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from logkin.base.errors import LogkinError
-from logkin.base.notices import inert, notice
+from logkin.files.blocks import text_from
 from logkin.files.contents import kind_of
 from logkin.files.disks import identity_of
 from logkin.files.sources import Source, find_sources
-from logkin.live.following.kinship import is_rotated, may_be_copy, trail_after_known_lines
+from logkin.ledger.bookmarks import Mismatch, progress_at
+from logkin.ledger.names import is_rotated, without_rotation
 from logkin.live.following.records import Records
 from logkin.live.following.trails import Trail, ends_of, head_of, is_plain
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 
 LINGER = 60  # seconds. A server writes on to a renamed or deleted log until it is told to open the new one
-SEARCH = 10  # seconds, for which the copy of a truncated log is looked for beside it
+SEARCH = 10  # seconds, for which the copy of a truncated log is looked for
 PATIENCE = 5  # seconds, after which a file that cannot be read is worth a word
+# Where logrotate's olddir usually is, from the log's folder.
+OLD_FOLDERS = (
+    ".",
+    "*",
+    *(f"../{name}*{below}" for name in ("old", "archiv", "rotat", "backup") for below in ("", "/*")),
+)
 REMEMBERED = 1000  # logs that no file holds any more, and that may turn up again
 LISTING_SHARE = 600  # a large folder is listed less often, so that listing takes one part in so many of the time
 
@@ -40,8 +48,8 @@ class _File:
 
 
 class Files:
-    def __init__(self, parsing: ParseOptions, *, keeps_copies: bool) -> None:
-        self._parsing, self._keeps_copies, self._paths = parsing, keeps_copies, list[str]()
+    def __init__(self, parsing: ParseOptions) -> None:
+        self._parsing, self._paths = parsing, list[str]()
         self._files: dict[object, _File] = {}  # by identity
         self._left = deque[Trail](maxlen=REMEMBERED)
         self._truncated: dict[str, float] = {}  # when each was
@@ -49,6 +57,9 @@ class Files:
         self._latest: dict[str, Records] = {}  # by path
         self._unfinished: dict[Trail, bytes] = {}  # last lines that were without their end at the start
         self._closed_to_us: dict[str, str] = {}
+        # Rotation leaves files beside a log that is followed by its name. Those that it had at the start stay out.
+        self._by_name, self._older_heads = list[str](), set[bytes]()
+        self._passed = set[tuple[object, int | None]]()  # the identity and size of each that needs no further look
 
     def __bool__(self) -> bool:
         return bool(self._paths)
@@ -57,6 +68,11 @@ class Files:
         """Follow these paths, which hold these files now. Returns each as far as it has whole lines."""
         self._paths = list(paths)
         stack.callback(self._close)
+        self._by_name = [source.location for source in sources if source.named]
+        for older in _rotated_beside(self._by_name):
+            self._passed.add((older.identity, older.size))
+            with suppress(LogkinError):
+                self._older_heads.add(head_of(older))
         return [self._started(source) for source in sources]
 
     def _started(self, source: Source) -> Source:
@@ -67,10 +83,10 @@ class Files:
         trail = Trail(Records(source.path, self._parsing), head_of(source), None, moved=file.state[1] / 1e9)
         if is_plain(source) and kind_of(source) == "text":
             trail.last, rest = ends_of(source)
-            trail.length = file.state[0] - len(rest)
+            trail.progress = progress_at(file.state[0] - len(rest), partial(text_from, source))
             self._unfinished |= {trail: rest} if rest else {}
         file.trail = trail if file.state[0] else None
-        file.first_read = replace(source, size=source.size if trail.length is None else trail.length, is_bounded=True)
+        file.first_read = replace(source, size=trail.length if trail.progress else source.size, is_bounded=True)
         return file.first_read
 
     def learn(self, logs: Sequence[Log]) -> None:
@@ -81,17 +97,6 @@ class Files:
                 file.trail.records = self._latest[log.source.path] = Records(log.source.path, self._parsing, log)
                 if log.has_header and log.is_plain:  # the fields may have changed since its head
                     file.trail.retrace(log.source)
-        # The job may have started while a log was being copied. The longest file then has the one trail.
-        by_start = defaultdict[bytes, list[Trail]](list)
-        for file in sorted(self._files.values(), key=lambda file: -((file.trail and file.trail.length) or 0)):
-            if file.trail and file.trail.length and not self._keeps_copies:
-                alike = by_start[file.trail.head.partition(b"\n")[0]]
-                copied = (one for one in alike if self._may_be_copy(file, file.trail.head, one))
-                if any(one.place_of(file.source) != "elsewhere" for one in copied):
-                    self._unfinished.pop(file.trail, None)
-                    file.trail = None
-                else:
-                    alike.append(file.trail)
 
     def look(self) -> Iterator[Log]:
         """The whole lines that have come since the last look."""
@@ -112,7 +117,8 @@ class Files:
         return len(self._unfinished)
 
     def unfinished(self) -> list[Log]:
-        return [log for trail, line in self._unfinished.items() for log in trail.records.unfinished(line)]
+        distinct = {(trail.head, line): trail for trail, line in self._unfinished.items()}  # a copy has the same one
+        return [log for (_, line), trail in distinct.items() for log in trail.records.unfinished(line)]
 
     def skipped(self) -> list[str]:
         trails = (file.trail for file in self._files.values() if file.trail)
@@ -132,10 +138,13 @@ class Files:
                 file = self._files.get(identity) or self._opened(source, is_named=True)
                 if file and not file.is_named:
                     file.is_named, file.is_read = True, False
+            for source in _rotated_beside(self._by_name):
+                if source.identity not in self._files and (source.identity, source.size) not in self._passed:
+                    self._opened(source, is_named=False)
             self._next_listing = now + LISTING_SHARE * (time.thread_time() - start)
         self._truncated = {path: when for path, when in self._truncated.items() if now - when < SEARCH}
-        for source in _found([f"{glob.escape(path)}?*" for path in self._truncated]):
-            if source.identity not in self._files:
+        for source in _rotated_beside(self._truncated, OLD_FOLDERS):
+            if source.identity not in self._files and (source.identity, source.size) not in self._passed:
                 self._opened(source, is_named=False)
 
     def _opened(self, source: Source, *, is_named: bool) -> _File | None:
@@ -176,7 +185,7 @@ class Files:
         """The log that a changed file goes on with. None while it has nothing new."""
         if file.trail:
             self._measure(file)
-            if file.trail.length is not None and file.trail.place_of(file.source) == "at its end":
+            if file.trail.is_still_in(file.source):
                 return file.trail
             self._left.append(file.trail)
             file.trail, self._truncated[file.source.location] = None, time.monotonic()
@@ -190,41 +199,35 @@ class Files:
         return file.trail
 
     def _matching(self, file: _File, head: bytes, trails: Sequence[Trail]) -> Trail | None:
+        """Any other file than a log's own is read from its start. The ledger then finds the copies in it."""
         source = file.source
-        for trail in (one for one in trails if self._may_be_copy(file, head, one)):
-            if trail.length is None or (place := trail.place_of(source)) == "before its end":
-                return None
-            if place == "at its end":  # another log may be joined to it
-                others = [] if is_rotated(source.path, trail) else [one for one in trails if one is not trail]
-                return self._after_known_lines(source, others, trail.length) or trail
-        if not file.is_named:
+        rotated = [one for one in trails if one.starts_as(head) and is_rotated(source.path, one.records.path)]
+        # A new file of the same name may be a longer copy, as rsync leaves it. One line, however often, shows nothing.
+        replaced = [one for one in trails if one.starts_as(head) and one.records.path == source.path]
+        is_shorter = False
+        for trail in (*rotated, *(replaced if len(set(head.split(b"\n")[:-1])) > 1 else ())):
+            if not (mismatch := trail.mismatch_of(source)):
+                return trail
+            is_shorter |= mismatch is Mismatch.SHORTER and trail in rotated
+        if is_shorter:  # it is still being copied
             return None
-        earlier = self._latest[source.path].log if source.path in self._latest else None
-        trail = self._after_known_lines(source, trails, 0) or Trail(
-            Records(source.path, self._parsing, earlier=earlier)
-        )
-        self._latest[source.path] = trail.records
-        return trail
-
-    def _after_known_lines(self, source: Source, trails: Sequence[Trail], start: int) -> Trail | None:
-        trails = [trail for trail in trails if not self._keeps_copies or trail.records.path == source.path]
-        trail = trail_after_known_lines(source, trails, self._parsing)
-        if not trail or (trail.length or 0) <= start:
+        # A log that was written and truncated between two looks is only in its copy.
+        is_missed = without_rotation(source.location) in self._by_name and head not in self._older_heads
+        if not (file.is_named or is_missed):
             return None
-        notice(inert(f"{source.name} repeats lines that have been read. Only those after them count."))
-        return trail
-
-    def _may_be_copy(self, file: _File, head: bytes, trail: Trail) -> bool:
-        return may_be_copy(file.source.path, head, trail, keeps_copies=self._keeps_copies)
+        latest = self._latest.get(source.path) or self._latest.get(without_rotation(source.path))
+        self._latest[source.path] = Records(source.path, self._parsing, earlier=latest.log if latest else None)
+        return Trail(self._latest[source.path])
 
     def _measure(self, file: _File) -> None:
         """Find the end of a compressed log that the job has read. nginx can write on to one."""
-        if file.trail and file.trail.length is None and file.trail.records.log and file.first_read:
+        if file.trail and not file.trail.progress and file.trail.records.log and file.first_read:
             file.trail.retrace(file.first_read)
 
     def _forget(self, identity: object) -> None:
         file = self._files.pop(identity)
         os.close(file.descriptor)
+        self._passed.add((identity, file.state and file.state[0]))
         if file.trail:
             self._left.append(file.trail)
 
@@ -236,6 +239,13 @@ class Files:
 def _state_of(file: _File) -> tuple[int, int]:
     status = os.fstat(file.descriptor)
     return status.st_size, status.st_mtime_ns
+
+
+def _rotated_beside(paths: Iterable[str], folders: Sequence[str] = (".",)) -> Iterator[Source]:
+    for path in paths:
+        folder, name = os.path.split(glob.escape(path))
+        patterns = [os.path.normpath(f"{folder}/{other}/{name.partition('.')[0]}?*") for other in folders]
+        yield from (source for source in _found(patterns) if is_rotated(source.path, path))
 
 
 def _found(paths: Sequence[str]) -> list[Source]:

@@ -5,15 +5,12 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from logkin.copies.overlap import shared_lines
-from logkin.copies.traces import COLUMNS, trace_of
 from logkin.detection.detect import SEARCH_LIMIT, detect
 from logkin.files.blocks import FIRST_BLOCK_SIZE, Stream
 from logkin.files.sources import Source
 from logkin.parsing.log import Log
 from logkin.parsing.parse import Dialect, ParseOptions
-from logkin.parsing.reader import LINE, Request, read_block
-from logkin.parsing.tasks import Block, Framer, Piece
+from logkin.parsing.tasks import Framer
 
 EAGER = 64 << 10  # up to so much text without a format, each new line is worth another try
 PLAIN_START = b"\n"  # keeps a line of garbage from passing for the start of a compressed file
@@ -37,8 +34,10 @@ class Records:
     """
 
     def __init__(self, path: str, parsing: ParseOptions, log: Log | None = None, earlier: Log | None = None) -> None:
-        self.path, self.log, self._parsing, self._earlier = path, log, parsing, earlier
+        self.path, self.log, self._earlier = path, log, earlier
+        self._parsing = known.parsing if (known := log or earlier) else parsing  # a store may have given it options
         self._framer = log and Framer(log)
+        self._identity = log.source.identity if log else object()  # that all its lines' sources have
         self._waiting, self._tried, self._taken = bytearray(), 0, 0
 
     @property
@@ -68,14 +67,6 @@ class Records:
         dialect = self._framer.dialect if self._framer else log and log.dialect
         return self._as_logs(log, [(dialect, self._in_utf8(line))]) if dialect else []
 
-    def prove_copy(self, lines: bytes) -> bool:
-        """Whether a file that has these lines of this log is a copy of it. Health checks alone prove nothing."""
-        if not self._framer:
-            return False
-        block = Block(self._framer.dialect, (Piece(0, self._in_utf8(lines), 0),))
-        trace = trace_of(read_block(Request(self._parsing, (LINE, *COLUMNS)), block)[0], is_masked=False)
-        return len(shared_lines(trace, trace)) > 0
-
     def _look_for_agents(self, framer: Framer, lines: bytes) -> None:
         """A log's first lines may all be of clients that sent no agent. A job sees more of a head before it decides."""
         if framer.dialect.logs_agents or not (found := recognised(self.path, lines, self._parsing)):
@@ -98,7 +89,7 @@ class Records:
 
     def _as_logs(self, log: Log | None, pieces: Iterable[tuple[Dialect, bytes]]) -> list[Log]:
         def as_log(dialect: Dialect, text: bytes) -> Log:
-            source = Source(self.path, len(text), named=True, location=self.path)
+            source = Source(self.path, len(text), named=True, location=self.path, identity=self._identity)
             opened = Stream(lambda _: b"", lambda: len(text), is_plain=False), iter([text])
             return Log(source, self._parsing, dialect, extras=log.extras if log else (), opened=opened)
 

@@ -1,71 +1,87 @@
-"""How far a log has been read. A log is known by its text, since rotation renames, copies and compresses it."""
+"""A followed log: its bookmark, and the reading of what comes after it."""
 
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from logkin.files import blocks as files
+from logkin.files.blocks import PIECE_SIZE, opened_at, text_from
 from logkin.files.sources import Source
+from logkin.ledger.bookmarks import Mismatch, Progress, resume
 from logkin.live.following.records import Records
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE
 
 SAMPLE = 4 << 10  # bytes at either end of what has been read
-CHUNK = 1 << 20
-
-Place = Literal["at its end", "before its end", "elsewhere"]
 
 
 @dataclass(eq=False)
 class Trail:
     records: Records
     head: bytes = b""
-    length: int | None = 0  # up to the end of a line. None for a compressed file that a job has read
-    last: bytes = b""
+    # Up to the end of a line. None for a compressed file that a job has read.
+    progress: Progress | None = field(default_factory=Progress)
+    last: bytes = b""  # the bytes before that. They show at little cost that a file has not been truncated
     moved: float = 0  # when it last did
+
+    @property
+    def length(self) -> int:
+        return self.progress.size if self.progress else 0
 
     def starts_as(self, head: bytes) -> bool:
         return bool(self.head) and (self.head.startswith(head) or head.startswith(self.head))
 
-    def place_of(self, source: Source) -> Place:
-        """Whether a file has the last lines that were read, ends before them, or has others in their place."""
-        assert self.length is not None
-        with opened_at(source, self.length - len(self.last)) as stream:
-            found = stream.read(len(self.last))
-        return "at its end" if found == self.last else "before its end" if self.last.startswith(found) else "elsewhere"
+    def mismatch_of(self, source: Source) -> Mismatch | None:
+        """Why another file does not go on with this log."""
+        found = resume(self.progress.bookmark, partial(text_from, source)) if self.progress else Mismatch.UNRELATED
+        return found if isinstance(found, Mismatch) else None
+
+    def is_still_in(self, source: Source) -> bool:
+        """Whether the file that it was read from still has its last bytes."""
+        return bool(self.progress) and _has_at(source, self.length - len(self.last), self.last)
 
     def retrace(self, source: Source) -> None:
         """Go over what a job has read, to find its end and the headers in it."""
-        self.length, self.last = 0, b""
+        self.progress, self.last = Progress(), b""
         deque(self.read_on(source), maxlen=0)
 
     def read_on(self, source: Source) -> Iterator[Log]:
         """The file's whole lines after those that were read. The trail moves on with each block."""
-        assert self.length is not None
-        if len(self.head) < SAMPLE:
-            self.head = max(self.head, head_of(source), key=len)
-        position, recent, self.moved = self.length, self.last, time.time()
-        with opened_at(source, position - len(recent)) as stream:
+        progress, unfinished, self.moved = self.progress, bytearray(), time.time()
+        assert progress
+        if len(self.head) < SAMPLE and (head := head_of(source)).startswith(self.head):
+            self.head = head
+
+        def move_on(size: int) -> None:
+            progress.add(passed := bytes(unfinished[:size]))
+            self.last = (self.last + passed[-SAMPLE:])[-SAMPLE:]
+            del unfinished[:size]
+
+        with opened_at(source, progress.size) as stream:
 
             def read(size: int) -> bytes:
-                nonlocal position, recent
                 data = stream.read(size)
-                if end := data.rfind(b"\n") + 1:
-                    self.length, self.last = position + end, (recent + data[max(end - SAMPLE, 0) : end])[-SAMPLE:]
-                position, recent = position + len(data), (recent + data[-SAMPLE:])[-SAMPLE:]
+                # A truncation may come at any moment. What was read is of this log if its start is there afterwards.
+                start = self.last + (unfinished + data[:SAMPLE])[:SAMPLE]
+                if data and stream.is_plain and not _has_at(source, progress.size - len(self.last), start):
+                    return b""
+                unfinished.extend(data)
+                move_on(unfinished.rfind(b"\n") + 1 if len(unfinished) <= MAX_LINE + size else len(unfinished))
                 return data
 
-            if stream.read(len(recent)) != recent:  # it was truncated just now
-                return
             for block in files.blocks(replace(stream, read=read), MAX_LINE):
                 if block.endswith(b"\n"):
                     yield from self.records.of(block)
                 elif not stream.is_plain:  # a compressed file's last line is finished
-                    self.length, self.last = position, recent
+                    move_on(len(unfinished))
                     yield from self.records.of(block + b"\n")
+
+
+def _has_at(source: Source, position: int, text: bytes) -> bool:
+    with opened_at(source, position) as stream:
+        return stream.read(len(text)) == text
 
 
 def head_of(source: Source) -> bytes:
@@ -73,7 +89,7 @@ def head_of(source: Source) -> bytes:
     with files.open_stream(source) as stream:
         data = stream.read(SAMPLE)
         while data and not data.strip(b"\0"):
-            data = stream.read(CHUNK)
+            data = stream.read(PIECE_SIZE)
         return (data.lstrip(b"\0") + stream.read(SAMPLE))[:SAMPLE]
 
 
@@ -91,13 +107,3 @@ def ends_of(source: Source) -> tuple[bytes, bytes]:
         if (end := data.rfind(b"\n") + 1) >= SAMPLE or most >= size:
             return data[:end][-SAMPLE:], data[end:]
     return data[-SAMPLE:], b""  # too long to be a line
-
-
-@contextmanager
-def opened_at(source: Source, position: int) -> Iterator[files.Stream]:
-    """The place is one in the decompressed text."""
-    start = position if is_plain(source) else 0
-    with files.open_stream(source, start=start) as stream:
-        while start < position and (skipped := stream.read(min(position - start, CHUNK))):
-            start += len(skipped)
-        yield stream
