@@ -22,6 +22,8 @@ DAYS = [readers(50, seed=10 + day, start=day * 86400) for day in range(8)]
 WEB = [with_checks(readers(200, seed))[:-2] for seed in (2, 3, 4)]
 NIGHT = checks(100, start=1200)
 FEW = [hit(ip=f"198.51.{number % 4}.1", url=f"/{number % 3}", at=number) for number in range(600)]
+FLOOD = [hit(url="/xmlrpc.php", method="POST", at=number // 3) for number in range(300)]
+ONE = [hit(url=f"/{number}.php", at=1300 + number) for number in range(100)]
 COPIES = {
     "halves, then both": ([LOG[:300], LOG[300:], LOG], 600),
     "thirds, then all backwards": ([LOG[:200], LOG[200:400], LOG[400:], LOG[400:] + LOG[200:400] + LOG[:200]], 600),
@@ -62,6 +64,8 @@ COPIES = {
         [[x for n, x in enumerate(LOG) if n % 20 != at] for at in (5, 15)],
         600,
     ),
+    "a flood and its copy": ([FLOOD, FLOOD], 300),
+    "one client's twin logs, each without a line": ([ONE[:30] + ONE[31:], ONE[:60] + ONE[61:]], 100),
     "an overlap that starts at night": ([NIGHT + DAYS[1], NIGHT[50:] + DAYS[1] + DAYS[2]], 200),
 }
 NO_COPIES = {
@@ -87,6 +91,8 @@ NO_COPIES = {
         [line for n, own in enumerate(lines) for line in (own, hit(url=f"/{n}.php", at=2 * n))]
         for lines in (LOG, OTHER)
     ],
+    "one scanner, and on the second site nothing else": [LOG + ONE, [x.replace(" 200 ", " 200 9") for x in ONE]],
+    "a flood on two servers": [FLOOD[:30] + FLOOD[30::3] + FLOOD[:1], FLOOD[31:40:3]],
     "twice in one log": [LOG + LOG, OTHER],
 }
 
@@ -207,6 +213,24 @@ def test_a_rotation_between_a_request_and_its_twin(write, tmp_path, way):
     assert WAYS[way](logs, tmp_path / "store") == 652
 
 
+@pytest.mark.parametrize("way", ["query", "one ingest"])
+def test_twin_logs_that_are_rotated_one_line_apart(write, tmp_path, way):
+    lines = [*LOG[:300], FLOOD[-1].replace("10:01:39", "10:10:00"), *LOG[302:], *FLOOD]
+    texts = {
+        "log.1": lines[:300],
+        "log": lines[300:],
+        "json.1": map(as_json, lines[:301]),
+        "json": map(as_json, lines[301:]),
+    }
+    assert WAYS[way]([write(*some, name=f"access.{end}") for end, some in texts.items()], tmp_path / "store") == 899
+
+
+def test_a_richer_log_that_keeps_its_copies_takes_no_row_away(write, tmp_path):
+    logkin.ingest(store := tmp_path / "store", write(*map(as_common, LOG)))
+    assert logkin.ingest(store, write(*LOG), keep_copies=True).row(0) == (600, 1200)
+    assert in_query([store, write(*OTHER)], None) == 1800
+
+
 def test_the_column_log(write, tmp_path, engine):
     names = ["web1/access.log.2.gz", "web1/access.log", "web2/access.log-20260302", "web2/shop-2026-03-02.log"]
     logs = [write(*DAYS[number], name=f"logs/{name}") for number, name in enumerate(names)]
@@ -228,6 +252,8 @@ def test_the_column_log(write, tmp_path, engine):
         ("example.com-ssl_log-Mar-2026.gz", "example.com-ssl_log"),
         ("access.log.1772445600", "access.log"),
         ("u_ex260301.log", "u_ex.log"),
+        ("access.log-20260301-1772445600", "access.log"),
+        ("access_log.443", "access_log.443"),
         ("web-2", "web-2"),
         ("192.0.2.1", "192.0.2.1"),
     ],

@@ -44,7 +44,7 @@ def test_every_flipped_bit_is_an_error_that_names_its_part(store, write):
     for part in parts(store) * 10:
         whole = part.read_bytes()
         flip(part, random)
-        for job in (logkin.count, logkin.store.check):
+        for job in (logkin.clean, logkin.store.check):
             with pytest.raises(logkin.LogkinError, match=f"(?s){part.name} is damaged.*store repair"):
                 job(store)
         part.write_bytes(whole)

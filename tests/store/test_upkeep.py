@@ -79,6 +79,14 @@ def test_a_cut_from_a_pruned_period_does_not_return(store, write):
     gone = logkin.store.prune(store, before="2026-03-02 10:15")
     assert "Left out 300 requests of a time that has been pruned" in run("ingest", store, write(*LOG[50:350])).stderr
     assert logkin.ingest(store, write(*readers(20, start=-86400))).row(0) == (20, 620 - gone)
+    logkin.store.prune(store, before="2026-04-01")
+    assert logkin.ingest(store, write(*readers(20, start=10 * 86400))).row(0) == (20, 20)
+
+
+def test_remove_spares_an_identical_copy_of_another_name(store, write):
+    logkin.ingest(store, first := write(*LOG, name="a.log"), copy := write(*LOG, name="b.log"))
+    assert "To remove both, give 0" in run("store", "remove", store, copy, status=2).stderr
+    assert [logkin.store.remove(store, log) for log in (first, copy)] == [0, 600]
 
 
 @pytest.mark.parametrize("rotated", ["access.log.1", "access.log-20260302"])

@@ -53,7 +53,9 @@ def funnel(
         tests = {f"_step {number}": Filters(where=_condition(one, run)) for number, one in enumerate(steps)}
         loaded = load(run, Wants([*keys, "time", POSITION], ["visits"], tests=tests))
         run = loaded.run
-        starts = loaded.partitions.each(partial(first_steps, list(tests), keys))
+        starts = loaded.partitions.each(
+            partial(first_steps, list(tests), keys), [*tests, "time", POSITION, "_visit", "_in_visit"]
+        )
         rows = funnels(measure_all(starts, {"": Query((*keys, TAKEN), ("_requests",))})[""], steps, keys)
         if not is_supported("visits", loaded.lacks):
             rows = rows.with_columns(visits=pl.lit(None, pl.Int64))

@@ -23,9 +23,9 @@ from logkin.options.values import PathLike, Paths
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import MAX_UNASKED
+from logkin.pipeline.indexing import update_index
 from logkin.pipeline.inputs import inputs_of
 from logkin.pipeline.options import Options
-from logkin.pipeline.stored_evidence import note_evidence
 from logkin.pipeline.tables import paths_and_frames
 from logkin.store.access import access_of_logs
 from logkin.store.additions import add
@@ -87,13 +87,14 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
             if found.version == 1 and manifest.offsets is not None:  # it has not noted those of its lines
                 offsets = inputs.offsets(engine)
             manifest.set_clock(_followed(manifest.clock, offsets, is_first=is_first))
-    note_evidence(path, settings.resources.memory)
+    update_index(path, settings.resources.memory)
     if account.has_more_fields:
         warn(f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block.")
     inputs.conclude(account)
     masking = " Its addresses are masked." if manifest.anonymized else ""
-    notice(f"Added {plural(manifest.rows - before, 'request')}. {path} holds {manifest.rows:,}.{masking}")
-    return pl.DataFrame({"added": [manifest.rows - before], "total": [manifest.rows]})
+    added = max(manifest.rows - before, 0)  # it may have found copies that an earlier release had counted
+    notice(f"Added {plural(added, 'request')}. {path} holds {manifest.rows:,}.{masking}")
+    return pl.DataFrame({"added": [added], "total": [manifest.rows]})
 
 
 def _sources(store: str, logs: Any, stack: ExitStack) -> tuple[list[Source], list[Source]]:

@@ -6,6 +6,7 @@ are described, so evidence is kept by `_slot`, whose month is the same for all i
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 
 import polars as pl
 
@@ -39,6 +40,9 @@ class Sites:
 
     def added_to(self, rules: Rules) -> Rules:
         return replace(rules, sites=tuple(site.known for site in self.distinct))
+
+    def on(self, day: date) -> Site:
+        return self.distinct[self.of_month.get(day.year * 12 + day.month, 0)]
 
     def marked(self, hits: Hits, rules: Rules) -> Hits:
         """The hits with the column `SITE`."""

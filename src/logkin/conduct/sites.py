@@ -35,7 +35,7 @@ class Site:
     def conclusions(self) -> tuple[object, ...]:
         """Two sites with the same conclusions give the same hits the same columns."""
         tables = (self.habits.hosts_with_assets, self.habits.swarms) if self.habits else ()
-        return self.known, *(frozenset(table.rows()) for table in tables)
+        return self.known, *(tuple(sorted(table.rows(), key=repr)) for table in tables)
 
     @property
     def notices(self) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 
@@ -70,7 +71,9 @@ def stage_size(memory: int) -> int:
 def size_of(item: object) -> int:
     """The bytes that an item's rows take."""
     if isinstance(item, Hits):
-        return item.size
+        return item.size if item.columns else 0
+    if isinstance(item, np.ndarray):
+        return item.nbytes
     if isinstance(item, pl.DataFrame):
         return int(item.estimated_size()) + VIEW_SIZE * len(item) * item.dtypes.count(pl.String())
     if isinstance(item, Mapping | tuple | list):

@@ -76,6 +76,10 @@ class Hits:
     def select(self, names: Iterable[str]) -> "Hits":
         return Hits({name: self[name] for name in names}, self.length)
 
+    def having(self, names: Iterable[str]) -> "Hits":
+        """Like `select`, without the names that it lacks."""
+        return self.select(name for name in names if name in self)
+
     def with_columns(self, columns: Mapping[str, Coded]) -> "Hits":
         return Hits({**self.columns, **columns}, self.length)
 

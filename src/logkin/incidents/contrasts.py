@@ -63,7 +63,7 @@ class Sample:
     ) -> "Sample":
         one_in = math.ceil(timeline.series["requests"][wanted].sum() / MOST_HITS)
         minutes = np.flatnonzero(wanted) + timeline.first
-        hits = concat(partitions.each(partial(_in_minutes, columns, minutes, one_in)).tables)
+        hits = concat(partitions.results(partial(_in_minutes, minutes, one_in), columns))
         hits = derive(hits, ["network", "route", "_bot"], rules)
         hits = masked(hits.with_columns({"bot": hits["bot" if "bot" in hits else "_bot"]}))
         hits = hits.with_columns({SECTION: hits["path"].map(lambda paths: paths.str.extract("^/[^/]+/", 0))})
@@ -130,8 +130,7 @@ def _is_among(hits: Hits, minutes: Numbers) -> Flags:
     return hits["_minute"].map(lambda numbers: pl.Series(np.isin(numbers.to_numpy(), minutes))).flags()
 
 
-def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, hits: Hits) -> Hits:
-    hits = hits.select(columns)
+def _in_minutes(minutes: Numbers, one_in: int, hits: Hits) -> Hits:
     hits = hits.filter(_is_among(hits, minutes))
     if one_in > 1:  # by their values, so that every engine keeps the same
         hits = hits.filter((hash_rows(hits, ["time", "ip", "path"], 0) >> 8) % one_in == 0)

@@ -10,7 +10,18 @@ from numba.extending import register_jitable
 from logkin.kernels.declare import HELPERS, KERNELS
 from logkin.kernels.library import target_machine
 
-MODULES = ("intrinsics", "line_scan", "hash_table", "tallies", "line_writer", "words", "walks", "shapes", "repeats")
+MODULES = (
+    "intrinsics",
+    "line_scan",
+    "hash_table",
+    "tallies",
+    "line_writer",
+    "words",
+    "walks",
+    "shapes",
+    "repeats",
+    "bits",
+)
 # With these, compiled code raises nothing and allocates nothing, so it runs without Numba.
 SETTINGS = {"error_model": "numpy", "_nrt": False, "boundscheck": False, "no_cfunc_wrapper": True}
 

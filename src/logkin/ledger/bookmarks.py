@@ -25,8 +25,8 @@ class Bookmark:
         return max(self.size // CHUNK - 1, 0) * CHUNK
 
 
-class Progress:
-    """A text that is being read. It may begin at the start of any chunk."""
+class RunningDigest:
+    """The digests of a text that is being read. It may begin at the start of any chunk."""
 
     def __init__(self, start: int = 0) -> None:
         self.size = start
@@ -55,9 +55,9 @@ class Mismatch(Enum):
 Text = Callable[[int], Iterable[bytes]]  # gives the pieces of a text from a place on
 
 
-def progress_at(size: int, text: Text) -> Progress:
-    """The progress of one who has read so many bytes of a text, or all of a shorter one."""
-    progress = Progress(Bookmark(size, ()).start)
+def progress_at(size: int, text: Text) -> RunningDigest:
+    """Hash a text up to `size`, or to its end if it is shorter."""
+    progress = RunningDigest(Bookmark(size, ()).start)
     for piece in text(progress.size) if size else ():
         progress.add(memoryview(piece)[: size - progress.size])
         if progress.size == size:
@@ -65,7 +65,7 @@ def progress_at(size: int, text: Text) -> Progress:
     return progress
 
 
-def resume(bookmark: Bookmark, text: Text) -> Progress | Mismatch:
+def resume(bookmark: Bookmark, text: Text) -> RunningDigest | Mismatch:
     """The progress at the bookmark, if a text with the same first line has the same bytes before it."""
     progress = progress_at(bookmark.size, text)
     if progress.size < bookmark.size:

@@ -15,32 +15,22 @@ from logkin.engines.scratch import Scratch
 from logkin.hits.arrays import Flags
 from logkin.kernels import repeats
 from logkin.kernels.declare import Codes, Numbers
+from logkin.ledger.names import Origin
 from logkin.ledger.proof import Side, copies_in
-from logkin.ledger.traces import WORD_OF, Address, Trace, keys_of
+from logkin.ledger.traces import Address, Trace, any_keys_of, keys_of, word_places
 
 ID_BITS = 40
 ROWS_AT_ONCE = 8_000_000  # among which repeated keys are sought
 SLOTS_PER_ROW = 32
-SMALL = 10_000  # rows
-MANY = 500  # stretches of time. It is quicker to search more of them as one
+SMALL_CHUNK = 10_000  # rows
+TWIN_ROWS = 100  # shared by two files, which make their logs twins
+MOST_STRETCHES = 500  # stretches of time. It is quicker to search more of them as one
 # Each `copy`, by its id, with the request that counts in its place, and the logs of both.
 COPIES = pl.Schema({"copy": pl.Int64(), "original": pl.Int64(), "log": pl.Int64(), "original_log": pl.Int64()})
 
 
-@dataclass(frozen=True)
-class Origin:
-    """A log, read from its file or from a store. Of equal requests, that of the log with the most columns counts."""
-
-    name: str  # of the file or the store, for messages
-    path: str
-    missing: int  # how many fields it lacks
-    place: int  # among logs that have as many columns
-    store: str | None = None
-    keeps_copies: bool = False  # it was ingested with --keep-copies
-
-
 @dataclass(frozen=True, eq=False)
-class _Piece:
+class _Chunk:
     """Some of a log's trace."""
 
     rows: Trace
@@ -50,9 +40,9 @@ class _Piece:
     is_forwarded: bool  # some request came through a proxy that named its client
 
     @staticmethod
-    def of(rows: Trace) -> "_Piece":
+    def of(rows: Trace) -> "_Chunk":
         fields = frozenset(name for name in ("host", "status") if rows[name][0] or rows[name].any())
-        return _Piece(rows, *span_of([rows]), fields, bool((rows["ip"] != rows["peer_ip"]).any()))
+        return _Chunk(rows, *span_of([rows]), fields, bool((rows["ip"] != rows["peer_ip"]).any()))
 
     def holds(self, first: int, last: int) -> Flags:
         seconds = self.rows["second"].copy()
@@ -67,8 +57,9 @@ class Ledger:
     origins: Sequence[Origin]
     disk: Scratch | None = None  # for the rows that come after the first `room` bytes
     room: int = 0
+    pairs: set[tuple[int, int]] = field(default_factory=set)  # of logs, between which it has ever found copies
     rows: int = 0  # that have been added, and so the next one's id
-    logs: dict[int, list[_Piece]] = field(default_factory=lambda: defaultdict(list))
+    logs: dict[int, list[_Chunk]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, traces: Mapping[int, Trace]) -> range:
         """Take the traces of the next block. Returns the ids that its rows get."""
@@ -83,38 +74,40 @@ class Ledger:
 
     def put(self, log: int, rows: Trace) -> None:
         """Take rows that have their ids."""
-        pieces, self.room = self.logs[log], self.room - rows.nbytes
-        if pieces and len(pieces[-1].rows) < SMALL:
-            rows = np.concatenate([pieces.pop().rows, rows])
-        pieces.append(_Piece.of(self.disk.put(rows)() if self.disk and self.room < 0 and len(rows) >= SMALL else rows))
+        chunks, self.room = self.logs[log], self.room - rows.nbytes
+        if chunks and len(chunks[-1].rows) < SMALL_CHUNK:
+            rows = np.concatenate([chunks.pop().rows, rows])
+        chunks.append(
+            _Chunk.of(self.disk.put(rows)() if self.disk and self.room < 0 and len(rows) >= SMALL_CHUNK else rows)
+        )
 
     def between(self, first: int, last: int) -> dict[int, Trace]:
         """The rows that each log has from one second to another."""
         found = defaultdict[int, list[Trace]](list)
-        for log, piece in self._pieces(first, last):
-            found[log].append(piece.rows.compress(piece.holds(first, last)))
-        return {log: np.concatenate(pieces) for log, pieces in found.items() if any(map(len, pieces))}
+        for log, chunk in self._chunks(first, last):
+            found[log].append(chunk.rows.compress(chunk.holds(first, last)))
+        return {log: np.concatenate(chunks) for log, chunks in found.items() if any(map(len, chunks))}
 
     def may_have_copies(self, first: int, last: int) -> bool:
         """Whether two logs may share a request between two seconds. It is quick, and may say so wrongly."""
         for start, end in self._shared_times():
             start, end = max(start, first), min(end, last)
-            is_large = sum(np.count_nonzero(one.holds(start, end)) for _, one in self._pieces(start, end)) > SMALL
+            is_large = sum(np.count_nonzero(one.holds(start, end)) for _, one in self._chunks(start, end)) > SMALL_CHUNK
             if is_large or sharing_a_key(self.between(start, end)):
                 return True
         return False
 
-    def _pieces(self, first: int, last: int) -> list[tuple[int, _Piece]]:
-        """Those that may have rows between two seconds, each after its log."""
-        pieces = ((log, piece) for log, own in self.logs.items() for piece in own)
-        return [(log, piece) for log, piece in pieces if max(piece.first, first) <= min(piece.last, last)]
+    def _chunks(self, first: int, last: int) -> list[tuple[int, _Chunk]]:
+        """The chunks that overlap these seconds, each with its log."""
+        chunks = ((log, chunk) for log, own in self.logs.items() for chunk in own)
+        return [(log, chunk) for log, chunk in chunks if max(chunk.first, first) <= min(chunk.last, last)]
 
     def start_of_last(self, log: int, count: int, *, before: int) -> int | None:
         """The second from which a log has so many different requests with lower ids. None if it has fewer."""
         rows = self.logs[log][-1].rows[:0]
-        for piece in reversed(self.logs[log]):
-            for end in range(len(piece.rows), 0, -SMALL):
-                some = piece.rows[max(end - SMALL, 0) : end]
+        for chunk in reversed(self.logs[log]):
+            for end in range(len(chunk.rows), 0, -SMALL_CHUNK):
+                some = chunk.rows[max(end - SMALL_CHUNK, 0) : end]
                 rows = np.concatenate([rows, some[some["id"] < before][::-1]])
                 rows = rows[pl.Series(rows["request"] ^ rows["ip"]).is_first_distinct().to_numpy()]
                 if len(rows) >= count:
@@ -122,16 +115,24 @@ class Ledger:
         return None
 
     def forget_oldest(self, size: int) -> None:
-        """Keep only so many bytes of the newest rows."""
-        pieces = sorted(((one, log) for log, own in self.logs.items() for one in own), key=lambda one: -one[0].last)
-        for piece, log in pieces:
-            if (size := size - piece.rows.nbytes) < 0:
-                self.logs[log].remove(piece)
-                if not self.logs[log]:
-                    del self.logs[log]
+        """If the rows take more than so many bytes, all logs lose those up to one second."""
+        chunks = sorted((chunk for own in self.logs.values() for chunk in own), key=lambda chunk: -chunk.last)
+        sizes = np.cumsum([chunk.rows.nbytes for chunk in chunks])
+        if not chunks or sizes[-1] <= size:
+            return
+        start = chunks[np.searchsorted(sizes, 0.8 * size)].last + 1
+        for log, own in list(self.logs.items()):
+            cut = (
+                one if one.first >= start else _Chunk.of(one.rows.compress(one.holds(start, one.last)))
+                for one in own
+                if one.last >= start
+            )
+            self.logs[log] = list(cut)
+            if not self.logs[log]:
+                del self.logs[log]
 
     def copies(self, kept_before: int = 0) -> pl.DataFrame:
-        """The `COPIES`, by their ids. A row whose id is below `kept_before` is none, since it has been counted."""
+        """The `COPIES`, by their ids. Rows below `kept_before` have been counted, and so are never among them."""
         logs = np.array(sorted(self.logs, key=self._rank), np.int64)
         ranks = {log: rank for rank, log in enumerate(logs.tolist())}
 
@@ -140,7 +141,7 @@ class Ledger:
             return (ranks[log] + len(logs) * (ids >= kept_before)) << ID_BITS | ids
 
         links = [np.stack([scores(*one), scores(*other)]) for one, other in self._links()]
-        copy, original = _to_the_best(np.concatenate([np.zeros((2, 0), np.int64), *links], axis=1))
+        copy, original = _copies_and_originals(np.concatenate([np.zeros((2, 0), np.int64), *links], axis=1))
         columns = [*(one % (1 << ID_BITS) for one in (copy, original))]
         columns += [logs[(one >> ID_BITS) % max(len(logs), 1)] for one in (copy, original)]
         return pl.DataFrame(columns, COPIES, orient="col").sort("copy")
@@ -150,7 +151,7 @@ class Ledger:
         return origin.missing - has_hosts - self._is_forwarded(log), origin.place
 
     def _is_forwarded(self, log: int) -> bool:
-        return any(piece.is_forwarded for piece in self.logs[log])
+        return any(chunk.is_forwarded for chunk in self.logs[log])
 
     def _links(self) -> Iterator[tuple[tuple[int, Numbers], tuple[int, Numbers]]]:
         """For each pair of logs, the ids of their equal requests.
@@ -162,43 +163,56 @@ class Ledger:
         for address in addresses:
             near, pairs = self._candidates(address)
             sides = {
-                log: Side(self.origins[log].path, self._span(log), self._fields(log), rows, partial(self._column, log))
+                log: Side(self.origins[log], self._span(log), self._fields(log), rows, partial(self._column, log))
                 for log, rows in near.items()
             }
-            for a, b in pairs:
-                if address == "ip" or (a in forwarded) != (b in forwarded):
-                    ids = copies_in(sides[a], sides[b], address)
+            pairs = [(a, b) for a, b in pairs if address == "ip" or (a in forwarded) != (b in forwarded)]
+            found = {(a, b): copies_in(sides[a], sides[b], address) for a, b in pairs if self._are_compared(a, b)}
+            # Twin logs may be rotated a moment apart. The file of one then meets the next file of the other.
+            twins = {self._names(*pair) for pair, ids in found.items() if len(ids[0]) >= TWIN_ROWS}
+            for (a, b), ids in found.items():
+                if len(names := self._names(a, b)) == 2 and names in twins and sides[a].only_meets(sides[b]):
+                    ids = copies_in(sides[a], sides[b], address, needs_proof=False)
+                if len(ids[0]):
+                    self.pairs.add((a, b))
                     yield (a, ids[0]), (b, ids[1])
 
+    def _are_compared(self, *logs: int) -> bool:
+        a, b = (self.origins[log] for log in logs)
+        return not (a.store == b.store and (a.keeps_copies or b.keeps_copies))
+
+    def _names(self, *logs: int) -> frozenset[str]:
+        return frozenset(self.origins[log].stem for log in logs)
+
     def _fields(self, log: int) -> frozenset[str]:
-        return frozenset[str]().union(*(piece.fields for piece in self.logs[log]))
+        return frozenset[str]().union(*(chunk.fields for chunk in self.logs[log]))
 
     def _span(self, log: int) -> tuple[int, int]:
         return min(one.first for one in self.logs[log]), max(one.last for one in self.logs[log])
 
     def _column(self, log: int, name: str) -> Numbers:
-        return np.concatenate([piece.rows[name] for piece in self.logs[log]])
+        return np.concatenate([chunk.rows[name] for chunk in self.logs[log]])
 
     def _candidates(self, address: Address) -> tuple[dict[int, Trace], list[tuple[int, int]]]:
         """Each log's rows whose key stands more than once, and the pairs of logs that share a key."""
         near, pairs = defaultdict[int, list[Trace]](list), set[tuple[int, int]]()
         for first, last in self._shared_times():
-            if not (pieces := self._pieces(first, last)):
+            if not (chunks := self._chunks(first, last)):
                 continue
-            found = _with_repeated_keys([piece for _, piece in pieces], first, last, address)
+            found = _with_repeated_keys([chunk for _, chunk in chunks], first, last, address)
             tables = []
-            for (log, _), rows in zip(pieces, found, strict=True):
+            for (log, _), rows in zip(chunks, found, strict=True):
                 if len(rows):
                     near[log].append(rows)
                     tables.append((log, rows))
             pairs.update(_pairs_in(tables, address))
-        return {log: np.concatenate(pieces) for log, pieces in near.items()}, sorted(pairs)
+        return {log: np.concatenate(chunks) for log, chunks in near.items()}, sorted(pairs)
 
     def _shared_times(self) -> Iterator[tuple[int, int]]:
         """The stretches of time that several logs cover, cut so that each has about `ROWS_AT_ONCE` rows at most."""
         shared = overlaps(map(self._span, self.logs))
-        for first, last in shared if len(shared) < MANY else [(shared[0][0], shared[-1][1])]:
-            rows = sum(len(piece.rows) for _, piece in self._pieces(first, last))
+        for first, last in shared if len(shared) < MOST_STRETCHES else [(shared[0][0], shared[-1][1])]:
+            rows = sum(len(chunk.rows) for _, chunk in self._chunks(first, last))
             edges = np.linspace(first, last + 1, math.ceil(rows / ROWS_AT_ONCE) + 1).astype(np.int64).tolist()
             yield from ((start, end - 1) for start, end in pairwise(edges))
 
@@ -218,7 +232,7 @@ def span_of(traces: Iterable[Trace]) -> tuple[int, int]:
 
 def sharing_a_key(traces: Mapping[int, Trace]) -> bool:
     """Whether any two of these logs have a request with the same second, address, method and URL."""
-    keys = [np.union1d(keys_of(rows, "ip"), keys_of(rows, "peer_ip")) for rows in traces.values()]
+    keys = [*map(any_keys_of, traces.values())]
     return len(keys) > 1 and len(np.unique(np.concatenate(keys))) < sum(map(len, keys))
 
 
@@ -233,24 +247,24 @@ def overlaps(spans: Iterable[tuple[int, int]]) -> Sequence[tuple[int, int]]:
     return found
 
 
-def _with_repeated_keys(pieces: Sequence[_Piece], first: int, last: int, address: Address) -> list[Trace]:
-    """Of each piece, the rows between two seconds whose key stands more than once among all, and a few others."""
-    size = sum(len(piece.rows) for piece in pieces)
+def _with_repeated_keys(chunks: Sequence[_Chunk], first: int, last: int, address: Address) -> list[Trace]:
+    """Of each chunk, the rows between two seconds whose key stands more than once among all, and a few others."""
+    size = sum(len(chunk.rows) for chunk in chunks)
     count = SLOTS_PER_ROW * min(size, ROWS_AT_ONCE)
     slots = np.zeros((count + repeats.SPREAD_SLOTS) // 4 + 1, np.uint8)
-    layout = (WORD_OF[address], first, last, (count << repeats.SCALE_BITS) // (last + 1 - first), slots)
-    for piece in pieces:
-        repeats.mark_keys(piece.rows.view(np.uint32), len(piece.rows), *layout)
+    layout = (word_places(address), first, last, (count << repeats.SCALE_BITS) // (last + 1 - first), slots)
+    for chunk in chunks:
+        repeats.mark_keys(chunk.rows.view(np.uint32), len(chunk.rows), *layout)
 
-    def repeated(piece: _Piece) -> Trace:
-        rows = np.empty(len(piece.rows) + 1, np.uint32)
-        return piece.rows.take(rows[: repeats.list_repeats(piece.rows.view(np.uint32), len(piece.rows), *layout, rows)])
+    def repeated(chunk: _Chunk) -> Trace:
+        rows = np.empty(len(chunk.rows) + 1, np.uint32)
+        return chunk.rows.take(rows[: repeats.list_repeats(chunk.rows.view(np.uint32), len(chunk.rows), *layout, rows)])
 
-    return side_by_side(repeated, pieces, size)
+    return side_by_side(repeated, chunks, size)
 
 
 def _pairs_in(traces: Sequence[tuple[int, Trace]], address: Address) -> list[tuple[int, int]]:
-    """The pairs of logs that may share a key in these pieces of their traces."""
+    """The pairs of logs that may share a key in these chunks of their traces."""
     if len(logs := sorted({log for log, _ in traces})) <= 2:
         return list(pairwise(logs))
     keys = pl.concat(pl.LazyFrame({"key": keys_of(rows, address), "log": log}) for log, rows in traces).unique()
@@ -258,7 +272,7 @@ def _pairs_in(traces: Sequence[tuple[int, Trace]], address: Address) -> list[tup
     return pairs.select("log", "log_right").unique().collect().rows()
 
 
-def _to_the_best(links: Numbers) -> tuple[Numbers, Numbers]:
+def _copies_and_originals(links: Numbers) -> tuple[Numbers, Numbers]:
     """Of each group of linked scores, all but the lowest, each with a lower one of its group."""
     table = pl.DataFrame({"worse": links.max(axis=0), "better": links.min(axis=0)})
     while table["worse"].n_unique() < len(table):

@@ -3,23 +3,45 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+
+from logkin.base.lazy import lazy
 
 DATE = r"(?:19|20)\d\d[._-]?[01]\d[._-]?[0-3]\d(?:[T_-]?\d\d(?:[:_-]?\d\d){0,2}(?:\.\d{3})?)?"
+OLD_FOLDER = r"(?<=/)(?:old|archived?|rotated)/$"  # as logrotate's olddir is usually called
 # What rotation adds, in the order in which it is taken off.
 ROTATION = (
     r"\.(?:gz|bz2|xz|zst)$",
-    r"(?<=\D)\.\d{1,4}$",
-    rf"[._-]{DATE}(?=\.|$)|[.-]\d{{10}}(?=\.|$)|-[A-Z][a-z]{{2}}-20\d\d$",  # a date, seconds since 1970, or cPanel's
+    r"(?<=\D)\.(?!8?443$|8080$)\d{1,4}$|\.(?:old|bak)$|[.-]\d{10}(?=\.|$)",  # a number that is no port, or seconds
+    rf"[._-]{DATE}(?=\.|$)|-[A-Z][a-z]{{2}}-20\d\d$",  # a date, or cPanel's month
     r"(?<=^u_ex)\d{4,8}",  # IIS
 )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A log, read from its file or from a store. Of equal requests, that of the log with the most columns counts."""
+
+    name: str  # of the file or the store, for messages
+    path: str
+    format: str
+    missing: int  # how many fields it lacks
+    place: int  # among logs that have as many columns
+    store: str | None = None
+    keeps_copies: bool = False  # it was ingested with --keep-copies
+
+    @lazy
+    def stem(self) -> str:
+        return without_rotation(self.path)
 
 
 def without_rotation(path: str) -> str:
     """`logs/access.log` for `logs/access.log.2.gz` and for `logs/access-2026-03-01.log`."""
     folder, slash, name = path.replace("\\", "/").rpartition("/")
+    stem = name
     for pattern in ROTATION:
-        name = re.sub(pattern, "", name) or name
-    return folder + slash + name
+        stem = re.sub(pattern, "", stem) or stem
+    return (folder + slash if stem == name else re.sub(OLD_FOLDER, "", folder + slash)) + stem
 
 
 def is_rotated(path: str, original: str) -> bool:

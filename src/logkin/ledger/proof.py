@@ -1,6 +1,7 @@
 """Whether the requests that two logs share are copies. docs/commands.md gives the rule in words.
 
-Two servers share some requests too: health checks, and those that a client sent twice in a second.
+Two servers share some requests too: health checks, and those that a client sent twice in a second. A *witness* is a
+shared request that is evidence of copying: it is alone in its second, and no health check.
 """
 
 from collections.abc import Callable
@@ -14,11 +15,12 @@ from logkin.base.lazy import lazy
 from logkin.base.threads import both, side_by_side
 from logkin.hits.arrays import Flags
 from logkin.kernels.declare import Numbers
-from logkin.ledger.names import is_rotated
+from logkin.ledger.names import Origin, is_rotated
 from logkin.ledger.traces import BROWSER, MONITOR, REDIRECTS, Address, Trace, is_among, keys_of
 
-FEW = 2  # witnesses
+FEWEST_FIRM, MANY_WITNESSES = 2, 30
 CROWD = 10  # addresses
+MEETING = 5  # seconds
 NEARLY_ALL = 0.9
 SAMPLE = 10_000  # matches, among which a few witnesses are sought first
 
@@ -30,7 +32,7 @@ ORDERS: tuple[Order, ...] = ("line", "second")
 class Side:
     """One of the logs that are compared."""
 
-    path: str
+    origin: Origin
     span: tuple[int, int]  # its first and last second
     fields: frozenset[str]  # which of host and status it has
     near: Trace  # its rows for which another log may have a match
@@ -44,6 +46,16 @@ class Side:
     @property
     def length(self) -> int:
         return len(self.places["line"])
+
+    @lazy
+    def doubled(self) -> Numbers:
+        """The requests, each of its address, that it has twice in some second."""
+        keys = _sorted(keys_of(self.near))
+        return np.unique(keys[1:][keys[1:] == keys[:-1]].astype(np.uint32))
+
+    def only_meets(self, other: "Side") -> bool:
+        first, last = _common_time(self, other)
+        return last - first < MEETING
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +87,12 @@ class _Matches:
         return self.side.near["id"][self.rows[is_taken]]
 
 
-def copies_in(a: Side, b: Side, address: Address) -> tuple[Numbers, Numbers]:
+def copies_in(a: Side, b: Side, address: Address, *, needs_proof: bool = True) -> tuple[Numbers, Numbers]:
     """The ids of the rows of two logs that are proven to be the same requests, pair by pair."""
     logs = _matches(a, b, address)
     pairs = np.minimum(logs[0].counts, logs[1].counts)
-    pairs *= bool(len(pairs)) and not _may_be_parted(logs[0], b, pairs.sum()) and _is_proven(logs, pairs)
+    if len(pairs) and needs_proof:
+        pairs *= not _may_be_split_by_rotation(logs[0], b, pairs.sum()) and _is_proven(logs, pairs)
     return logs[0].ids(pairs), logs[1].ids(pairs)
 
 
@@ -108,18 +121,19 @@ def _matches(a: Side, b: Side, address: Address) -> tuple[_Matches, _Matches]:
 
 def _is_proven(logs: tuple[_Matches, _Matches], pairs: Numbers) -> Flags | bool:
     """Which entries are copies. `pairs` has how many rows of each have a partner."""
-    (a, b), is_single = (one.firsts for one in logs), (logs[0].counts == 1) & (logs[1].counts == 1)
-    share = pairs.sum() / _fewest_in_common_time(logs[0].side, logs[1].side)
-    if share == 1 and _Witnesses.of(a[:SAMPLE], b[:SAMPLE], is_single[:SAMPLE]).firm >= FEW:
+    share, addresses = pairs.sum() / _fewest_in_common_time(logs[0].side, logs[1].side), logs[0].firsts["ip"]
+    if share == 1 and len(pairs) > SAMPLE and _Witnesses.of(logs, SAMPLE).firm >= FEWEST_FIRM:  # a shortcut
         return True
-    may_prove, is_monitor, is_witness, firm = _Witnesses.of(a, b, is_single)
-    if share == 1 and firm >= FEW:
+    witnesses = _Witnesses.of(logs, len(pairs))
+    if (share == 1 and witnesses.firm >= FEWEST_FIRM) or any(
+        _ends_where_other_begins(*order, pairs.sum(), witnesses) for order in (logs, logs[::-1])
+    ):
         return True
-    if may_prove.any() and any(_goes_on(*order, pairs.sum(), firm > 0) for order in (logs, logs[::-1])):
-        return True
+    is_monitor, is_witness = witnesses.is_monitor, witnesses.is_witness
     runs = [_Runs.of(one, order, one.counts == pairs, is_witness) for order in ORDERS for one in logs]
-    is_proven: Flags = np.logical_or.reduce([one.is_crowded(a["ip"]) for one in runs])
-    is_proven |= share >= NEARLY_ALL and len(np.unique(a["ip"][is_witness])) >= CROWD
+    is_proven: Flags = np.logical_or.reduce([one.is_crowded(addresses, witnesses.is_doubled) for one in runs])
+    if share >= NEARLY_ALL:
+        is_proven |= witnesses.firm >= MANY_WITNESSES or len(np.unique(addresses[is_witness])) >= CROWD
     if (is_proven & is_monitor).any():  # a monitor's request beside a run may be another server's
         is_among_witnesses = np.logical_or.reduce([one.is_between_witnesses() for one in runs])
         is_proven &= ~is_monitor | is_among_witnesses | (runs[0].has_witness() & runs[1].has_witness())
@@ -127,22 +141,31 @@ def _is_proven(logs: tuple[_Matches, _Matches], pairs: Numbers) -> Flags | bool:
 
 
 class _Witnesses(NamedTuple):
-    """What each entry can prove."""
+    """What the entries can prove."""
 
-    may_prove: Flags  # it stands once in its second
     is_monitor: Flags
     is_witness: Flags
-    firm: int  # how many are no browser's that asks for one URL at a steady beat and for nothing else
+    is_doubled: Flags  # its client sends it twice in other seconds, as a flood does
+    firm: int  # how many witnesses count without a crowd
+    are_alike: bool  # some request is alone in its second, and has nothing against it
 
     @staticmethod
-    def of(a: Trace, b: Trace, may_prove: Flags) -> "_Witnesses":
-        if a["status"].any() != b["status"].any():  # the other log may have the request that followed the redirect
-            may_prove = may_prove & ~np.isin(a["status"] | b["status"], REDIRECTS)
+    def of(logs: tuple[_Matches, _Matches], count: int) -> "_Witnesses":
+        """From the first so many entries."""
+        (a, b), sides = (one.firsts[:count] for one in logs), [one.side for one in logs]
+        is_single = (logs[0].counts[:count] == 1) & (logs[1].counts[:count] == 1)
+        if ("status" in sides[0].fields) != ("status" in sides[1].fields):  # the request may follow the redirect
+            is_single &= ~np.isin(a["status"] | b["status"], REDIRECTS)
         is_browser, is_steady = (a["sender"] == BROWSER) | (b["sender"] == BROWSER), _is_steady(a)
         is_monitor = (a["sender"] == MONITOR) | (b["sender"] == MONITOR) | (is_steady & ~is_browser)
-        is_witness = may_prove & ~is_monitor
-        is_firm = is_witness & ~_asks_for_nothing_else(a, is_steady & is_witness)
-        return _Witnesses(may_prove, is_monitor, is_witness, int(np.count_nonzero(is_firm)))
+        is_witness = is_single & ~is_monitor
+        is_doubled = np.isin(a["request"] ^ a["ip"], np.concatenate([side.doubled for side in sides]))
+        # One client may be a scanner of two sites, a monitor that poses as a browser, or a flood on two servers.
+        is_alike = is_single & ((a["bytes"] == b["bytes"]) | (sides[0].origin.format != sides[1].origin.format))
+        is_firm = is_witness & is_alike & ~_asks_for_nothing_else(a, is_steady & is_witness)
+        firm = np.count_nonzero(is_firm)
+        firm = firm if firm >= MANY_WITNESSES else np.count_nonzero(is_firm & ~is_doubled)
+        return _Witnesses(is_monitor, is_witness, is_doubled, int(firm), bool(is_alike.any()))
 
 
 def _common_time(a: Side, b: Side) -> tuple[int, int]:
@@ -156,27 +179,39 @@ def _fewest_in_common_time(a: Side, b: Side) -> int:
     return min(int(np.diff(np.searchsorted(one.places["second"], ends))[0]) for one in (a, b))
 
 
-def _goes_on(earlier: _Matches, later: _Matches, shared: int, has_witness: bool) -> bool:
+def _ends_where_other_begins(earlier: _Matches, later: _Matches, shared: int, witnesses: _Witnesses) -> bool:
     """Whether one log ends with the very requests that the other begins with."""
-    if shared == later.side.length < earlier.side.length and not has_witness:  # a spare server gets the same checks
+    first, last = earlier.side.span
+    is_its_start = shared == earlier.side.length and first < last  # as a store's bookmark would take it
+    is_its_end = shared == later.side.length < earlier.side.length  # a spare server may have only the same checks
+    if not (
+        witnesses.firm if is_its_end else witnesses.are_alike or (is_its_start and _have_same_sizes(earlier, later))
+    ):
         return False
     is_at_end = np.array_equal(earlier.places("line")[-shared:], earlier.side.places["line"][-shared:])
     return is_at_end and np.array_equal(later.places("line")[:shared], later.side.places["line"][:shared])
 
 
-def _may_be_parted(matches: _Matches, other: Side, shared: int) -> bool:
+def _have_same_sizes(a: _Matches, b: _Matches) -> bool:
+    return np.array_equal(a.firsts["bytes"], b.firsts["bytes"])
+
+
+def _may_be_split_by_rotation(matches: _Matches, other: Side, shared: int) -> bool:
     """Whether the logs meet in just one second, in which a rotation may have parted a request from its twin."""
     own = matches.side
     first, last = _common_time(own, other)
-    if first < last or shared in (own.length, other.length):
+    if first < last or shared == own.length == other.length:
         return False
+    paths = own.origin.path, other.origin.path
+    if paths[0] != paths[1] and (is_rotated(*paths) or is_rotated(*paths[::-1])):
+        return True
 
     def has_twins(side: Side) -> bool:
         is_client = np.isin(side.column("ip"), matches.firsts["ip"])
         requests = pl.DataFrame([side.column(name)[is_client] for name in ("second", "ip", "request")])
         return bool(requests.is_duplicated().any())
 
-    return is_rotated(own.path, other.path) or is_rotated(other.path, own.path) or has_twins(own) or has_twins(other)
+    return shared not in (own.length, other.length) and (has_twins(own) or has_twins(other))
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,9 +231,10 @@ class _Runs:
         is_in_run = before == np.searchsorted(every, places, "right") - np.searchsorted(matched, places, "right")
         return _Runs(np.where(is_in_run, before, -1), len(every) - len(matched), places, is_witness & is_in_run)
 
-    def is_crowded(self, addresses: Numbers) -> Flags:
+    def is_crowded(self, addresses: Numbers, is_doubled: Flags) -> Flags:
         """Which entries are in a run with witnesses from a crowd. At an end of the log, half a crowd will do."""
-        distinct = np.unique(self.numbers[self.is_witness] << 32 | addresses[self.is_witness])
+        counts = self.is_witness & ~is_doubled
+        distinct = np.unique(self.numbers[counts] << 32 | addresses[counts])
         runs, sizes = np.unique(distinct >> 32, return_counts=True)
         return np.isin(self.numbers, runs[sizes >= np.where((runs == 0) | (runs == self.last), CROWD // 2, CROWD)])
 

@@ -17,13 +17,14 @@ from logkin.parsing.reader import LINE, LOG
 Trace: TypeAlias = np.ndarray[Any, np.dtype[np.void]]  # of `ROW`s
 Address: TypeAlias = Literal["ip", "peer_ip"]
 
-COLUMNS = (LOG, "time", "ip", "peer_ip", "host", "method", "url", "status", "user_agent")
+COLUMNS = (LOG, "time", "ip", "peer_ip", "host", "method", "url", "status", "bytes", "user_agent")
 ID = "_id"  # a column with the ids of a block's rows
 ROW = np.dtype(
     [
         ("id", np.int64),  # its number among the rows of all logs
         ("line", np.uint32),  # it rises in the order of the log's lines
         ("second", np.uint32),
+        ("bytes", np.uint32),
         ("request", np.uint32),  # this and the next four are hashes. Those of a missing host and status are 0
         ("ip", np.uint32),
         ("peer_ip", np.uint32),
@@ -32,7 +33,6 @@ ROW = np.dtype(
         ("sender", np.uint8),
     ]
 )
-WORD_OF = {"ip": 5, "peer_ip": 6}  # kernels/repeats.py sees a row as eight numbers
 BROWSER, SCRIPT, MONITOR = range(3)  # senders
 STATUS_BASE = 251
 REDIRECTS = [status % STATUS_BASE + 1 for status in (301, 302, 307, 308)]
@@ -52,6 +52,7 @@ def traces_of(hits: Hits, *, is_masked: bool) -> dict[int, Trace]:
     trace["id"] = np.arange(len(hits))
     trace["line"] = hits[LINE].series().to_numpy() if LINE in hits else 0
     trace["second"] = hits["time"].series().to_physical().to_numpy() // 10**6
+    trace["bytes"] = hits["bytes"].map(lambda sizes: sizes.fill_null(0)).series().to_numpy()
     trace["sender"] = _senders(hits)
     hits = _masked(hits) if is_masked else hits
     trace["request"] = hash_rows(hits, ["method", "url"], SEED)
@@ -73,6 +74,16 @@ def keys_of(trace: Trace, address: Address = "ip") -> Numbers:
     """A number for each row that is equal for equal seconds, addresses, methods and URLs. It rises with the second."""
     keys: Numbers = trace["second"].astype(np.uint64) << np.uint64(32) | (trace["request"] ^ trace[address])
     return keys
+
+
+def any_keys_of(trace: Trace) -> Numbers:
+    """The distinct keys by either address."""
+    return np.union1d(keys_of(trace, "ip"), keys_of(trace, "peer_ip"))
+
+
+def word_places(address: Address) -> Codes:
+    """For a kernel that sees rows as 32-bit words: how many a row has, and the places of a key's three."""
+    return np.array([ROW.itemsize, *(ROW.fields[name][1] for name in ("second", "request", address))], np.uint32) // 4  # type: ignore[index]
 
 
 def is_among(numbers: Numbers, ordered: Numbers) -> Flags:

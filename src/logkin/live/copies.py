@@ -5,7 +5,7 @@ servers' logs may turn out not to be one after all.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,11 +14,11 @@ import polars as pl
 from logkin.hits import Coded, Hits, concat
 from logkin.kernels.declare import Numbers
 from logkin.ledger.copies import COPIES, Ledger, rows_among, sharing_a_key, span_of
-from logkin.ledger.traces import ID, Trace, is_among, keys_of
+from logkin.ledger.traces import ID, Trace, any_keys_of, is_among, keys_of
 from logkin.parsing.account import Account
 from logkin.parsing.log import Log
 from logkin.parsing.reader import LINE, LOG
-from logkin.pipeline.copies import NO_ROWS, Judged, announced, traced
+from logkin.pipeline.copies import NO_ROWS, Judged, announce, traces_in
 from logkin.pipeline.inputs import Inputs, ParsedBlock, origin_of
 
 CONTEXT = 200  # different requests of each log before the new lines. They are evidence enough of what the log is
@@ -32,7 +32,6 @@ class LiveCopies:
     can_withdraw: bool  # otherwise a request that has been passed on stays, and a better copy of it is dropped
     _copies: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # their ids, sorted
     _held: deque[Hits] = field(default_factory=deque)
-    _pairs: set[tuple[int, int]] = field(default_factory=set)  # of logs, between which copies have been found
 
     def __post_init__(self) -> None:
         self.origins = [*self.inputs.origins]
@@ -53,11 +52,12 @@ class LiveCopies:
         blocks, new = list[Judged](), list[Trace]()
         for hits, account in reads:
             hits = hits.with_columns({LOG: hits[LOG].map(numbers.gather)})
-            traces = traced(self.inputs.is_masked, (hits, account))[0][1]
+            traces = traces_in(self.inputs.is_masked, hits)
             blocks.append(Judged(hits, account, self.ledger.add(traces), NO_ROWS))
             new += traces.values()
+        pairs = set(self.ledger.pairs)
         copies, before = self._judge(np.concatenate(new), start) if new else (COPIES.to_frame(), self._copies[:0])
-        self._announce(copies)
+        self._announce(copies, self.ledger.pairs - pairs)
         ids = copies["copy"].to_numpy()
         added, revived = np.setdiff1d(ids, before, assume_unique=True), np.setdiff1d(before, ids, assume_unique=True)
         kept = np.delete(self._copies, np.searchsorted(self._copies, revived))
@@ -71,6 +71,8 @@ class LiveCopies:
         ]
         fresh = [self._without_copies(one._replace(copies=rows_among(one.ids, copies))) for one in blocks]
         self.ledger.forget_oldest(self.size)
+        oldest = min((own[0].rows["id"][0] for own in self.ledger.logs.values()), default=self.ledger.rows)
+        self._copies = self._copies[np.searchsorted(self._copies, oldest) :]
         return [*(block for block in returned if len(block[0])), *fresh], withdrawn
 
     def _number_of(self, log: Log) -> int:
@@ -89,7 +91,7 @@ class LiveCopies:
         ledger, (first, last) = self.ledger, span_of([new])
         near = _with_keys_of(new, ledger.between(first, last))
         is_shared = sharing_a_key(near)
-        if not (is_shared or any(log in pair for pair in self._pairs for log in near)):
+        if not (is_shared or any(log in pair for pair in ledger.pairs for log in near)):
             return COPIES.to_frame(), self._copies[:0]
         starts = [ledger.start_of_last(log, CONTEXT, before=start) for log in near]
         if None in starts:  # a short log may be judged otherwise with each line
@@ -97,7 +99,7 @@ class LiveCopies:
             return ledger.copies(), self._copies_among(known)
         if not is_shared:
             return COPIES.to_frame(), self._copies[:0]
-        recent = Ledger(self.origins)
+        recent = Ledger(self.origins, pairs=ledger.pairs)
         for log, rows in ledger.between(min(first, *filter(None, starts)), 2**32).items():
             if log in near:
                 recent.put(log, rows)
@@ -107,12 +109,10 @@ class LiveCopies:
     def _copies_among(self, ids: Numbers) -> Numbers:
         return np.sort(ids[is_among(ids, self._copies)])
 
-    def _announce(self, copies: pl.DataFrame) -> None:
-        pairs = set(copies.select("log", "original_log").unique().rows()) - self._pairs
-        new = pl.DataFrame(list(pairs), COPIES.names()[2:], orient="row")
-        self._pairs |= pairs
+    def _announce(self, copies: pl.DataFrame, pairs: Collection[tuple[int, int]]) -> None:
         if pairs:
-            announced(self.origins, copies.join(new, on=new.columns, how="semi"))
+            new = pl.DataFrame([*pairs, *(pair[::-1] for pair in pairs)], COPIES.names()[2:], orient="row")
+            announce(self.origins, copies.join(new, on=new.columns, how="semi"))
 
     def _without_copies(self, block: Judged) -> ParsedBlock:
         block = block._replace(hits=with_ids(block.hits, block.ids))
@@ -135,7 +135,7 @@ def with_ids(hits: Hits, ids: range = range(0)) -> Hits:
 
 def _with_keys_of(new: Trace, traces: Mapping[int, Trace]) -> dict[int, Trace]:
     """Of each log that has any, the rows that may be the same request as a new one."""
-    keys = np.union1d(keys_of(new, "ip"), keys_of(new, "peer_ip"))
+    keys = any_keys_of(new)
     found = {
         log: rows[np.isin(keys_of(rows), keys) | np.isin(keys_of(rows, "peer_ip"), keys)]
         for log, rows in traces.items()

@@ -155,7 +155,7 @@ def open_feed(
         raise UsageError("--spark does not work on a log that is being followed. Leave it out.")
     if options.accounting.rejects:
         raise UsageError("--rejects does not work on a log that is being followed. Run `clean --rejects` on it.")
-    follower = Follower(options.parsing, must_follow, waits=is_for_rows)
+    follower = Follower(options.parsing, must_follow, waits=is_for_rows, keeps_copies=options.selection.keep_copies)
     with open_run(logs, options, check, follower.start) as run:
         follower.files.learn(run.inputs.logs)
         copies = LiveCopies(run.inputs, run.engine.stage_size // 2, can_withdraw=not is_for_rows)

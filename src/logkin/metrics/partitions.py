@@ -1,11 +1,11 @@
 """Hits in partitions, and measuring across them."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import starmap
 from secrets import randbits
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import polars as pl
 
@@ -30,8 +30,26 @@ from logkin.metrics.measure import (
 from logkin.parsing.lacks import Lacks
 
 K = TypeVar("K", bound=Hashable)
+R = TypeVar("R")
 
 ADDRESS_SIZE = 32  # bytes of an address in a dictionary
+
+
+class Partition(Protocol):
+    """`Hits`, or something that makes them as far as they are asked for."""
+
+    def having(self, names: Iterable[str]) -> Hits: ...
+
+
+@dataclass(frozen=True)
+class _Stepped:
+    step: Callable[[Hits], Hits]
+    reads: Sequence[str]
+    source: Partition
+
+    def having(self, names: Iterable[str]) -> Hits:
+        names = list(names)
+        return self.step(self.source.having([*names, *self.reads])).having(names)
 
 
 @dataclass(frozen=True)
@@ -42,18 +60,32 @@ class Partitions:
     """
 
     engine: Engine
-    tables: Dataset[Hits]
+    tables: Dataset[Partition]
     count: int
     has_whole_days: bool = False  # no day has hits in two
     may_lack: Lacks = frozenset()  # the fields that some hits may be without
+    are_small: bool = False  # the memory holds one for each thread
 
     @staticmethod
     def of(engine: Engine, hits: Hits) -> "Partitions":
         return Partitions(engine, engine.items([hits]), 1)
 
-    def each(self, step: Callable[[Hits], Hits]) -> "Partitions":
-        """The partitions through a step, which runs again at each reading."""
-        return replace(self, tables=self.tables.stream(in_turn(step)))
+    def each(self, step: Callable[[Hits], Hits], reads: Sequence[str]) -> "Partitions":
+        """The partitions through a step that reads these columns. It runs again at each reading."""
+        return replace(self, tables=self.tables.stream(in_turn(partial(_Stepped, step, reads))))
+
+    def results(self, step: Callable[[Hits], R], reads: Iterable[str]) -> Dataset[R]:
+        """What a step makes of each partition, with those of these columns that it has."""
+        names = list(dict.fromkeys(reads))
+
+        def result(partition: Partition) -> R:
+            return step(partition.having(names))
+
+        return self.tables.map(result) if self.are_small and self.count > 1 else self.tables.stream(in_turn(result))
+
+
+def _reads(*queries: Mapping[K, Query]) -> list[str]:
+    return [name for some in queries for query in some.values() for name in query.reads]
 
 
 def measure_all(partitions: Partitions, queries: Mapping[K, Query]) -> dict[K, pl.DataFrame]:
@@ -95,7 +127,7 @@ def measure_in_pieces(partitions: Partitions, queries: Mapping[K, Query]) -> Dat
     Equal keys of several tables are in one piece, and can be joined there.
     """
     if partitions.count == 1:
-        return partitions.tables.stream(in_turn(lambda hits: measure_each(hits, queries)))
+        return partitions.results(lambda hits: measure_each(hits, queries), _reads(queries))
     return _pieces(partitions, queries, {}, lambda _: None)[0]
 
 
@@ -136,7 +168,7 @@ def _pieces(
     def by_address(table: tuple[K, str], rows: Hits) -> Codes:
         return hash_rows(rows, [IPS.of], secret) if table[1] == ADDRESSES else by_key(table, rows)
 
-    by_route, notes = prepare_shuffle(engine, partitions.tables.stream(in_turn(measured)), family_of)
+    by_route, notes = prepare_shuffle(engine, partitions.results(measured, _reads(queries, unmerged)), family_of)
     keys_fit = sum(size for _, size in notes) <= engine.stage_size // 2
     parts = by_route(by_key if keys_fit else by_address).stream(in_turn(partial(_with_counted_addresses, queries)))
     if not keys_fit:

@@ -17,8 +17,7 @@ from logkin.hits import Coded, Hits
 from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import Query
 from logkin.parsing.account import Account
-from logkin.pipeline.inputs import ParsedBlock
-from logkin.pipeline.load import LastStep, Loaded, describe_inputs
+from logkin.pipeline.load import Loaded, Pass, prepare
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run
 from logkin.times.moments import SECONDS, Span
@@ -108,20 +107,19 @@ def load_both(run: Run, wants: Wants, keys: Sequence[str], span: Span, *, is_ale
     filters, buckets = run.filters, [name for name in ("time", *BUCKETS) if name in keys]
     _check_filters(filters, span)
     wider = replace(filters, since=filters.since and span.before(run.zone.moment(filters.since), run.zone))
-    found = describe_inputs(replace(run, filters=wider), replace(wants, columns=[*wants.columns, "time"]))
+    found = prepare(replace(run, filters=wider), replace(wants, columns=[*wants.columns, "time"]))
     run = replace(found.run, filters=filters)
     periods = _periods(run, found.account, span, is_by_time=bool(buckets))
     # A table by time shows which rows have no earlier ones, but an alert on a chosen period would pass over them.
     may_lack_some = bool(buckets) and not (is_alert and filters.since)
     _announce(periods, run.zone, periods.input_misses_earlier(only_wholly=may_lack_some), is_alert)
 
-    late = found.plan.late
     now, earlier = (
-        found.last_step(replace(late, since=since, until=until)) for since, until in (periods.now, periods.earlier)
+        replace(found.plan.late, since=since, until=until) for since, until in (periods.now, periods.earlier)
     )
-    steps = partial(_of_period, now, None), partial(_of_period, earlier, partial(_moved_on, span, keys, run.rules))
+    move = partial(_moved_on, span, keys, run.rules)
+    loaded = found.finished(Pass(now, partial(_of_period, None)), Pass(earlier, partial(_of_period, move)))
     is_known = _is_known(periods, span, buckets[:1], run.rules)
-    loaded = replace(found, has_whole_days=False).finished(*steps)  # a day now has hits in two partitions
     return replace(loaded, run=run), Comparison(keys, wants.metrics, is_known)
 
 
@@ -171,11 +169,10 @@ def _is_known(periods: _Periods, span: Span, finest: Sequence[str], rules: Rules
     return pl.all_horizontal(tests)
 
 
-def _of_period(finish: LastStep, move: Callable[[Hits], Hits] | None, pieces: list[Hits]) -> ParsedBlock:
+def _of_period(move: Callable[[Hits], Hits] | None, hits: Hits) -> Hits:
     """Only the earlier period's hits are moved."""
-    hits, account = finish(pieces)
     hits = move(hits) if move else hits
-    return hits.with_columns({IS_EARLIER: Coded.constant(pl.Series([move is not None]), len(hits))}), account
+    return hits.with_columns({IS_EARLIER: Coded.constant(pl.Series([move is not None]), len(hits))})
 
 
 def _moved_on(span: Span, keys: Sequence[str], rules: Rules, hits: Hits) -> Hits:

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,12 @@ import polars as pl
 
 from logkin.base.notices import inert, notice, plural
 from logkin.engines.dataset import Dataset, Engine
-from logkin.engines.notes import without_note
+from logkin.engines.notes import beside_note, without_note
 from logkin.engines.scratch import Scratch
 from logkin.hits import Hits
 from logkin.kernels.declare import Codes
-from logkin.ledger.copies import Ledger, Origin, rows_among, span_of
+from logkin.ledger.copies import Ledger, rows_among, span_of
+from logkin.ledger.names import Origin
 from logkin.ledger.traces import Trace, traces_of
 from logkin.parsing.account import Account
 from logkin.parsing.reader import LOG
@@ -47,23 +49,27 @@ class Judged(NamedTuple):
         return self.hits.filter(is_kept).trimmed(), account
 
 
-def traced(is_masked: bool, block: ParsedBlock) -> Traced:
-    hits, account = block
-    return (hits, traces_of(hits, is_masked=is_masked) if LOG in hits else {}), account
+def traces_in(is_masked: bool, hits: Hits) -> dict[int, Trace]:
+    return traces_of(hits, is_masked=is_masked) if LOG in hits else {}
 
 
 def judged(inputs: Inputs, engine: Engine, reads: Dataset[ParsedBlock], ledger: Ledger) -> Dataset[Judged]:
     """The blocks, which have the traces' columns, each with its copies. It shows the progress."""
-    ledger.room, trace = engine.stage_size // 4, partial(traced, inputs.is_masked)
+    ledger.room, is_masked = engine.stage_size // 4, inputs.is_masked
     if engine.is_local:
-        return inputs.with_progress(engine, reads.map(trace)).stream(partial(_locally, inputs, engine, ledger))
+        traced = reads.map(beside_note(lambda hits: (hits, traces_in(is_masked, hits))))
+        return inputs.with_progress(engine, traced).stream(partial(_locally, inputs, engine, ledger))
     with closing(Scratch()) as ledger.disk:  # the workers read the logs twice, and only traces come here
-        traces = reads.numbered().map(lambda numbered: (numbered[0], trace(numbered[1])[0][1]))
+        traces = reads.numbered().map(lambda numbered: (numbered[0], traces_in(is_masked, numbered[1][0])))
         ids = {number: ledger.add(some) for number, some in traces}
-        copies = announced(inputs.origins, ledger.copies())
+        announce(inputs.origins, copies := ledger.copies())
     rows = {number: rows_among(own, copies) for number, own in ids.items()}
-    blocks = inputs.with_progress(engine, reads.numbered().map(lambda one: ((one[0], one[1][0]), one[1][1])))
-    return blocks.map(lambda one: Judged(one[0][1], one[1], ids[one[0][0]], rows[one[0][0]]))
+
+    def with_copies(numbered: tuple[int, ParsedBlock]) -> tuple[Judged, Account]:
+        number, (hits, account) = numbered
+        return Judged(hits, account.brief(), ids[number], rows[number]), account
+
+    return inputs.with_progress(engine, reads.numbered().map(with_copies)).map(itemgetter(0))
 
 
 def _locally(inputs: Inputs, engine: Engine, ledger: Ledger, blocks: Iterator[Traced]) -> Iterator[Judged]:
@@ -84,23 +90,20 @@ def _locally(inputs: Inputs, engine: Engine, ledger: Ledger, blocks: Iterator[Tr
                 continue
             waiting = engine.items(chain([first], map(entered, blocks)))
             kept, _ = waiting.keep_each(without_note, is_read_once=True)
-            copies = announced(inputs.origins, ledger.copies(kept_before=first.ids.start))
+            announce(inputs.origins, copies := ledger.copies(kept_before=first.ids.start))
             del block, traces, first, waiting
             yield from (one._replace(copies=rows_among(one.ids, copies)) for one in kept)
     ledger.disk = None
 
 
-def announced(origins: Sequence[Origin], copies: pl.DataFrame) -> pl.DataFrame:
-    """The copies that are to be dropped, after a notice. A store has spoken of those among its own logs."""
-    found, kept = Counter[tuple[str, str]](), list[pl.Expr]()
+def announce(origins: Sequence[Origin], copies: pl.DataFrame) -> None:
+    """Say which logs repeat which. Copies within one store were reported at ingest."""
+    found = Counter[tuple[str, str]]()
     for log, original, count in copies.group_by("log", "original_log").len().sort("log", "original_log").rows():
         one, other = origins[log], origins[original]
         if not one.store or one.store != other.store:
             found[one.name, other.name] += count
-        elif one.keeps_copies:
-            kept.append((pl.col("log") == log) & (pl.col("original_log") == original))
     said = [inert(f"{one} repeats {plural(count, 'request')} of {other}.") for (one, other), count in found.items()]
     if said:
         more = [f"So do {len(said) - MOST_NAMED:,} more."] if said[MOST_NAMED:] else []
         notice("\n".join([*said[:MOST_NAMED], *more, "Those requests count once. --keep-copies counts them all."]))
-    return copies.filter(~pl.any_horizontal(kept)) if kept else copies

@@ -21,8 +21,7 @@ from logkin.files.held_files import held_sources, spooled
 from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.kernels.library import load_kernels
-from logkin.ledger.copies import Origin
-from logkin.ledger.names import log_names
+from logkin.ledger.names import Origin, log_names
 from logkin.log_formats.format import OWN, find_field
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
@@ -48,7 +47,8 @@ BLOCKS_TOGETHER = 16  # in one task of a cluster
 
 
 def origin_of(log: Log, place: int) -> Origin:
-    return Origin(log.source.name, log.source.full_name, len(log.dialect.lacks if log.dialect else FIELDS), place)
+    format, lacks = (log.dialect.name, log.dialect.lacks) if log.dialect else ("", frozenset(FIELDS))
+    return Origin(log.source.name, log.source.full_name, format, len(lacks), place)
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Inputs:
         tasks: list[Task] = [one for store in self.stores for one in store.slices(period, next(starts))]
         of_tables = [name for name in columns if name not in PLACES]
         tasks += [one for table in self.tables for one in table.portions(of_tables, is_local=engine.is_local)]
-        names = self._log_names() if LOG_NAME in columns else None
+        names = self.log_names if LOG_NAME in columns else None
         columns = [LOG if name == LOG_NAME else name for name in columns]
         columns = [name for name in columns if column(name).is_parsed]
         if self.logs or not tasks:
@@ -188,7 +188,9 @@ class Inputs:
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
         return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, parser_names, names))
 
-    def _log_names(self) -> pl.Series:
+    @cached_property
+    def log_names(self) -> pl.Series:
+        """The column `log` for each of the `origins`."""
         paths = [one.path for one in self.origins]
         names = log_names([*paths, *self.other_paths])
         return pl.Series([names[path] for path in paths], dtype=pl.String)

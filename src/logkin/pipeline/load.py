@@ -8,9 +8,9 @@ Hits that fit in memory are one batch and one partition. Others wait on disk bet
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 from operator import call
-from typing import TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
@@ -31,16 +31,21 @@ from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
 from logkin.parsing.lacks import Lacks
 from logkin.pipeline.days import cuts_for, in_runs_of_days, sizes_by_time
+from logkin.pipeline.from_segments import Days, days_for, most_rows, partitions_of, selected
+from logkin.pipeline.index import Index, index_for, stored_evidence
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.reading import period_for, read_blocks
 from logkin.pipeline.run import Run
 from logkin.pipeline.steps import describe, finish
-from logkin.pipeline.stored_evidence import evidence_outside
-from logkin.store.snapshot import Period
 
-# From a partition's pieces, which it takes out of their list, to its finished hits and what the filters found.
-LastStep: TypeAlias = Callable[[list[Hits]], ParsedBlock]
+
+class Pass(NamedTuple):
+    """One way to finish each partition: with these filters in place of the late ones, and then through a step."""
+
+    late: Filters
+    last_step: Callable[[Hits], Hits] | None = None
+
 
 # The largest batch of parsed hits and the largest partition of described ones, as multiples of `stage_size`.
 BATCH_STAGES, PARTITION_STAGES = 1.4, 2.6
@@ -67,17 +72,50 @@ class Described:
     run: Run
     plan: Plan
 
-    def last_step(self, late: Filters) -> LastStep:
-        """`finish`, with these filters in place of the late ones."""
-        return partial(finish, replace(self.plan, late=late), self.sites.added_to(self.run.rules), self.sites)
-
-    def finished(self, *steps: LastStep) -> Loaded:
-        """Each partition through each of these steps."""
+    def finished(self, *passes: Pass) -> Loaded:
+        rules = self.sites.added_to(self.run.rules)
+        steps = [partial(_finished, replace(self.plan, late=late), rules, self.sites, last) for late, last in passes]
         tables, notes = self.partitions.stream(partial(_calls_per_partition, steps)).keep_each(call)
-        account = replace(self.account, chosen=0) + total(notes)
-        lacks = self.run.inputs.lacks - account.logged  # a field can begin after a log's head
-        partitions = Partitions(self.run.engine, tables, len(notes), self.has_whole_days, self.run.inputs.may_lack)
-        return Loaded(partitions, account, self.sites.whole, self.run, lacks)
+        has_whole_days = self.has_whole_days and len(passes) == 1
+        partitions = Partitions(self.run.engine, tables, len(notes), has_whole_days, self.run.inputs.may_lack)
+        return _loaded(self.run, partitions, replace(self.account, chosen=0) + total(notes), self.sites.whole)
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """The same for a store whose index has the hits described and judged."""
+
+    index: Index
+    account: Account
+    run: Run
+    plan: Plan
+
+    def finished(self, *passes: Pass) -> Loaded:
+        run, segments = self.run, self.index.segments
+        steps = [
+            partial(selected, self.plan, run.rules, late, last, days)
+            for late, last in passes
+            for days in days_for(segments, late, run.rules, most_rows(run.engine))
+        ]
+        steps = steps or [partial(selected, self.plan, run.rules, *passes[0], Days(segments[0], range(0), False))]
+        has_whole_days = self.index.has_whole_days and len(passes) == 1
+        partitions, account = partitions_of(
+            run.engine, steps, has_whole_days=has_whole_days, may_lack=run.inputs.may_lack
+        )
+        return _loaded(run, partitions, self.account + account, self.index.site)
+
+
+def _loaded(run: Run, partitions: Partitions, account: Account, site: Site) -> Loaded:
+    return Loaded(
+        partitions, account, site, run, run.inputs.lacks - account.logged
+    )  # a field can begin after a log's head
+
+
+def _finished(
+    plan: Plan, rules: Rules, sites: Sites, last_step: Callable[[Hits], Hits] | None, pieces: list[Hits]
+) -> ParsedBlock:
+    hits, account = finish(plan, rules, sites, pieces)
+    return last_step(hits) if last_step else hits, account
 
 
 @dataclass(frozen=True)
@@ -93,20 +131,33 @@ class _Batch:
 
 def load(run: Run, wants: Wants) -> Loaded:
     """The chosen hits, with the wanted columns and the marks for the wanted metrics."""
-    described = describe_inputs(run, wants)
-    return described.finished(described.last_step(described.plan.late))
+    prepared = prepare(run, wants)
+    return prepared.finished(Pass(prepared.plan.late))
 
 
-def describe_inputs(run: Run, wants: Wants) -> Described:
+def prepare(run: Run, wants: Wants) -> Described | Indexed:
     plan = plan_for(run, wants)
+    if index := index_for(run, plan):
+        for message in index.site.notices if plan.judges else ():
+            notice(message)
+        account = Account(eras=index.eras, logged=index.logged.intersection(plan.reading.to_watch))
+        return Indexed(index, account, run, replace(plan, late=run.filters))
+    return _described_inputs(run, plan)
+
+
+def _described_inputs(run: Run, plan: Plan) -> Described:
     run = _with_zone_for(run, plan.reading.filters.columns)
-    period, engine = period_for(run, plan), run.engine
+    known = stored_evidence(run) if plan.evidence else None
+    period, engine = period_for(run, plan, has_evidence=known is not None), run.engine
     blocks = read_blocks(run, plan, period).stream(partial(batches, int(BATCH_STAGES * engine.stage_size)))
     kept, notes = blocks.numbered().keep_each(partial(_described, plan, run.rules), is_read_once=True)
 
     account = total(note.account for note in notes)
     run = run.with_resolved_zone(account.offsets)
-    sites = _sites(run, period, [note.evidence for note in notes])
+    evidence = all_evidence([note.evidence for note in notes])
+    sites = (Evidence({name: known.tables[name] for name in evidence.tables}) if known else evidence).sites(run.rules)
+    for message in sites.whole.notices:
+        notice(message)
     if POSITION in plan.finished:
         starts = accumulate((note.rows for note in notes), initial=1)
         kept = kept.stream(in_turn(partial(_with_positions, {note.number: next(starts) for note in notes})))
@@ -125,8 +176,9 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Acco
     """
     plan = plan_for(run, Wants(columns))
     if plan.depends_on_other_hits:
-        loaded = load(run, Wants([*columns, POSITION] if plan.by_day else columns))
-        tables = loaded.partitions.tables
+        plan = plan_for(run, Wants([*columns, POSITION] if plan.by_day else columns))
+        loaded = _described_inputs(run, plan).finished(Pass(plan.late))  # an index has not the order of the input
+        tables = loaded.partitions.results(lambda hits: hits, plan.wants.columns)
         if plan.by_day and loaded.partitions.count > 1:
             tables = _in_order_of_input(tables)
         return tables.stream(partial(_in_slices, columns)), loaded.account, loaded.run
@@ -138,7 +190,11 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Acco
         derived = derive(hits, columns, replace(rules, zone=clock.zone(account.offsets)))
         return hide(derived, plan.wants.hidden).select(columns), account
 
-    return read_blocks(run, plan, period_for(run, plan), STREAMED_BLOCKS).map(finished), Account(), run
+    return (
+        read_blocks(run, plan, period_for(run, plan, has_evidence=False), STREAMED_BLOCKS).map(finished),
+        Account(),
+        run,
+    )
 
 
 def _with_zone_for(run: Run, early_columns: Iterable[str]) -> Run:
@@ -154,18 +210,8 @@ def _described(plan: Plan, rules: Rules, batch: tuple[int, list[ParsedBlock]]) -
     return (number, hits), _Batch(number, len(hits), sizes, account, evidence)
 
 
-def _sites(run: Run, period: Period, pieces: Sequence[Evidence]) -> Sites:
-    """From the evidence of the hits that were read, and of the parts of a store that were not."""
-    stores = run.inputs.stores if pieces[0].tables else []
-    outside = (evidence_outside(period, store, run.engine, run.rules) for store in stores)
-    sites = all_evidence([*pieces, *chain.from_iterable(outside)]).sites(run.rules)
-    for message in sites.whole.notices:
-        notice(message)
-    return sites
-
-
 def _calls_per_partition(
-    steps: Sequence[LastStep], partitions: Iterator[list[Hits]]
+    steps: Sequence[Callable[[list[Hits]], ParsedBlock]], partitions: Iterator[list[Hits]]
 ) -> Iterator[Callable[[], ParsedBlock]]:
     """Each step on each partition, not yet called. Only the last step may use a partition's pieces up."""
     for pieces in partitions:

@@ -50,11 +50,10 @@ def parsed_blocks(
     return inputs.read(run.engine, columns, period, size, whole_referrers=reading.whole_referrers)
 
 
-def period_for(run: Run, plan: Plan) -> Period:
-    """The parts of a store that the job has to read. A verdict takes whole days."""
+def period_for(run: Run, plan: Plan, *, has_evidence: bool) -> Period:
+    """The parts of a store that the job has to read. A verdict takes whole days, and the evidence of all."""
     filters, rules = run.filters, run.rules
-    # A visit's id counts all requests before it, and a part's note would count the rows that another input has too.
-    if "visit" in plan.marks or (plan.depends_on_other_hits and len(run.inputs.stores) + len(run.inputs.logs) > 1):
+    if "visit" in plan.marks or (plan.evidence and not has_evidence):  # a visit's id counts all requests before it
         return Period()
     since, until = (typed and rules.zone.moment(typed) for typed in (filters.since, filters.until))
     if plan.judges:

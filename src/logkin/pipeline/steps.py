@@ -55,14 +55,22 @@ def finish(plan: Plan, rules: Rules, sites: Sites, pieces: list[Hits]) -> tuple[
 
     The rules must have the sites. It takes the pieces out of their list. The account has what the filters found.
     """
-    wants = plan.wants
-    before_visits, after_visits = plan.late.parted(plan.of_visits)
+    return completed(plan, rules, _judged(plan, rules, sites, pieces))
+
+
+def _judged(plan: Plan, rules: Rules, sites: Sites, pieces: list[Hits]) -> Hits:
     hits = sites.marked(concat(drained(pieces), keeps_sharing=True), rules)
     if plan.judges or "_client" in plan.marks:
         hits = derive(hits, JUDGED_BY if plan.judges else CLIENT, rules)
         clients, hits = _clients_and_fused(hits)
         hits = _with_verdicts(plan, rules, sites, hits, clients)
-        del clients
+    return hits
+
+
+def completed(plan: Plan, rules: Rules, hits: Hits) -> tuple[Hits, Account]:
+    """The second half of `finish`, for hits that have their verdicts."""
+    wants = plan.wants
+    before_visits, after_visits = plan.late.parted(plan.of_visits)
     hits, excluded = before_visits.apply(hits, rules)
     # The columns that only verdicts and filters needed are freed before more are made.
     hits = hits.select(name for name in lineage([*plan.finished, "_client"], hits.columns) if name in hits)

@@ -91,7 +91,7 @@ class Detail:
 def detail_of(partitions: Partitions, plan: ReportPlan, figures: Figures, coverage: Coverage, zone: Zone) -> Detail:
     hosts = _busiest_hosts(figures)
     if hosts:
-        partitions = partitions.each(partial(_with_host_places, hosts))
+        partitions = partitions.each(partial(_with_host_places, hosts), ["host"])
     slices = ("day", HOST) if hosts else ("day",)
     scopes = _scopes(coverage, zone, plan.top, has_hosts=bool(hosts))
     panels = [panel for panel in plan.panels if panel.name in figures.panels]

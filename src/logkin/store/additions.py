@@ -77,8 +77,7 @@ def _new_lines(
         options = options_of(content.log.parsing)
         match = None if keeps_copies else register.match(content, head)
         if match and not match.rest and options == match.known.options:
-            if is_rotated(content.log.source.name, match.known.name) and match.known.id not in taken:
-                match.known.name = base_name(content.log.source.name)
+            _note_name(match.known, base_name(content.log.source.name))
             continue
         if not match or match.known.id in taken:
             match = Match(Input(len(manifest.inputs), "", options, keeps_copies=keeps_copies), content.whole())
@@ -87,6 +86,14 @@ def _new_lines(
         additions[number], rest = _planned(content, match)
         taken.add(match.known.id)
         yield from _added_lines(number, content, additions[number], rest)
+
+
+def _note_name(known: Input, name: str) -> None:
+    """A file has just the lines of an input: rotation has renamed that, or it is a copy, which `remove` must spare."""
+    if is_rotated(name, known.name):
+        known.name = name
+    elif name not in (known.name, *(earlier for earlier, _ in known.earlier)):
+        known.earlier.append((name, known.lines))
 
 
 def _planned(content: Content, match: Match) -> tuple[_Addition, Continuation]:
@@ -110,7 +117,9 @@ def _added_lines(
     name = base_name(content.log.source.name)
     if addition.old_lines and name != known.name:
         known.earlier.append((known.name, addition.old_lines))
-    known.name, known.folder = name, content.log.source.full_name.removesuffix(name).rstrip("/\\")
+    if not (known.folder and is_rotated(name, known.name)):  # rotation may have moved it to another folder
+        known.folder = content.log.source.full_name.removesuffix(name).rstrip("/\\")
+    known.name = name
     known.formats = list(dict.fromkeys([*known.formats, content.log.dialect.name]))
     known.lacks = sorted(content.log.dialect.lacks)
     has_head = known.lines > known.ignored
@@ -187,11 +196,11 @@ def _drop_pruned(change: Change, new_parts: Sequence[Part], since: int, until: i
     rows, is_pruned = change.manifest.rows, pl.col("time").to_physical().is_between(since, until, "left")
     change.remove(lambda part: part.overlaps(since, until) and part in new_parts, is_pruned)
     if count := rows - change.manifest.rows:
-        notice(f"Left out {plural(count, 'request')} of a time that has been pruned. --keep-copies adds them.")
+        notice(f"Left out {plural(count, 'request')} of a time that has been pruned.")
 
 
 def _count_lines(addition: _Addition) -> None:
-    """The lines without a request."""
+    """Update the input's counts of rejected and ignored lines."""
     known, rejected = addition.known, addition.rejected - addition.tail_rejected
     known.rejected += rejected
     known.ignored += known.lines - addition.old_lines - (addition.kept - addition.tail_kept) - rejected

@@ -63,10 +63,9 @@ def sort_out_copies(change: Change, engine: Engine, changed: Collection[Span]) -
             return
         if near != files:
             ledger, compared = compare(files)
-        kept_whole = [one.id for one in manifest.inputs if one.keeps_copies]
-        _move(change, compared, ledger.copies().filter(~pl.col("log").is_in(kept_whole)))
+        _move(change, compared, ledger.copies())
     for known in manifest.inputs:  # another input has taken the place of one that `repair` left incomplete
-        if known.id in spans and not known.is_whole and not any(known.id in part.inputs for part in manifest.parts):
+        if known.id in spans and not known.has_bookmark and not any(known.id in part.inputs for part in manifest.parts):
             change.remove(lambda part: part.folder == COPIES, pl.col(INPUT) == known.id)
             known.mark_removed()
 
@@ -87,7 +86,7 @@ def _compared(
 
 
 def _move(change: Change, compared: Sequence[_Compared], copies: pl.DataFrame) -> None:
-    """Outside the span, the ledger lacks some inputs, and rows stay where they are."""
+    """Move rows between hits/ and _copies/. Those outside the span stay, since the ledger lacks inputs there."""
     files = {part.path: [part] for part in change.manifest.files}
 
     def leaving(folder: str) -> Iterator[pl.DataFrame]:

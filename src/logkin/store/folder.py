@@ -4,13 +4,16 @@ import gzip
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from logkin.store.access import Access
 from logkin.store.manifest import (
     HITS,
+    INDEX,
     MANIFEST,
     RETIRED,
     SPARE,
@@ -21,11 +24,11 @@ from logkin.store.manifest import (
     parse_manifest,
     read_spare,
 )
-from logkin.store.notes import NOTES, note_name, part_stem
 
 LOCK = "_lock"
 DRAFTS = "_drafts"
 SET_ASIDE = "_damaged"
+NOTES = "_notes"  # what versions 2 and 3 had in place of the index
 RETIRED_SECONDS, RETIRED_COMMITS = 6 * 3600, 16
 
 
@@ -93,18 +96,12 @@ class Folder:
             _write_durably(self.path / DRAFTS / SPARE, gzip.compress(text, 1, mtime=0), self.manifest_access)
             (self.path / DRAFTS / SPARE).replace(self.path / SPARE)
 
-    def unnoted(self, manifest: Manifest, edition: str) -> list[Part]:
-        names = {path.name for path in (self.path / NOTES).glob("*.gz")}
-        return [part for part in manifest.parts if note_name(part, edition) not in names]
-
-    def write_note(self, part: Part, edition: str, text: bytes) -> None:
-        """It replaces those of other editions."""
-        folder = self.subfolder(NOTES)
-        for old in folder.glob(f"{part_stem(part)}.*"):
-            old.unlink()
-        draft = folder / f"{part_stem(part)}.draft"
-        _write_durably(draft, gzip.compress(text, 1, mtime=0), self.part_access)
-        draft.replace(folder / note_name(part, edition))
+    def write_to_index(self, name: str, pieces: Iterable[bytes | memoryview]) -> None:
+        """It is not synced: its checksums show if a crash has left it incomplete."""
+        draft = self.subfolder(INDEX) / f"draft.{name}"
+        with _new_file(draft, self.part_access) as file:
+            file.writelines(pieces)
+        draft.replace(draft.with_name(name))
 
     def tidy(self, manifest: Manifest, *, keeps_retired: bool = True) -> None:
         """Clear away what changes have left. What is left undone, the next change does."""
@@ -113,10 +110,7 @@ class Folder:
             for name in self.leftovers(manifest):
                 os.utime((self.path / name).replace(self.subfolder(RETIRED) / f"{Path(name).name}.old"), (now, now))
             shutil.rmtree(self.path / DRAFTS, ignore_errors=True)
-            stems = set(map(part_stem, manifest.parts))
-            for note in (self.path / NOTES).glob("*"):
-                if note.name.partition(".")[0] not in stems:
-                    note.unlink()
+            shutil.rmtree(self.path / NOTES, ignore_errors=True)
             if not keeps_retired:  # what a user deletes must not live on in a damaged file
                 shutil.rmtree(self.path / SET_ASIDE, ignore_errors=True)
             retired = {path: path.stat().st_mtime for path in (self.path / RETIRED).glob("*.old")}
@@ -126,9 +120,15 @@ class Folder:
                     path.unlink()
 
 
-def _write_durably(path: Path, data: bytes, access: Access) -> None:
+@contextmanager
+def _new_file(path: Path, access: Access) -> Iterator[BinaryIO]:
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         access.give(path)
+        yield file
+
+
+def _write_durably(path: Path, data: bytes, access: Access) -> None:
+    with _new_file(path, access) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())

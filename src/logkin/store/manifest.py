@@ -20,6 +20,7 @@ SPARE = "_spare.gz"  # a copy of the manifest, with gzip's checksum
 HITS = "hits"
 COPIES = "_copies"  # requests that a part in `HITS` has too, from another log
 SUFFIXES = {HITS: ".parquet", COPIES: ".copies"}  # so that no glob for Parquet files finds a request twice
+INDEX = "_index"
 RETIRED = "_retired"  # files that have left the manifest, kept a while for readers who started before that
 
 
@@ -85,7 +86,7 @@ class Input:
     lacks: list[str] | None = None  # the fields that it does not log. Version 1 did not note them
 
     @property
-    def is_whole(self) -> bool:
+    def has_bookmark(self) -> bool:
         """Whether the digests say which lines the store has."""
         return bool(self.digests)
 

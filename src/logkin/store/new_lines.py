@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from logkin.files.blocks import blocks, open_stream, text_from
-from logkin.ledger.bookmarks import CHUNK, Mismatch, Progress, digest, resume
+from logkin.ledger.bookmarks import CHUNK, Mismatch, RunningDigest, digest, resume
 from logkin.log_formats.wrappers import open_fragments
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE, Dialect
@@ -62,7 +62,7 @@ class Content:
         return data if is_done else data.decode(self.encoding, "replace").encode(errors="replace")
 
     def whole(self) -> "Continuation":
-        return Continuation(Progress(), self.segments(most=self.block_size), replaces_tail=True)
+        return Continuation(RunningDigest(), self.segments(most=self.block_size), replaces_tail=True)
 
     def segments(self, start: int = 0, most: int = CHUNK) -> Iterator[Segment]:
         """Only a file that `is_as_on_disk` can be read from a later `start`."""
@@ -87,7 +87,7 @@ class Content:
 class Continuation:
     """What a log adds to a known input."""
 
-    progress: Progress  # over the known lines
+    progress: RunningDigest  # over the known lines
     segments: Iterator[Segment]
     replaces_tail: bool
 
@@ -110,11 +110,11 @@ def after_known_lines(content: Content, known: Input) -> Continuation | Mismatch
     return Continuation(progress, chain(rest, segments), has_tail)
 
 
-def _resumed(content: Content, known: Input) -> tuple[Progress | Mismatch, Iterator[Segment]]:
+def _resumed(content: Content, known: Input) -> tuple[RunningDigest | Mismatch, Iterator[Segment]]:
     """The progress at an input's bookmark, and the segments after it. A plain file is not read from its start."""
     if content.is_as_on_disk:
         progress = resume(known.bookmark, partial(text_from, content.log.source))
-        if isinstance(progress, Progress):
+        if isinstance(progress, RunningDigest):
             return progress, content.segments(known.size, content.block_size)
     segments, left_over = content.segments(), list[Segment]()
 

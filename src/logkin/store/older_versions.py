@@ -27,7 +27,13 @@ def with_new_fields(fields: dict[str, Any]) -> dict[str, Any]:
         | {"digests": one["digests"][-2:]}  # it had those of all chunks
         for one in fields["inputs"]
     ]
-    fields = {"copies": [], "pruned": [0, pruned_before] if pruned_before else None, **fields, "inputs": inputs}
+    first = min((span[0] for span in fields.get("offsets") or ()), default=0)  # of all that it ever held
+    fields = {
+        "copies": [],
+        "pruned": [first, pruned_before] if pruned_before > first else None,
+        **fields,
+        "inputs": inputs,
+    }
     # Version 1 did not note whether its zone was given. One that is only an offset was the first log's.
     if fields["version"] == 1 and fields["parts"] and (minutes := Zone.parse(fields["zone"] or "UTC").minutes):
         first = min(part["first"] for part in fields["parts"])

@@ -1,11 +1,11 @@
 """A store's Parquet files."""
 
 import io
-import zlib
 from collections.abc import Sequence
 
 import polars as pl
 
+from logkin.base.checksums import crc32
 from logkin.files.entries import base_name
 from logkin.parsing.convert import PARSED
 from logkin.parsing.reader import LINE
@@ -27,7 +27,7 @@ def described(path: str, hits: pl.DataFrame, data: bytes) -> Part:
         last=max(spans["last"]),
         inputs=spans[INPUT].to_list(),
         extras=[name for name in hits.columns if name not in FIXED],
-        checksum=zlib.crc32(data),
+        checksum=crc32(data),
         text=text_size(hits),
         spans=[[*span] for span in spans.drop(INPUT).rows()],
     )
@@ -54,7 +54,7 @@ def part_bytes(store: str, part: Part) -> bytes:
         data = read_file(store, f"{RETIRED}/{base_name(part.path)}.old")
     if data is None:
         raise Damaged(store, missing_part(store, part.path))
-    if len(data) != part.bytes or part.checksum not in (None, zlib.crc32(data)):
+    if len(data) != part.bytes or part.checksum not in (None, crc32(data)):
         raise Damaged(store, f"{store}/{part.path} is damaged: it does not have its checksum.")
     return data
 

@@ -44,7 +44,7 @@ class Register:
         """The longest input that a log with this first record continues."""
         candidates = [*self.by_head[head], *(one for one in self._unfinished if one.head != head)]
         for known in sorted(candidates, key=lambda one: -one.size):
-            if known.is_whole and not isinstance(rest := after_known_lines(content, known), Mismatch):
+            if known.has_bookmark and not isinstance(rest := after_known_lines(content, known), Mismatch):
                 return Match(known, rest)
         return None
 

@@ -14,7 +14,7 @@ from logkin.files.disks import absolute
 from logkin.files.entries import base_name
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import rows_where
-from logkin.ledger.copies import Origin
+from logkin.ledger.names import Origin
 from logkin.log_formats.builtin import BUILTIN
 from logkin.log_formats.custom import user_formats
 from logkin.log_formats.format import find_field
@@ -154,8 +154,13 @@ def _lacks_of(known: Input) -> Lacks:
 def origins_in(manifest: Manifest, store: str, first_place: int = 0) -> list[Origin]:
     """A store's inputs for a ledger. One that `repair` has left incomplete gives way to the log that replaces it."""
     name, inputs = f"the store {base_name(store)}", manifest.inputs
-    places = {one.id: place for place, one in enumerate(sorted(inputs, key=lambda one: not one.is_whole), first_place)}
-    return [Origin(name, one.path, len(_lacks_of(one)), places[one.id], store, one.keeps_copies) for one in inputs]
+    places = {
+        one.id: place for place, one in enumerate(sorted(inputs, key=lambda one: not one.has_bookmark), first_place)
+    }
+    return [
+        Origin(name, one.path, "".join(one.formats[-1:]), len(_lacks_of(one)), places[one.id], store, one.keeps_copies)
+        for one in inputs
+    ]
 
 
 def open_stores(paths: Sequence[str]) -> tuple[list[Snapshot], list[str]]:

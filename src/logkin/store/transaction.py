@@ -11,8 +11,7 @@ from logkin.files.targets import writing
 from logkin.store.access import Access
 from logkin.store.change import Change
 from logkin.store.folder import DRAFTS, LOCK, Folder
-from logkin.store.manifest import HITS, MANIFEST, SPARE, Damaged, Manifest, read_manifest
-from logkin.store.notes import NOTES
+from logkin.store.manifest import COPIES, HITS, INDEX, MANIFEST, SPARE, Damaged, Manifest, read_manifest
 from logkin.store.older_versions import migrate
 from logkin.store.parts import missing_part
 
@@ -95,4 +94,4 @@ def misplaced_parts(folder: Folder, manifest: Manifest) -> list[str]:
 def _may_become_store(store: Path) -> bool:
     """A store, an empty folder, or what a first ingest left when it was killed."""
     names = {entry.name for entry in store.iterdir()}
-    return names <= {LOCK, DRAFTS, HITS, NOTES, "lost+found"} or bool(names & {MANIFEST, SPARE})
+    return names <= {LOCK, DRAFTS, HITS, COPIES, INDEX, "lost+found"} or bool(names & {MANIFEST, SPARE})

@@ -194,6 +194,40 @@ def test_two_servers_that_began_with_the_same_checks_count_whole(logs):
     assert len(logs.live.hits) == 2 * (50 + 150 + 50)
 
 
+def test_logs_that_were_one_at_the_start_and_then_part(logs):
+    paths, shared = [logs.folder / name for name in ("web1.log", "web2.log")], logs.lines(3)
+    for path in paths:
+        path.write_bytes(shared)
+    logs.start()
+    for _ in range(4):
+        for path in paths:
+            logs.append(1, path)
+    assert logs.seen() == sorted([0, 1, 2, *logs.written])
+
+
+def test_twin_logs_stay_one_when_their_oldest_lines_are_forgotten(logs):
+    logs.log.touch()
+    logs.start()
+    logs.feed.copies.size = 20_000
+    for _ in range(6):
+        for _ in range(5):
+            logs.append_text(lines := logs.lines(40))
+            logs.append_text(re.sub(b' "-" .*', b"", lines), logs.folder / "common.log")
+            logs.look(1)
+        logs.rename()
+    assert logs.seen() == logs.written
+
+
+@pytest.mark.parametrize("suffix", ["-20260301-1772445600", ".old", "_before"])
+def test_the_copy_of_a_truncated_log_may_have_any_suffix(logs, suffix):
+    logs.append()
+    logs.start(logs.log)
+    logs.append(10)
+    shutil.copy(logs.log, f"{logs.log}{suffix}")
+    os.truncate(logs.log, 0)
+    assert logs.seen() == logs.written
+
+
 def test_a_search_and_a_restored_log_beside_their_store_change_nothing(logs, tmp_path_factory):
     old, store = logs.lines(300), tmp_path_factory.mktemp("store")
     logs.log.write_bytes(old)

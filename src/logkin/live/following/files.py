@@ -13,6 +13,7 @@ from logkin.base.errors import LogkinError
 from logkin.files.blocks import text_from
 from logkin.files.contents import kind_of
 from logkin.files.disks import identity_of
+from logkin.files.entries import base_name
 from logkin.files.sources import Source, find_sources
 from logkin.ledger.bookmarks import Mismatch, progress_at
 from logkin.ledger.names import is_rotated, without_rotation
@@ -48,8 +49,8 @@ class _File:
 
 
 class Files:
-    def __init__(self, parsing: ParseOptions) -> None:
-        self._parsing, self._paths = parsing, list[str]()
+    def __init__(self, parsing: ParseOptions, *, keeps_copies: bool) -> None:
+        self._parsing, self._keeps_copies, self._paths = parsing, keeps_copies, list[str]()
         self._files: dict[object, _File] = {}  # by identity
         self._left = deque[Trail](maxlen=REMEMBERED)
         self._truncated: dict[str, float] = {}  # when each was
@@ -202,8 +203,9 @@ class Files:
         """Any other file than a log's own is read from its start. The ledger then finds the copies in it."""
         source = file.source
         rotated = [one for one in trails if one.starts_as(head) and is_rotated(source.path, one.records.path)]
-        # A new file of the same name may be a longer copy, as rsync leaves it. One line, however often, shows nothing.
-        replaced = [one for one in trails if one.starts_as(head) and one.records.path == source.path]
+        # Another file may be a copy too, as rsync or cp leave it. One line, however often, shows nothing.
+        may_be_copy = not (self._keeps_copies and file.is_named)
+        replaced = [one for one in trails if one.starts_as(head) and (may_be_copy or one.records.path == source.path)]
         is_shorter = False
         for trail in (*rotated, *(replaced if len(set(head.split(b"\n")[:-1])) > 1 else ())):
             if not (mismatch := trail.mismatch_of(source)):
@@ -245,7 +247,11 @@ def _rotated_beside(paths: Iterable[str], folders: Sequence[str] = (".",)) -> It
     for path in paths:
         folder, name = os.path.split(glob.escape(path))
         patterns = [os.path.normpath(f"{folder}/{other}/{name.partition('.')[0]}?*") for other in folders]
-        yield from (source for source in _found(patterns) if is_rotated(source.path, path))
+        yield from (
+            source
+            for source in _found(patterns)
+            if is_rotated(source.path, path) or (folders[1:] and base_name(source.path).startswith(base_name(path)))
+        )
 
 
 def _found(paths: Sequence[str]) -> list[Source]:

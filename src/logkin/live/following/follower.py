@@ -33,10 +33,11 @@ class Follower:
     parsing: ParseOptions
     must_follow: bool = True  # otherwise a pipe is followed only if it is live
     waits: bool = False  # for a pipe's first record
+    keeps_copies: bool = False
     pipes: list[Pipe] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.files = Files(self.parsing)
+        self.files = Files(self.parsing, keeps_copies=self.keeps_copies)
 
     def start(self, paths: Sequence[str], stack: ExitStack) -> list[Source]:
         if not can_follow(self.parsing):

@@ -9,7 +9,7 @@ from functools import partial
 from logkin.files import blocks as files
 from logkin.files.blocks import PIECE_SIZE, opened_at, text_from
 from logkin.files.sources import Source
-from logkin.ledger.bookmarks import Mismatch, Progress, resume
+from logkin.ledger.bookmarks import Mismatch, RunningDigest, resume
 from logkin.live.following.records import Records
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE
@@ -22,7 +22,7 @@ class Trail:
     records: Records
     head: bytes = b""
     # Up to the end of a line. None for a compressed file that a job has read.
-    progress: Progress | None = field(default_factory=Progress)
+    progress: RunningDigest | None = field(default_factory=RunningDigest)
     last: bytes = b""  # the bytes before that. They show at little cost that a file has not been truncated
     moved: float = 0  # when it last did
 
@@ -44,7 +44,7 @@ class Trail:
 
     def retrace(self, source: Source) -> None:
         """Go over what a job has read, to find its end and the headers in it."""
-        self.progress, self.last = Progress(), b""
+        self.progress, self.last = RunningDigest(), b""
         deque(self.read_on(source), maxlen=0)
 
     def read_on(self, source: Source) -> Iterator[Log]:

@@ -21,9 +21,10 @@ from logkin.options.values import PathLike, pick
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
+from logkin.pipeline.indexing import update_index
 from logkin.store.change import Change
 from logkin.store.copies import sort_out_copies, spans_of
-from logkin.store.manifest import Input
+from logkin.store.manifest import Input, Part
 from logkin.store.new_lines import Content
 from logkin.store.parts import INPUT
 from logkin.store.register import Register, options_of
@@ -108,13 +109,19 @@ def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
         return count
     with changing(path, keeps_retired=False) as change:
         manifest, rows = change.manifest, change.manifest.rows
-        if (first := min((part.first for part in manifest.parts), default=cutoff)) < cutoff:
-            times = [first, cutoff, *(manifest.pruned or ())]
+        if old := [part for part in manifest.parts if part.first < cutoff]:
+            lasts = (one.last if one.last < cutoff else _last_before(change, one, is_old) for one in old)
+            times = [*(part.first for part in old), max(lasts) + 1, *(manifest.pruned or ())]
             manifest.pruned = [min(times), max(times)]
         manifest.set_files([part for part in manifest.files if part.last >= cutoff])
         change.remove(lambda part: part.first < cutoff, is_old)
+    update_index(path)
     notice(f"Deleted {plural(rows - manifest.rows, 'request')} before {local}.")
     return rows - manifest.rows
+
+
+def _last_before(change: Change, part: Part, is_old: pl.Expr) -> int:
+    return int(change.read(part, ["time"]).filter(is_old).select(pl.col("time").to_physical().max()).item())
 
 
 @public(keywords.NoKeywords, has_output=False)
@@ -130,11 +137,10 @@ def remove(store: PathLike, input: PathLike | int) -> int:
         known = _chosen(change, typed)
         name, earlier_names = known.name, [name for name, _ in known.earlier]
         if base_name(typed) != name and base_name(typed) in earlier_names:
-            raise UsageError(
-                inert(f"{name} has continued {typed}, and has its requests too. To remove both, give {known.id}.")
-            )
+            raise UsageError(inert(f"{name} has the requests of {typed} too. To remove both, give {known.id}."))
         is_continuation = earlier_names and typed != str(known.id)
         count = _remove_lines(change, known, only_continuation=bool(is_continuation))
+    update_index(path)
     notice(f"Removed {inert(name)} and {plural(count, 'request')}. {path} holds {change.manifest.rows:,}.")
     if is_continuation:
         notice(f"Its first {plural(known.lines, 'line')} came from {inert(known.name)}, and stay.")
@@ -145,7 +151,10 @@ def _remove_lines(change: Change, known: Input, *, only_continuation: bool) -> i
     """Returns how many requests went. Their copies in other inputs take their place."""
     manifest, rows, span = change.manifest, change.manifest.rows, spans_of(change.manifest).get(known.id)
     if only_continuation:
-        known.name, known.lines = known.earlier.pop()
+        known.name, lines = known.earlier.pop()
+        if lines == known.lines:  # it was only a copy
+            return 0
+        known.lines = lines
         known.forget_digests()
     else:
         known.mark_removed()

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+import polars as pl
+
 from logkin.addresses.networks import mask
 from logkin.base.notices import notice, plural, warn
 from logkin.engines import open_engine
@@ -12,8 +14,10 @@ from logkin.files.disks import is_url
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import PathLike
+from logkin.parsing.lacks import FIELDS
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
+from logkin.pipeline.indexing import index_faults, update_index
 from logkin.store.change import Change
 from logkin.store.copies import sort_out_copies
 from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
@@ -43,7 +47,7 @@ def check(store: PathLike) -> int:
     is_writable = not is_url(path) and os.access(path, os.W_OK)
     with locked(path) if is_writable else nullcontext() as folder:  # so that no ingest is half done
         manifest = existing_manifest(path)
-        faults = [*_manifest_faults(path, manifest), *_part_faults(path, manifest)]
+        faults = [*_manifest_faults(path, manifest), *_part_faults(path, manifest), *index_faults(path)]
         faults += misplaced_parts(folder, manifest) if folder else []
     if faults:
         raise Damaged(path, "\n".join(dict.fromkeys(faults)))
@@ -87,6 +91,7 @@ def repair(store: PathLike) -> int:
         lost = _drop_bad_parts(folder, manifest)
         found = [part for name in strays if (part := _adopt(change, name))]
         _forget(manifest, {number for part in (*lost, *found) for number in part.inputs})
+        _note_lacks(change, found)
         if not known and found:
             addresses = (change.read(part, ["ip"])["ip"].unique() for part in found)
             manifest.anonymized = all(one.equals(mask(one)) for one in addresses)
@@ -97,6 +102,7 @@ def repair(store: PathLike) -> int:
         folder.commit(manifest)
         folder.renew_spare(manifest.generation)
         folder.tidy(manifest)
+    update_index(path, verifies=True)
     if found:
         notice(f"Took {plural(sum(part.rows for part in found), 'request')} from files that the manifest lacked.")
     if lost:
@@ -158,6 +164,15 @@ def _adopt(change: Change, name: str) -> Part | None:
     adopted = whole if len(rows) == whole.rows else change.write(rows, whole.folder)
     change.manifest.set_files([*change.manifest.files, adopted])
     return adopted
+
+
+def _note_lacks(change: Change, parts: list[Part]) -> None:
+    """An input that the manifest had lost lacks the fields that none of its rows has."""
+    counts = [change.read(part, [INPUT, *FIELDS]).group_by(INPUT).agg(pl.all().count()) for part in parts]
+    for row in pl.concat(counts).group_by(INPUT).sum().to_dicts() if parts else ():
+        known = change.manifest.inputs[row[INPUT]]
+        if known.lacks is None and not known.formats:
+            known.lacks = [name for name in FIELDS if not row[name] and (name != "referrer" or not row["user_agent"])]
 
 
 def _forget(manifest: Manifest, ids: set[int]) -> None:

@@ -1,0 +1,142 @@
+"""A job's partitions from segments, which are described and judged already.
+
+What a segment has is read anew for each pass over the partitions, and only as far as that pass needs it. The job's
+filters, masks and other columns are worked out once.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
+
+from logkin.columns.column import Rules
+from logkin.columns.filters import Filters
+from logkin.engines.dataset import Engine
+from logkin.engines.local import THREADS
+from logkin.hits import Hits
+from logkin.hits.arrays import rows_where
+from logkin.hits.mapped import Rows
+from logkin.metrics import measured_columns
+from logkin.metrics.partitions import Partitions
+from logkin.parsing.account import Account, total
+from logkin.parsing.lacks import FLAGS, Lacks
+from logkin.pipeline.planner import Plan
+from logkin.pipeline.segments import MARKS, Segment
+from logkin.pipeline.steps import completed
+
+ROW_SIZE = 40  # bytes that measuring takes for each row of a partition, in all the stages of a thread
+
+
+class Selected(NamedTuple):
+    """Some rows of a segment, with the columns that were worked out for them."""
+
+    segment: Segment
+    rows: Rows
+    own: Hits
+    names: Collection[str]  # of all its columns
+
+    def having(self, names: Iterable[str]) -> Hits:
+        wanted = [name for name in dict.fromkeys(names) if name in self.names]
+        hits = self.segment.read([name for name in wanted if name not in self.own], self.rows)
+        return hits.with_columns(self.own.select(name for name in wanted if name in self.own).columns).select(wanted)
+
+
+@dataclass(frozen=True)
+class Days:
+    """Some whole days of a segment."""
+
+    segment: Segment
+    rows: range
+    is_cut: bool  # by --since or --until, so that its visitors and visits have to be found again
+
+
+def most_rows(engine: Engine) -> int:
+    """Of a partition."""
+    return 4 * engine.stage_size // (ROW_SIZE * THREADS)
+
+
+def days_for(segments: Iterable[Segment], filters: Filters, rules: Rules, most: int) -> Iterator[Days]:
+    """The days that these filters' period touches, in runs of at most so many rows, or of one day."""
+    zone = rules.zone
+    since, until = (typed and zone.moment(typed) for typed in (filters.since, filters.until))
+    first, last = since and zone.shown(since).date(), until and zone.shown(until - timedelta(microseconds=1)).date()
+    whole = zone.whole_days(since, until)
+    cut = {day for day, end, midnight in zip((first, last), (since, until), whole, strict=True) if end != midnight}
+    for segment in segments:
+        run: Days | None = None
+        for day, rows in segment.days.items():
+            if (first and day < first) or (last and day > last):
+                continue
+            if run and not (run.is_cut or day in cut) and len(run.rows) + len(rows) <= most:
+                run = replace(run, rows=range(run.rows.start, rows.stop))
+                continue
+            yield from [run] if run else []
+            run = Days(segment, rows, day in cut)
+        yield from [run] if run else []
+
+
+def columns_read(plan: Plan, filters: Filters) -> list[str]:
+    """All that `selected` may read, or derive."""
+    return [*plan.finished, *plan.marks, *plan.wants.tested, *filters.columns, *measured_columns(plan.wants.metrics)]
+
+
+def selected(
+    plan: Plan, rules: Rules, filters: Filters, last_step: Callable[[Hits], Hits] | None, days: Days
+) -> tuple[Selected, Account]:
+    """The chosen hits of some days, with the columns of the plan."""
+    segment, rows, wants = days.segment, days.rows, plan.wants
+    rules, filters = (
+        replace(rules, sites=segment.sites),
+        filters if days.is_cut else replace(filters, since=None, until=None),
+    )
+    changes_marks = (days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)
+    if changes_marks or plan.of_visits or last_step:
+        sources = segment.sources([*plan.finished, *(name for name in filters.columns if name not in plan.of_visits)])
+        hits = _narrowed(segment.read([*sources, "_client"], rows), segment)
+        hits, account = completed(replace(plan, late=filters), rules, hits)
+        hits = last_step(hits) if last_step else hits
+        return Selected(segment, range(len(hits)), hits, hits.columns), account
+
+    chosen: Rows = rows
+    excluded = frozenset[str]()
+    if filters != Filters():
+        passes, excluded = filters.test(segment.read(segment.sources(filters.columns), rows), rules)
+        chosen = rows if passes.all() else rows_where(passes) + rows.start
+    unlogged = set(FLAGS) - set(plan.marks)
+    names = [*wants.columns, *(name for name in measured_columns(wants.metrics) if name not in unlogged), *wants.tests]
+    own = [name for name in wants.columns if name not in segment or name in wants.hidden]
+    hits = Hits({}, len(chosen))
+    if own or wants.tests:
+        only_own = replace(wants, columns=own, metrics=())
+        reduced = replace(plan, wants=only_own, finished=[*own, *wants.tested], late=Filters(), marks=[])
+        hits, account = completed(
+            reduced, rules, _narrowed(segment.read(segment.sources(reduced.finished), chosen), segment)
+        )
+        excluded |= account.excluded
+    return Selected(segment, chosen, hits, frozenset(names)), Account(chosen=len(chosen), excluded=excluded)
+
+
+def _narrowed(hits: Hits, segment: Segment) -> Hits:
+    """No rule is to spend time on the values of the segment's other rows."""
+    return hits if len(hits) == segment.table.length else hits.trimmed()
+
+
+def partitions_of(
+    engine: Engine, steps: Sequence[Callable[[], tuple[Selected, Account]]], *, has_whole_days: bool, may_lack: Lacks
+) -> tuple[Partitions, Account]:
+    """From calls of `selected`. What they work out waits on disk if it does not fit in memory."""
+    frames = list[tuple[Segment, Collection[str]]]()
+
+    def without_segment(result: tuple[Selected, Account]) -> tuple[tuple[int, Rows, Hits], Account]:
+        (segment, rows, own, names), account = result
+        frames.append((segment, frozenset(names)))
+        return (len(frames) - 1, rows, own), account
+
+    def with_segment(kept: tuple[int, Rows, Hits]) -> Selected:
+        number, rows, own = kept
+        return Selected(frames[number][0], rows, own, frames[number][1])
+
+    kept, accounts = engine.items(steps).map(lambda step: step()).keep_each(without_segment)
+    partitions = Partitions(engine, kept.stream(partial(map, with_segment)), len(steps), has_whole_days, may_lack, True)
+    return partitions, total(accounts)

@@ -1,0 +1,181 @@
+"""A store's index: its hits, finished under the store's own settings, as segments that a job maps.
+
+The parts stay the truth. An index that is missing, stale, damaged or made by other rules is not used.
+"""
+
+import gzip
+import hashlib
+import json
+import mmap
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from logkin.base.checksums import crc32
+from logkin.base.errors import LogkinError
+from logkin.base.notices import notice
+from logkin.base.threads import side_by_side
+from logkin.columns import column, lineage
+from logkin.columns.column import KnownSite, Rules
+from logkin.conduct.evidence import Evidence, all_evidence
+from logkin.conduct.habits import Habits
+from logkin.conduct.sites import Site
+from logkin.files.disks import is_url
+from logkin.hits.mapped import Corrupt
+from logkin.parsing.eras import Era, merged
+from logkin.pipeline.from_segments import columns_read, days_for, most_rows
+from logkin.pipeline.planner import Plan
+from logkin.pipeline.run import Run
+from logkin.pipeline.segments import HELD, Segment, numbered_on
+from logkin.store.manifest import INDEX, Manifest, read_file
+
+Json: TypeAlias = dict[str, Any]
+
+CATALOG = "catalog.gz"  # JSON, with gzip's checksum
+# What finished hits depend on, beside the requests and the options.
+RULE_SOURCES = ("addresses", "columns", "conduct", "hits", "metrics", "pipeline", "times")
+RULE_PACKAGES = ("crawleruseragents", "publicsuffixlist", "polars", "ua_parser_builtins", "tzdata")
+
+
+@dataclass(frozen=True)
+class Index:
+    segments: Sequence[Segment]
+    site: Site  # by all the evidence, without its tables
+    has_whole_days: bool
+    eras: tuple[Era, ...]
+    logged: frozenset[str]  # the fields that some line is known to log
+
+
+def read_catalog(store: str) -> Json | None:
+    with suppress(LogkinError, OSError, EOFError, zlib.error, ValueError):
+        catalog: Json = json.loads(gzip.decompress(read_file(store, f"{INDEX}/{CATALOG}") or b""))
+        return catalog
+    return None
+
+
+def digest_of(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+def state_of(manifest: Manifest) -> str:
+    """It changes with the store's requests."""
+    inputs = [(one.id, one.lacks) for one in manifest.inputs]
+    return digest_of([(part.path, part.checksum) for part in manifest.parts], inputs)
+
+
+def edition_of(rules: Rules) -> str:
+    """It changes with what the evidence of the same requests is made from: the options, our code, and the lists."""
+    return digest_of(rules.proxies, rules.kinds, rules.bots, _code())
+
+
+def settings_of(rules: Rules) -> str:
+    """What else finished hits depend on."""
+    return digest_of(rules.zone, rules.sites)
+
+
+@cache
+def _code() -> str:
+    package = Path(__file__).parent.parent
+    sources = [crc32(path.read_bytes()) for name in RULE_SOURCES for path in sorted((package / name).glob("*.py"))]
+    specs = filter(None, map(find_spec, RULE_PACKAGES))
+    # Each wheel has a folder that is named for its version. importlib.metadata would take as long as a query.
+    folders = {Path(spec.origin).parent.parent for spec in specs if spec.origin}
+    names = sorted(path.name for folder in folders for path in folder.glob("*.dist-info"))
+    return digest_of(
+        sources,
+        [
+            name
+            for name in names
+            if name.replace("_", "").startswith(tuple(one.replace("_", "") for one in RULE_PACKAGES))
+        ],
+    )
+
+
+def _current_catalog(run: Run) -> Json | None:
+    """That of a run's only input, if it has today's requests and the evidence that the run's rules would find."""
+    inputs = run.inputs
+    if inputs.logs or inputs.tables or len(inputs.stores) != 1 or not (catalog := read_catalog(inputs.stores[0].path)):
+        return None
+    wanted = {"edition": edition_of(run.rules), "state": state_of(inputs.stores[0].manifest)}
+    return catalog if catalog["segments"] and all(catalog.get(name) == wanted[name] for name in wanted) else None
+
+
+def stored_evidence(run: Run) -> Evidence | None:
+    """The evidence of all a store's requests, for a job that reads only some of its parts."""
+    with suppress(Corrupt):
+        if catalog := _current_catalog(run):
+            return all_evidence([read_evidence(run.inputs.stores[0].path, entry) for entry in catalog["segments"]])
+    return None
+
+
+def read_evidence(store: str, entry: Json) -> Evidence:
+    """That of one segment: a row of Parquet, with each table as a list of records."""
+    data = None
+    with suppress(LogkinError):
+        data = read_file(store, f"{INDEX}/{entry['name']}.evidence")
+    if data is None or crc32(data) != entry["evidence"]:
+        raise Corrupt
+    return Evidence({one.name: one[0].struct.unnest() for one in pl.read_parquet(data)})
+
+
+def open_index(run: Run) -> Index | None:
+    """The index of a run's only input, if it is of the run's rules and zone. Its segments are not yet verified."""
+    catalog = _current_catalog(run)
+    if not (catalog and catalog["settings"] == settings_of(run.rules) and run.engine.is_local):
+        return None
+    store, entries = run.inputs.stores[0].path, catalog["segments"]
+    try:
+        segments = [open_segment(store, entry, run.inputs.log_names) for entry in entries]
+    except (OSError, Corrupt):
+        return None
+    known, found_from, shared_share = catalog["site"]
+    habits = Habits(pl.DataFrame(), pl.DataFrame(), shared_share)
+    site = Site(KnownSite(**{**known, "domains": tuple(known["domains"])}), found_from, habits)
+    eras = merged(Era(*era) for entry in entries for era in entry["eras"])
+    logged = frozenset(field for entry in entries for field in entry["logged"])
+    return Index([*numbered_on(segments)], site, all(entry["share"][1] == 1 for entry in entries), eras, logged)
+
+
+def site_as_json(site: Site) -> list[Any]:
+    return [asdict(site.known), site.found_from, site.habits.shared_share if site.habits else 0]
+
+
+def open_segment(store: str, entry: Json, log_names: pl.Series) -> Segment:
+    """Its file has the table's bytes, and then its header."""
+    if is_url(store):
+        raise OSError("only a local file can be mapped")
+    with Path(store, INDEX, f"{entry['name']}.hits").open("rb") as file:
+        if file.seek(0, 2) != entry["size"]:
+            raise Corrupt
+        data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    start, checksum = entry["header"]
+    if crc32(header := data[start:].tobytes()) != checksum:
+        raise Corrupt
+    return Segment.of(json.loads(header), data, log_names)
+
+
+def index_for(run: Run, plan: Plan) -> Index | None:
+    """The index, if the job can run on it. What the job will read of it is verified."""
+    names = columns_read(plan, run.filters)
+    lacks_text = any(column(name).is_parsed and name not in HELD for name in lineage(names, HELD))
+    if lacks_text or "visit" in plan.marks or not (index := open_index(run)):  # a visit's id needs the input's order
+        return None
+    runs = list(days_for(index.segments, run.filters, run.rules, most_rows(run.engine)))
+    if any(len(days.rows) > 2 * most_rows(run.engine) for days in runs):  # a day is too large for the memory
+        return None
+    used = {id(days.segment): days.segment for days in runs} or {0: index.segments[0]}
+    try:
+        side_by_side(lambda segment: segment.verify(names), used.values(), sum(len(days.rows) for days in runs))
+    except Corrupt:
+        store = run.inputs.stores[0].path
+        notice(f"The index of {store} is damaged, so its parts were read. `logkin store repair` makes it anew.")
+        return None
+    return index
