@@ -16,6 +16,7 @@ from chdb import session
 from logkin.live.board import FIRST_ROWS, Board
 from logkin.live.feed import open_feed
 from logkin.metrics import METRICS, measured_columns
+from logkin.pipeline.options import Options
 
 FUNCTIONS = {"count": "countIf({over})", "distinct": "uniqExactIf({of}, {over})"}
 
@@ -31,9 +32,9 @@ def figures(metrics):
 
 def load(db, log, clicked):
     """Returns the plan of the tables."""
-    with open_feed([log], {}, lambda _: None) as feed, tempfile.TemporaryDirectory() as folder:
+    with open_feed([log], Options.of({}), lambda _: None) as feed, tempfile.TemporaryDirectory() as folder:
         board = Board(feed, [log], [])
-        for arrival in feed.first(board.live.needs):
+        for arrival in feed.first(board.live.plan):
             board.live.take(arrival)
         hits, plan = board.live.hits, board.plan
         names = [*plan.keys, *measured_columns(plan.metrics), *clicked, "day", "hour"]

@@ -3,7 +3,8 @@
 import logging
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -13,11 +14,24 @@ CONTROL_CHARACTER = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 logger = logging.getLogger("logkin")
 progress_listener: ContextVar[Callable[[int, int | None], None] | None] = ContextVar("progress", default=None)
+_is_silent = ContextVar("is_silent", default=False)
 
 
 def notice(message: str) -> None:
     """Say something that helps to read the result."""
-    logger.info(message)
+    if not _is_silent.get():
+        logger.info(message)
+
+
+@contextmanager
+def silence() -> Iterator[None]:
+    """For work that the user did not ask about: it gives no notices, and shows no progress."""
+    silent, unwatched = _is_silent.set(True), progress_listener.set(None)
+    try:
+        yield
+    finally:
+        _is_silent.reset(silent)
+        progress_listener.reset(unwatched)
 
 
 def status(message: str) -> None:

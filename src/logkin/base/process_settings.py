@@ -25,6 +25,15 @@ def release_memory() -> None:
         glibc.malloc_trim(0)
 
 
+def reuse_memory(size: int) -> None:
+    """Keep up to so much freed memory. Arrays that come and go then cost no page faults. Only the command does this."""
+    with suppress(AttributeError, OSError, TypeError):
+        if is_tuned():
+            glibc = ctypes.CDLL(None)
+            glibc.mallopt(M_MMAP_THRESHOLD, min(size // 8, 2**30))
+            glibc.mallopt(M_TRIM_THRESHOLD, min(size, 2**30))
+
+
 def tune_process() -> None:
     """Set the process up for the command, before Polars and NumPy load. The library leaves that to its caller."""
     # With few arenas, an allocator reuses what other threads have freed. That takes a fifth off the peak.

@@ -17,6 +17,7 @@ import click
 
 import logkin
 from logkin.base.errors import LogkinError, LogkinWarning, MissingInput, RowsFound, UsageError
+from logkin.base.last_steps import take_last_steps
 from logkin.base.notices import inert, logger, progress_listener, warn
 from logkin.cli.slips import with_likely_cause
 from logkin.files.targets import abandon_drafts
@@ -117,13 +118,13 @@ def running(*, is_quiet: bool = False) -> Iterator[None]:
 
 def _config_file(named: str | None) -> str | None:
     """The one that is named, else that of the current folder. Whoever put a file there cannot stop the user's work."""
-    from logkin.options.config import NAME, distrust
+    from logkin.options.config import NAME, Unnamed, distrust
 
     if named is not None or not os.path.exists(NAME):
-        return None if named == "none" else named
+        return named
     if doubt := distrust(NAME):
         warn(doubt)
-    return None if doubt else NAME
+    return None if doubt else Unnamed(NAME)
 
 
 def call(job: str, *arguments: Any, quiet: bool = False, **options: Any) -> None:
@@ -145,8 +146,12 @@ def call(job: str, *arguments: Any, quiet: bool = False, **options: Any) -> None
             given["config"] = _config_file(options["config"])
         worker = Thread(target=copy_context().run, args=[work], daemon=True)
         worker.start()
-        while worker.is_alive():
-            worker.join(0.1)
+        try:
+            while worker.is_alive():
+                worker.join(0.1)
+        except (KeyboardInterrupt, SystemExit):
+            take_last_steps()
+            raise
         if failures and isinstance(failures[0], MissingInput):
             raise with_likely_cause(failures[0], sys.argv[1:])
         if failures:

@@ -40,6 +40,7 @@ def report(logs: tuple[str, ...], **options: Any) -> None:
 @log_paths()
 @option("--port", metavar="N", type=int, help="0 takes any free port. [default: 7878]")
 @option("--host", metavar="ADDRESS", help="Where to listen. [default: 127.0.0.1]")
+@option("--store", metavar="STORE", type=shared.PATH, help="Keep the logs' history in this store, and show all of it.")
 @shared.panel
 @shared.selection
 @shared.parsing
@@ -48,12 +49,13 @@ def report(logs: tuple[str, ...], **options: Any) -> None:
 @option(
     "--memory",
     metavar="SIZE",
-    help="Let the oldest days go past about this much memory. [default: half of what is available]",
+    help="Past about this much memory, older days wait on disk. [default: half of what is available]",
 )
 def serve(logs: tuple[str, ...], **options: Any) -> None:
     """Serve a live dashboard, in which every row is a filter.
 
     logkin serve /var/log/nginx/
+    logkin serve /var/log/nginx/ --store /var/lib/logkin
     ssh web1 tail -F /var/log/nginx/access.log | logkin serve -
 
     It prints a URL with a token. LOGKIN_TOKEN fixes the token.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
+from datetime import date
 from functools import partial
 
 import polars as pl
@@ -9,10 +10,11 @@ import polars as pl
 from logkin.base.text import with_own_text
 from logkin.base.threads import side_by_side
 from logkin.columns import agent, bots, kinds, origin, parameters, parsed, places, releases, request, signs, time, visit
-from logkin.columns.column import SITE, Column, Rules
+from logkin.columns.column import KEYED, SITE, Column, Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.groups import per_value
 from logkin.parsing.lacks import FLAGS
+from logkin.times.zones import Zone
 
 GROUPS = {
     "parsed": parsed.COLUMNS,
@@ -33,7 +35,7 @@ RESTS_ON = {
     "channel": ("referrer",),
     "entry_channel": ("url", "ip", "referrer"),
 }
-SELDOM_VARYING = (*FLAGS, SITE)
+SELDOM_VARYING = (*FLAGS, *KEYED, SITE)
 MOST_REMEMBERED, REMEMBERED_SIZE = 50_000, 10_000_000  # values of a column, and their bytes
 RULE_WORK = 200  # rows that a kernel gets through while a rule does one. Compiling its patterns makes much of that
 
@@ -120,6 +122,12 @@ def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
         found = per_value(hits.select(COLUMNS[name].needs), partial(_compute, [name], [name], rules))
         hits = hits.with_columns({name: found[name].distinct() if name == time.MINUTE_NUMBER else found[name]})
     return hits.select(wanted)
+
+
+def days_of(hits: Hits, zone: Zone) -> list[date]:
+    return (
+        derive(hits.select(["time"]), ["day"], Rules(zone)).select(["day"]).trimmed()["day"].values.unique().to_list()
+    )
 
 
 def _remembered(

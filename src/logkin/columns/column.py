@@ -13,6 +13,8 @@ from logkin.times.zones import Zone
 ADDRESS_COLUMNS = ("ip", "peer_ip")
 
 
+# Keyed hashes of the whole address and of the query. Only the hits of an anonymized store have them.
+ADDRESS_KEY, QUERY_KEY = KEYED = "_address_key", "_query_key"
 SITE = "_site"  # the place in `Rules.sites` of the site as it was in a hit's month
 
 

@@ -3,7 +3,8 @@
 import polars as pl
 
 from logkin.addresses.networks import is_proxy, mask
-from logkin.columns.column import Column
+from logkin.columns.column import KEYED, Column
+from logkin.hits import Coded
 from logkin.parsing.convert import PARSED
 from logkin.parsing.lacks import FLAGS
 
@@ -26,6 +27,11 @@ DESCRIPTIONS = {
 }
 
 
+def no_hashes(rows: int) -> Coded:
+    """A `KEYED` column for hits that have none."""
+    return Coded.constant(pl.Series([None], dtype=pl.UInt32), rows)
+
+
 def _network(hits: pl.DataFrame, _: object) -> pl.Expr:
     start = pl.lit(mask(hits["ip"]))
     return start + pl.when(start.str.contains(":", literal=True)).then(pl.lit("/48")).otherwise(pl.lit("/24"))
@@ -39,6 +45,7 @@ def _pace(*_: object) -> pl.Expr:
 COLUMNS = (
     *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
     *(Column(name, pl.Boolean) for name in FLAGS),
+    *(Column(name, pl.UInt32) for name in KEYED),
     Column(
         LOG_NAME,
         pl.String,

@@ -5,10 +5,11 @@ import polars as pl
 from logkin.addresses.networks import is_proxy, proxy_networks
 from logkin.base.text import only_where, patch
 from logkin.columns.bots import REASON
-from logkin.columns.column import SITE, Column, Rules, first_match
+from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, SITE, Column, Rules, first_match
 from logkin.columns.kinds import REVISION
 
-CLIENT = ("host", "ip", "user_agent", "day")
+CLIENT = ("host", "ip", ADDRESS_KEY, "user_agent", "day")
+JETPACK_QUERY = "for=jetpack"
 TARGETS = {
     "robots.txt": r"^/robots\.txt$",
     "icon": r"/(?:favicon|apple-touch-icon)[^/]*$",
@@ -32,7 +33,7 @@ def _target(hits: pl.DataFrame, _: Rules) -> pl.Series:
 
     targets = only_where(paths, paths.str.contains("|".join(TARGETS.values())), named).cast(TARGET)
     # Jetpack's servers call a WordPress site through this door all day.
-    is_jetpack = hits["query"].str.starts_with("for=jetpack").fill_null(False)
+    is_jetpack = hits["query"].str.starts_with(JETPACK_QUERY).fill_null(False)
     return targets.set(is_jetpack, None) if is_jetpack.any() else targets
 
 
@@ -65,7 +66,8 @@ def _origin(*_: object) -> pl.Expr:
 
 def _looks_masked(*_: object) -> pl.Expr:
     address = pl.col("ip")
-    return (address.str.ends_with(".0") | address.str.ends_with("::")) & ~pl.col("_hides_client")
+    is_network = (address.str.ends_with(".0") | address.str.ends_with("::")) & pl.col(ADDRESS_KEY).is_null()
+    return is_network & ~pl.col("_hides_client")
 
 
 def _is_shared(_: pl.DataFrame, rules: Rules) -> pl.Expr:
@@ -74,9 +76,13 @@ def _is_shared(_: pl.DataFrame, rules: Rules) -> pl.Expr:
     return pl.col("_hides_client") | is_masked
 
 
+def _has_query(*_: object) -> pl.Expr:
+    return pl.col("query").is_not_null() | pl.col(QUERY_KEY).is_not_null()
+
+
 def _url_key(*_: object) -> pl.Expr:
     """The two hashes have different seeds, so that a path and a query cannot change places."""
-    return pl.col("_path_key") ^ pl.col("query").hash(seed=1)
+    return pl.col("_path_key") ^ pl.col("query").hash(seed=1) ^ pl.col(QUERY_KEY).fill_null(0).cast(pl.UInt64)
 
 
 OF_REQUEST = ("_first_kind", "_users_kind", "_target", "_path_key", "_url_key", "_has_url", "_has_query", "_is_post")
@@ -103,9 +109,9 @@ COLUMNS = (
     Column("_target", TARGET, "", ("_lower_path", "query"), _target),
     # These tell paths and URLs apart, where their text would be carried to disk and back for nothing.
     Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),
-    Column("_url_key", pl.UInt64, "", ("_path_key", "query"), _url_key),
+    Column("_url_key", pl.UInt64, "", ("_path_key", "query", QUERY_KEY), _url_key),
     Column("_has_url", pl.Boolean, "", ("url",), lambda *_: pl.col("url").is_not_null()),
-    Column("_has_query", pl.Boolean, "", ("query",), lambda *_: pl.col("query").is_not_null()),
+    Column("_has_query", pl.Boolean, "", ("query", QUERY_KEY), _has_query),
     Column("_outside_origin", ORIGIN, "", ("referrer_domain", "_referrer_name", "_is_own_address"), _outside_origin),
     Column("_origin", ORIGIN, "", ("_outside_origin", "_is_internal", "_logs_referrer"), _origin),
     Column(
@@ -116,7 +122,7 @@ COLUMNS = (
         lambda *_: pl.col("referrer_domain").is_not_null() | ~pl.col("_logs_referrer"),
     ),
     Column("_hides_client", pl.Boolean, "", ("ip", "is_proxy"), lambda *_: pl.col("is_proxy") | pl.col("ip").is_null()),
-    Column("_looks_masked", pl.Boolean, "", ("ip", "_hides_client"), _looks_masked),
+    Column("_looks_masked", pl.Boolean, "", ("ip", ADDRESS_KEY, "_hides_client"), _looks_masked),
     Column("_is_shared", pl.Boolean, "", ("_hides_client", "_looks_masked", SITE), _is_shared),
     Column("_conduct", REASON, "", JUDGED_BY, step="judge"),  # the rule that fired for the hit's client, if any
     Column("_revision", REVISION, "", JUDGED_BY, step="judge"),

@@ -3,22 +3,26 @@
 import os
 import secrets
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing
 from typing import Any, Unpack
 from urllib.parse import quote
 
-from logkin.live.api import open_api
+from logkin.base.errors import UsageError
+from logkin.base.notices import silence
+from logkin.live.api import Api, open_api
 from logkin.live.board import Board
 from logkin.live.feed import open_feed
+from logkin.live.keeper import Keeper, keeping
 from logkin.live.server.listener import Listener
 from logkin.options import keywords
 from logkin.options.keywords import public
-from logkin.options.values import Logs, Names, names
+from logkin.options.values import Logs, Names, PathLike, names
 from logkin.pipeline.options import Options
+from logkin.pipeline.run import Run, open_run
 from logkin.pipeline.tables import paths_and_frames
 from logkin.reports.page import policy
-from logkin.store.manifest import MANIFEST
+from logkin.store.manifest import state_on_disk
+from logkin.store.snapshot import open_stores
 
 PAUSE = 0.5  # seconds between two looks at a store
 
@@ -29,34 +33,59 @@ def serve(
     port: int = 7878,
     host: str = "127.0.0.1",
     panel: Names | None = None,
+    store: PathLike | None = None,
     **options: Unpack[keywords.Serve],
 ) -> None:
     """Serve the report's page, with figures that follow the logs and a filter in every row, until it is interrupted.
 
-    It prints the page's URL, with the token that the page asks for. `LOGKIN_TOKEN` fixes that token.
+    It prints the page's URL, with the token that the page asks for. `LOGKIN_TOKEN` fixes that token. With `store`, it
+    keeps the logs' history in that store, and shows all of it.
     """
     token, columns = os.environ.get("LOGKIN_TOKEN") or secrets.token_urlsafe(24), names(panel)
-    settings = Options.of(options)
+    settings, inputs = Options.of(options), logs if store is None else [os.fspath(store)]
+
+    def check(run: Run) -> None:
+        run.check_columns(columns)
+
     with Listener(host, port) as listener, open_api() as api, ExitStack() as server:
         while True:
-            stores = _states_of(logs)
-            with open_feed(logs, settings, lambda run: run.check_columns(columns)) as feed:
-                board = Board(feed, logs, columns)
+            with ExitStack() as stack:
+                states, keeper = _states_of(logs), None
+                if store is None:
+                    feed = stack.enter_context(open_feed(logs, settings, check))
+                else:
+                    feed, keeper = stack.enter_context(
+                        keeping(os.fspath(store), _files(logs), settings, options, check)
+                    )
+                board = stack.enter_context(closing(Board(feed, inputs, columns)))
                 api.load(board)
                 if not listener.is_serving:
                     server.enter_context(listener.serving(api, token, policy(is_live=True)))
                     print(f"{listener.url}?token={quote(token, safe='')}", flush=True)
-                for arrival in filter(None, feed.later(board.live.plan)):
-                    api.update(board, [arrival])
+                _follow(api, board, keeper)
                 # With no log to follow, a store is read again after each ingest. A pipe cannot be.
-                while feed.follower.pipes or _states_of(logs) == stores:
+                while not keeper and (feed.follower.pipes or _states_of(logs) == states):
                     time.sleep(PAUSE)
 
 
-def _states_of(logs: Any) -> Sequence[int]:
-    """When each local store among the inputs last changed."""
-    states = []
-    for path in paths_and_frames(logs)[0]:
-        with suppress(OSError):
-            states.append(os.stat(f"{path}/{MANIFEST}").st_mtime_ns)
-    return states
+def _follow(api: Api, board: Board, keeper: Keeper | None) -> None:
+    """Until no input can grow, or another process changes the kept store."""
+    for arrival in board.feed.later(board.live.plan):
+        if arrival:
+            api.update(board, [arrival])
+        if keeper and keeper.is_outdated:
+            return
+        if keeper and keeper.has_committed():
+            with silence(), open_run([keeper.store], keeper.settings) as stored:
+                api.update(board, [], stored)
+
+
+def _files(logs: Any) -> list[str]:
+    paths, frames = paths_and_frames(logs)
+    if frames or open_stores(paths)[0]:
+        raise UsageError("with --store, the inputs must be logs. Serve a store or a table without it.")
+    return paths
+
+
+def _states_of(logs: Any) -> list[object]:
+    return [state_on_disk(path) for path in paths_and_frames(logs)[0]]

@@ -4,8 +4,8 @@ A day is judged by the evidence of its own month and of the months on either sid
 are described, so evidence is kept by `_slot`, whose month is the same for all its hits in any zone.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import polars as pl
@@ -80,20 +80,51 @@ class Evidence:
     tables: Tables
 
     def sites(self, rules: Rules) -> Sites:
-        by_month = _summed({name: _by_month(table, rules) for name, table in self.tables.items()}, MONTH)
-        months = {month for table in by_month.values() for month in table[MONTH].unique()}
-        windows = {month: frozenset(months.intersection([month - 1, month, month + 1])) for month in sorted(months)}
+        return History.of(self, rules).sites()
 
-        def site_in(window: Collection[int]) -> Site:
-            tables = {name: rows.filter(pl.col(MONTH).is_in(window)).drop(MONTH) for name, rows in by_month.items()}
-            return site_of(_summed(tables) if len(window) > 1 else tables, rules.sites[0])
 
-        found = {window: site_in(window) for window in {*windows.values(), frozenset(months)}}
-        whole = found[frozenset(months)]
-        conclusions = {month: found[window].conclusions for month, window in windows.items()}
-        distinct = {conclusions[month]: found[window] for month, window in windows.items()}
+@dataclass(frozen=True)
+class History:
+    """Evidence by month. It remembers the site in each window of months."""
+
+    by_month: Tables
+    rules: Rules
+    _found: dict[frozenset[int], Site] = field(default_factory=dict)
+
+    @staticmethod
+    def of(evidence: Evidence, rules: Rules) -> "History":
+        return History(
+            _summed({name: _by_month(table, rules) for name, table in evidence.tables.items()}, MONTH), rules
+        )
+
+    @property
+    def months(self) -> frozenset[int]:
+        return frozenset(month for table in self.by_month.values() for month in table[MONTH].unique())
+
+    def sites(self) -> Sites:
+        months = self.months
+        windows = {month: months.intersection([month - 1, month, month + 1]) for month in sorted(months)}
+        conclusions = {month: self._site_in(window).conclusions for month, window in windows.items()}
+        distinct = {conclusions[month]: self._site_in(window) for month, window in windows.items()}
         places = {month: list(distinct).index(conclusions[month]) for month in windows}
-        return Sites(whole, list(distinct.values()) or [whole], places)
+        return Sites(self._site_in(months), list(distinct.values()) or [self._site_in(months)], places)
+
+    def sites_with(self, more: Evidence) -> Sites:
+        """With more evidence, of few months. Over a long history, the `whole` site is left as it was."""
+        new = History.of(more, self.rules)
+        tables = {name: pl.concat([rows, new.by_month[name]], how="diagonal") for name, rows in self.by_month.items()}
+        whole, months = self.sites().whole, new.months
+        found = {window: site for window, site in self._found.items() if window.isdisjoint(months)}
+        found |= {self.months | months: whole} if len(self.months) > 3 else {}
+        return History(tables, self.rules, found).sites() if months else self.sites()
+
+    def _site_in(self, window: frozenset[int]) -> Site:
+        if window not in self._found:
+            tables = {
+                name: rows.filter(pl.col(MONTH).is_in(window)).drop(MONTH) for name, rows in self.by_month.items()
+            }
+            self._found[window] = site_of(_summed(tables), self.rules.sites[0])
+        return self._found[window]
 
 
 def evidence_of(hits: Hits, *, of_domains: bool, of_habits: bool) -> Evidence:

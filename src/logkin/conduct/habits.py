@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from logkin.base.text import with_own_text
+from logkin.columns import derive
+from logkin.columns.column import ADDRESS_KEY, Rules
 from logkin.columns.signs import OF_BROWSER
-from logkin.hits import Hits
+from logkin.hits import Coded, Hits
 from logkin.hits.arrays import LARGEST, smallest_distinct, tally
 from logkin.hits.groups import group, per_value
 
@@ -20,7 +22,7 @@ PROXY_RANK = 2**62
 BROWSER = ("host", *OF_BROWSER)
 FETCH = pl.Enum(["by a declared bot", "asset", "linked page", "other"])
 FETCH_SHOWN_BY = ("_is_declared_bot", "_first_kind", "_target", "_succeeded", "_is_referred")
-HABIT_COLUMNS = ("_slot", *BROWSER, *FETCH_SHOWN_BY, "ip", "_hides_client", "_looks_masked")
+HABIT_COLUMNS = ("_slot", *BROWSER, *FETCH_SHOWN_BY, "ip", ADDRESS_KEY, "_hides_client", "_looks_masked")
 KEYS = (*BROWSER, "fetch")
 
 
@@ -31,12 +33,26 @@ class Habits:
     shared_share: float  # of the requests, from addresses that stand for many clients
 
 
+def with_lasting_keys(hits: Hits, rules: Rules) -> Hits:
+    """The hits with a number in place of an address's daily hash: its place in its network, day and agent.
+
+    By its hashes, one address that comes on four days would be a swarm.
+    """
+    if hits[ADDRESS_KEY].is_constant or not len(hits):
+        return hits
+    alike = ["ip", "day", "user_agent"]
+    keyed = derive(hits, ["day"], rules).select([*alike, ADDRESS_KEY])
+    clients = group(keyed.columns.values(), len(hits)).dense()
+    places = keyed.take(clients.examples).frame().select(pl.col(ADDRESS_KEY).rank("dense").over(alike))
+    return hits.with_columns({ADDRESS_KEY: Coded(places.to_series().cast(pl.UInt32), clients.keys)})
+
+
 def fetches_of(hits: Hits) -> pl.DataFrame:
     """For each slot, browser and sort of fetch: its requests, those from shared addresses, and some `addresses`."""
     keys, flags = ["_slot", *KEYS], {"shared": "_hides_client", "masked": "_looks_masked"}
     hits = hits.with_columns(per_value(hits.select(FETCH_SHOWN_BY), _fetch))
     groups = group((hits[name] for name in keys), len(hits)).dense()
-    ranks = per_value(hits.select(["ip", *flags.values()]), _address_rank)["rank"]
+    ranks = per_value(hits.select(["ip", ADDRESS_KEY, *flags.values()]), _address_rank)["rank"]
     sample = smallest_distinct(groups.keys, groups.size, ranks.values.to_numpy(), ranks.places, LARGE_SWARM)
     return with_own_text(hits.select(keys).take(groups.examples).frame()).with_columns(
         requests=groups.counts[groups.used],
@@ -50,7 +66,8 @@ def _address_rank(hits: pl.DataFrame) -> pl.DataFrame:
 
     The addresses with the lowest ranks are a fair sample, and the same one however the hits were cut.
     """
-    rank = (pl.col("ip").hash() // 16 * 2).cast(pl.Int64) + pl.col("_looks_masked").fill_null(False)
+    client = pl.col("ip").hash() ^ pl.col(ADDRESS_KEY).fill_null(0).cast(pl.UInt64) * 2**24
+    rank = (client // 16 * 2).cast(pl.Int64) + pl.col("_looks_masked").fill_null(False)
     return hits.select(rank=pl.when("_hides_client").then(rank + PROXY_RANK).otherwise(rank))
 
 

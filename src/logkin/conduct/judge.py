@@ -6,7 +6,7 @@ import polars as pl
 from logkin.base.threads import both
 from logkin.columns import derive
 from logkin.columns.bots import REASON
-from logkin.columns.column import SITE, Rules
+from logkin.columns.column import ADDRESS_KEY, SITE, Rules
 from logkin.columns.kinds import REVISION, REVISIONS
 from logkin.conduct.facts import COUNTED, facts_of, signs_of
 from logkin.conduct.habits import BROWSER, Habits
@@ -17,7 +17,7 @@ from logkin.hits.groups import Groups, group, places_in
 from logkin.kernels.declare import Codes
 
 SMALL_ANSWER = 500  # bytes
-OF_CLIENTS = (SITE, *BROWSER, "ip", "day", "user_agent", "_agent_is_bot", "_is_declared_bot", "_is_shared")
+OF_CLIENTS = (SITE, *BROWSER, "ip", ADDRESS_KEY, "day", "user_agent", "_agent_is_bot", "_is_declared_bot", "_is_shared")
 
 
 def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_declared_bots: bool) -> dict[str, Coded]:
@@ -66,7 +66,7 @@ def _having(clients: Groups, rows: Codes) -> Flags:
 
 def _circumstances(about: Hits, judged: Codes, habits: Habits, rules: Rules) -> pl.DataFrame:
     """What the rules need to know of the judged clients, beside what they did. `about` has a row for every client."""
-    addresses = group(about.select(["host", "ip", "day"]).columns.values(), len(about))
+    addresses = group(about.select(["host", "ip", ADDRESS_KEY, "day"]).columns.values(), len(about))
     agents = tally(addresses.keys, addresses.size, ~about["_is_declared_bot"].flags())
     address, about = gather(addresses.keys, judged), about.take(judged).trimmed()
     own = derive(about, ["_bot_kind"], rules).select(["_bot_kind", "_is_declared_bot", "_is_shared", "_is_malformed"])

@@ -77,6 +77,14 @@ def gather_numbers(source: Numbers, places: Codes) -> Numbers:
     return out
 
 
+def add_gathered(first: Numbers, places: Codes, second: Numbers, other_places: Codes) -> Numbers:
+    """`first[places] + second[other_places]`."""
+    assert len(places) == len(other_places)
+    out = np.empty(len(places), np.int64)
+    tallies.add_gathered(first, places, second, other_places, len(places), out)
+    return out
+
+
 def gather_flags(source: Flags, places: Codes) -> Flags:
     out = np.empty(len(places), np.uint8)
     tallies.gather_flags(source.view(np.uint8), places, len(places), out)
@@ -126,12 +134,15 @@ def tally(keys: Codes, size: int, flags: Flags | None = None) -> Numbers:
     return out.sum(axis=1) if bits else out.ravel()
 
 
-def fold(keys: Codes, size: int, values: Numbers, how: str) -> Numbers:
-    """Each key's values as one: their `sum`, `min` or `max`."""
-    assert len(values) == len(keys)
+def fold(keys: Codes, size: int, values: Numbers, how: str, codes: Codes | None = None) -> Numbers:
+    """Each key's values as one: their `sum`, `min` or `max`. With `codes`, the values are a dictionary."""
+    assert len(values if codes is None else codes) == len(keys)
     (operation, start, join), bits = FOLDS[how], _lane_bits(size)
     out = np.full((size, 1 << bits), start, np.int64)
-    tallies.fold(keys, values, len(keys), operation, bits, out)
+    if codes is None:
+        tallies.fold(keys, values, len(keys), operation, bits, out)
+    else:
+        tallies.fold_coded(keys, values, codes, len(keys), operation, bits, out)
     return join.reduce(out, axis=1) if bits else out.ravel()
 
 
@@ -160,10 +171,13 @@ def count_distinct(keys: Codes, size: int, values: Codes, value_count: int, flag
     """
     assert len(keys) == len(values) == len(flags)
     rest = np.empty((2, np.count_nonzero(flags) + 1), np.uint32)
-    count = tallies.list_changes(keys, values, flags.view(np.uint8), len(keys), zero_codes(value_count), *rest)
+    last_keys = zero_codes(value_count)
+    count = tallies.list_changes(keys, values, flags.view(np.uint8), len(keys), last_keys, *rest)
     if size == 1:
         return np.array([count], np.int64)
     keys, values = rest[:, :count]
+    if count == np.count_nonzero(last_keys):  # each value has one key, as a visitor has one day
+        return tally(keys, size)
     by_value, ends = sorted_by(values, value_count, keys)
     out = np.zeros(size, np.int64)
     tallies.count_in_runs(by_value, ends, value_count, zero_codes(size), out)

@@ -76,7 +76,7 @@ def _dictionary(values: pl.Series, is_seldom_read: bool) -> dict[str, list[Bytes
         return {"buffers": [np.frombuffer(bytes(one) if one.size_bytes else b"", np.uint8) for one in buffers]}
     file = io.BytesIO()
     if values.dtype == pl.String:
-        compression: Literal["lz4", "uncompressed"] = "lz4" if len(values) > LARGE else "uncompressed"
+        compression: Literal["zstd", "uncompressed"] = "zstd" if len(values) > LARGE else "uncompressed"
         frame.write_ipc_stream(file, compression=compression, compat_level=pl.CompatLevel.oldest())
     else:
         frame.write_ipc_stream(file)

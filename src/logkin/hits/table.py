@@ -76,9 +76,10 @@ class Hits:
     def select(self, names: Iterable[str]) -> "Hits":
         return Hits({name: self[name] for name in names}, self.length)
 
-    def having(self, names: Iterable[str]) -> "Hits":
-        """Like `select`, without the names that it lacks."""
-        return self.select(name for name in names if name in self)
+    def having(self, names: Iterable[str], rows: Codes | None = None) -> "Hits":
+        """Like `select`, without the names that it lacks. `rows` chooses some."""
+        hits = self.select(name for name in names if name in self)
+        return hits if rows is None else hits.take(rows)
 
     def with_columns(self, columns: Mapping[str, Coded]) -> "Hits":
         return Hits({**self.columns, **columns}, self.length)

@@ -20,7 +20,7 @@ from logkin.incidents.course import Change
 from logkin.incidents.expectation import has_rhythm, is_weekend
 from logkin.incidents.timeline import DAY, RATES, Floats, Timeline
 from logkin.kernels.declare import Numbers
-from logkin.metrics.partitions import Partitions
+from logkin.metrics.partitions import Partition, Partitions
 
 CALM_REQUESTS = 3000  # are enough to show the usual mix
 MOST_HITS = 2_000_000  # past these, one in so many is looked at
@@ -63,7 +63,7 @@ class Sample:
     ) -> "Sample":
         one_in = math.ceil(timeline.series["requests"][wanted].sum() / MOST_HITS)
         minutes = np.flatnonzero(wanted) + timeline.first
-        hits = concat(partitions.results(partial(_in_minutes, minutes, one_in), columns))
+        hits = concat(partitions.map(partial(_in_minutes, columns, minutes, one_in)))
         hits = derive(hits, ["network", "route", "_bot"], rules)
         hits = masked(hits.with_columns({"bot": hits["bot" if "bot" in hits else "_bot"]}))
         hits = hits.with_columns({SECTION: hits["path"].map(lambda paths: paths.str.extract("^/[^/]+/", 0))})
@@ -130,8 +130,8 @@ def _is_among(hits: Hits, minutes: Numbers) -> Flags:
     return hits["_minute"].map(lambda numbers: pl.Series(np.isin(numbers.to_numpy(), minutes))).flags()
 
 
-def _in_minutes(minutes: Numbers, one_in: int, hits: Hits) -> Hits:
-    hits = hits.filter(_is_among(hits, minutes))
+def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, partition: Partition) -> Hits:
+    hits = partition.having(columns, rows_where(_is_among(partition.having(["_minute"]), minutes)))
     if one_in > 1:  # by their values, so that every engine keeps the same
         hits = hits.filter((hash_rows(hits, ["time", "ip", "path"], 0) >> 8) % one_in == 0)
     hits = hits.trimmed()

@@ -72,14 +72,18 @@ def tally_flags(keys: Codes, flags: Bytes, rows: int, bits: int, out: Numbers) -
     return 0
 
 
+@helper
+def _fold_in(out: Numbers, at: int, new: int, how: int) -> None:
+    if how == SUM:
+        out[at] += new
+    else:
+        out[at] = min(out[at], new) if how == MIN else max(out[at], new)
+
+
 @kernel
 def fold(keys: Codes, values: Numbers, rows: int, how: int, bits: int, out: Numbers) -> int:
     for row in range(rows):
-        at, new = _lane(keys[row], row, bits), values[row]
-        if how == SUM:
-            out[at] += new
-        else:
-            out[at] = min(out[at], new) if how == MIN else max(out[at], new)
+        _fold_in(out, _lane(keys[row], row, bits), values[row], how)
     return 0
 
 
@@ -98,6 +102,20 @@ def place_rows(keys: Codes, rows: int, nexts: Numbers, out: Codes) -> int:
     for row in range(rows):
         out[nexts[keys[row]]] = row
         nexts[keys[row]] += 1
+    return 0
+
+
+@kernel
+def fold_coded(keys: Codes, values: Numbers, codes: Codes, rows: int, how: int, bits: int, out: Numbers) -> int:
+    for row in range(rows):
+        _fold_in(out, _lane(keys[row], row, bits), values[codes[row]], how)
+    return 0
+
+
+@kernel
+def add_gathered(first: Numbers, places: Codes, second: Numbers, other_places: Codes, rows: int, out: Numbers) -> int:
+    for row in range(rows):
+        out[row] = first[places[row]] + second[other_places[row]]
     return 0
 
 

@@ -16,6 +16,8 @@ from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import plural
 from logkin.live.board import BUCKETS, HEADLINE, Board
 from logkin.live.feed import Arrival
+from logkin.live.starting import first_arrivals
+from logkin.pipeline.run import Run
 from logkin.reports.page import page
 from logkin.reports.panels import Panel
 from logkin.reports.summary import About
@@ -62,10 +64,14 @@ class Api:
 
     def load(self, board: Board) -> None:
         """What the inputs hold at the start, in place of any earlier board."""
-        self.update(board, board.feed.first(board.live.plan))
+        self.update(board, first_arrivals(board.feed, board.live))
 
-    def update(self, board: Board, arrivals: Iterable[Arrival]) -> None:
+    def update(self, board: Board, arrivals: Iterable[Arrival], stored: Run | None = None) -> None:
+        """`stored` is a run on the board's store, after an ingest."""
+
         def work() -> None:
+            if stored:
+                board.live.take_index(stored)
             for arrival in arrivals:
                 board.live.take(arrival)
             self._answer.cache_clear()

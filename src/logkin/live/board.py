@@ -1,8 +1,9 @@
 """The answers behind the live dashboard. Each is `measure` on the hits that a view chooses."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,26 @@ from logkin.columns import PUBLIC
 from logkin.columns.privacy import URLS, hide
 from logkin.columns.request import readable
 from logkin.hits import Hits
-from logkin.hits.arrays import Flags, gather, rows_where
+from logkin.hits.arrays import Flags, numbered, rows_where
 from logkin.incidents import timeline
 from logkin.incidents.search import Incident, Scene, incidents_between, incidents_in
-from logkin.kernels.declare import Codes
 from logkin.live.feed import Feed
-from logkin.live.held_hits import Live
-from logkin.metrics.measure import PROXIES, Query, measure, measure_each
+from logkin.live.starting import live_for
+from logkin.metrics.measure import PROXIES, Query, measure_each
+from logkin.metrics.partitions import Narrowed, Partition, Partitions, measure_all
 from logkin.metrics.top import Top
 from logkin.parsing.convert import PARSED
 from logkin.reports.assembly import Audience, about_of, report_plan, summarise, wants_of
 from logkin.reports.coverage import coverage_of
-from logkin.reports.figures import KINDS, is_mostly_api, merged
+from logkin.reports.figures import KINDS, is_mostly_api
 from logkin.reports.panels import Panel, panels_for
-from logkin.reports.scene import minutes_between, scene_columns
+from logkin.reports.scene import minutes_between
 from logkin.reports.shell_commands import Commands
 from logkin.reports.summary import About
 from logkin.reports.views import View
 from logkin.reports.wire import Json, as_numbers, as_text, columns_of, decoded, incident_of, outline
+
+Test = tuple[Sequence[str], Callable[[Hits], Flags]]  # the columns that it reads, and which hits pass it
 
 ON_PAGE, IN_JSON = Audience(), Audience(is_shared=True, shows_ips=True)
 HEADLINE = ("visitors", "visits", "page_views", "requests", "errors", "bytes")
@@ -50,6 +53,7 @@ OF_REQUESTS = (
     "visit",
 )
 FIRST_ROWS = 10
+OUTLINE = {"minutes": Query(("_minute",), ("requests", "page_views", "last_seen")), "proxies": PROXIES, "kinds": KINDS}
 
 
 class Board:
@@ -62,56 +66,53 @@ class Board:
         wants = wants_of(run, self.plan, ON_PAGE)
         of_clicks = [panel.chooses for panel in self.plan.panels if panel.chooses]
         columns = [*wants.columns, *PARSED, *OF_REQUESTS, *of_clicks, *BUCKETS, "weekday", "hour_of_day"]
-        self.live = Live(run, replace(wants, columns=list(dict.fromkeys(columns)), only_where={}))
+        self.live = live_for(feed, replace(wants, columns=list(dict.fromkeys(columns)), only_where={}), more_panels)
+        self._of_closed: tuple[int, list[dict[str, pl.DataFrame]]] = -1, []
         self.known = [*(name for name in PUBLIC if not run.lacks_database([name])), *more_panels]
         self.masks_addresses = ON_PAGE.masks_addresses(run)
 
+    def close(self) -> None:
+        if self.live.closed is not None:
+            self.live.closed.close()
+
     def outline(self) -> tuple[About, Json]:
         live = self.live
-        hits, zone = live.hits, live.run.zone
-        found = measure_each(
-            hits,
-            {
-                "minutes": Query(("_minute",), ("requests", "page_views", "last_seen")),
-                "proxies": PROXIES,
-                "kinds": KINDS,
-            },
-        )
-        about = about_of(live.loaded(hits), ON_PAGE, found["proxies"], self.feed.names)
+        closed, zone = live.closed_partitions(), live.run.zone
+        if (version := live.closed.version if live.closed is not None else 0) != self._of_closed[0]:
+            self._of_closed = version, [measure_all(live.loaded(closed).partitions, OUTLINE)] if closed else []
+        each = [*self._of_closed[1], measure_each(live.hits, OUTLINE)]
+        found = {name: pl.concat(tables[name] for tables in each) for name in OUTLINE}
+        about = about_of(live.loaded([*closed, live.hits]), ON_PAGE, found["proxies"], self.feed.names)
         coverage = coverage_of(found["minutes"], zone, has_gaps=not live.run.filters.where)
         told = outline(coverage, found["minutes"]["last_seen"], live.lacks, zone)
         return about, told | {
             "hasPageViews": found["minutes"]["page_views"].sum() > 0,
             "hasCondition": bool(live.run.filters.where),
             "isApi": is_mostly_api(found["kinds"]),
-            "notices": [*live.notices, *about.notices],
+            "notices": about.notices,
         }
 
     def view(self, view: View, bucket: str, metric: str) -> Json:
         """The totals, the chart, the heat map and the first rows of every panel."""
         panels, zone = panels_for(self.plan.panels, self.live.lacks), self.live.run.zone
-        queries: dict[str | Panel, Query] = {panel: panel.top(FIRST_ROWS + 1) for panel in panels}
+        queries = {f"panel {panel.name}": panel.top(FIRST_ROWS + 1) for panel in panels}
         queries["totals"] = Query((), (*self.plan.totals, *self.plan.whole_totals), lacks=self.live.lacks)
         queries["series"], queries["hours"] = (
             Query((bucket,), tuple(dict.fromkeys([metric, "requests"]))),
             Query(("hour",)),
         )
-        found = measure_each(self._chosen(view, queries.values()), queries)
+        found = measure_all(self._chosen(view), queries)
+        tops = {panel: found[f"panel {panel.name}"] for panel in panels}
         return {
             "totals": found["totals"].row(0, named=True),
             "series": columns_of(found["series"], zone),
             "hours": columns_of(found["hours"], zone),
-            "panels": {one.name: self._rows(one.by, found[one]) for one in panels if one.says_something(found[one])},
+            "panels": {one.name: self._rows(one.by, top) for one, top in tops.items() if one.says_something(top)},
             "command": self._command(view),
         }
 
     def totals(self, view: View) -> Json:
-        """They add up over days, and whole days are quicker to choose."""
-        query = Query((), HEADLINE, lacks=self.live.lacks)
-        parts = pl.concat(
-            measure(self._chosen(part, [query]), query) for part in view.cut_at_last_midnight(self.live.run.zone)
-        )
-        return parts.select(map(merged, HEADLINE)).row(0, named=True)
+        return _measured(self._chosen(view), Query((), HEADLINE, lacks=self.live.lacks)).row(0, named=True)
 
     def rows(self, view: View, panel: Panel, search: str, sort: tuple[str, bool] | None, limit: int) -> list[Json]:
         """A panel's rows among all that have each word of the search in some key."""
@@ -119,24 +120,32 @@ class Board:
         order = dict([sort] if sort else [])
         ties = {name: is_falling for name, is_falling in panel.order.items() if name not in order}
         query = replace(panel.top(limit), top=Top(order | ties, limit))
-        hits = self._chosen(view, [query])
-        for word in search.lower().split():
-            hits = hits.filter(np.logical_or.reduce([_holds(word, name, hits) for name in panel.by]))
-        return self._rows(panel.by, measure(hits, query))
+        searches = [(panel.by, partial(_has_word, word, panel.by)) for word in search.lower().split()]
+        return self._rows(panel.by, _measured(self._chosen(view, searches), query))
 
     def opened(self, view: View, panel: Panel) -> list[Json]:
         query = Query(panel.opens_to, where=panel.where, top=panel.opened_top)
-        return self._rows(panel.opens_to, measure(self._chosen(view, [query]), query))
+        return self._rows(panel.opens_to, _measured(self._chosen(view), query))
 
     def requests(self, view: View, limit: int) -> Json:
         """The newest first, and of one instant the one that was logged last."""
-        hits, rows = self._rows_of(view)
-        times = (hits["time"] if rows is None else hits["time"].take(rows)).series().to_physical().to_numpy()
-        near = rows_where(times >= (np.partition(times, -limit)[-limit] if len(times) > limit else 0))
-        newest = near[np.argsort(times[near], kind="stable")[::-1][:limit]]
-        found = hits.select([*OF_REQUESTS, "path"]).take(newest if rows is None else gather(rows, newest)).frame()
+
+        def latest(partition: Partition) -> tuple[int, Partition, pl.DataFrame]:
+            times = partition.having(["time"])["time"].series().to_physical().to_numpy()
+            rows = rows_where(times >= (np.partition(times, -limit)[-limit] if len(times) > limit else 0))
+            return len(times), partition, pl.DataFrame({"time": times[rows], "row": rows})
+
+        counts, partitions, tables = zip(*self._chosen(view).map(latest), strict=True)
+        newest = pl.concat(one.with_columns(place=pl.lit(place)) for place, one in enumerate(tables))
+        newest = newest.sort("time", "place", "row", descending=True).head(limit).with_row_index("rank")
+        pieces = [
+            partitions[place].having([*OF_REQUESTS, "path"], some["row"].to_numpy()).frame().hstack(some[["rank"]])
+            for (place,), some in newest.partition_by("place", as_dict=True).items()
+        ]
+        blank = self.live.hits.having([*OF_REQUESTS, "path"], numbered(0)).frame().hstack(newest[["rank"]].clear())
+        found = pl.concat([blank, *pieces], how="diagonal").sort("rank").drop("rank")
         shown = decoded(found).with_columns(found["path"])  # which is to be filtered by
-        return {"count": len(times), "rows": as_numbers(shown, self.live.run.zone).to_dicts()}
+        return {"count": sum(counts), "rows": as_numbers(shown, self.live.run.zone).to_dicts()}
 
     def incidents(self) -> list[Json]:
         scene = self._scene(View())
@@ -157,9 +166,9 @@ class Board:
     def report(self, view: View) -> bytes:
         """As `report --show-ips -o .json` writes it, without the incidents."""
         live, plan, file = self.live, self._plan_in_json, io.BytesIO()
-        hits = self._chosen(view, [Query(tuple(plan.columns), tuple(plan.metrics))])
+        partitions = self._chosen(view)
         if not live.run.inputs.accounting.anonymize:
-            hits = hide(hits, plan.keys, in_report=True, keep_addresses=True)
+            partitions = partitions.each(partial(_without_secrets, plan.keys), ())
         zone, own = live.run.zone, live.run.options.selection
         asked = replace(
             own,
@@ -167,31 +176,30 @@ class Board:
             until=zone.stamp(view.until) if view.until else own.until,
             where=" AND ".join(choice.condition(zone) for choice in view.choices) or own.where,
         )
-        loaded = replace(live.loaded(hits), run=replace(live.run, options=replace(live.run.options, selection=asked)))
+        loaded = replace(
+            live.loaded([]),
+            partitions=partitions,
+            run=replace(live.run, options=replace(live.run.options, selection=asked)),
+        )
         audience = ON_PAGE if live.run.inputs.accounting.anonymize else IN_JSON
         summarise(loaded, plan, audience, self.feed.names).write_json(file, None)
         return file.getvalue()
 
-    def _rows_of(self, view: View) -> tuple[Hits, Codes | None]:
-        """A table, and the rows of it that a view chooses. None stands for all."""
-        live, zone = self.live, self.live.run.zone
-        missing = [name for name in view.columns if name not in live.hits]
-        if missing or not view.has_whole_days(zone):
-            hits, flags = live.anew(view.since, view.until, missing), []
-        else:  # no visit spans midnight, so those that are held stand
-            first, end = (moment and zone.shown(moment).date() for moment in (view.since, view.until))
-            hits = live.hits
-            flags = [hits["day"].map(lambda days: days >= first).flags()] if first else []
-            flags += [hits["day"].map(lambda days: days < end).flags()] if end else []
-        flags += [choice.flags(hits) for choice in view.choices]
-        passes = np.logical_and.reduce(flags) if flags else None
-        return hits, None if passes is None or passes.all() else rows_where(passes)
+    def _chosen(self, view: View, more_tests: Sequence[Test] = ()) -> Partitions:
+        """The hits that a view chooses."""
+        live, tests = self.live, [*(([choice.column], choice.flags) for choice in view.choices), *more_tests]
 
-    def _chosen(self, view: View, queries: Iterable[Query]) -> Hits:
-        """With the columns that these queries read."""
-        hits, rows = self._rows_of(view)
-        names = (name for query in queries for name in query.reads)
-        return hits.select(name for name in names if name in hits).narrowed(rows)
+        def narrowed(partition: Partition) -> Partition:
+            if not tests:
+                return partition
+            passes = np.logical_and.reduce([flags(partition.having(columns)) for columns, flags in tests])
+            return partition if passes.all() else Narrowed(partition, rows_where(passes))
+
+        asked = view.since, view.until, view.columns
+        partitions = live.loaded([*live.closed_partitions(*asked), *live.open_partitions(*asked)]).partitions
+        chosen = list(partitions.map(narrowed))
+        with_hits = [one for one in chosen if not isinstance(one, Narrowed) or len(one.rows)]
+        return live.loaded(with_hits or chosen[-1:]).partitions
 
     def _rows(self, keys: Sequence[str], table: pl.DataFrame) -> list[Json]:
         """`keys` are to be read, and `values` to be filtered by."""
@@ -203,9 +211,9 @@ class Board:
         ]
 
     def _scene(self, view: View) -> Scene | None:
-        queries = [Query(tuple(scene_columns(self.live.run))), *timeline.QUERIES.values()]
-        hits = self._chosen(view, queries)
-        return ON_PAGE.scene(self.live.loaded(hits), measure_each(hits, timeline.QUERIES))
+        partitions = self._chosen(view)
+        loaded = replace(self.live.loaded([]), partitions=partitions)
+        return ON_PAGE.scene(loaded, measure_all(partitions, timeline.QUERIES))
 
     def _told(self, incidents: Sequence[Incident]) -> list[Json]:
         return [incident_of(one, self.live.run.zone) for one in incidents]
@@ -219,9 +227,18 @@ class Board:
         return commands.command("count", since, until, conditions, "--metrics", ",".join(HEADLINE))
 
 
-def _holds(word: str, name: str, hits: Hits) -> Flags:
-    def holds(values: pl.Series) -> pl.Series:
+def _measured(partitions: Partitions, query: Query) -> pl.DataFrame:
+    return measure_all(partitions, {"": query})[""]
+
+
+def _without_secrets(names: Sequence[str], hits: Hits) -> Hits:
+    return hide(hits, [name for name in names if name in hits], in_report=True, keep_addresses=True)
+
+
+def _has_word(word: str, names: Sequence[str], hits: Hits) -> Flags:
+    def holds(name: str, values: pl.Series) -> pl.Series:
         texts = readable(values) if name in URLS else values.cast(pl.String)
         return texts.str.to_lowercase().str.contains(word, literal=True)
 
-    return hits[name].map(holds).flags()
+    has_word: Flags = np.logical_or.reduce([hits[name].map(partial(holds, name)).flags() for name in names])
+    return has_word

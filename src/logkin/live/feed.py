@@ -1,24 +1,31 @@
 """A job's inputs as blocks of hits: first what they hold, and then what is written to them."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from logkin.base.errors import UsageError
 from logkin.base.notices import excerpt, inert, progress, say_now, warn
+from logkin.columns import derive
 from logkin.columns.parsed import LOG_NAME
-from logkin.engines.batches import batches
+from logkin.columns.time import MINUTE_NUMBER
+from logkin.engines.batches import batches, drained
 from logkin.files import blocks
 from logkin.files.disks import absolute
+from logkin.hits import Hits, concat
 from logkin.kernels.declare import Numbers
 from logkin.live.copies import LiveCopies, with_ids
 from logkin.live.following.follower import Follower
 from logkin.parsing.account import Account, total
 from logkin.parsing.log import Log
 from logkin.pipeline.copies import judged
+from logkin.pipeline.days import cuts_for, in_runs_of_days, sizes_by_time
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.load import BATCH_STAGES
 from logkin.pipeline.options import Options
@@ -38,6 +45,7 @@ class Arrival:
     reads: list[ParsedBlock]
     unfinished: list[ParsedBlock] | None = None  # all last lines that lack their end, if they have changed
     withdrawn: Sequence[int] | Numbers = ()  # the ids of earlier hits that have turned out to be copies
+    is_history: bool = False  # these are whole days, and later ones follow
 
 
 @dataclass
@@ -45,6 +53,7 @@ class Feed:
     run: Run
     follower: Follower
     copies: LiveCopies | None  # None with --keep-copies
+    as_stored: Callable[[Hits, Account], Hits] = lambda hits, _: hits  # for new lines, as a store would mask them
     names: dict[str, None] = field(default_factory=dict)  # of the logs that lines have come from
     problems: list[str] = field(default_factory=list)  # at the last look
     looking_since: float | None = None  # while it brings lines: when it began to
@@ -52,21 +61,52 @@ class Feed:
     _later: Account = field(default_factory=Account)
     _said: set[str] = field(default_factory=set)
 
-    def first(self, plan: Plan) -> Iterator[Arrival]:
-        """What the inputs held at the start: in one piece, if that fits in memory."""
-        account, size = Account(), int(BATCH_STAGES * self.run.engine.stage_size)
-        for reads in batches(size, self._first_blocks(plan)):
-            account = total([account, *(one for _, one in reads)])
-            yield Arrival(reads, self._unfinished(plan))
+    def first(self, plan: Plan, since: datetime | None = None, *, by_day: bool = False) -> Iterator[Arrival]:
+        """What the inputs held at the start: in one piece, if that fits in memory.
+
+        Otherwise the pieces are in the order of the input, or runs of days. `since` spares a store's earlier parts.
+        """
+        accounts, size = list[Account](), int(BATCH_STAGES * self.run.engine.stage_size)
+
+        def noted(reads: list[ParsedBlock]) -> list[ParsedBlock]:
+            accounts.append(total(account for _, account in reads))
+            return reads
+
+        pieces = map(noted, batches(size // 2 if by_day else size, self._first_blocks(plan, Period(since))))
+        if by_day:
+            count, runs = self._runs_of_days(pieces, accounts)
+            for number, hits in enumerate(runs):
+                reads = [
+                    (one, Account() if number or place else total(accounts)) for place, one in enumerate(drained(hits))
+                ]
+                is_last = number == count - 1
+                yield Arrival(reads, self._unfinished(plan) if is_last else None, is_history=not is_last)
+        else:
+            yield from (Arrival(reads, self._unfinished(plan)) for reads in pieces)
         progress(0, 0)
-        self.run.inputs.conclude(account)
+        self.run.inputs.conclude(total(accounts))
         say_now()
 
-    def _first_blocks(self, plan: Plan) -> Iterator[ParsedBlock]:
+    def _runs_of_days(
+        self, pieces: Iterable[list[ParsedBlock]], accounts: list[Account]
+    ) -> tuple[int, Iterable[list[Hits]]]:
+        engine = self.run.engine
+
+        def joined(numbered: tuple[int, list[ParsedBlock]]) -> tuple[tuple[int, Hits], pl.DataFrame]:
+            hits = concat(hits for hits, _ in drained(numbered[1]))
+            sizes = sizes_by_time(derive(hits, [MINUTE_NUMBER], self.run.rules))
+            return (numbered[0], hits), sizes
+
+        kept, sizes = engine.items(pieces).numbered().keep_each(joined, is_read_once=True)
+        rules = self.run.with_resolved_zone(total(accounts).offsets).rules
+        cuts = cuts_for(dict(enumerate(sizes)), engine.stage_size, rules)
+        return cuts.count, in_runs_of_days(kept, cuts, rules)
+
+    def _first_blocks(self, plan: Plan, period: Period) -> Iterator[ParsedBlock]:
         run = self.run
         if not self.copies:
-            return iter(read_blocks(run, plan, Period()))
-        reads = parsed_blocks(run, plan, Period(), are_compared=True)
+            return iter(read_blocks(run, plan, period))
+        reads = parsed_blocks(run, plan, period, are_compared=True)
         blocks = self.copies.first(judged(run.inputs, run.engine, reads, self.copies.ledger))
         return iter(run.engine.items(blocks).map(partial(chosen, plan, run.rules, run.clock)))
 
@@ -138,7 +178,8 @@ class Feed:
             else ()
         )
         inputs = replace(inputs.only(logs), late_fields=tuple(inputs.fields.values()), other_paths=paths)
-        return list(parsed_blocks(replace(self.run, inputs=inputs), plan, Period(), are_compared=bool(self.copies)))
+        reads = parsed_blocks(replace(self.run, inputs=inputs), plan, Period(), are_compared=bool(self.copies))
+        return [(self.as_stored(hits, account), account) for hits, account in reads]
 
     def _warn_once(self, about: str, message: str) -> None:
         if about not in self._said:
@@ -151,12 +192,20 @@ def open_feed(
     logs: Any, options: Options, check: Callable[[Run], object], *, must_follow: bool = True, is_for_rows: bool = False
 ) -> Iterator[Feed]:
     """Like `open_run`. `must_follow` is a `Follower`'s. Rows cannot be taken back once they are written."""
+    follower = follower_for(options, must_follow=must_follow, waits=is_for_rows)
+    with open_run(logs, options, check, follower.start) as run:
+        follower.files.learn(run.inputs.logs)
+        yield feed_of(run, follower, can_withdraw=not is_for_rows)
+
+
+def follower_for(options: Options, *, must_follow: bool = True, waits: bool = False) -> Follower:
     if options.resources.spark:
         raise UsageError("--spark does not work on a log that is being followed. Leave it out.")
     if options.accounting.rejects:
         raise UsageError("--rejects does not work on a log that is being followed. Run `clean --rejects` on it.")
-    follower = Follower(options.parsing, must_follow, waits=is_for_rows, keeps_copies=options.selection.keep_copies)
-    with open_run(logs, options, check, follower.start) as run:
-        follower.files.learn(run.inputs.logs)
-        copies = LiveCopies(run.inputs, run.engine.stage_size // 2, can_withdraw=not is_for_rows)
-        yield Feed(run, follower, None if options.selection.keep_copies else copies)
+    return Follower(options.parsing, must_follow, waits, options.selection.keep_copies)
+
+
+def feed_of(run: Run, follower: Follower, *, can_withdraw: bool = True) -> Feed:
+    copies = LiveCopies(run.inputs, run.engine.stage_size // 2, can_withdraw)
+    return Feed(run, follower, None if run.options.selection.keep_copies else copies)

@@ -1,46 +1,52 @@
-"""Hits in memory that take new lines, with the verdicts and visits that all lines so far give.
+"""Hits that take new lines, with the verdicts and visits that all lines so far give.
 
-A verdict and a visit take one address's day. So new lines are described, and only the days of their addresses are
-finished again. All hits are when the site or the zone changes.
+The open days are in memory. A verdict and a visit take one address's day, so new lines are described, and only the days
+of their addresses are finished again. All open days are when the site or the zone changes. When the memory is full, the
+older days are closed, and a late line opens its day again.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from logkin.columns import derive
+from logkin.columns import days_of, derive
+from logkin.columns.column import KEYED
 from logkin.columns.filters import Filters
-from logkin.columns.visit import POSITION
-from logkin.conduct.evidence import Evidence, Sites, all_evidence
+from logkin.columns.parsed import LOG_NAME
+from logkin.columns.visit import MADE_FROM, POSITION
+from logkin.conduct.evidence import Evidence, History, Sites, all_evidence
 from logkin.engines.batches import drained
 from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import Flags, fold, gather, gather_flags, places_among, rows_where, tally
 from logkin.hits.growing_table import GrowingTable
 from logkin.kernels.declare import Codes, Numbers
 from logkin.ledger.traces import ID
+from logkin.live.closed_days import ClosedDays
 from logkin.live.feed import Arrival
 from logkin.metrics.marks import ADDRESS_MARKS, mark
-from logkin.metrics.partitions import Partitions
+from logkin.metrics.partitions import Narrowed, Partition, Partitions
 from logkin.parsing.account import Account, total
+from logkin.parsing.convert import PARSED
 from logkin.parsing.lacks import FIELDS, FLAGS, LOGS, Lacks
+from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.load import Loaded
 from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.run import Run
 from logkin.pipeline.steps import describe, finish
-from logkin.times.zones import microseconds
 
-HELD = 2.5  # stages. The work on the hits takes the others
-KEPT = 0.7  # of that, when the oldest days have left
+OPEN_STAGES = 1.5  # the memory for the open days. The work on the hits takes the other stages
+LATEST_ROWS = 1000  # whose middle one shows which day it is
 IS_CHOSEN = "_is_chosen"  # by the run's filters
 NUMBERED = ("_client", "_visit")  # marks whose values mean something only within one call of `finish`
 OF_NUMBERED = ("_of_visitor", "_confirmed", "_in_visit")
 
 
 class Live:
-    """It is for one thread at a time. Unless it `takes_late_hits`, none comes in before those that have left."""
+    """It is for one thread at a time. Without `closed`, older days are forgotten, and not closed."""
 
     # The first `add` sets these.
     _sites: Sites
@@ -51,15 +57,19 @@ class Live:
     _names: list[str]  # of the columns that `finish` gives
     _built_length: int
 
-    def __init__(self, run: Run, wants: Wants, *, takes_late_hits: bool = False) -> None:
+    def __init__(self, run: Run, wants: Wants, closed: ClosedDays | None = None) -> None:
         self.run = self._first_run = run
-        self._takes_late_hits = takes_late_hits
+        self.closed = closed
         self._chosen: Hits | None = None
-        self.plan = plan_for(run, replace(wants, columns=[*wants.columns, POSITION, *FLAGS]))
+        for_segments = () if closed is None else (*PARSED, *KEYED, LOG_NAME, *closed.own_columns)
+        self._wants = wants
+        self.plan = plan_for(
+            run, replace(wants, columns=[*dict.fromkeys([*wants.columns, POSITION, *FLAGS, *for_segments])])
+        )
         self.version = 0
-        self.horizon: datetime | None = None  # the hits before it have left
         self._account, self._unfinished_account = Account(), Account()
-        self._positions, self._unfinished = 0, range(0)
+        self._positions, self._unfinished = sum(map(len, closed.indexed if closed else ())), range(0)
+        self._history: tuple[object, History] | None = None
 
     @property
     def account(self) -> Account:
@@ -68,13 +78,13 @@ class Live:
     @property
     def lacks(self) -> Lacks:
         hits = self._described.hits
-        if not len(hits):
-            return self.run.inputs.lacks
-        return frozenset(field for field in FIELDS if not hits[LOGS[field]].values.any())
+        lacks = frozenset(field for field in FIELDS if not hits[LOGS[field]].values.any())
+        of_inputs = self.run.inputs.lacks - self.account.logged
+        return of_inputs if not len(hits) else lacks & of_inputs if self.closed else lacks
 
     @property
     def hits(self) -> Hits:
-        """Those that the run's filters choose."""
+        """Those of the open days that the run's filters choose."""
         if self._chosen is None:
             described, finished = self._described.hits, self._finished.hits
             marked = mark(described, {"_address"}.intersection(self.plan.marks), ())
@@ -83,73 +93,132 @@ class Live:
         return self._chosen
 
     def take(self, arrival: Arrival) -> None:
+        if arrival.is_history and self.closed is not None:
+            self._count(arrival)
+            self.closed.add(self.run, self._after_index(self._numbered(arrival.reads)))
+            return
         self.add(arrival)
         self.make_room()
 
     def add(self, arrival: Arrival) -> int:
         """Returns the last position before the new hits, which it takes out of their lists."""
-        reads, unfinished, copies = arrival.reads, arrival.unfinished, len(arrival.withdrawn)
-        before, withdrawn = self._positions, range(0)
-        self._account = total([self._account, Account(-copies, -copies), *(account for _, account in reads)])
-        self._positions += sum(len(hits) for hits, _ in reads)
-        if unfinished is not None:
-            self._unfinished_account, start = total(account for _, account in unfinished), self._positions + 1
-            self._positions += sum(len(hits) for hits, _ in unfinished)
-            withdrawn, self._unfinished = self._unfinished, range(start, self._positions + 1)
-        new = concat(hits for blocks in (reads, unfinished or []) for hits, _ in drained(blocks))
-        new = new.with_columns({POSITION: Coded(pl.int_range(len(new), eager=True) + before + 1)})
-        new = new if self._takes_late_hits else self._recent(new)
-
-        zone, self.run = self.run.zone, self._first_run.with_resolved_zone(self.account.offsets)
+        zone, before, withdrawn = self.run.zone, self._positions, range(0)
+        self._count(arrival)
+        blocks, count = arrival.reads, sum(len(hits) for hits, _ in arrival.reads)
+        if arrival.unfinished is not None:
+            blocks += drained(arrival.unfinished)
+            end = before + sum(len(hits) for hits, _ in blocks)
+            withdrawn, self._unfinished = self._unfinished, range(before + count + 1, end + 1)
+        new = self._after_index(self._numbered(blocks))
+        reopened = self.closed.reopen(days_of(new, self.run.zone), arrival.withdrawn) if self.closed else []
         self._chosen = None
         if not self.version:
             self._parsed_names = list(new.columns)
-            self._build(new)
-        elif withdrawn or copies or len(self._described.hits) + len(new) >= 2 * self._built_length:
-            # Which columns share their codes was chosen for a table of half the size.
-            self._build(concat(drained([_without(withdrawn, arrival.withdrawn, self._taken_apart()), new])))
+        is_doubled = self.version and len(self._described.hits) + len(new) >= 2 * self._built_length
+        # Which columns share their codes was chosen for a table of half the size.
+        if not self.version or reopened or withdrawn or len(arrival.withdrawn) or is_doubled:
+            old = [*reopened, *([self._taken_apart()] if self.version else [])]
+            self._build(concat([*(_without(withdrawn, arrival.withdrawn, hits) for hits in drained(old)), new]))
         elif len(new):
             self._extend(new, is_zone_new=zone != self.run.zone)
         self.version += 1
         return before
 
+    def _count(self, arrival: Arrival) -> None:
+        copies = len(arrival.withdrawn)
+        self._account = total([self._account, Account(-copies, -copies), *(account for _, account in arrival.reads)])
+        if arrival.unfinished is not None:
+            self._unfinished_account = total(account for _, account in arrival.unfinished)
+        self.run = self._first_run.with_resolved_zone(self.account.offsets)
+
+    def _numbered(self, blocks: list[ParsedBlock]) -> Hits:
+        new = concat(hits for hits, _ in drained(blocks))
+        self._positions += len(new)
+        return new.with_columns({POSITION: Coded(pl.int_range(len(new), eager=True) + self._positions - len(new) + 1)})
+
+    def _after_index(self, hits: Hits) -> Hits:
+        """The index has the earlier days, and gets their late lines with the next ingest."""
+        if not (self.closed and (day := self.closed.last_indexed_day)):
+            return hits
+        return Filters(since=datetime.combine(day + timedelta(1), time())).choose(hits, self.run.rules)
+
+    def take_index(self, run: Run) -> None:
+        """Close the days that the index of this run's store has."""
+        assert self.closed is not None
+        version = self.closed.version
+        self.closed.take_index(run, self.run.zone.shown(datetime.now(UTC)).date())
+        if self.version and self.closed.version != version:
+            self.closed.reopen([day for segment in self.closed.indexed for day in segment.days], ())
+            self._chosen, self.version = None, self.version + 1
+            self._build(self._after_index(self._taken_apart()))
+
     def make_room(self) -> None:
-        """If the hits take too much memory, the oldest leave."""
-        size, room = self._described.hits.size + self._finished.hits.size, HELD * self.run.engine.stage_size
-        if size > room:
-            self._chosen = None
-            self._let_oldest_go(KEPT * room / size)
+        """If the open days take too much memory, all but the current one are closed."""
+        hits = self._described.hits
+        if hits.size + self._finished.hits.size <= OPEN_STAGES * self.run.engine.stage_size:
+            return
+        today = self.run.zone.midnight(cast(datetime, hits["time"].series().tail(LATEST_ROWS).median()))
+        is_old = Filters(until=today).flags(hits, self.run.rules) & ~_has_position(self._unfinished, hits)
+        if is_old.any():
+            self._chosen, hits = None, self._taken_apart()
+            if self.closed is not None:
+                self.closed.add(self.run, hits.filter(is_old).trimmed())
+            self._build(hits.filter(~is_old).trimmed())
+
+    def loaded(self, partitions: Sequence[Partition]) -> Loaded:
+        run = self.run
+        whole = Partitions(
+            run.engine, run.engine.items(partitions), len(partitions), may_lack=self._may_lack, are_small=True
+        )
+        return Loaded(whole, self.account, self._sites.whole, run, self.lacks)
 
     @property
-    def notices(self) -> list[str]:
-        if not self.horizon:
-            return []
-        horizon = self.run.zone.shown(self.horizon)
-        return [f"Requests before {horizon:%d %b %Y %H:%M} have left the memory. A larger --memory keeps more."]
-
-    def loaded(self, hits: Hits) -> Loaded:
-        return Loaded(Partitions.of(self.run.engine, hits), self.account, self._sites.whole, self.run, self.lacks)
+    def _may_lack(self) -> Lacks:
+        return self.run.inputs.may_lack | self.lacks
 
     def within(self, since: datetime | None, until: datetime | None) -> tuple[datetime | None, datetime | None]:
-        """As much of a period as the run's filters and the memory leave."""
+        """As much of a period as the run's filters leave."""
         run = self.run
         own_since, own_until = (typed and run.zone.moment(typed) for typed in (run.filters.since, run.filters.until))
-        return max(filter(None, [since, own_since, self.horizon]), default=None), min(
-            filter(None, [until, own_until]), default=None
-        )
+        return max(filter(None, [since, own_since]), default=None), min(filter(None, [until, own_until]), default=None)
 
-    def anew(self, since: datetime | None, until: datetime | None, columns: Sequence[str] = ()) -> Hits:
+    def closed_partitions(
+        self, since: datetime | None = None, until: datetime | None = None, columns: Sequence[str] = ()
+    ) -> list[Partition]:
+        """The hits of a period's closed days, with more columns."""
+        if not self.closed:
+            return []
+        self.closed.judge_by(self.run, self._sites)
+        run = self._in_period(since, until)
+        usual = (name for name in self._wants.columns if name not in MADE_FROM)  # those of visits take long
+        names = [name for name in dict.fromkeys([*usual, *columns]) if name != "visit"]
+        return [*self.closed.chosen(run, replace(self._wants, columns=names))]
+
+    def open_partitions(
+        self, since: datetime | None, until: datetime | None, columns: Sequence[str]
+    ) -> list[Partition]:
+        """The same for the open days. No visit spans midnight, so only a day that the period cuts is finished again."""
+        zone, missing = self.run.zone, [name for name in columns if name not in self.hits]
+        start, end = since and zone.whole_days(None, since)[1], until and zone.midnight(until)
+        if missing or (start and end and start > end):
+            return [self._anew(since, until, missing)]
+        hits, first, after = self.hits, start and zone.shown(start).date(), end and zone.shown(end).date()
+        days = hits["day"].map(lambda days: days.is_between(first or date.min, after or date.max, "left"))
+        whole = hits if days.is_always_true else Narrowed(hits, rows_where(days.flags()))
+        return [whole, *(self._anew(*cut) for cut in ((since, start), (end, until)) if cut[0] != cut[1])]
+
+    def _in_period(self, since: datetime | None, until: datetime | None) -> Run:
+        since, until = self.within(since, until)
+        return replace(self.run, filters=replace(self.run.filters, since=since, until=until))
+
+    def _anew(self, since: datetime | None, until: datetime | None, columns: Sequence[str] = ()) -> Hits:
         """The hits of a period as a job on it sees them, with visits that begin and end in it, and more columns."""
-        run, hits, filters = self.run, self._described.hits, self.run.filters
+        run, hits = self.run, self._described.hits
         if since or until:
             rows = rows_where(Filters(since, until).flags(hits, run.rules))
             hits = hits.take(self._of_same_days(rows)).trimmed()
-        since, until = self.within(since, until)
-        run = replace(run, filters=replace(filters, since=since, until=until))
-        return self._finish(plan_for(run, replace(self.plan.wants, columns=[*self.plan.wants.columns, *columns])), hits)
-
-    def _recent(self, hits: Hits) -> Hits:
-        return Filters(since=self.horizon).choose(hits, self.run.rules)
+        wants = replace(self.plan.wants, columns=[*self.plan.wants.columns, *columns])
+        return self._finish(plan_for(self._in_period(since, until), wants), hits)
 
     def _taken_apart(self) -> Hits:
         """The hits as they were read. The tables let go of all else, and must be built again."""
@@ -158,22 +227,33 @@ class Live:
         return hits
 
     def _build(self, parsed: Hits) -> None:
+        if not (positions := parsed[POSITION].series()).is_sorted():  # a day has been opened again
+            parsed = parsed.take(positions.arg_sort().to_numpy())
         described, self._evidence = describe(self.plan, self.run.rules, [parsed])
         self._described = GrowingTable(parsed.with_columns(described.columns))
-        self._built_length, self._sites = len(described), self._evidence.sites(self.run.rules)
+        self._built_length, self._sites = len(described), self._sites_now()
         self._finish_all()
 
     def _extend(self, parsed: Hits, *, is_zone_new: bool) -> None:
         described, evidence = describe(self.plan, self.run.rules, [parsed])
         rows = self._described.append(parsed.with_columns(described.columns))
         self._evidence = all_evidence([self._evidence, evidence])
-        before, self._sites = self._sites, self._evidence.sites(self.run.rules)
+        before, self._sites = self._sites, self._sites_now()
         rows = self._of_same_days(rows)
         if is_zone_new or not before.judges_as(self._sites) or 2 * len(rows) > len(self._described.hits):
             del self._finished
             self._finish_all()
         else:
             self._finished.put(rows, self._finished_anew(self._described.hits.take(rows).trimmed()))
+
+    def _sites_now(self) -> Sites:
+        """The closed days' evidence is summed once, and only the months near the open days are looked at again."""
+        if not self.closed:
+            return self._evidence.sites(self.run.rules)
+        if not self._history or self._history[0] != (self.closed.version, self.run.zone):
+            key = self.closed.version, self.run.zone
+            self._history = key, History.of(all_evidence(self.closed.evidence), self.run.rules)
+        return self._history[1].sites_with(self._evidence)
 
     def _finish_all(self) -> None:
         self._finished = GrowingTable(self._finished_anew(self._described.hits))
@@ -209,28 +289,14 @@ class Live:
         days = derive(hits.select(["time"]).take(near), ["day"], self.run.rules)["day"]
         return gather(near, rows_where(_shares_value_with(days, np.searchsorted(near, rows).astype(np.uint32))))
 
-    def _let_oldest_go(self, kept_share: float) -> None:
-        """The days outside --since and --until go first."""
-        hits = self._taken_apart()
-        room = int(len(hits) * kept_share)
-        hits = Filters(*self.run.zone.whole_days(*self.within(None, None))).choose(hits, self.run.rules)
-        if len(hits) > room:
-            self.horizon = self._horizon(hits["time"].series().to_physical().to_numpy(), room)
-        hits = self._recent(hits)
-        self._build(hits)
-
-    def _horizon(self, times: Numbers, room: int) -> datetime:
-        """A midnight, unless the last day is itself too large."""
-        place = len(times) - room - 1
-        newest_to_go = datetime.fromtimestamp(int(np.partition(times, place)[place]) // 10**6, UTC)
-        midnight = self.run.zone.midnight(newest_to_go, days_later=1)
-        is_enough = np.count_nonzero(times >= microseconds(midnight)) > room / 10
-        return midnight if is_enough else newest_to_go + timedelta(seconds=1)
-
 
 def _without(positions: range, ids: Sequence[int] | Numbers, hits: Hits) -> Hits:
     hits = hits.filter(~np.isin(hits[ID].series(), ids)) if len(ids) else hits
-    return hits.filter(~hits[POSITION].series().is_between(positions.start, positions.stop, "left").to_numpy())
+    return hits.filter(~_has_position(positions, hits))
+
+
+def _has_position(positions: range, hits: Hits) -> Flags:
+    return hits[POSITION].series().is_between(positions.start, positions.stop, "left").to_numpy()
 
 
 def _shares_value_with(column: Coded, rows: Codes) -> Flags:

@@ -80,7 +80,7 @@ def _rows(feed: Feed, fields: Sequence[str], limit: int | None) -> Iterator[tupl
 
 def _arrivals(feed: Feed, fields: Sequence[str]) -> Iterator[tuple[Hits, Zone]]:
     """Earlier hits are kept only if a column depends on them."""
-    live = Live(feed.run, Wants(fields), takes_late_hits=True)
+    live = Live(feed.run, Wants(fields))
     plan = live.plan
     if plan.depends_on_other_hits:
         notice("Bots, visits and the site's own domain are judged from the lines so far.")

@@ -9,7 +9,7 @@ from typing import Any
 from logkin.base.errors import UsageError
 from logkin.files.targets import STDOUT, new_file
 from logkin.live.feed import Feed, open_feed
-from logkin.live.held_hits import Live
+from logkin.live.starting import first_arrivals, live_for
 from logkin.pipeline.options import Options
 from logkin.reports.assembly import Audience, report_plan, summarise, wants_of
 from logkin.reports.screen import DIM, Screen
@@ -26,28 +26,23 @@ def watch(logs: Any, columns: Sequence[str], options: Options) -> None:
         raise UsageError("report --follow draws on standard output. For a live page, run `logkin serve`.")
     with open_feed(logs, options, lambda run: run.check_columns(columns)) as feed, new_file(STDOUT) as file:
         output = feed.run.output
-        for summary, notices in _summaries(feed, columns):
+        for summary in _summaries(feed, columns):
             screen = Screen.of(output)
-            said = [line for notice in notices for line in screen.wrap(notice)]
-            text = (
-                _in_window(screen, summary, said)
-                if output.is_terminal
-                else "\n".join([*said, report_text(screen, summary), ""])
-            )
+            text = _in_window(screen, summary) if output.is_terminal else report_text(screen, summary) + "\n"
             file.write(text.encode())
             file.flush()
 
 
-def _summaries(feed: Feed, columns: Sequence[str]) -> Iterator[tuple[Summary, list[str]]]:
-    """One for each change of the figures or of the window's size, with what has left the memory."""
+def _summaries(feed: Feed, columns: Sequence[str]) -> Iterator[Summary]:
+    """One for each change of the figures or of the window's size."""
     audience = Audience(is_terminal=True)
     plan = report_plan(feed.run, audience, columns)
-    live = Live(feed.run, replace(wants_of(feed.run, plan, audience), only_where={}))
+    live = live_for(feed, replace(wants_of(feed.run, plan, audience), only_where={}), columns)
 
-    def summary() -> tuple[Summary, list[str]]:
-        return summarise(live.loaded(live.hits), plan, audience, feed.names), live.notices
+    def summary() -> Summary:
+        return summarise(live.loaded([*live.closed_partitions(), live.hits]), plan, audience, feed.names)
 
-    for first in feed.first(live.plan):
+    for first in first_arrivals(feed, live):
         live.take(first)
     yield summary()
     drawn, due = (live.version, shutil.get_terminal_size()), time.monotonic() + INTERVAL
@@ -61,10 +56,10 @@ def _summaries(feed: Feed, columns: Sequence[str]) -> Iterator[tuple[Summary, li
         yield summary()
 
 
-def _in_window(screen: Screen, summary: Summary, notices: list[str]) -> str:
+def _in_window(screen: Screen, summary: Summary) -> str:
     """The text in place of the last one, with fewer rows in a low window."""
     height = shutil.get_terminal_size().lines
     screen = replace(screen, most_rows=max((height - OTHER_LINES) // TABLES - 2, 3))
-    lines = [*notices, *report_text(screen, summary).splitlines()][: height - 2]
+    lines = report_text(screen, summary).splitlines()[: height - 2]
     lines.append(screen.paint(f"Following. Drawn at {time.strftime('%H:%M:%S')}; Ctrl-C ends it.", DIM))
     return HOME + "".join(f"{line}{CLEAR_LINE}\n" for line in lines) + CLEAR_BELOW

@@ -14,6 +14,7 @@ from logkin.engines.dataset import Dataset, Engine, in_turn
 from logkin.engines.notes import without_note
 from logkin.engines.shuffle import Tables, prepare_shuffle, shuffle
 from logkin.hits import Hits
+from logkin.hits.arrays import gather
 from logkin.hits.groups import group, hash_rows
 from logkin.kernels.declare import Codes
 from logkin.metrics import IPS, rankings
@@ -32,13 +33,14 @@ from logkin.parsing.lacks import Lacks
 K = TypeVar("K", bound=Hashable)
 R = TypeVar("R")
 
+FEW_ROWS = 300_000  # for which it pays to leave out the values that they do not have
 ADDRESS_SIZE = 32  # bytes of an address in a dictionary
 
 
 class Partition(Protocol):
     """`Hits`, or something that makes them as far as they are asked for."""
 
-    def having(self, names: Iterable[str]) -> Hits: ...
+    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits: ...
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,21 @@ class _Stepped:
     reads: Sequence[str]
     source: Partition
 
-    def having(self, names: Iterable[str]) -> Hits:
+    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
         names = list(names)
-        return self.step(self.source.having([*names, *self.reads])).having(names)
+        return self.step(self.source.having([*names, *self.reads])).having(names, rows)
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    """Some rows of a partition."""
+
+    source: Partition
+    rows: Codes
+
+    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+        hits = self.source.having(names, self.rows if rows is None else gather(self.rows, rows))
+        return hits.trimmed() if len(hits) < FEW_ROWS else hits
 
 
 @dataclass(frozen=True)
@@ -77,11 +91,10 @@ class Partitions:
     def results(self, step: Callable[[Hits], R], reads: Iterable[str]) -> Dataset[R]:
         """What a step makes of each partition, with those of these columns that it has."""
         names = list(dict.fromkeys(reads))
+        return self.map(lambda partition: step(partition.having(names)))
 
-        def result(partition: Partition) -> R:
-            return step(partition.having(names))
-
-        return self.tables.map(result) if self.are_small and self.count > 1 else self.tables.stream(in_turn(result))
+    def map(self, step: Callable[[Partition], R]) -> Dataset[R]:
+        return self.tables.map(step) if self.are_small and self.count > 1 else self.tables.stream(in_turn(step))
 
 
 def _reads(*queries: Mapping[K, Query]) -> list[str]:

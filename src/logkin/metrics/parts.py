@@ -29,7 +29,7 @@ def merged(part: Part, partial: Hits, groups: Groups, keys: Codes) -> pl.Series:
     """The same, from rows that each hold one partition's figure."""
     if part.how == "histogram":
         return histograms(bars_of(partial[part.name].series(), groups.keys), keys)
-    return pl.Series(gather_numbers(fold(groups.keys, groups.size, _numbers(partial[part.name]), part.merge), keys))
+    return pl.Series(gather_numbers(_folded(partial[part.name], groups, part.merge), keys))
 
 
 def with_empty_parts(table: Hits, parts: Iterable[Part]) -> Hits:
@@ -66,7 +66,7 @@ def _by_key(part: Part, hits: Hits, groups: Groups) -> Numbers:
     if part.how == "peak":
         cells, counts = _cells(part, hits, groups)
         return np.maximum(fold(cells[KEY].places, groups.size, counts, "max"), 0)
-    return fold(groups.keys, groups.size, _numbers(hits[part.of]), part.how)
+    return _folded(hits[part.of], groups, part.how)
 
 
 def _cells(part: Part, hits: Hits, groups: Groups) -> tuple[Hits, Numbers]:
@@ -76,9 +76,7 @@ def _cells(part: Part, hits: Hits, groups: Groups) -> tuple[Hits, Numbers]:
     return counted.take(cells.examples), cells.counts[cells.used]
 
 
-def _numbers(column: Coded) -> Numbers:
-    def numbers(values: pl.Series) -> pl.Series:
-        values = values.cast(pl.Int64)
-        return values.fill_null(0) if values.has_nulls() else values
-
-    return column.map(numbers).series().to_numpy()
+def _folded(column: Coded, groups: Groups, how: str) -> Numbers:
+    values = column.values.cast(pl.Int64)
+    numbers = (values.fill_null(0) if values.has_nulls() else values).to_numpy()
+    return fold(groups.keys, groups.size, numbers, how, column.codes)

@@ -1,9 +1,10 @@
 """logkin.toml: a site's parsing and labelling options, and the memory for its jobs."""
 
+import json
 import os
 import stat
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from logkin.base.errors import UsageError, check_names
@@ -12,7 +13,13 @@ from logkin.base.notices import inert, notice
 NAME = "logkin.toml"
 SINGLE = ("log_format", "log_tz", "encoding", "tz", "memory")
 REPEATABLE = ("trust_proxy", "site", "kind", "bot", "exclude", "geoip")
+OF_STORES = ("site", "kind", "bot", "exclude")  # the keys of a store's own file. None names a file
+NONE = "none"  # for `config`: no file at all
 LARGEST = 1 << 20
+
+
+class Unnamed(str):
+    """The path of the file in the current folder, which a store's own file goes before."""
 
 
 def configured(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,30 +29,40 @@ def configured(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def settings_in(file: str | os.PathLike[str] | None) -> dict[str, Any]:
-    if file is None:
+    if file in (None, NONE):
         return {}
-    path = os.fspath(file)
+    path = os.fspath(file or "")
     try:
         if doubt := distrust(path):
             raise UsageError(doubt)
         with open(path, "rb") as opened:
             text = opened.read(LARGEST + 1)
-        if len(text) > LARGEST:
-            raise UsageError(f"{path} is over 1 MiB, so it is no {NAME}. Check --config.")
-        found = tomllib.loads(text.decode("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}.") from None
+    return settings_of(path, text, (*SINGLE, *REPEATABLE), "a site's parsing and labelling options, and memory")
+
+
+def settings_of(path: str, text: bytes, keys: Sequence[str], what: str) -> dict[str, Any]:
+    """From a file's text. `what` describes the keys that it may have."""
+    if len(text) > LARGEST:
+        raise UsageError(f"{path} is over 1 MiB, so it is no {NAME}. Check --config.")
+    try:
+        found = tomllib.loads(text.decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is no TOML in UTF-8: {error}. Mend it, or pass --config none.") from None
     settings = {key.replace("-", "_"): value for key, value in found.items()}
     try:
-        check_names("key", settings, (*SINGLE, *REPEATABLE))
+        check_names("key", settings, keys)
     except UsageError as error:
-        raise UsageError(
-            f"{path} has an {error} It holds only a site's parsing and labelling options, and memory."
-        ) from None
+        raise UsageError(f"{path} has an {error} It holds only {what}.") from None
     notice(f"Using the options in {inert(path)}.")
     return {name: _checked(path, name, value) for name, value in settings.items()}
+
+
+def as_toml(settings: Mapping[str, Sequence[str]]) -> bytes:
+    """JSON's lists of strings are TOML's too."""
+    lines = (f"{name} = {json.dumps(list(values), ensure_ascii=False)}\n" for name, values in settings.items())
+    return "".join(lines).replace("\x7f", "\\u007f").encode(errors="replace")
 
 
 def distrust(path: str) -> str | None:

@@ -123,7 +123,7 @@ def _pieces(cuts: Cuts, rules: Rules, batches: Iterator[tuple[int, Hits]]) -> It
 
 
 def _partition_numbers(hits: Hits, cuts: Cuts, rules: Rules) -> Codes:
-    days = derive(hits.select([_day_source(hits)]), ["day"], rules)["day"]
+    days = derive(hits.having(["day", MINUTE_NUMBER, "time"]), ["day"], rules)["day"]
 
     def of_day(name: str) -> Codes:
         figures = partial(pl.Series.replace_strict, old=cuts.days["day"], new=cuts.days[name], default=0)

@@ -6,17 +6,21 @@ filters, masks and other columns are worked out once.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
+from logkin.base.process_settings import reuse_memory
 from logkin.columns.column import Rules
 from logkin.columns.filters import Filters
 from logkin.engines.dataset import Engine
 from logkin.engines.local import THREADS
 from logkin.hits import Hits
-from logkin.hits.arrays import rows_where
+from logkin.hits.arrays import gather, rows_where
 from logkin.hits.mapped import Rows
+from logkin.kernels.declare import Codes
 from logkin.metrics import measured_columns
 from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
@@ -36,10 +40,12 @@ class Selected(NamedTuple):
     own: Hits
     names: Collection[str]  # of all its columns
 
-    def having(self, names: Iterable[str]) -> Hits:
-        wanted = [name for name in dict.fromkeys(names) if name in self.names]
-        hits = self.segment.read([name for name in wanted if name not in self.own], self.rows)
-        return hits.with_columns(self.own.select(name for name in wanted if name in self.own).columns).select(wanted)
+    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+        wanted, places = [name for name in dict.fromkeys(names) if name in self.names], self.rows
+        if rows is not None:
+            places = rows + np.uint32(places.start) if isinstance(places, range) else gather(places, rows)
+        hits = self.segment.read([name for name in wanted if name not in self.own], places)
+        return hits.with_columns(self.own.having(wanted, rows).columns).select(wanted)
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class Days:
 
     segment: Segment
     rows: range
+    first: date
+    last: date
     is_cut: bool  # by --since or --until, so that its visitors and visits have to be found again
 
 
@@ -69,16 +77,21 @@ def days_for(segments: Iterable[Segment], filters: Filters, rules: Rules, most: 
             if (first and day < first) or (last and day > last):
                 continue
             if run and not (run.is_cut or day in cut) and len(run.rows) + len(rows) <= most:
-                run = replace(run, rows=range(run.rows.start, rows.stop))
+                run = replace(run, rows=range(run.rows.start, rows.stop), last=day)
                 continue
             yield from [run] if run else []
-            run = Days(segment, rows, day in cut)
+            run = Days(segment, rows, day, day, day in cut)
         yield from [run] if run else []
 
 
 def columns_read(plan: Plan, filters: Filters) -> list[str]:
     """All that `selected` may read, or derive."""
     return [*plan.finished, *plan.marks, *plan.wants.tested, *filters.columns, *measured_columns(plan.wants.metrics)]
+
+
+def needs_new_marks(plan: Plan, filters: Filters, days: Days) -> bool:
+    """Whether visitors and visits have to be found again: without some hits, or for the columns of visits."""
+    return bool(plan.of_visits or ((days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)))
 
 
 def selected(
@@ -90,8 +103,7 @@ def selected(
         replace(rules, sites=segment.sites),
         filters if days.is_cut else replace(filters, since=None, until=None),
     )
-    changes_marks = (days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)
-    if changes_marks or plan.of_visits or last_step:
+    if needs_new_marks(plan, filters, days) or last_step:
         sources = segment.sources([*plan.finished, *(name for name in filters.columns if name not in plan.of_visits)])
         hits = _narrowed(segment.read([*sources, "_client"], rows), segment)
         hits, account = completed(replace(plan, late=filters), rules, hits)
@@ -126,6 +138,7 @@ def partitions_of(
     engine: Engine, steps: Sequence[Callable[[], tuple[Selected, Account]]], *, has_whole_days: bool, may_lack: Lacks
 ) -> tuple[Partitions, Account]:
     """From calls of `selected`. What they work out waits on disk if it does not fit in memory."""
+    reuse_memory(engine.stage_size)
     frames = list[tuple[Segment, Collection[str]]]()
 
     def without_segment(result: tuple[Selected, Account]) -> tuple[tuple[int, Rows, Hits], Account]:

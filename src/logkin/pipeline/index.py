@@ -49,9 +49,13 @@ RULE_PACKAGES = ("crawleruseragents", "publicsuffixlist", "polars", "ua_parser_b
 class Index:
     segments: Sequence[Segment]
     site: Site  # by all the evidence, without its tables
-    has_whole_days: bool
+    entries: Sequence[Json]  # of the catalog, one for each segment
     eras: tuple[Era, ...]
     logged: frozenset[str]  # the fields that some line is known to log
+
+    @property
+    def has_whole_days(self) -> bool:
+        return all(entry["share"][1] == 1 for entry in self.entries)
 
 
 def read_catalog(store: str) -> Json | None:
@@ -141,7 +145,7 @@ def open_index(run: Run) -> Index | None:
     site = Site(KnownSite(**{**known, "domains": tuple(known["domains"])}), found_from, habits)
     eras = merged(Era(*era) for entry in entries for era in entry["eras"])
     logged = frozenset(field for entry in entries for field in entry["logged"])
-    return Index([*numbered_on(segments)], site, all(entry["share"][1] == 1 for entry in entries), eras, logged)
+    return Index([*numbered_on(segments)], site, entries, eras, logged)
 
 
 def site_as_json(site: Site) -> list[Any]:

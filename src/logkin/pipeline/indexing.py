@@ -17,15 +17,16 @@ import polars as pl
 
 from logkin.base.checksums import crc32
 from logkin.base.errors import LogkinError
-from logkin.base.notices import warn
+from logkin.base.notices import silence, warn
 from logkin.columns import derive
+from logkin.columns.filters import Filters
 from logkin.conduct.evidence import Evidence, Sites, all_evidence
 from logkin.engines.shuffle import part_numbers
 from logkin.hits import Hits
 from logkin.hits.groups import hash_rows
 from logkin.hits.mapped import Corrupt
 from logkin.parsing.account import Account, total
-from logkin.parsing.reader import LINE
+from logkin.parsing.reader import LINE, LOG
 from logkin.pipeline.index import (
     CATALOG,
     Json,
@@ -77,8 +78,8 @@ def update_index(store: str, memory: str | int | None = None, *, verifies: bool 
     """The change to the store is done, whatever becomes of this. With `verifies`, damaged segments are made again."""
     with locked(store) as folder:
         try:
-            with open_run([store], Options.of({"memory": memory})) as run:
-                _update(folder, run, verifies=verifies)
+            with silence(), open_run([store], Options.of({"memory": memory})) as run:
+                _update(folder, replace(run, filters=Filters()), verifies=verifies)
         except (OSError, LogkinError) as error:
             _keep_only(folder, set())
             warn(f"{store} has no index now, so queries will be slower. The next change tries again. Cause: {error}")
@@ -98,7 +99,7 @@ def _update(folder: Folder, run: Run, *, verifies: bool) -> None:
         return
 
     spans = _layout(days, [*entries.values()], min(MOST_ROWS, 4 * run.engine.stage_size // ROW_SIZE))
-    plan, new = plan_for(run, wants_for_segments()), [span for span in spans if span.key not in entries]
+    plan, new = plan_for(run, wants_for_segments([LOG])), [span for span in spans if span.key not in entries]
     described, notes = run.engine.items(new).keep_each(partial(_described, run, plan), is_read_once=True)
     evidence |= {span.key: own for span, (own, _) in zip(new, notes, strict=True)}
     sites = all_evidence([evidence[span.key] for span in spans]).sites(rules)

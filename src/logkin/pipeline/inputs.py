@@ -13,7 +13,8 @@ import polars as pl
 from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import inert, notice, plural, progress, warn
 from logkin.columns import column, own_column
-from logkin.columns.parsed import LOG_NAME
+from logkin.columns.column import KEYED
+from logkin.columns.parsed import LOG_NAME, no_hashes
 from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.files.archives import unpack
@@ -175,7 +176,7 @@ class Inputs:
         if self.logs or not tasks:
             tasks += cut_at_first_agents(plan_tasks(self.logs, range_size), engine)
         fields = self.fields
-        own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS))
+        own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS, *KEYED))
         # The parser knows a format's own field by its name in the log, after `OWN`.
         parser_names = {name: name for name in columns} | {
             name: OWN + fields.get(find_field(name, fields) or "", name) for name in own
@@ -265,9 +266,12 @@ def _read(
         hits, account = block.read(list(parser_names)), Account(progress=block.size)
     else:
         lacks = block.dialect.lacks
-        parsed = [*(name for name in request.columns if name not in FLAGS), *flag_sources(parser_names, lacks)]
+        parsed = [
+            *(name for name in request.columns if name not in (*FLAGS, *KEYED)),
+            *flag_sources(parser_names, lacks),
+        ]
         hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
-        hits = with_flags(hits, parser_names, lacks)
+        hits = with_flags(hits, parser_names, lacks).with_columns(dict.fromkeys(KEYED, no_hashes(len(hits))))
         hits = Hits({name: hits[source] for name, source in parser_names.items()}, len(hits))
     return hits if names is None else hits.with_columns({LOG_NAME: hits[LOG].map(names.gather)}), account
 

@@ -7,6 +7,7 @@ Hits that fit in memory are one batch and one partition. Others wait on disk bet
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 from itertools import accumulate
 from operator import call
@@ -97,7 +98,9 @@ class Indexed:
             for late, last in passes
             for days in days_for(segments, late, run.rules, most_rows(run.engine))
         ]
-        steps = steps or [partial(selected, self.plan, run.rules, *passes[0], Days(segments[0], range(0), False))]
+        steps = steps or [
+            partial(selected, self.plan, run.rules, *passes[0], Days(segments[0], range(0), date.min, date.min, False))
+        ]
         has_whole_days = self.index.has_whole_days and len(passes) == 1
         partitions, account = partitions_of(
             run.engine, steps, has_whole_days=has_whole_days, may_lack=run.inputs.may_lack
@@ -148,6 +151,8 @@ def prepare(run: Run, wants: Wants) -> Described | Indexed:
 def _described_inputs(run: Run, plan: Plan) -> Described:
     run = _with_zone_for(run, plan.reading.filters.columns)
     known = stored_evidence(run) if plan.evidence else None
+    if known and plan.infers_domains and "hosts" not in known.tables:  # the store's own settings name its site
+        known = None
     period, engine = period_for(run, plan, has_evidence=known is not None), run.engine
     blocks = read_blocks(run, plan, period).stream(partial(batches, int(BATCH_STAGES * engine.stage_size)))
     kept, notes = blocks.numbered().keep_each(partial(_described, plan, run.rules), is_read_once=True)

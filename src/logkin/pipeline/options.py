@@ -1,8 +1,8 @@
 """The options that all log jobs share, as one typed value."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -11,9 +11,10 @@ import polars as pl
 from logkin.base.errors import UsageError
 from logkin.engines.memory import parse_size
 from logkin.files.output import Output
-from logkin.options.config import configured
+from logkin.options.config import NAME, OF_STORES, Unnamed, configured, settings_of
 from logkin.options.values import pick
 from logkin.parsing.parse import ParseOptions
+from logkin.store.manifest import read_file
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Options:
     selection: Selection
     resources: Resources
     output: Output
+    left_to_stores: tuple[str, ...] = ()  # the options that a store's own logkin.toml may set
 
     @staticmethod
     def of(keywords: Mapping[str, Any]) -> "Options":
@@ -67,4 +69,17 @@ class Options:
         rejects, target = accounting.rejects, output.output
         if rejects and target and os.path.realpath(rejects) == os.path.realpath(target):
             raise UsageError("--rejects names the same place as the output. Give each its own file.")
-        return Options(pick(ParseOptions, given), accounting, pick(Selection, given), resources, output)
+        config = keywords.get("config")
+        unset = (name for name in OF_STORES if not keywords.get(name) and isinstance(config, Unnamed | None))
+        return Options(pick(ParseOptions, given), accounting, pick(Selection, given), resources, output, (*unset,))
+
+    def with_settings_of(self, stores: Sequence[str]) -> "Options":
+        """With what these stores' own files say."""
+        texts = {store: read_file(store, NAME) for store in stores if self.left_to_stores}
+        what = f"the keys {', '.join(OF_STORES)}"
+        each = [settings_of(f"{store}/{NAME}", text, OF_STORES, what) if text else {} for store, text in texts.items()]
+        used = [{name: (*own[name],) for name in self.left_to_stores if name in own} for own in each]
+        if any(one != used[0] for one in used):
+            raise UsageError(f"the stores' own {NAME} files differ. Choose one with --config FILE, or --config none.")
+        settings: dict[str, Any] = used[0] if used else {}
+        return replace(self, selection=replace(self.selection, **settings), left_to_stores=())

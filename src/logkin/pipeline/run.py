@@ -49,7 +49,8 @@ PROXY_ADVICE = (
     "set_real_ip_from with real_ip_header X-Forwarded-For; in Apache, mod_remoteip with RemoteIPHeader and %a."
 )
 EXACT_TEXT = "In --where, upper and lower case differ, and the wildcard is %, as in path LIKE '/blog/%'."
-MASKED_STORE = "The store holds masked addresses, so `ips`, `visitors` and `visits` count networks (/24 and /48)."
+MASKED_STORE = "The store holds masked addresses, so `ips` counts networks (/24 and /48)."
+WITHOUT_HASHES = " So do `visitors` and `visits` in the days that an earlier release ingested."
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ class Run:
         requests = [row for piece in proxies for row in piece.rows()]
         share = sum(number for is_proxy, number in requests if is_proxy) / max(sum(number for _, number in requests), 1)
         proxied = [f"{share:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"]
-        return [*(proxied if share > 0.1 else []), *([MASKED_STORE] if self.is_masked else [])]
+        parts = (part for store in self.inputs.stores if store.manifest.anonymized for part in store.manifest.parts)
+        masked = MASKED_STORE + ("" if all(part.has_hashes for part in parts) else WITHOUT_HASHES)
+        return [*(proxied if share > 0.1 else []), *([masked] if self.is_masked else [])]
 
     def conclude(self, account: Account, proxies: Iterable[pl.DataFrame] = ()) -> None:
         """Say what was left out, and what makes the figures unreliable."""
@@ -198,8 +201,9 @@ def open_run(
 
     `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
     """
-    chosen, resources = options.selection, options.resources
     with open_inputs(logs, options.parsing, options.accounting, find) as inputs, ExitStack() as stack:
+        options = options.with_settings_of([store.path for store in inputs.stores])
+        chosen, resources = options.selection, options.resources
         clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
         rules = _rules(chosen, inputs, clock.zone())
         engine = stack.enter_context(open_engine(resources.spark, resources.memory))

@@ -11,12 +11,12 @@ import polars as pl
 
 from logkin.base.threads import for_each
 from logkin.columns import lineage
-from logkin.columns.column import SITE, KnownSite, Rules
+from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, SITE, KnownSite, Rules
 from logkin.columns.parsed import LOG_NAME
 from logkin.columns.time import MINUTE_NUMBER
 from logkin.columns.visit import POSITION
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import gather_numbers, order_by, tally
+from logkin.hits.arrays import LARGEST, add_gathered, fold, gather, order_by, rows_where, tally
 from logkin.hits.groups import group
 from logkin.hits.mapped import MappedTable, Rows, serialized
 from logkin.kernels.declare import Bytes
@@ -29,40 +29,43 @@ from logkin.times.zones import INSTANT, MINUTE
 WITHIN_MINUTE = "_within_minute"  # in microseconds. With the minute, it takes the place of `time`
 SORT = "_sort"  # a number for each combination of the columns that have few values
 # The columns that a segment has. Any other is derived from these when a job asks for it.
-BY_ROW = ("url", "path", "referrer", "bytes", "duration_ms", "remote_user", "peer_ip", "source", "search_terms", "bot")
+BY_ROW = ("url", "path", "referrer", "bytes", "duration_ms", "remote_user", "peer_ip", QUERY_KEY)
 BY_PARENT = {
     SORT: (
         *("method", "protocol", "status", "logs_agent", *FLAGS, SITE, "kind", "channel", "_revision"),
+        *("source", "search_terms", "bot"),
         *("is_page_view", "is_bot", "bot_reason", "bot_kind", "_is_visitors_view", "_is_set_aside"),
         *("_is_internal", "_is_own_address", "_has_query", "_is_post", "_succeeded", "_failed", "_is_2xx"),
         *("_is_server_error", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed"),
     ),
-    "_client": ("host", "ip", "user_agent", "_conduct"),
+    "_client": ("host", "ip", ADDRESS_KEY, "user_agent", "_conduct"),
     "ip": ("is_proxy",),
     "user_agent": ("browser", "browser_version", "os", "device", "_bot"),
     "url": ("utm_source", "utm_medium", "utm_campaign"),
     "path": ("route",),
     "referrer": ("referrer_domain", "referrer_path"),
     "duration_ms": ("_timed", "_bucket", "_pace"),
-    MINUTE_NUMBER: ("day", "hour", "_clock_hour"),
+    MINUTE_NUMBER: ("day", "hour", "minute", "weekday", "hour_of_day", "_clock_hour"),
 }
 PARENTS = {name: parent for parent, names in BY_PARENT.items() for name in names}
 MARKS = ("_client", "_visit", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed")
 SELDOM_READ = ("url", "referrer", "peer_ip", "remote_user")
-STORED = ("time", MINUTE_NUMBER, LOG, *BY_ROW, *PARENTS, "_client", "_visit")
-HELD = frozenset((*STORED, *ADDRESS_MARKS, LOG_NAME, POSITION))
+STORED = ("time", MINUTE_NUMBER, *BY_ROW, *PARENTS, "_client", "_visit")
+HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION))
 
 
-def wants_for_segments(own_fields: Sequence[str] = ()) -> Wants:
-    """What hits need for `sealed`."""
-    columns = [name for name in (*STORED, *own_fields) if name not in MARKS]
+def wants_for_segments(more_columns: Sequence[str]) -> Wants:
+    """What hits need for `sealed`. One of the other columns must be `LOG` or `LOG_NAME`."""
+    columns = [name for name in dict.fromkeys([*STORED, *more_columns]) if name not in MARKS]
     return Wants(columns, ["visitors", "visits", "entries", "bounces", "exits", "confirmed_visitors"])
 
 
-def sealed(hits: Hits, rules: Rules, own_fields: Sequence[str] = ()) -> tuple[dict[str, Any], list[Bytes]]:
-    """Some finished hits as a header, which can be JSON, and as bytes. Their days are put in order."""
+def sealed(hits: Hits, rules: Rules, *, all_are_derived: bool = True) -> tuple[dict[str, Any], list[Bytes]]:
+    """Some finished hits as a header, which can be JSON, and as bytes. Their days are put in order.
+
+    Unless `all_are_derived` from the parsed ones, as a table's columns may not be, no column gets a parent.
+    """
     days = hits["day"].map(lambda values: (values.to_physical().rank("dense") - 1).cast(pl.UInt32)).series().to_numpy()
-    hits = hits.select([*STORED, *own_fields])
     if (days[1:] < days[:-1]).any():
         hits = hits.take(order_by(days, int(days.max()) + 1))
     within = hits["time"].series().to_physical().to_numpy() % MINUTE
@@ -82,7 +85,7 @@ def sealed(hits: Hits, rules: Rules, own_fields: Sequence[str] = ()) -> tuple[di
         return hits.select([name]).distinct([name]).trimmed()[name]
 
     hits = hits.with_columns(for_each(as_parent, BY_PARENT, len(hits)))
-    layout, pieces = serialized(hits, PARENTS, SELDOM_READ)
+    layout, pieces = serialized(hits, PARENTS if all_are_derived else {}, SELDOM_READ)
     counted = hits["day"].distinct()
     rows = sorted(zip(counted.values.cast(pl.String), tally(counted.places, len(counted.values)).tolist(), strict=True))
     sites = [
@@ -123,20 +126,31 @@ class Segment:
         hits = self.table.read(self._stored_for(names), rows)
         if "time" in names:
             minutes, within = hits[MINUTE_NUMBER], hits[WITHIN_MINUTE]
-            times = gather_numbers((minutes.values.cast(pl.Int64) * MINUTE).to_numpy(), minutes.places)
-            times += gather_numbers(within.values.to_numpy(), within.places)
+            starts = (minutes.values.cast(pl.Int64) * MINUTE).to_numpy()
+            times = add_gathered(starts, minutes.places, within.values.to_numpy(), within.places)
             hits = hits.with_columns({"time": Coded(pl.Series(times).cast(INSTANT))})
-        if LOG_NAME in names:
+        if LOG_NAME in names and LOG_NAME not in hits:
             hits = hits.with_columns({LOG_NAME: hits[LOG].map(self.log_names.gather)})
         if "peer_ip" in names and "peer_ip" not in hits:
             hits = hits.with_columns({"peer_ip": hits["ip"]})
         if POSITION in names:
             places = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows.astype(np.int64)
             hits = hits.with_columns({POSITION: Coded(pl.Series(places + self.first_position))})
+        if "visit" in names:
+            hits = hits.with_columns({"visit": Coded(self._visit_ids, hits["_visit"].places)})
         return mark(hits, ["_address"] if set(ADDRESS_MARKS) & set(names) else [], ()).select(names)
 
+    @property
+    def _visit_ids(self) -> pl.Series:
+        """For each code of `_visit`, the position of that visit's first page view."""
+        hits = self.table.read(["_visit", "_is_visitors_view"], range(self.table.length))
+        views, visits = rows_where(hits["_is_visitors_view"].flags()), hits["_visit"]
+        firsts = pl.Series(fold(gather(visits.places, views), len(visits.values), views.astype(np.int64), "min"))
+        return firsts.set(firsts == LARGEST, None) + self.first_position
+
     def _stored_for(self, names: Iterable[str]) -> list[str]:
-        made_from = {"time": (MINUTE_NUMBER, WITHIN_MINUTE), LOG_NAME: (LOG,), POSITION: ()}
+        made_from = {"time": (MINUTE_NUMBER, WITHIN_MINUTE), POSITION: (), "visit": ("_visit",)}
+        made_from |= {} if LOG_NAME in self.table else {LOG_NAME: (LOG,)}
         made_from |= dict.fromkeys([*ADDRESS_MARKS, *(() if "peer_ip" in self.table else ["peer_ip"])], ("ip",))
         return list(dict.fromkeys(source for name in names for source in made_from.get(name, (name,))))
 

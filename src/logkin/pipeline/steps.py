@@ -14,6 +14,7 @@ from logkin.columns.filters import Filters
 from logkin.columns.privacy import hide
 from logkin.columns.signs import CLIENT, FEW_VALUED, JUDGED_BY
 from logkin.conduct.evidence import Evidence, Sites, evidence_of
+from logkin.conduct.habits import with_lasting_keys
 from logkin.conduct.judge import judge
 from logkin.engines.batches import drained
 from logkin.hits import Coded, Hits, concat
@@ -31,9 +32,12 @@ def describe(plan: Plan, rules: Rules, blocks: Iterable[Hits]) -> tuple[Hits, Ev
     """Work out what one hit's text decides, and drop the text that is not needed any more."""
     hits = _derived(concat(blocks), plan, rules).select(plan.described)
     hits = fused(hits, FEW_VALUED) if plan.judges else hits
+    for_evidence = with_lasting_keys(hits, rules) if plan.judges else hits
     return both(
         lambda: _compact(hits.select(plan.carried)),
-        lambda: evidence_of(derive(hits, plan.evidence, rules), of_domains=plan.infers_domains, of_habits=plan.judges),
+        lambda: evidence_of(
+            derive(for_evidence, plan.evidence, rules), of_domains=plan.infers_domains, of_habits=plan.judges
+        ),
         len(hits),
     )
 

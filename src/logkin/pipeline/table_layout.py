@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from logkin.base.errors import LogkinError
-from logkin.columns import PUBLIC, column, lineage, own_column, parsed_needs
+from logkin.columns import COLUMNS, PUBLIC, column, lineage, own_column, parsed_needs
+from logkin.columns.column import KEYED
 from logkin.files.parquet import INSTANTS
 from logkin.hits import Coded, Hits
 from logkin.log_formats.format import find_field
@@ -45,7 +46,7 @@ class Layout:
     @property
     def given(self) -> list[str]:
         """The derived columns to take as they are: the table lacks what they are made from, or they are places."""
-        at_hand = {*self.schema, "logs_agent", *(["time"] if self.time in INSTANTS else [])}
+        at_hand = {*self.schema, *KEYED, "logs_agent", *(["time"] if self.time in INSTANTS else [])}
         derived = (name for name in self.schema if name in PUBLIC and name not in PARSED)
         return [name for name in derived if not at_hand.issuperset(parsed_needs([name])) or "_place" in lineage([name])]
 
@@ -72,7 +73,7 @@ class Layout:
             return [self.time]
         if name == "url" and "url" not in self.schema and "path" in self.schema:
             return [one for one in ("path", "query") if one in self.schema]
-        if name in PUBLIC:
+        if name in COLUMNS:
             return [name] if name in self.schema else []
         return list(filter(None, [find_field(name, self.extras)]))
 

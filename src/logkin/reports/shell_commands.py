@@ -45,7 +45,9 @@ class Commands:
         for name, values in carried.items():
             words += [word for value in listed(values) for word in (f"--{name.replace('_', '-')}", value)]
         words += ["--keep-copies"] if selection.keep_copies else []
-        words += ["--config", "none"] if os.path.exists(NAME) else []  # what counts of it is among the words
+        words += (
+            ["--config", "none"] if any(os.path.exists(f"{one}/{NAME}") for one in (".", *paths)) else []
+        )  # what counts of it is among the words
         return Commands(run, words)
 
     def command(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
@@ -81,15 +81,6 @@ class View:
     @property
     def columns(self) -> list[str]:
         return [choice.column for choice in self.choices]
-
-    def cut_at_last_midnight(self, zone: Zone) -> list["View"]:
-        midnight = self.until and zone.midnight(self.until)
-        if not midnight or midnight == self.until or (self.since and self.since >= midnight):
-            return [self]
-        return [replace(self, until=midnight), replace(self, since=midnight)]
-
-    def has_whole_days(self, zone: Zone) -> bool:
-        return zone.whole_days(self.since, self.until) == (self.since, self.until)
 
 
 def _value(name: str, text: str, zone: Zone) -> Any:

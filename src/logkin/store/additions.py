@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,7 +11,6 @@ import polars as pl
 
 from logkin.base.notices import notice, plural
 from logkin.columns import own_column
-from logkin.columns.privacy import hide_for_store
 from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.notes import with_notes
 from logkin.files.blocks import block_size
@@ -25,12 +25,15 @@ from logkin.parsing.parse import Dialect
 from logkin.parsing.reader import LINE, LOG, PLACES, Request, read_block, with_lines_counted_on
 from logkin.parsing.tasks import Block, Piece, as_blocks
 from logkin.store.change import Change
+from logkin.store.client_keys import ClientKeys
 from logkin.store.copies import sort_out_copies, spans_of
 from logkin.store.fingerprints import first_record
 from logkin.store.manifest import Input, Manifest, Part
 from logkin.store.new_lines import Content, Continuation, Segment
 from logkin.store.parts import INPUT
 from logkin.store.register import Match, Register, options_of
+from logkin.times.clocks import Clock
+from logkin.times.zones import microseconds
 
 Watch: TypeAlias = Callable[[Dataset[tuple[Any, Account]]], Dataset[tuple[Any, Account]]]
 Numbered: TypeAlias = tuple[int, Content]  # a log, with its position among those of the accounts
@@ -57,9 +60,13 @@ def add(
     own = () if manifest.anonymized else (OWN + name for name in fields)
     request = Request((*PLACES, *PARSED, *own), all_rejects=True, all_fields=not manifest.anonymized)
     pieces = _new_lines(manifest, logs, additions, keeps_copies=keeps_copies)
+    keys = ClientKeys.of(change.folder) if manifest.anonymized else None
     blocks = engine.items(as_blocks(pieces, block_size(engine.stage_size)))
-    reads = blocks.map(partial(_read, request, manifest.anonymized)).stream(with_lines_counted_on)
+    reads = blocks.map(partial(_read, request, keys, manifest.clock)).stream(with_lines_counted_on)
     parts, accounts = with_notes(partial(_written, change, engine), watch(reads.stream(partial(_as_rows, additions))))
+    if keys and additions:
+        keys.save()
+        _note_late_days(manifest, keys)
     if additions:
         _enter(change, engine, list(additions.values()), parts, keeps_copies=keeps_copies)
     change.merge_small_parts()
@@ -142,11 +149,25 @@ def _added_lines(
         yield tail[0].dialect, Piece(number, data, 0, skipped=skipped)
 
 
-def _read(request: Request, is_masked: bool, block: Block) -> tuple[Hits, Account]:
+def _read(request: Request, keys: ClientKeys | None, clock: Clock, block: Block) -> tuple[Hits, Account]:
     hits, account = read_block(request, block)
     own = {own_column(name.removeprefix(OWN)): hits[name] for name in hits.columns if name.startswith(OWN)}
     parsed = hits.select([*PLACES, *PARSED])
-    return (hide_for_store(parsed) if is_masked else parsed.with_columns(own)), account
+    zone = clock.zone(account.offsets.near(clock.start.minutes))
+    return keys.anonymized(parsed, zone) if keys else parsed.with_columns(own), account
+
+
+def _note_late_days(manifest: Manifest, keys: ClientKeys) -> None:
+    zone = manifest.own_zone
+
+    def has_hits(day: date) -> bool:
+        start, end = (microseconds(zone.moment(datetime.combine(day + timedelta(n), time()))) for n in (0, 1))
+        spans = (span for part in manifest.parts for span in part.times_by_input.values())
+        return any(first < end and start <= last for first, last in spans)
+
+    if late := sorted(filter(has_hits, keys.new_days)):
+        days = str(late[0]) + (f" to {late[-1]}" if late[1:] else "")
+        notice(f"The key of {days} was gone. A client with both old and new lines of such a day counts as two.")
 
 
 def _as_rows(additions: dict[int, _Addition], reads: Iterator[tuple[Hits, Account]]) -> Iterator[tuple[Hits, Account]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from logkin.columns.column import KEYED
 from logkin.parsing.convert import PARSED
 from logkin.store.folder import Folder
 from logkin.store.manifest import HITS, SUFFIXES, Manifest, Part
@@ -36,7 +37,8 @@ class Change:
 
     def write(self, hits: pl.DataFrame, folder: str = HITS) -> Part:
         """Make a part, which is not yet in the manifest. Safe to call from many threads."""
-        hits = hits.select(*FIXED, *(column.name for column in hits if column.name not in FIXED and column.count()))
+        more = (one.name for one in hits if one.name not in FIXED and (one.count() or one.name in KEYED))
+        hits = hits.select(*FIXED, *more)
         data = io.BytesIO()
         hits.write_parquet(data, compression="zstd", compression_level=2, row_group_size=MOST_ROWS)
         day = hits.select(self.zone.clock(pl.col("time").median()).dt.date()).item()

@@ -27,6 +27,7 @@ from logkin.store.manifest import (
 
 LOCK = "_lock"
 DRAFTS = "_drafts"
+KEYS = "_keys.json"
 SET_ASIDE = "_damaged"
 NOTES = "_notes"  # what versions 2 and 3 had in place of the index
 RETIRED_SECONDS, RETIRED_COMMITS = 6 * 3600, 16
@@ -93,8 +94,14 @@ class Folder:
         spare = read_spare(str(self.path))
         if not spare or parse_manifest(str(self.path), spare).generation != generation:
             text = (self.path / MANIFEST).read_bytes()
-            _write_durably(self.path / DRAFTS / SPARE, gzip.compress(text, 1, mtime=0), self.manifest_access)
-            (self.path / DRAFTS / SPARE).replace(self.path / SPARE)
+            self.write_whole(SPARE, gzip.compress(text, 1, mtime=0), self.manifest_access)
+
+    def write_whole(self, name: str, data: bytes, access: Access) -> None:
+        """Replace a file of the store's own folder."""
+        draft = self.subfolder(DRAFTS) / name
+        _write_durably(draft, data, access)
+        draft.replace(self.path / name)
+        _sync_folder(self.path)
 
     def write_to_index(self, name: str, pieces: Iterable[bytes | memoryview]) -> None:
         """It is not synced: its checksums show if a crash has left it incomplete."""

@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from itertools import repeat
 from typing import Any
@@ -45,6 +47,7 @@ class Part:
     extras: list[str]
     checksum: int | None = None  # the file's CRC-32. Version 1 had none
     text: int = 0  # the bytes of its strings when they are read. Versions 1 and 2 did not note them
+    has_hashes: bool = False  # the columns of client_keys.py
     spans: list[list[int]] = field(default_factory=list)  # each input's earliest and latest time, since version 4
 
     @property
@@ -194,6 +197,14 @@ def is_folder(path: str) -> bool:
         return bool((entry := disk_of(path).entry(path)) and entry.is_folder)
     except OSError as error:
         raise LogkinError(f"cannot read {path}: {error.strerror or error}.") from error
+
+
+def state_on_disk(store: str) -> tuple[int, int] | None:
+    """It changes with each commit to a local store."""
+    with suppress(OSError):
+        status = os.stat(f"{store}/{MANIFEST}")
+        return status.st_ino, status.st_mtime_ns
+    return None
 
 
 def read_manifest(store: str) -> Manifest | None:

@@ -9,6 +9,8 @@ from functools import cached_property
 import polars as pl
 
 from logkin.columns import own_column
+from logkin.columns.column import KEYED
+from logkin.columns.parsed import no_hashes
 from logkin.columns.privacy import hide
 from logkin.files.disks import absolute
 from logkin.files.entries import base_name
@@ -84,13 +86,19 @@ class Slice:
 
     def _stored(self, columns: Sequence[str]) -> Hits:
         extras = {own_column(name): name for name in self.part.extras}
-        stored = {name: name if name in FIXED else extras.get(find_field(name, extras) or "") for name in columns}
+        own = (*FIXED, *(KEYED if self.part.has_hashes else ()))
+        stored = {
+            name: name if name in own else None if name in KEYED else extras.get(find_field(name, extras) or "")
+            for name in columns
+        }
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
         rows = read_part(self.store, self.part, names)
-        hits = Hits.of(rows.cast(schema_of([name for name in names if name not in (INPUT, LINE)])))
+        hits = Hits.of(rows.cast(schema_of([name for name in names if name not in (INPUT, LINE, *KEYED)])))
         hits = hide(hits, (name for name in names if name in PARSED)) if self.has_old_masks else hits
-        absent = Coded.absent(len(hits))
-        return Hits({name: hits[source] if source else absent for name, source in stored.items()}, len(hits))
+        absent = {
+            name: (no_hashes if name in KEYED else Coded.absent)(len(hits)) for name in stored if not stored[name]
+        }
+        return Hits({name: hits[source] if source else absent[name] for name, source in stored.items()}, len(hits))
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,11 @@ from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import notice
 from logkin.files.disks import is_url
 from logkin.files.targets import writing
+from logkin.options.config import NAME
 from logkin.store.access import Access
 from logkin.store.change import Change
-from logkin.store.folder import DRAFTS, LOCK, Folder
+from logkin.store.client_keys import ClientKeys
+from logkin.store.folder import DRAFTS, KEYS, LOCK, Folder
 from logkin.store.manifest import COPIES, HITS, INDEX, MANIFEST, SPARE, Damaged, Manifest, read_manifest
 from logkin.store.older_versions import migrate
 from logkin.store.parts import missing_part
@@ -74,6 +76,8 @@ def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool =
             keeps_retired &= not manifest.has_old_masks
             migrate(change := Change(folder, manifest))
             yield change
+            if manifest.anonymized and (keys := ClientKeys.of(folder)).drop_expired():
+                keys.save()
             if manifest.dump() != before:
                 folder.commit(manifest)
             with suppress(OSError):  # the change is made, whatever becomes of this
@@ -94,4 +98,4 @@ def misplaced_parts(folder: Folder, manifest: Manifest) -> list[str]:
 def _may_become_store(store: Path) -> bool:
     """A store, an empty folder, or what a first ingest left when it was killed."""
     names = {entry.name for entry in store.iterdir()}
-    return names <= {LOCK, DRAFTS, HITS, COPIES, INDEX, "lost+found"} or bool(names & {MANIFEST, SPARE})
+    return names <= {LOCK, DRAFTS, HITS, COPIES, INDEX, KEYS, NAME, "lost+found"} or bool(names & {MANIFEST, SPARE})

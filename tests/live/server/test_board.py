@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from random import Random
 
@@ -10,10 +10,15 @@ import pytest
 
 import logkin
 from logkin.engines import memory
+from logkin.files import blocks
 from logkin.live.board import HEADLINE, Board
 from logkin.live.feed import open_feed
 from logkin.live.following import follower
+from logkin.live.keeper import keeping
+from logkin.live.starting import first_arrivals
+from logkin.pipeline import indexing
 from logkin.pipeline.options import Options
+from logkin.pipeline.run import open_run
 from logkin.reports.views import View
 from tests.conduct.clients import BOTS, chrome, readers, scanner, swarm
 from tests.logs import TIMED, hit, run, traffic
@@ -21,11 +26,15 @@ from tests.reports.conditions import WHERE
 
 
 class Served:
-    def __init__(self, log, options, stack):
+    def __init__(self, log, options, stack, store=None):
         self.log, self.options = log, options
-        feed = stack.enter_context(open_feed([log], Options.of(options), lambda _: None))
-        self.board, self.live = (board := Board(feed, [log], [])), board.live
-        for arrival in feed.first(self.live.plan):
+        if store:
+            feed, self.keeper = stack.enter_context(keeping(store, [str(log)], Options.of(options), options, id))
+        else:
+            feed = stack.enter_context(open_feed([log], Options.of(options), lambda _: None))
+        self.board = stack.enter_context(closing(Board(feed, [log], [])))
+        self.live = self.board.live
+        for arrival in first_arrivals(feed, self.live):
             self.live.take(arrival)
         self._later = feed.later(self.live.plan)
 
@@ -51,6 +60,25 @@ def serve(write, monkeypatch):
     monkeypatch.setattr(follower, "PAUSE", 0)
     with ExitStack() as stack:
         yield lambda lines, **options: Served(write(*lines), options, stack)
+
+
+@pytest.fixture(params=["in memory", "on disk", "in a store"])
+def serve_days(request, write, monkeypatch, tmp_path):
+    """The older days are where the parameter says."""
+    monkeypatch.setattr(follower, "PAUSE", 0)
+    monkeypatch.setattr(indexing, "FEW_ROWS", 10)
+    if request.param == "on disk":
+        monkeypatch.setattr(memory, "LARGEST_STAGE", 50_000)
+        monkeypatch.setattr(blocks, "BLOCK_SIZE", 50_000)
+    store = str(tmp_path / "store") if request.param == "in a store" else None
+
+    def serve(lines, **options):
+        served = Served(write(*lines), options, stack, store)
+        assert bool(served.live.closed) == (request.param != "in memory")
+        return served
+
+    with ExitStack() as stack:
+        yield serve
 
 
 def timed(lines):
@@ -114,9 +142,9 @@ def test_lines_in_any_portions_give_the_figures_of_the_whole_log(serve, threaded
     ],
 )
 @pytest.mark.slow
-def test_a_filter_equals_its_condition_and_the_command_that_is_shown(serve, filters, where, period):
-    lines = list(traffic(3000))
-    served = serve(lines[:2900], log_format=TIMED)
+def test_a_filter_equals_its_condition_and_the_command_that_is_shown(serve_days, filters, where, period):
+    lines = sorted(traffic(3000), key=lambda line: "[04/" in line)
+    served = serve_days(lines[:2900], log_format=TIMED)
     served.append(lines[2900:])
     assert_as_count(served, filters, where, **period)
     parameters = [*filters, *(f"{name}={value}" for name, value in period.items())]
@@ -198,25 +226,59 @@ def test_with_anonymize_no_filter_or_search_tells_a_hidden_value(serve):
 
 
 @pytest.mark.slow
-def test_past_the_memory_the_oldest_days_leave_and_the_rest_stays_exact(serve, monkeypatch):
+def test_past_the_memory_no_day_leaves_and_a_late_line_opens_its_day_again(serve, monkeypatch):
     monkeypatch.setattr(memory, "LARGEST_STAGE", 100_000)
     days = [[hit(f"192.0.2.{n % 50 + 1}", f"/{n % 9}", day * 86400 + n) for n in range(400)] for day in range(20)]
     served = serve(days[0])
     for lines in days[1:]:
         served.append(lines)
-    served.append(days[0][:5])
-    first_day = served.live.horizon.date()
-    found = served.view()
-    assert 0 < found["totals"]["requests"] < 4000
-    assert found["totals"] == served.count(metrics=list(found["totals"]), since=str(first_day)).row(0, named=True)
-    assert f"--since {first_day}" in found["command"]
-    assert f"before {first_day:%d %b %Y} 00:00" in served.board.outline()[1]["notices"][0]
+    assert len(served.live.hits) < 4000
+    served.append([hit("192.0.2.1", "/late", 500), hit("192.0.2.1", "/.env", 3 * 86400 + 500, status=404)])
+    assert served.view()["totals"]["requests"] == 8002
+    assert_as_count(served)
 
 
-def test_the_days_that_were_asked_for_are_the_last_to_leave(serve, monkeypatch):
-    monkeypatch.setattr(memory, "LARGEST_STAGE", 100_000)
-    served = serve([hit(f"192.0.2.{n % 50 + 1}", at=n // 400 * 86400) for n in range(8000)], until="2026-03-03")
-    assert (served.view()["totals"]["requests"], served.live.notices) == (800, [])
+@pytest.mark.parametrize("options", [{}, {"until": "2026-03-03 12:00", "exclude": "path=/feed*"}], ids=str)
+@pytest.mark.many_cases
+def test_every_answer_is_the_same_wherever_the_older_days_are(serve_days, options):
+    lines = sorted(traffic(2000), key=lambda line: line.split("[")[1])
+    served = serve_days(lines[:1900], log_format=TIMED, **options)
+    served.append(lines[1900:])
+    board, view, panel = served.board, served.parse("is.status=200"), served.board.plan.panels[0]
+    assert_as_count(served)
+    assert board.outline()[1]["hasPageViews"]
+    where = {"log_format": TIMED, "where": "status = 200", **options}
+    newest = logkin.clean(served.log, fields="time,url,ip", **where).reverse().sort("time", descending=True)
+    found = board.requests(view, 700)
+    assert (found["count"], [row["url"] for row in found["rows"]]) == (len(newest), newest["url"].head(700).to_list())
+    visit = next(row["visit"] for row in reversed(found["rows"]) if row["visit"])
+    assert served.view(f"is.visit={visit}")["totals"]["visits"] == 1
+    counted = served.count("is_page_view AND path LIKE '%/post/14%'", by="path", metrics="page_views")
+    assert len(board.rows(View(), panel, "post/14", None, 100)) == len(counted) > 0
+    assert json.loads(board.report(view))["totals"]["requests"] == len(newest)
+
+
+@pytest.mark.parametrize("anonymize", [False, True])
+def test_days_close_as_the_store_takes_them(write, tmp_path, monkeypatch, anonymize):
+    monkeypatch.setattr(follower, "PAUSE", 0)
+    monkeypatch.setattr(indexing, "FEW_ROWS", 10)
+    days = [[hit(f"192.0.2.{n % 50 + 1}", f"/{n % 9}", day * 86400 + n) for n in range(200)] for day in range(3)]
+    store, metrics = str(tmp_path / "store"), ["requests", "visitors", "visits"]
+    with ExitStack() as stack:
+        served = Served(write(*days[0][:100]), {"anonymize": anonymize}, stack, store)
+        for lines in (days[0][100:], days[1], [*days[2], hit("192.0.2.77", at=500)]):
+            served.append(lines)
+            served.keeper.commit_now()
+            with open_run([store], Options.of({})) as stored:
+                served.live.take_index(stored)
+            totals = tuple(map(served.view()["totals"].get, metrics))
+            assert (
+                totals
+                == logkin.count(served.log, metrics=metrics).row(0)
+                == logkin.count(store, metrics=metrics).row(0)
+            )
+        assert len(served.live.hits) == 200
+    assert logkin.store.info(store)["anonymized"].item() == anonymize
 
 
 def test_a_masked_store_beside_a_log_does_not_claim_to_be_masked(write, tmp_path):

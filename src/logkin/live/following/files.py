@@ -46,6 +46,7 @@ class _File:
     trail: Trail | None = None
     first_read: Source | None = None  # what the job has read of it at the start
     problem: str = ""
+    is_new: bool = False  # `take_changed` has not given it out as it is now
 
 
 class Files:
@@ -58,6 +59,7 @@ class Files:
         self._latest: dict[str, Records] = {}  # by path
         self._unfinished: dict[Trail, bytes] = {}  # last lines that were without their end at the start
         self._closed_to_us: dict[str, str] = {}
+        self.is_stored = False  # a file then stays open until `take_changed` has given it out
         # Rotation leaves files beside a log that is followed by its name. Those that it had at the start stay out.
         self._by_name, self._older_heads = list[str](), set[bytes]()
         self._passed = set[tuple[object, int | None]]()  # the identity and size of each that needs no further look
@@ -110,8 +112,22 @@ class Files:
                 file.state, file.changed, file.is_read = state, now, False
             if not file.is_read:
                 yield from self._read(file, is_still=not has_changed)
-            elif identity not in self._named and now - file.changed > LINGER:
+            elif identity not in self._named and now - file.changed > LINGER and not (file.is_new and self.is_stored):
                 self._forget(identity)
+
+    def take_changed(self, stack: ExitStack) -> list[Source]:
+        """The logs that have changed since the last call. They stay open until the stack closes."""
+        sources = []
+        for file in list(self._files.values()):
+            if file.trail and (file.is_new or file.state != _state_of(file)):
+                file.is_new, descriptor = False, os.dup(file.descriptor)
+                stack.callback(os.close, descriptor)
+                sources.append(replace(file.source, descriptor=descriptor, size=_state_of(file)[0], is_bounded=True))
+        return sources
+
+    def older_files(self) -> list[Source]:
+        """Those that rotation has left beside the logs that are followed by name."""
+        return [source for source in _rotated_beside(self._by_name) if source.identity not in self._files]
 
     @property
     def unfinished_lines(self) -> int:
@@ -171,6 +187,7 @@ class Files:
                 return
             file.is_read, file.problem = True, ""
             if trail := self._trail_of(file):
+                file.is_new = True
                 before = trail.length
                 for log in trail.read_on(file.source):
                     self._unfinished.pop(trail, None)
