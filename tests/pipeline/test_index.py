@@ -23,6 +23,7 @@ JOBS = [
     partial(logkin.count, by="day,host", metrics=list(METRICS)),
     partial(logkin.count, by="ip,browser", limit=5),
     partial(logkin.count, by="entry_source,next_path", metrics="visits"),
+    partial(logkin.count, by="entry_source,entry_channel,exit_path", metrics="visits,requests"),
     partial(logkin.count, by="network,query,weekday,bot_reason,channel,log,peer_ip,time"),
     partial(logkin.count, by="day", compare="1d", metrics="visits,requests"),
     partial(logkin.funnel, step=["/", "/post/*"], by="device"),

@@ -73,6 +73,8 @@ def _follow(api: Api, board: Board, keeper: Keeper | None) -> None:
     for arrival in board.feed.later(board.live.plan):
         if arrival:
             api.update(board, [arrival])
+            if keeper and board.live.has_late_lines:
+                keeper.hurry()
         if keeper and keeper.is_outdated:
             return
         if keeper and keeper.has_committed():

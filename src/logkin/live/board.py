@@ -20,7 +20,7 @@ from logkin.incidents.search import Incident, Scene, incidents_between, incident
 from logkin.live.feed import Feed
 from logkin.live.starting import live_for
 from logkin.metrics.measure import PROXIES, Query, measure_each
-from logkin.metrics.partitions import Narrowed, Partition, Partitions, measure_all
+from logkin.metrics.partitions import Joined, Narrowed, Partition, Partitions, measure_all
 from logkin.metrics.top import Top
 from logkin.parsing.convert import PARSED
 from logkin.reports.assembly import Audience, about_of, report_plan, summarise, wants_of
@@ -53,6 +53,7 @@ OF_REQUESTS = (
     "visit",
 )
 FIRST_ROWS = 10
+JOINED_ROWS, JOINED_ROW_SIZE = 700_000, 200  # up to so many hits are measured as one table, with so many bytes each
 OUTLINE = {"minutes": Query(("_minute",), ("requests", "page_views", "last_seen")), "proxies": PROXIES, "kinds": KINDS}
 
 
@@ -198,8 +199,10 @@ class Board:
         asked = view.since, view.until, view.columns
         partitions = live.loaded([*live.closed_partitions(*asked), *live.open_partitions(*asked)]).partitions
         chosen = list(partitions.map(narrowed))
-        with_hits = [one for one in chosen if not isinstance(one, Narrowed) or len(one.rows)]
-        return live.loaded(with_hits or chosen[-1:]).partitions
+        sizes = [len(one.having(())) for one in chosen]
+        chosen = [one for one, size in zip(chosen, sizes, strict=True) if size] or chosen[-1:]
+        is_small = sum(sizes) <= min(JOINED_ROWS, live.run.engine.stage_size // JOINED_ROW_SIZE)
+        return live.loaded([Joined(chosen)] if is_small and chosen[1:] else chosen).partitions
 
     def _rows(self, keys: Sequence[str], table: pl.DataFrame) -> list[Json]:
         """`keys` are to be read, and `values` to be filtered by."""

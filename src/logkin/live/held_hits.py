@@ -27,7 +27,7 @@ from logkin.kernels.declare import Codes, Numbers
 from logkin.ledger.traces import ID
 from logkin.live.closed_days import ClosedDays
 from logkin.live.feed import Arrival
-from logkin.metrics.marks import ADDRESS_MARKS, mark
+from logkin.metrics.marks import ADDRESS_MARKS, NUMBERED, mark
 from logkin.metrics.partitions import Narrowed, Partition, Partitions
 from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
@@ -41,7 +41,6 @@ from logkin.pipeline.steps import describe, finish
 OPEN_STAGES = 1.5  # the memory for the open days. The work on the hits takes the other stages
 LATEST_ROWS = 1000  # whose middle one shows which day it is
 IS_CHOSEN = "_is_chosen"  # by the run's filters
-NUMBERED = ("_client", "_visit")  # marks whose values mean something only within one call of `finish`
 OF_NUMBERED = ("_of_visitor", "_confirmed", "_in_visit")
 
 
@@ -67,6 +66,7 @@ class Live:
             run, replace(wants, columns=[*dict.fromkeys([*wants.columns, POSITION, *FLAGS, *for_segments])])
         )
         self.version = 0
+        self.has_late_lines = False  # the last arrival had some for the days of the store's index
         self._account, self._unfinished_account = Account(), Account()
         self._positions, self._unfinished = sum(map(len, closed.indexed if closed else ())), range(0)
         self._history: tuple[object, History] | None = None
@@ -110,6 +110,7 @@ class Live:
             end = before + sum(len(hits) for hits, _ in blocks)
             withdrawn, self._unfinished = self._unfinished, range(before + count + 1, end + 1)
         new = self._after_index(self._numbered(blocks))
+        self.has_late_lines = len(new) < self._positions - before
         reopened = self.closed.reopen(days_of(new, self.run.zone), arrival.withdrawn) if self.closed else []
         self._chosen = None
         if not self.version:

@@ -50,6 +50,7 @@ class Keeper:
     _open_files: ExitStack = field(default_factory=ExitStack)
     _running: Future[None] | None = None
     _due: float = 0
+    _is_urgent: bool = False
     _keys: ClientKeys | None = None
     _lock: Lock = field(default_factory=Lock)
 
@@ -74,11 +75,15 @@ class Keeper:
             self._running.result()
             self._running = None
             return True
-        if not self._running and time.monotonic() > self._due:
-            self._due = time.monotonic() + INTERVAL
+        if not self._running and (self._is_urgent or time.monotonic() > self._due):
+            self._due, self._is_urgent = time.monotonic() + INTERVAL, False
             self._take_changed()
             self._running = self.worker.submit(self._commit) if self._waiting else None
         return False
+
+    def hurry(self) -> None:
+        """Start the next commit as soon as the last has ended."""
+        self._is_urgent = True
 
     @property
     def is_outdated(self) -> bool:

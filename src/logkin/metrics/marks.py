@@ -8,6 +8,7 @@ from logkin.hits import Hits
 from logkin.metrics.visits import visit_marks, visitor_marks
 
 ADDRESS_MARKS = ("_address", "_has_address")
+NUMBERED = ("_client", "_visit")  # marks whose values mean something only within their partition
 
 
 def mark(hits: Hits, needs: Collection[str], tie_breaks: Sequence[str]) -> Hits:

@@ -9,15 +9,17 @@ from typing import Protocol, TypeVar
 
 import polars as pl
 
-from logkin.base.threads import for_each
+from logkin.base.threads import WORTH_THREADS, for_each, side_by_side
+from logkin.engines.batches import drained
 from logkin.engines.dataset import Dataset, Engine, in_turn
 from logkin.engines.notes import without_note
 from logkin.engines.shuffle import Tables, prepare_shuffle, shuffle
-from logkin.hits import Hits
+from logkin.hits import Hits, concat
 from logkin.hits.arrays import gather
 from logkin.hits.groups import group, hash_rows
 from logkin.kernels.declare import Codes
 from logkin.metrics import IPS, rankings
+from logkin.metrics.marks import NUMBERED
 from logkin.metrics.measure import (
     ADDRESSES,
     PARTS,
@@ -64,6 +66,27 @@ class Narrowed:
     def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
         hits = self.source.having(names, self.rows if rows is None else gather(self.rows, rows))
         return hits.trimmed() if len(hits) < FEW_ROWS else hits
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Several partitions as one. For few rows, that is quicker than to merge their answers."""
+
+    sources: Sequence[Partition]
+
+    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+        names = list(names)
+
+        def numbered_apart(place: int) -> Hits:
+            hits = self.sources[place].having(names).trimmed()
+            own = (name for name in NUMBERED if name in hits)
+            return hits.with_columns(
+                {name: hits[name].map(lambda one: one.cast(pl.Int64) + (place << 40)) for name in own}
+            )
+
+        tables = side_by_side(numbered_apart, range(len(self.sources)), len(self.sources) * WORTH_THREADS)
+        shared = [name for name in tables[0].columns if all(name in hits for hits in tables)]
+        return concat(hits.select(shared) for hits in drained(tables)).having(names, rows)
 
 
 @dataclass(frozen=True)

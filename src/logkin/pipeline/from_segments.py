@@ -26,7 +26,7 @@ from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
 from logkin.parsing.lacks import FLAGS, Lacks
 from logkin.pipeline.planner import Plan
-from logkin.pipeline.segments import MARKS, Segment
+from logkin.pipeline.segments import MARKED_BY, MARKS, Segment
 from logkin.pipeline.steps import completed
 
 ROW_SIZE = 40  # bytes that measuring takes for each row of a partition, in all the stages of a thread
@@ -90,8 +90,9 @@ def columns_read(plan: Plan, filters: Filters) -> list[str]:
 
 
 def needs_new_marks(plan: Plan, filters: Filters, days: Days) -> bool:
-    """Whether visitors and visits have to be found again: without some hits, or for the columns of visits."""
-    return bool(plan.of_visits or ((days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)))
+    """Whether visitors and visits have to be found again: without some hits, or for a column of theirs."""
+    lacks_hits = bool(days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)
+    return lacks_hits or not MARKED_BY.keys() >= set(plan.of_visits)
 
 
 def selected(

@@ -14,7 +14,7 @@ from logkin.columns import lineage
 from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, SITE, KnownSite, Rules
 from logkin.columns.parsed import LOG_NAME
 from logkin.columns.time import MINUTE_NUMBER
-from logkin.columns.visit import POSITION
+from logkin.columns.visit import MADE_FROM, POSITION
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import LARGEST, add_gathered, fold, gather, order_by, rows_where, tally
 from logkin.hits.groups import group
@@ -51,7 +51,9 @@ PARENTS = {name: parent for parent, names in BY_PARENT.items() for name in names
 MARKS = ("_client", "_visit", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed")
 SELDOM_READ = ("url", "referrer", "peer_ip", "remote_user")
 STORED = ("time", MINUTE_NUMBER, *BY_ROW, *PARENTS, "_client", "_visit")
-HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION))
+# The columns of visits that one marked page view gives.
+MARKED_BY = {"entry_path": "_entry", "entry_source": "_entry", "entry_channel": "_entry", "exit_path": "_exit"}
+HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION, *MARKED_BY))
 
 
 def wants_for_segments(more_columns: Sequence[str]) -> Wants:
@@ -138,7 +140,18 @@ class Segment:
             hits = hits.with_columns({POSITION: Coded(pl.Series(places + self.first_position))})
         if "visit" in names:
             hits = hits.with_columns({"visit": Coded(self._visit_ids, hits["_visit"].places)})
+        hits = hits.with_columns({name: self._of_visits(name, hits["_visit"]) for name in names if name in MARKED_BY})
         return mark(hits, ["_address"] if set(ADDRESS_MARKS) & set(names) else [], ()).select(names)
+
+    def _of_visits(self, name: str, visits: Coded) -> Coded:
+        mark, source = MARKED_BY[name], MADE_FROM[name]
+        views = self.table.read(
+            [source, "_visit"], rows_where(self.table.read([mark], range(self.table.length))[mark].flags())
+        )
+        column = views.select([source]).distinct([source]).trimmed()[source]
+        codes = np.full(len(visits.values), len(column.values), np.uint32)  # outside a visit it is null
+        codes[views["_visit"].places] = column.places
+        return Coded(column.values.extend_constant(None, 1).rechunk(), gather(codes, visits.places))
 
     @property
     def _visit_ids(self) -> pl.Series:
@@ -150,6 +163,7 @@ class Segment:
 
     def _stored_for(self, names: Iterable[str]) -> list[str]:
         made_from = {"time": (MINUTE_NUMBER, WITHIN_MINUTE), POSITION: (), "visit": ("_visit",)}
+        made_from |= {name: ("_visit", mark, MADE_FROM[name]) for name, mark in MARKED_BY.items()}
         made_from |= {} if LOG_NAME in self.table else {LOG_NAME: (LOG,)}
         made_from |= dict.fromkeys([*ADDRESS_MARKS, *(() if "peer_ip" in self.table else ["peer_ip"])], ("ip",))
         return list(dict.fromkeys(source for name in names for source in made_from.get(name, (name,))))

@@ -143,7 +143,7 @@ def test_lines_in_any_portions_give_the_figures_of_the_whole_log(serve, threaded
 )
 @pytest.mark.slow
 def test_a_filter_equals_its_condition_and_the_command_that_is_shown(serve_days, filters, where, period):
-    lines = sorted(traffic(3000), key=lambda line: "[04/" in line)
+    lines = sorted(traffic(3000), key=lambda line: line.split("[")[1])
     served = serve_days(lines[:2900], log_format=TIMED)
     served.append(lines[2900:])
     assert_as_count(served, filters, where, **period)
@@ -248,9 +248,9 @@ def test_every_answer_is_the_same_wherever_the_older_days_are(serve_days, option
     assert_as_count(served)
     assert board.outline()[1]["hasPageViews"]
     where = {"log_format": TIMED, "where": "status = 200", **options}
-    newest = logkin.clean(served.log, fields="time,url,ip", **where).reverse().sort("time", descending=True)
+    newest = logkin.clean(served.log, fields="time", **where)["time"].sort(descending=True).dt.epoch("s")
     found = board.requests(view, 700)
-    assert (found["count"], [row["url"] for row in found["rows"]]) == (len(newest), newest["url"].head(700).to_list())
+    assert (found["count"], [row["time"] for row in found["rows"]]) == (len(newest), newest.head(700).to_list())
     visit = next(row["visit"] for row in reversed(found["rows"]) if row["visit"])
     assert served.view(f"is.visit={visit}")["totals"]["visits"] == 1
     counted = served.count("is_page_view AND path LIKE '%/post/14%'", by="path", metrics="page_views")
