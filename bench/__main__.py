@@ -5,13 +5,17 @@ memory starts at its parent's.
 """
 
 import compileall
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
 from bench import live as dashboard
@@ -153,7 +157,7 @@ def live():
 def soak():
     shutil.rmtree(OUT, ignore_errors=True)
     OUT.mkdir()
-    dashboard.soak(need("usual"), OUT, 600, target)
+    dashboard.soak(need("usual"), OUT, int(os.environ.get("LOGKIN_SOAK_SECONDS", 3600)), target)
 
 
 def page():
@@ -217,21 +221,57 @@ def formats():
 
 
 def store():
-    log, path, grown = need("usual"), FOLDER / "store", FOLDER / "grown"
-    report = logkin("report", "report", log)
-    first = logkin("ingest", "ingest", path, log, prepare=lambda: shutil.rmtree(path, ignore_errors=True))
-    target("times a report", first.seconds / report.seconds, most=1.5)
-    target("share of the log's size", size(path) / size(log), most=0.1)
-    target("share of the first", logkin("ingest, nothing new", "ingest", path, log).seconds / first.seconds, most=0.2)
-    shutil.copyfile(log, grown)
-    with grown.open("ab") as file:
-        file.write(need("small").read_bytes() * 4)
-    more = logkin("ingest, 1% new", "ingest", OUT / "s", grown, prepare=lambda: shutil.copytree(path, OUT / "s"))
-    target("share of the first", more.seconds / first.seconds, most=0.2)
-    grown.unlink()
-    timings = [logkin(f"count --by path, {one.name}", "count", one, "--by", "path") for one in (log, path)]
-    target("times as fast", timings[0].seconds / timings[1].seconds, least=2)
-    logkin("count --by path, one day of the store", "count", path, "--by", "path", "--where", "day = '2026-03-15'")
+    log, path = need("usual"), FOLDER / "store"
+    logkin("ingest", "ingest", path, log, prepare=lambda: shutil.rmtree(path, ignore_errors=True), runs=1)
+    logkin("ingest, nothing new", "ingest", path, log)
+    hourly(path, "one month")
+    dashboard.on_store(path, target, most=0.15)
+
+
+def hourly(store, label):
+    """What cron and an owner ask each hour. The store keeps the new lines."""
+    info = subprocess.run([PYTHON, "-m", "logkin", "store", "info", store, "--format", "jsonl"], capture_output=True)
+    last, log = datetime.fromisoformat(json.loads(info.stdout)["last"]), FOLDER / "hourly.log"
+    lines, seconds = need("small").read_text().splitlines(keepends=True)[:5000], count(1)
+    log.unlink(missing_ok=True)
+
+    def grow():
+        stamp = f"[{last + timedelta(seconds=next(seconds)):%d/%b/%Y:%H:%M:%S %z}]"
+        with log.open("a") as file:
+            file.writelines(re.sub(r"\[.*?\]", stamp, line, count=1) for line in lines)
+
+    logkin(f"ingest of an hour, {label}", "ingest", store, log, prepare=grow)
+    logkin(f"report of the last week, {label}", "report", store, "--since", str(last.date() - timedelta(6)))
+
+
+def history():
+    path, table = FOLDER / "store", FOLDER / "table"
+    questions = {
+        "pages": (3, "count", "--by", "path", "--limit", "10", "--metrics", "requests"),
+        "metrics": (3, "count", "--by", "path", "--limit", "10"),
+        "tables": (3, "report"),
+        "days": (1, "count", "--by", "day", "--metrics", "visitors,page_views"),
+    }
+    for name in os.environ.get("LOGKIN_HISTORY", "x10 busy").split():
+        log = need(name)
+        for folder in (path, table):
+            shutil.rmtree(folder, ignore_errors=True)
+        subprocess.run(["cat", log], stdout=subprocess.DEVNULL, check=True)
+        theirs = measure(f"ClickHouse load, {name}", PYTHON, "-m", "bench.clickhouse", "load", log, table, runs=1)
+        target("times as fast", theirs.seconds / logkin("ingest", "ingest", path, log, runs=1).seconds, least=1)
+        target("share of the log's size", size(path) / size(log), most=0.25)
+        for job, (least, command, *words) in questions.items():
+            ours = logkin(" ".join([command, *words]), command, path, *words)
+            theirs = measure(f"ClickHouse {job}", PYTHON, "-m", "bench.clickhouse", job, table, OUT / "clickhouse")
+            target("times as fast", theirs.seconds / ours.seconds, least=least)
+        logkin("report -o .html", "report", path, "-o", OUT / "r.html")
+        logkin("kpi", "kpi", path, "-o", f"{OUT}/kpi/")
+        logkin("explain", "explain", path)
+        logkin("funnel", "funnel", path, "--step", "/", "--step", "/pricing")
+        logkin("blocklist", "blocklist", path)
+        logkin("count --compare 7d", "count", path, "--compare", "7d")
+        hourly(path, name)
+        dashboard.on_store(path, target, most=1)
 
 
 def copies():
@@ -361,6 +401,7 @@ ALL = [
     formats,
     store,
     copies,
+    history,
     outputs,
     unusual,
 ]

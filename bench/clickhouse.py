@@ -2,7 +2,8 @@
 
 The jobs are `report` and `clean` on the combined format, and `json`, the report on nginx's JSON. They do less than
 logkin: they check no line, undo no escapes, ignore the offset, and know bots and browsers by one pattern each.
-The job `pairs` takes lists of integers.
+The job `pairs` takes lists of integers. `load` fills a MergeTree table in the folder OUTPUT, the peer of a store, and
+`pages`, `metrics`, `days` and `tables` ask the one in the folder LOG.
 """
 
 import sys
@@ -10,7 +11,7 @@ import sys
 from chdb import session
 
 job, source, target = sys.argv[1:]
-db = session.Session()
+db = session.Session(target if job == "load" else source if job in ("pages", "metrics", "days", "tables") else None)
 db.query("SET input_format_tsv_crlf_end_of_line = 1")
 
 HITS = f"""
@@ -27,12 +28,28 @@ SELECT remote_addr ip, parseDateTimeOrZero(substring(time_local, 1, 20), '%d/%b/
        toLowCardinality(domain(http_referer)) domain, toLowCardinality(http_user_agent) agent
 FROM file('{source}', JSONEachRow, 'time_local String, remote_addr String, request String, status UInt16,
           body_bytes_sent Int64, http_referer String, http_user_agent String')"""
-VIEWS = r"""
-SELECT ip, path, extract(agent, '(Edg|Firefox|Chrome|Safari)/') browser, toDate(time) day,
-       cityHash64(ip, agent, day) visitor
-FROM hits WHERE method = 'GET' AND (status = 304 OR status BETWEEN 200 AND 299 AND status <> 206)
-  AND NOT match(agent, '(?i)bot|spider|crawl|feed|fetch|http|zgrab')
-  AND NOT match(path, '\\.(css|js|png|jpe?g|webp|svg|ico|woff2?|txt|xml)$|/\\.|^/(feed|api|wp-)')"""
+BROWSER = "extract(agent, '(Edg|Firefox|Chrome|Safari)/')"
+IS_VIEW = r"""
+method = 'GET' AND (status = 304 OR status BETWEEN 200 AND 299 AND status <> 206)
+AND NOT match(agent, '(?i)bot|spider|crawl|feed|fetch|http|zgrab')
+AND NOT match(path, '\\.(css|js|png|jpe?g|webp|svg|ico|woff2?|txt|xml)$|/\\.|^/(feed|api|wp-)')"""
+VIEWS = f"""
+SELECT ip, path, {BROWSER} browser, toDate(time) day, cityHash64(ip, agent, day) visitor FROM hits WHERE {IS_VIEW}"""
+HISTORY = f"""
+CREATE DATABASE logs; USE logs;
+CREATE TABLE hits ENGINE = MergeTree ORDER BY time AS
+SELECT *, toLowCardinality(cutQueryString(url)) path, toLowCardinality({BROWSER}) browser,
+       cityHash64(ip, agent, toDate(time)) visitor, {IS_VIEW} is_view FROM ({HITS});
+OPTIMIZE TABLE hits FINAL;
+CREATE VIEW views AS SELECT ip, path, browser, toDate(time) day, visitor FROM hits WHERE is_view"""
+QUESTIONS = {
+    "pages": "SELECT path, count() n FROM hits GROUP BY path ORDER BY n DESC LIMIT 10",
+    "metrics": """
+        SELECT path, count() n, uniqExact(ip), countIf(is_view), uniqExact(visitor), sum(bytes) FROM hits
+        WHERE path IN (SELECT path FROM hits GROUP BY path ORDER BY count() DESC LIMIT 10)
+        GROUP BY path ORDER BY n DESC""",
+    "days": "SELECT day, uniqExact(visitor), count() FROM views GROUP BY day ORDER BY day",
+}
 TABLES = """
 SELECT count(), uniqExact(ip), sum(bytes), countIf(status >= 400) FROM hits;
 SELECT toDate(time) day, count() FROM hits GROUP BY day ORDER BY day;
@@ -63,11 +80,21 @@ def write(query: str) -> None:
     db.query(f"{query} INTO OUTFILE '{target}' TRUNCATE FORMAT CSVWithNames")
 
 
+def write_tables() -> None:
+    with open(target, "w") as out:
+        out.writelines(str(db.query(query, "CSV")) for query in TABLES.split(";"))
+
+
 if job in ("report", "json"):
     hold("hits", f"SELECT * EXCEPT url, cutQueryString(url) path FROM ({JSON_HITS if job == 'json' else HITS})")
     hold("views", VIEWS)
-    with open(target, "w") as out:
-        out.writelines(str(db.query(query, "CSV")) for query in TABLES.split(";"))
+    write_tables()
+elif job == "load":
+    for statement in HISTORY.split(";"):
+        db.query(statement)
+elif job == "tables" or job in QUESTIONS:
+    db.query("USE logs")
+    write(QUESTIONS[job]) if job in QUESTIONS else write_tables()
 elif job == "pairs":
     hold("links", LINKS)
     write(PAIRS)

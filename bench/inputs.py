@@ -113,6 +113,10 @@ def make(folder, name, path):
         with path.open("wb") as file:
             for month in range(int(kind[1:])):
                 weblog.write(weblog.hits(USUAL, seed=10 + month, first_day=30 * month), weblog.combined(), file)
+    elif kind == "busy":  # as many requests as x10 has, in one month
+        with path.open("wb") as file:
+            for part in range(10):
+                weblog.write(weblog.hits(USUAL, seed=10 + part, days=3, first_day=3 * part), weblog.combined(), file)
     elif kind == "exposed":
         exposed.write(USUAL * 11 // 10, path, months=10 if variant == "x10" else 1)
     elif kind == "next":

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from urllib.parse import urlencode
 from urllib.request import urlopen
 
 RATE, BURST = 100_000, 20  # lines a second, and for how many seconds
-SOAK_RATE, ROTATION, PAGES = 2000, 20, 20  # lines a second, and seconds between two rotations
+SOAK_RATE, ROTATION, PAGES = 1000, 20, 20  # lines a second, and seconds between two rotations
 
 
 class Server:
@@ -131,6 +132,18 @@ def asking(log, target):
     return ready
 
 
+def on_store(store, target, most):
+    """`most` is the target for the median click, in seconds."""
+    start = time.perf_counter()
+    with served(store, "--memory", "1GB") as server:
+        print(f"serve: the page after {time.perf_counter() - start:.2f} s")
+        server.ask("view")
+        target("s until the first figures of all days", time.perf_counter() - start, most=3)
+        clicks = [server.timed("view", as_filters(click)) for click in clicks_on(server)]
+        target(f"s for the median of {len(clicks)} clicks", statistics.median(clicks), most=most)
+        print(f"  the worst: {max(clicks):.2f} s. Its own memory: {server.megabytes('RssAnon'):,} MB")
+
+
 def write_at(rate, seconds, lines, path):
     """Returns how many lines it wrote."""
     start, written = time.perf_counter(), 0
@@ -172,7 +185,7 @@ def following(first, later, folder, target):
 
 
 def soak(source, folder, seconds, target):
-    """With `--memory` small enough for the oldest days to leave."""
+    """With a store, and with the memory of a small server."""
     (folder / "logs").mkdir()
     log, is_over = folder / "logs/access.log", Event()
     log.touch()
@@ -185,16 +198,20 @@ def soak(source, folder, seconds, target):
     def rotating():
         while not is_over.wait(ROTATION):
             subprocess.run(rotate, check=True)
-            sizes.append(server.megabytes())
+            sizes.append(server.megabytes("RssAnon"))
 
-    with served(log.parent, "--memory", "350MB") as server, source.open("rb") as lines:
+    with served(log.parent, "--store", folder / "store", "--memory", "400MB") as server, source.open("rb") as lines:
         with pages(server, filters) as updates:
             (rotator := Thread(target=rotating)).start()
             written = write_at(SOAK_RATE, seconds, lines, log)
             is_over.set()
             rotator.join()
-        until_kept(server, written)
-        view = server.ask("view")
+        deadline = time.perf_counter() + 60
+        while (view := server.ask("view"))["totals"]["requests"] < written and time.perf_counter() < deadline:
+            time.sleep(0.5)
+        os.kill(server.pid, signal.SIGTERM)
+        os.waitpid(server.pid, 0)
+    target("lines that the page lacks", written - view["totals"]["requests"], most=0)
     counted = subprocess.run(
         f"{sys.executable} -m {view['command']} --format jsonl", shell=True, check=True, stdout=subprocess.PIPE
     )

@@ -39,6 +39,12 @@ def test_a_store_that_exists_gets_no_file_unasked(store, write):
     assert not (store / "logkin.toml").exists()
 
 
+def test_an_anonymized_store_gets_no_exclusion_of_a_whole_address(store, write):
+    config = write('exclude = ["ip=203.0.113.77", "ip=198.51.100.0/24"]', name="logkin.toml")
+    assert "whole address" in run("ingest", store, write(*LINES), "--anonymize", "--config", config).stderr
+    assert (store / "logkin.toml").read_text() == 'exclude = ["ip=198.51.100.0/24"]\n'
+
+
 def test_the_index_has_the_stores_own_rules(store, write):
     write('kind = ["api=/shop"]', name="store/logkin.toml")
     logkin.ingest(store, write(*LINES))

@@ -118,7 +118,7 @@ class Keeper:
 
     def anonymized(self, run: Run, hits: Hits, account: Account) -> Hits:
         """New lines as an anonymized store will have them."""
-        zone = run.clock.zone(account.offsets.near(run.clock.start.minutes))
+        zone = run.clock.zone_of_store(account.offsets)
         days = days_of(hits, zone)
         if not (self._keys and self._keys.has_fresh(days)):
             with locked(self.store) as folder:

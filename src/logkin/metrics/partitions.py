@@ -153,8 +153,8 @@ def _first_pass(
     # Where too many keys are about equal, all of them are merged after all.
     of_all_keys, _ = _merged(partitions, to_sort(name for name, keys in contenders.items() if keys is None))
     tables |= of_all_keys | {name: pl.concat(of_partitions[name]) for name in by_day}
-    winners = {name: rows for name, rows in tables.items() if not set(queries[name].metrics) <= set(rows.columns)}
-    return tables, winners | {name: keys for name, keys in contenders.items() if keys is not None}
+    tables |= {name: keys for name, keys in contenders.items() if keys is not None}
+    return tables, {name: rows for name, rows in tables.items() if not set(queries[name].metrics) <= set(rows.columns)}
 
 
 def measure_in_pieces(partitions: Partitions, queries: Mapping[K, Query]) -> Dataset[dict[K, pl.DataFrame]]:

@@ -53,7 +53,10 @@ def leaders(query: Query) -> Query:
 
 
 def contenders(each_leaders: Sequence[pl.DataFrame], query: Query) -> pl.DataFrame | None:
-    """The keys that may be among the top rows, from each partition's leaders. None if any other key may be too."""
+    """The keys that may be among the top rows, from each partition's leaders. None if any other key may be too.
+
+    If the leaders show their figures, and the query asks for no other, these are its rows.
+    """
     top = cast(Top, query.top)
     lead = pl.col(top.lead).fill_null(0)
     is_cut = [len(table) == _leader_count(top) for table in each_leaders]
@@ -65,7 +68,10 @@ def contenders(each_leaders: Sequence[pl.DataFrame], query: Query) -> pl.DataFra
     last_place = cast(int, bounds["_least"].top_k(top.limit).min() or 0)
     if any(is_cut) and sum(floors) >= last_place:
         return None
-    return bounds.filter(pl.col("_most") >= last_place)
+    bounds = bounds.filter(pl.col("_most") >= last_place)
+    if query.metrics == (top.lead,) and bounds["_least"].equals(bounds["_most"]):
+        return top.of(bounds.select(*query.by, pl.col("_least").alias(top.lead)))
+    return bounds.select(query.by)
 
 
 def _leader_count(top: Top) -> int:

@@ -7,8 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from logkin.base.errors import UsageError
-from logkin.base.notices import inert, notice
+from logkin.base.notices import inert, notice, warn
+from logkin.columns.masks import mask_text
 from logkin.engines import open_engine
 from logkin.files.blocks import block_size, reading
 from logkin.files.sources import Source
@@ -17,7 +20,7 @@ from logkin.parsing.account import Account
 from logkin.parsing.parse import ParseOptions
 from logkin.pipeline.indexing import update_index
 from logkin.pipeline.inputs import Inputs, inputs_of
-from logkin.pipeline.options import Options
+from logkin.pipeline.options import Options, Selection
 from logkin.store.access import access_of_logs
 from logkin.store.additions import add
 from logkin.store.folder import Folder
@@ -58,7 +61,7 @@ def ingested(
         if anonymize and manifest.inputs and not manifest.anonymized:
             raise UsageError(f"{path} holds full addresses already. Ingest into a new store to use --anonymize.")
         if not manifest.inputs:
-            _give_settings(change.folder, settings)
+            _give_settings(change.folder, settings.selection, is_masked=anonymize)
         manifest.anonymized |= anonymize
         engine = stack.enter_context(open_engine(memory=settings.resources.memory))
         size = block_size(engine.stage_size)
@@ -84,9 +87,14 @@ def ingested(
     return Ingested(inputs, account, manifest, max(manifest.rows - before, 0))
 
 
-def _give_settings(folder: Folder, settings: Options) -> None:
+def _give_settings(folder: Folder, chosen: Selection, *, is_masked: bool) -> None:
     """A new store's own file, unless its owner has written one."""
-    own = {name: values for name in OF_STORES if (values := getattr(settings.selection, name))}
+    if is_masked and chosen.exclude:
+        given = pl.Series(chosen.exclude)
+        chosen = replace(chosen, exclude=tuple(given.filter(mask_text(given, "other") == given)))
+        if len(chosen.exclude) < len(given):
+            warn("an anonymized store cannot exclude by a whole address or other private text. Name its /24 instead.")
+    own = {name: values for name in OF_STORES if (values := getattr(chosen, name))}
     if own and not (folder.path / NAME).exists():
         folder.write_whole(NAME, as_toml(own), folder.manifest_access)
         notice(f"Wrote {', '.join(own)} to {inert(str(folder.path / NAME))}, which every job on this store reads.")

@@ -119,6 +119,8 @@ class Run:
         proxied = [f"{share:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"]
         parts = (part for store in self.inputs.stores if store.manifest.anonymized for part in store.manifest.parts)
         masked = MASKED_STORE + ("" if all(part.has_hashes for part in parts) else WITHOUT_HASHES)
+        if any(store.manifest.anonymized and store.manifest.own_zone != self.zone for store in self.inputs.stores):
+            masked += " In another zone than its own, a client counts again after the store's midnight."
         return [*(proxied if share > 0.1 else []), *([masked] if self.is_masked else [])]
 
     def conclude(self, account: Account, proxies: Iterable[pl.DataFrame] = ()) -> None:

@@ -153,7 +153,7 @@ def _read(request: Request, keys: ClientKeys | None, clock: Clock, block: Block)
     hits, account = read_block(request, block)
     own = {own_column(name.removeprefix(OWN)): hits[name] for name in hits.columns if name.startswith(OWN)}
     parsed = hits.select([*PLACES, *PARSED])
-    zone = clock.zone(account.offsets.near(clock.start.minutes))
+    zone = clock.zone_of_store(account.offsets)
     return keys.anonymized(parsed, zone) if keys else parsed.with_columns(own), account
 
 

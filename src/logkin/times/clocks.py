@@ -99,6 +99,10 @@ class Clock:
         followed = None if self.offsets is None else (self.offsets + more).zone()
         return followed or self.start
 
+    def zone_of_store(self, more: Offsets) -> Zone:
+        """With more lines of a store, whose days those of another place do not move."""
+        return self.zone(more.near(self.start.minutes) if self.offsets and self.offsets.spans else more)
+
     def fixed(self, more: Offsets) -> "Clock":
         """With the offsets of all lines."""
         return Clock(self.zone(more))

@@ -281,6 +281,19 @@ def test_days_close_as_the_store_takes_them(write, tmp_path, monkeypatch, anonym
     assert logkin.store.info(store)["anonymized"].item() == anonymize
 
 
+@pytest.mark.parametrize("anonymize", [False, True])
+def test_a_store_gets_the_lines_of_a_log_that_was_empty_and_is_then_truncated(write, tmp_path, monkeypatch, anonymize):
+    monkeypatch.setattr(follower, "PAUSE", 0)
+    lines = [hit(f"192.0.2.{n % 5 + 1}", f"/{n}", f"02/Mar/2026:{5 + n // 4:02}:00:0{n % 4} +0900") for n in range(40)]
+    with ExitStack() as stack:
+        served = Served(write(b""), {"anonymize": anonymize}, stack, str(tmp_path / "store"))
+        served.append(lines[:30])
+        served.log.write_bytes(b"")
+        served.append(lines[30:])
+        assert (served.view()["totals"]["requests"], served.view()["totals"]["visitors"]) == (40, 5)
+    assert logkin.count(tmp_path / "store", metrics="requests,visitors").row(0) == (40, 5)
+
+
 def test_a_masked_store_beside_a_log_does_not_claim_to_be_masked(write, tmp_path):
     logkin.ingest(tmp_path / "store", write(hit()), anonymize=True)
     for inputs, is_masked in [([], True), ([write(hit(at=5))], False)]:

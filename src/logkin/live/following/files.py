@@ -2,6 +2,7 @@
 
 import glob
 import os
+import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -123,7 +124,11 @@ class Files:
                 file.is_new, descriptor = False, os.dup(file.descriptor)
                 stack.callback(os.close, descriptor)
                 sources.append(replace(file.source, descriptor=descriptor, size=_state_of(file)[0], is_bounded=True))
-        return sources
+        held = {file.trail for file in self._files.values() if file.trail}
+        truncated = [_unstored_lines(trail, stack) for trail in set(self._left) - held if trail.unstored]
+        for trail in (*held, *self._left):
+            trail.unstored = None
+        return [*truncated, *sources]
 
     def older_files(self) -> list[Source]:
         """Those that rotation has left beside the logs that are followed by name."""
@@ -188,6 +193,8 @@ class Files:
             file.is_read, file.problem = True, ""
             if trail := self._trail_of(file):
                 file.is_new = True
+                if self.is_stored and trail.unstored is None:
+                    trail.unstored = bytearray()
                 before = trail.length
                 for log in trail.read_on(file.source):
                     self._unfinished.pop(trail, None)
@@ -253,6 +260,15 @@ class Files:
     def _close(self) -> None:
         for identity in list(self._files):
             self._forget(identity)
+
+
+def _unstored_lines(trail: Trail, stack: ExitStack) -> Source:
+    """The last lines of a log that was truncated without a copy, after its directives, as a temporary file."""
+    directives = [line for line in trail.head.splitlines(keepends=True)[:-1] if line.startswith(b"#")]
+    file, path = stack.enter_context(tempfile.TemporaryFile()), trail.records.path  # noqa: SIM115
+    size = file.write(b"".join([*directives, trail.unstored or b""]))
+    file.flush()
+    return Source(path, size, False, path, identity=object(), descriptor=file.fileno(), is_bounded=True)
 
 
 def _state_of(file: _File) -> tuple[int, int]:

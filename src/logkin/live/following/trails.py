@@ -14,6 +14,7 @@ from logkin.live.following.records import Records
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE
 
+MOST_UNSTORED = 32 << 20
 SAMPLE = 4 << 10  # bytes at either end of what has been read
 
 
@@ -25,6 +26,7 @@ class Trail:
     progress: RunningDigest | None = field(default_factory=RunningDigest)
     last: bytes = b""  # the bytes before that. They show at little cost that a file has not been truncated
     moved: float = 0  # when it last did
+    unstored: bytearray | None = None  # the lines that a store has yet to take, if one is kept
 
     @property
     def length(self) -> int:
@@ -73,6 +75,8 @@ class Trail:
 
             for block in files.blocks(replace(stream, read=read), MAX_LINE):
                 if block.endswith(b"\n"):
+                    if self.unstored is not None and len(self.unstored) < MOST_UNSTORED:
+                        self.unstored += block
                     yield from self.records.of(block)
                 elif not stream.is_plain:  # a compressed file's last line is finished
                     move_on(len(unfinished))
