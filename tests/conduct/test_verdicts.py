@@ -82,11 +82,17 @@ def test_behind_a_shared_address_only_agents_and_swarms_are_judged(write, addres
     assert "rules about one address are off" in done.stderr
 
 
-def test_an_anonymized_store_judges_swarms_and_says_what_it_cannot(write, tmp_path):
-    logkin.ingest(tmp_path / "store", write(*readers(), *scanner("192.0.2.5"), *swarm(chrome(78))), anonymize=True)
-    done = run("count", tmp_path / "store", "--by", "bot_reason", "--metrics", "requests")
+def test_masked_addresses_are_judged_as_swarms_and_only_a_store_can_judge_one_of_them(write, tmp_path):
+    log, by_reason = (
+        write(*readers(), *scanner("192.0.2.5"), *swarm(chrome(78))),
+        {"by": "bot_reason", "metrics": "requests"},
+    )
+    logkin.clean(log, anonymize=True, output=tmp_path / "masked.parquet")
+    done = run("count", tmp_path / "masked.parquet", "--by", "bot_reason", "--metrics", "requests")
     assert done.stdout.split() == "bot_reason,requests ,67 outdated agent,12".split()
     assert "rules about one address are off" in done.stderr
+    logkin.ingest(tmp_path / "store", log, anonymize=True)
+    assert logkin.count(tmp_path / "store", **by_reason).equals(logkin.count(log, **by_reason))
 
 
 def test_a_log_without_agents_has_no_verdicts(write):

@@ -56,7 +56,7 @@ def without_patterns(monkeypatch):
 def test_the_scanner_takes_every_formats_sample(write, without_patterns, wrapper):
     wrap = fuzz.WRAPPED.get(wrapper, bytes)
     logs = [write(wrap(entry["sample"]["line"].encode()) + b"\r\n") for entry in ENTRIES.values()]
-    assert logkin.clean(logs, fields=list(PARSED))["url"].to_list() == ["/a"] * len(ENTRIES)
+    assert logkin.clean(logs, fields=list(PARSED), keep_copies=True)["url"].to_list() == ["/a"] * len(ENTRIES)
 
 
 def test_the_scanner_takes_escapes_spaces_and_requests_that_are_not_http(write, without_patterns):

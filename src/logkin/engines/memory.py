@@ -71,7 +71,7 @@ def stage_size(memory: int) -> int:
 def size_of(item: object) -> int:
     """The bytes that an item's rows take."""
     if isinstance(item, Hits):
-        return item.size if item.columns else 0
+        return item.size
     if isinstance(item, np.ndarray):
         return item.nbytes
     if isinstance(item, pl.DataFrame):

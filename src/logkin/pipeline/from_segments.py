@@ -119,7 +119,7 @@ def selected(
     unlogged = set(FLAGS) - set(plan.marks)
     names = [*wants.columns, *(name for name in measured_columns(wants.metrics) if name not in unlogged), *wants.tests]
     own = [name for name in wants.columns if name not in segment or name in wants.hidden]
-    hits = Hits({}, len(chosen))
+    hits = Hits({}, 0)
     if own or wants.tests:
         only_own = replace(wants, columns=own, metrics=())
         reduced = replace(plan, wants=only_own, finished=[*own, *wants.tested], late=Filters(), marks=[])
