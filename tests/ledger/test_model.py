@@ -134,7 +134,7 @@ def test_a_store_holds_each_request_that_it_was_shown_once(tmp_path, write, serv
             requests = ()
         shown |= set(requests)
         urls, right = Counter(logkin.clean(store, fields="url")["url"]), urls_of(servers, shown)
-        assert right <= urls <= right + urls_of(servers, in_doubt), step
+        assert right <= urls <= right + urls_of(servers, in_doubt), (step, right - urls, urls - right)
     assert logkin.store.check(store) == urls.total()
 
 

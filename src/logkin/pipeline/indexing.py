@@ -54,6 +54,7 @@ from logkin.store.transaction import locked
 
 MOST_ROWS = 4_500_000  # of a segment. Each costs a query some time, and an ingest may have to make one again
 ROW_SIZE = 130  # bytes that a stage needs for each row
+USUAL_TEXT, TEXT_COPIES = 600, 5  # bytes of a row. Any more may all be distinct, and are held so many times
 FEW_ROWS = 200_000  # are quickly finished again with each ingest. Past them, the last day has a segment of its own
 BUCKET = 2**32
 
@@ -82,7 +83,9 @@ def update_index(store: str, memory: str | int | None = None, *, verifies: bool 
                 _update(folder, replace(run, filters=Filters()), verifies=verifies)
         except (OSError, LogkinError) as error:
             _keep_only(folder, set())
-            warn(f"{store} has no index now, so queries will be slower. The next change tries again. Cause: {error}")
+            warn(
+                f"{store} has no index now, so queries will be slower. The next change tries again. The cause: {error}"
+            )
 
 
 def _update(folder: Folder, run: Run, *, verifies: bool) -> None:
@@ -98,7 +101,11 @@ def _update(folder: Folder, run: Run, *, verifies: bool) -> None:
     if not days or (old.get("state") == state_of(store.manifest) and len(entries) == len(old["segments"])):
         return
 
-    spans = _layout(days, [*entries.values()], min(MOST_ROWS, 4 * run.engine.stage_size // ROW_SIZE))
+    long_text = max(part.text // part.rows for part in store.manifest.parts) - USUAL_TEXT
+    most = min(MOST_ROWS, 4 * run.engine.stage_size // (ROW_SIZE + TEXT_COPIES * max(long_text, 0)))
+    if long_text > 0 and any(rows > most for rows, _ in days.values()):
+        raise LogkinError("its lines are so long that a day does not fit in --memory.")
+    spans = _layout(days, [*entries.values()], most or 1)
     plan, new = plan_for(run, wants_for_segments([LOG])), [span for span in spans if span.key not in entries]
     described, notes = run.engine.items(new).keep_each(partial(_described, run, plan), is_read_once=True)
     evidence |= {span.key: own for span, (own, _) in zip(new, notes, strict=True)}
