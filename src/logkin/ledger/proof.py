@@ -135,7 +135,9 @@ def _is_proven(logs: tuple[_Matches, _Matches], pairs: Numbers) -> Flags | bool:
     if share >= NEARLY_ALL:
         is_proven |= witnesses.firm >= MANY_WITNESSES or len(np.unique(addresses[is_witness])) >= CROWD
     if (is_proven & is_monitor).any():  # a monitor's request beside a run may be another server's
-        is_among_witnesses = np.logical_or.reduce([one.is_between_witnesses() for one in runs])
+        is_among_witnesses = np.logical_or.reduce(
+            [one.is_between_witnesses(is_by_time=place >= 2) for place, one in enumerate(runs)]
+        )
         is_proven &= ~is_monitor | is_among_witnesses | (runs[0].has_witness() & runs[1].has_witness())
     return is_proven
 
@@ -241,11 +243,11 @@ class _Runs:
     def has_witness(self) -> Flags:
         return np.isin(self.numbers, self.numbers[self.is_witness])
 
-    def is_between_witnesses(self) -> Flags:
-        """An end of the log counts as one."""
+    def is_between_witnesses(self, *, is_by_time: bool) -> Flags:
+        """By time, an end of the log counts as one. By line not: a sorted log starts with all its checks."""
         run, place, witnessed = pl.col("run"), pl.col("place"), pl.col("place").filter("is_witness")
-        is_after = (run == 0) | (place >= witnessed.min().over(run))
-        is_before = (run == self.last) | (place <= witnessed.max().over(run))
+        is_after = ((run == 0) & is_by_time) | (place >= witnessed.min().over(run))
+        is_before = ((run == self.last) & is_by_time) | (place <= witnessed.max().over(run))
         table = pl.DataFrame({"run": self.numbers, "place": self.places, "is_witness": self.is_witness})
         return table.select((is_after & is_before).fill_null(False) & pl.lit(self.has_witness())).to_series().to_numpy()
 
