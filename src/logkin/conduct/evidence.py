@@ -110,7 +110,7 @@ class History:
         return Sites(self._site_in(months), list(distinct.values()) or [self._site_in(months)], places)
 
     def sites_with(self, more: Evidence) -> Sites:
-        """With more evidence, of few months. Over a long history, the `whole` site is left as it was."""
+        """The sites with a few months' evidence added. Over a long history, the `whole` site stays as it was."""
         new = History.of(more, self.rules)
         tables = {name: pl.concat([rows, new.by_month[name]], how="diagonal") for name, rows in self.by_month.items()}
         whole, months = self.sites().whole, new.months

@@ -65,7 +65,7 @@ def _packed(codes: Codes, count: int) -> Bytes:
 
 
 def _dictionary(values: pl.Series, is_seldom_read: bool) -> dict[str, list[Bytes]]:
-    """As an Arrow `file`, or as the `buffers` of its text. Numbers from 0 on need neither."""
+    """A column's values as an Arrow `file` or as text `buffers`. Numbers from 0 on need neither."""
     if values.dtype == pl.UInt32 and not values.has_nulls() and np.array_equal(values, numbered(len(values))):
         return {}
     frame = with_own_text(values.to_frame("values")).rechunk()

@@ -77,7 +77,7 @@ class Hits:
         return Hits({name: self[name] for name in names}, self.length)
 
     def having(self, names: Iterable[str], rows: Codes | None = None) -> "Hits":
-        """Like `select`, without the names that it lacks. `rows` chooses some."""
+        """The hits with those of the named columns that exist, and only the given `rows`, if any."""
         hits = self.select(name for name in names if name in self)
         return hits if rows is None else hits.take(rows)
 

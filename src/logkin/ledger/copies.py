@@ -248,7 +248,7 @@ def overlaps(spans: Iterable[tuple[int, int]]) -> Sequence[tuple[int, int]]:
 
 
 def _with_repeated_keys(chunks: Sequence[_Chunk], first: int, last: int, address: Address) -> list[Trace]:
-    """Of each chunk, the rows between two seconds whose key stands more than once among all, and a few others."""
+    """Each chunk's rows between two seconds whose key is repeated among all chunks, and a few other rows."""
     size = sum(len(chunk.rows) for chunk in chunks)
     count = SLOTS_PER_ROW * min(size, ROWS_AT_ONCE)
     slots = np.zeros((count + repeats.SPREAD_SLOTS) // 4 + 1, np.uint8)
@@ -273,7 +273,7 @@ def _pairs_in(traces: Sequence[tuple[int, Trace]], address: Address) -> list[tup
 
 
 def _copies_and_originals(links: Numbers) -> tuple[Numbers, Numbers]:
-    """Of each group of linked scores, all but the lowest, each with a lower one of its group."""
+    """The scores that are not the lowest of their linked group, and for each a lower score of that group."""
     table = pl.DataFrame({"worse": links.max(axis=0), "better": links.min(axis=0)})
     while table["worse"].n_unique() < len(table):
         # A score that is linked to two better ones joins those: the worse of them is linked to the best in its place.

@@ -44,7 +44,7 @@ class _Spilled:
 
 @dataclass(eq=False)
 class ClosedDays:
-    """It is for one thread at a time."""
+    """The hits of the days that are over, as segments. For one thread at a time."""
 
     own_columns: Sequence[str]  # that no other column gives: a format's own fields, and what a table brings
     indexed: list[Segment] = field(default_factory=list)

@@ -134,7 +134,7 @@ def with_ids(hits: Hits, ids: range = range(0)) -> Hits:
 
 
 def _with_keys_of(new: Trace, traces: Mapping[int, Trace]) -> dict[int, Trace]:
-    """Of each log that has any, the rows that may be the same request as a new one."""
+    """The rows that may be the same request as a new row, by log. Logs with none are left out."""
     keys = any_keys_of(new)
     found = {
         log: rows[np.isin(keys_of(rows), keys) | np.isin(keys_of(rows, "peer_ip"), keys)]

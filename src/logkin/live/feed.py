@@ -191,7 +191,7 @@ class Feed:
 def open_feed(
     logs: Any, options: Options, check: Callable[[Run], object], *, must_follow: bool = True, is_for_rows: bool = False
 ) -> Iterator[Feed]:
-    """Like `open_run`. `must_follow` is a `Follower`'s. Rows cannot be taken back once they are written."""
+    """Open a feed as `open_run` opens a run. `must_follow` goes to `Follower`. Written rows are final."""
     follower = follower_for(options, must_follow=must_follow, waits=is_for_rows)
     with open_run(logs, options, check, follower.start) as run:
         follower.files.learn(run.inputs.logs)

@@ -45,7 +45,7 @@ OF_NUMBERED = ("_of_visitor", "_confirmed", "_in_visit")
 
 
 class Live:
-    """It is for one thread at a time. Without `closed`, older days are forgotten, and not closed."""
+    """The hits that a live run holds, for one thread at a time. Without `closed`, older days are forgotten."""
 
     # The first `add` sets these.
     _sites: Sites
@@ -84,7 +84,7 @@ class Live:
 
     @property
     def hits(self) -> Hits:
-        """Those of the open days that the run's filters choose."""
+        """The hits of the open days that the run's filters choose."""
         if self._chosen is None:
             described, finished = self._described.hits, self._finished.hits
             marked = mark(described, {"_address"}.intersection(self.plan.marks), ())
@@ -178,7 +178,7 @@ class Live:
         return self.run.inputs.may_lack | self.lacks
 
     def within(self, since: datetime | None, until: datetime | None) -> tuple[datetime | None, datetime | None]:
-        """As much of a period as the run's filters leave."""
+        """The start and end of a period, narrowed to the run's filters."""
         run = self.run
         own_since, own_until = (typed and run.zone.moment(typed) for typed in (run.filters.since, run.filters.until))
         return max(filter(None, [since, own_since]), default=None), min(filter(None, [until, own_until]), default=None)
@@ -198,7 +198,7 @@ class Live:
     def open_partitions(
         self, since: datetime | None, until: datetime | None, columns: Sequence[str]
     ) -> list[Partition]:
-        """The same for the open days. No visit spans midnight, so only a day that the period cuts is finished again."""
+        """The open days' partitions. No visit spans midnight, so only a day that the period cuts is finished again."""
         zone, missing = self.run.zone, [name for name in columns if name not in self.hits]
         start, end = since and zone.whole_days(None, since)[1], until and zone.midnight(until)
         if missing or (start and end and start > end):

@@ -60,7 +60,7 @@ class Days:
 
 
 def most_rows(engine: Engine) -> int:
-    """Of a partition."""
+    """The most rows that a partition may hold."""
     return 4 * engine.stage_size // (ROW_SIZE * THREADS)
 
 

@@ -131,7 +131,7 @@ class Files:
         return [*truncated, *sources]
 
     def older_files(self) -> list[Source]:
-        """Those that rotation has left beside the logs that are followed by name."""
+        """The files that rotation has left beside the logs that are followed by name."""
         return [source for source in _rotated_beside(self._by_name) if source.identity not in self._files]
 
     @property
