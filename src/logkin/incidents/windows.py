@@ -54,9 +54,8 @@ def _windows(course: Course, burst: float) -> tuple[Numbers, Numbers, Floats]:
                 )
                 bar = max(bar, peak + TAIL * GUMBEL_SCALE * spread)
             past = starts[sign * excess > bar]
-            past = (
-                past if sign > 0 else past[(past > 0) & (past + length < count)]
-            )  # the first and last are part minutes
+            if sign < 0:  # the log has only a part of its first and last minute
+                past = past[(past > 0) & (past + length < count)]
             found.append((past, past + length, np.full(len(past), sign * bar)))
     starts, ends, bars = map(np.concatenate, zip(*found, strict=True))
     return starts, ends, bars
@@ -69,11 +68,9 @@ def _center_and_spread(values: Floats) -> tuple[float, float]:
 
 def strongest(course: Course, burst: float) -> Iterator[Change]:
     """The strongest change, and then the strongest of what is left without it."""
-    (starts, ends, bars), rest, usual_sums = _windows(course, burst), course.values.copy(), course.sums[1]
-    usual = usual_sums[ends] - usual_sums[starts]
+    (starts, ends, bars), rest = _windows(course, burst), course.values.copy()
+    observed, usual = (sums[ends] - sums[starts] for sums in course.sums)
     for _ in range(MOST if len(starts) else 0):
-        sums = running_sums(rest)
-        observed = sums[ends] - sums[starts]
         is_marked = np.maximum(observed, usual) >= RATIO * np.minimum(observed, usual)
         strength = np.where(
             is_marked & (abs(observed - usual) >= LEAST[course.metric]), excess_of(observed, usual, burst) / bars, 0
@@ -82,6 +79,8 @@ def strongest(course: Course, burst: float) -> Iterator[Change]:
             return
         start, end = _bounds(rest, course.usual, int(starts[best]), int(ends[best]))
         yield course.change(start, end)
+        removed = running_sums(rest[start:end] - course.usual[start:end])
+        observed -= removed[ends.clip(start, end) - start] - removed[starts.clip(start, end) - start]
         rest[start:end] = course.usual[start:end]
 
 

@@ -35,6 +35,8 @@ class RunningDigest:
 
     def add(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
+        if (start := Bookmark(self.size + len(rest), ()).start) > self.size:  # no bookmark covers what is before
+            rest, self.size, self._open = rest[start - self.size :], start, hashlib.sha256()
         while rest:
             piece, rest = rest[: CHUNK - self.size % CHUNK], rest[CHUNK - self.size % CHUNK :]
             self._open.update(piece)

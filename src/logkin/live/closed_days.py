@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import UTC, date, datetime
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,11 +20,12 @@ from logkin.hits import Hits
 from logkin.hits.mapped import Corrupt
 from logkin.ledger.traces import ID
 from logkin.pipeline.from_segments import Days, Selected, days_for, most_rows, needs_new_marks, selected
-from logkin.pipeline.index import open_index, read_evidence
+from logkin.pipeline.index import checked_evidence, open_index
 from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.run import Run
 from logkin.pipeline.segments import Segment, sealed, wants_for_segments
 from logkin.pipeline.steps import describe, finish
+from logkin.times.zones import Zone
 
 REMEMBERED = 200  # selections of days
 POSITIONS = 2**40  # from here on they are those of the temporary segments
@@ -62,29 +64,24 @@ class ClosedDays:
     def evidence(self) -> list[Evidence]:
         return [*self._indexed_evidence, *(one.evidence for one in self._spilled)]
 
-    @property
-    def last_indexed_day(self) -> date | None:
-        return max(self.indexed[-1].days) if self.indexed else None
+    def end_of_index(self, zone: Zone) -> datetime | None:
+        """When the first day after the indexed ones begins."""
+        return zone.start_of(max(self.indexed[-1].days), days_later=1) if self.indexed else None
 
-    def take_index(self, run: Run, today: date) -> bool:
-        """Take the segments of the run's store, but those of its last day and from today on. False without an index."""
-        with suppress(Corrupt):
-            if not (index := open_index(run)):
-                return False
-            end = min(today, max(index.segments[-1].days))
-            closed = [
-                (one, entry) for one, entry in zip(index.segments, index.entries, strict=True) if max(one.days) < end
-            ]
-            names = [entry["name"] for _, entry in closed]
-            if names != self._names:
-                side_by_side(
-                    lambda one: one[0].table.verify(one[0].table.layout), closed, sum(len(one) for one, _ in closed)
-                )
-                self._indexed_evidence = [read_evidence(run.inputs.stores[0].path, entry) for _, entry in closed]
-                self.indexed, self._names = [one for one, _ in closed], names
+    def take_index(self, run: Run) -> None:
+        """Take the segments of the run's store, but those of its last day and from today on."""
+        if not (index := open_index(run)):
+            return
+        end = min(run.zone.shown(datetime.now(UTC)).date(), max(index.segments[-1].days))
+        closed = [one for one in index.segments if max(one.days) < end]
+        entries = index.entries[: len(closed)]
+        if (names := [entry["name"] for entry in entries]) != self._names:
+            with suppress(Corrupt):
+                evidence = partial(checked_evidence, run.inputs.stores[0].path)
+                pairs = zip(entries, closed, strict=True)
+                self._indexed_evidence = side_by_side(lambda pair: evidence(*pair), pairs, sum(map(len, closed)))
+                self.indexed, self._names = closed, names
                 self._changed()
-            return True
-        return False
 
     def add(self, run: Run, parsed: Hits) -> None:
         ids = parsed[ID].series() if ID in parsed else pl.Series([0])

@@ -7,7 +7,7 @@ older days are closed, and a late line opens its day again.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime
 from typing import cast
 
 import numpy as np
@@ -139,15 +139,14 @@ class Live:
 
     def _after_index(self, hits: Hits) -> Hits:
         """The index has the earlier days, and gets their late lines with the next ingest."""
-        if not (self.closed and (day := self.closed.last_indexed_day)):
-            return hits
-        return Filters(since=datetime.combine(day + timedelta(1), time())).choose(hits, self.run.rules)
+        since = self.closed.end_of_index(self.run.zone) if self.closed else None
+        return Filters(since=since).choose(hits, self.run.rules) if since else hits
 
     def take_index(self, run: Run) -> None:
         """Close the days that the index of this run's store has."""
         assert self.closed is not None
         version = self.closed.version
-        self.closed.take_index(run, self.run.zone.shown(datetime.now(UTC)).date())
+        self.closed.take_index(run)
         if self.version and self.closed.version != version:
             self.closed.reopen([day for segment in self.closed.indexed for day in segment.days], ())
             self._chosen, self.version = None, self.version + 1

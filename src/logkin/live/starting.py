@@ -1,7 +1,6 @@
 """A dashboard's hits at its start."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, time, timedelta
 
 from logkin.columns import COLUMNS, parsed_needs
 from logkin.live.closed_days import ClosedDays
@@ -16,11 +15,10 @@ def live_for(feed: Feed, wants: Wants, more_columns: Sequence[str]) -> Live:
     own_fields = [name for name in parsed_needs([*more_columns, *run.filters.columns]) if name not in COLUMNS]
     closed = ClosedDays([*own_fields, *sorted(run.inputs.given)])
     if not own_fields:
-        closed.take_index(run, run.zone.shown(datetime.now(UTC)).date())
+        closed.take_index(run)
     return Live(run, wants, closed)
 
 
 def first_arrivals(feed: Feed, live: Live) -> Iterator[Arrival]:
-    day = live.closed.last_indexed_day if live.closed else None
-    since = live.run.zone.moment(datetime.combine(day + timedelta(1), time())) if day else None
+    since = live.closed.end_of_index(live.run.zone) if live.closed else None
     return feed.first(live.plan, since, by_day=True)

@@ -6,7 +6,7 @@ filters, masks and other columns are worked out once.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -54,8 +54,6 @@ class Days:
 
     segment: Segment
     rows: range
-    first: date
-    last: date
     is_cut: bool  # by --since or --until, so that its visitors and visits have to be found again
 
 
@@ -77,10 +75,10 @@ def days_for(segments: Iterable[Segment], filters: Filters, rules: Rules, most: 
             if (first and day < first) or (last and day > last):
                 continue
             if run and not (run.is_cut or day in cut) and len(run.rows) + len(rows) <= most:
-                run = replace(run, rows=range(run.rows.start, rows.stop), last=day)
+                run = replace(run, rows=range(run.rows.start, rows.stop))
                 continue
             yield from [run] if run else []
-            run = Days(segment, rows, day, day, day in cut)
+            run = Days(segment, rows, day in cut)
         yield from [run] if run else []
 
 

@@ -130,6 +130,12 @@ def read_evidence(store: str, entry: Json) -> Evidence:
     return Evidence({one.name: one[0].struct.unnest() for one in pl.read_parquet(data)})
 
 
+def checked_evidence(store: str, entry: Json, segment: Segment) -> Evidence:
+    """A segment's evidence. It raises `Corrupt` if any byte of the segment's two files is damaged."""
+    segment.table.verify(segment.table.layout)
+    return read_evidence(store, entry)
+
+
 def open_index(run: Run) -> Index | None:
     """The index of a run's only input, if it is of the run's rules and zone. Its segments are not yet verified."""
     catalog = _current_catalog(run)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from logkin.parsing.reader import LINE, LOG
 from logkin.pipeline.index import (
     CATALOG,
     Json,
+    checked_evidence,
     digest_of,
     edition_of,
     open_segment,
@@ -172,9 +173,9 @@ def _if_usable(run: Run, entry: Json, days: Mapping[str, list[int]], verifies: b
     """A segment's evidence, if its files are there and have its requests."""
     with suppress(OSError, Corrupt):
         if _span_of(entry, days).key == entry["key"]:
-            table = open_segment(run.inputs.stores[0].path, entry, pl.Series()).table
-            table.verify(table.layout if verifies else ())
-            return read_evidence(run.inputs.stores[0].path, entry)
+            store = run.inputs.stores[0].path
+            segment = open_segment(store, entry, pl.Series())
+            return checked_evidence(store, entry, segment) if verifies else read_evidence(store, entry)
     return None
 
 
@@ -195,8 +196,8 @@ def _layout(days: Mapping[str, list[int]], entries: Sequence[Json], most: int) -
 
 
 def _described(run: Run, plan: Plan, span: _Span) -> tuple[list[Hits], tuple[Evidence, Account]]:
-    first, last = (datetime.fromisoformat(day) for day in (min(span.days), max(span.days)))
-    since, until = run.zone.moment(first), run.zone.moment(last + timedelta(days=1))
+    first, last = (date.fromisoformat(day) for day in (min(span.days), max(span.days)))
+    since, until = run.zone.start_of(first), run.zone.start_of(last, days_later=1)
 
     def in_span(block: ParsedBlock) -> ParsedBlock:
         hits = block[0]
@@ -255,9 +256,7 @@ def index_faults(store: str) -> Iterator[str]:
         yield f"{store}/{INDEX}/{CATALOG} is damaged."
     for entry in catalog["segments"] if catalog else ():
         try:
-            table = open_segment(store, entry, pl.Series()).table
-            table.verify(table.layout)
-            read_evidence(store, entry)
+            checked_evidence(store, entry, open_segment(store, entry, pl.Series()))
         except Corrupt:
             yield f"{store}/{INDEX}/{entry['name']} is damaged."
         except OSError:

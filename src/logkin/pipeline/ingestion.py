@@ -11,6 +11,7 @@ import polars as pl
 
 from logkin.base.errors import UsageError
 from logkin.base.notices import inert, notice, warn
+from logkin.base.process_settings import reuse_memory
 from logkin.columns.masks import mask_text
 from logkin.engines import open_engine
 from logkin.files.blocks import block_size, reading
@@ -64,6 +65,7 @@ def ingested(
             _give_settings(change.folder, settings.selection, is_masked=anonymize)
         manifest.anonymized |= anonymize
         engine = stack.enter_context(open_engine(memory=settings.resources.memory))
+        reuse_memory(engine.stage_size)
         size = block_size(engine.stage_size)
         contents = [
             (number, Content(log, manifest.anonymized, size)) for number, log in enumerate(inputs.logs) if log.dialect

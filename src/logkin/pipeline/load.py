@@ -7,7 +7,6 @@ Hits that fit in memory are one batch and one partition. Others wait on disk bet
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import partial
 from itertools import accumulate
 from operator import call
@@ -98,9 +97,7 @@ class Indexed:
             for late, last in passes
             for days in days_for(segments, late, run.rules, most_rows(run.engine))
         ]
-        steps = steps or [
-            partial(selected, self.plan, run.rules, *passes[0], Days(segments[0], range(0), date.min, date.min, False))
-        ]
+        steps = steps or [partial(selected, self.plan, run.rules, *passes[0], Days(segments[0], range(0), False))]
         has_whole_days = self.index.has_whole_days and len(passes) == 1
         partitions, account = partitions_of(
             run.engine, steps, has_whole_days=has_whole_days, may_lack=run.inputs.may_lack
@@ -109,9 +106,8 @@ class Indexed:
 
 
 def _loaded(run: Run, partitions: Partitions, account: Account, site: Site) -> Loaded:
-    return Loaded(
-        partitions, account, site, run, run.inputs.lacks - account.logged
-    )  # a field can begin after a log's head
+    lacks = run.inputs.lacks - account.logged  # a field can begin after a log's head
+    return Loaded(partitions, account, site, run, lacks)
 
 
 def _finished(

@@ -49,7 +49,7 @@ BY_PARENT = {
 }
 PARENTS = {name: parent for parent, names in BY_PARENT.items() for name in names}
 MARKS = ("_client", "_visit", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed")
-SELDOM_READ = ("url", "referrer", "peer_ip", "remote_user")
+SELDOM_READ = ("url", "referrer", "referrer_path", "peer_ip", "remote_user")
 STORED = ("time", MINUTE_NUMBER, *BY_ROW, *PARENTS, "_client", "_visit")
 # The columns of visits that one marked page view gives.
 MARKED_BY = {"entry_path": "_entry", "entry_source": "_entry", "entry_channel": "_entry", "exit_path": "_exit"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -161,7 +161,7 @@ def _note_late_days(manifest: Manifest, keys: ClientKeys) -> None:
     zone = manifest.own_zone
 
     def has_hits(day: date) -> bool:
-        start, end = (microseconds(zone.moment(datetime.combine(day + timedelta(n), time()))) for n in (0, 1))
+        start, end = (microseconds(zone.start_of(day, n)) for n in (0, 1))
         spans = (span for part in manifest.parts for span in part.times_by_input.values())
         return any(first < end and start <= last for first, last in spans)
 

@@ -40,7 +40,7 @@ class Change:
         more = (one.name for one in hits if one.name not in FIXED and (one.count() or one.name in KEYED))
         hits = hits.select(*FIXED, *more)
         data = io.BytesIO()
-        hits.write_parquet(data, compression="zstd", compression_level=2, row_group_size=MOST_ROWS)
+        hits.write_parquet(data, compression="zstd", compression_level=3, row_group_size=MOST_ROWS)
         day = hits.select(self.zone.clock(pl.col("time").median()).dt.date()).item()
         part = described(f"{folder}/{day}-{secrets.token_hex(6)}{SUFFIXES[folder]}", hits, data.getvalue())
         self.folder.write_draft(part, data.getvalue())

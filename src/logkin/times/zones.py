@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -153,7 +153,10 @@ class Zone:
 
     def midnight(self, moment: datetime, days_later: int = 0) -> datetime:
         """When the day of an instant began, or a later day."""
-        return self.moment(datetime.combine(self.shown(moment).date() + timedelta(days_later), datetime.min.time()))
+        return self.start_of(self.shown(moment).date(), days_later)
+
+    def start_of(self, day: date, days_later: int = 0) -> datetime:
+        return self.moment(datetime.combine(day + timedelta(days_later), datetime.min.time()))
 
     def whole_days(self, since: datetime | None, until: datetime | None) -> tuple[datetime | None, datetime | None]:
         """A period, widened to the midnights around it."""
