@@ -80,13 +80,16 @@ def pages(server, filters):
             thread.join()
 
 
+BADGES = ("is_proxy", "is_verified")  # keys that a click leaves out
+
+
 def clicks_on(server):
     """The first row of every panel, and a random one of its others."""
     from logkin.reports.panels import PANELS
 
     random, clicks = Random(1), []
     for name, rows in server.ask("view")["panels"].items():
-        columns = [PANELS[name].chooses or column for column in PANELS[name].by if column != "is_proxy"]
+        columns = [PANELS[name].chooses or column for column in PANELS[name].by if column not in BADGES]
         clicks += [list(zip(columns, row["values"], strict=False)) for row in (rows[0], random.choice(rows))]
     return [list(click) for click in dict.fromkeys(map(tuple, clicks))]
 

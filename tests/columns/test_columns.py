@@ -147,11 +147,9 @@ def test_places_match_the_databases_source_records(data, write):
 
     cities, systems = records("City"), records("ASN")
     geoip = [data / "maxmind" / f"GeoLite2-{name}-Test.mmdb" for name in ("City", "ASN")]
+    cities = {ip: one for ip, one in cities.items() if "country" in one}  # for the others the registries answer
     assert values(write, "country,city", (hit(ip=ip) for ip in [*cities, "a.test"]), geoip=geoip) == [
-        *(
-            (one.get("country", {}).get("iso_code"), one.get("city", {}).get("names", {}).get("en"))
-            for one in cities.values()
-        ),
+        *((one["country"]["iso_code"], one.get("city", {}).get("names", {}).get("en")) for one in cities.values()),
         (None, None),
     ]
     assert values(write, "asn", (hit(ip=ip) for ip in systems), geoip=geoip) == [

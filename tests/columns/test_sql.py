@@ -275,10 +275,10 @@ def test_a_column_is_checked_by_its_place_in_the_query_and_not_by_its_text(write
         '{"time":"2026-03-02T10:00:00Z","remote_addr":"192.0.2.1","uri":"/","status":200,"tags[]":"a","a(":"b"}'
     )
     assert logkin.sql('SELECT "tags[]", "a(" FROM hits', log).rows() == [("a", "b")]
-    assert logkin.sql("SELECT url AS country FROM hits ORDER BY country", log).rows() == [("/",)]
+    assert logkin.sql("SELECT url AS city FROM hits ORDER BY city", log).rows() == [("/",)]
     for query in (
-        "SELECT country FROM hits WHERE url <> 'as country'",
-        "SELECT country AS country FROM hits",
+        "SELECT city FROM hits WHERE url <> 'as city'",
+        "SELECT city AS city FROM hits",
         "SELECT place FROM (SELECT city AS place FROM hits) AS t -- as city",
     ):
         with pytest.raises(logkin.UsageError, match="--geoip"):

@@ -51,7 +51,7 @@ def numbered(layout, number):
 
 
 def scanner(ip=ADDRESS, agent=CHROME, **fields):
-    return asking(["/"], ip, agent, **fields) + asking(PROBES, ip, agent, status=404, **fields)
+    return asking(["/about"], ip, agent, **fields) + asking(PROBES, ip, agent, status=404, **fields)
 
 
 def swarm(agent, size=12, network="203.0.113"):
@@ -82,7 +82,9 @@ BOTS = {
     ),
     "a malformed swarm": ("malformed agent", swarm(chrome("140.0.0"))),
     "an outdated swarm": ("outdated agent", swarm(chrome(78))),
-    "a large swarm, a year behind": ("outdated agent", swarm(chrome(128), 25)),
+    "a large swarm, a year behind": ("no assets", swarm(chrome(128), 25)),
+    "one page from a cloud": ("cloud", asking(["/post"], "52.95.110.1")),
+    "a prefetch": ("prefetch", asking(["/post"], "193.186.4.9", referrer=GOOGLE)),
 }
 PEOPLE = {
     "cached assets": [*reader(pages=numbered("/post/{}", 30), assets=False)],
@@ -102,7 +104,7 @@ PEOPLE = {
     "broken links": [*reader(assets=False), *asking(numbered("/gone{}.php", 15), status=404, referrer=SITE + "/")],
     "old bookmarks": [*reader(assets=False), *asking(["/old.php", "/older.php"], status=404)],
     "many old bookmarks": [*reader(), *asking(numbered("/old{}.php", 9), status=404, gaps=(10, 40))],
-    "an office with cached assets": [hit(ADDRESS, at=n * 2000, agent=chrome(135 + n)) for n in range(6)],
+    "an office with cached assets": [hit(ADDRESS, "/news", n * 2000, agent=chrome(136 + n)) for n in range(6)],
     "links in a company's wiki": asking(numbered("/doc{}", 6), gaps=(60, 900), referrer="https://wiki.a.test/"),
     "a link on an intranet": asking(["/"], referrer="http://192.168.1.10:8080/"),
     "sites with unlucky names": [

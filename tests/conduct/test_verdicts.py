@@ -5,7 +5,7 @@ import pytest
 
 import logkin
 from bench.verdicts import LABELS, judged
-from logkin.conduct.rules import RULES
+from logkin.conduct.rules import SIGNS
 from tests.conduct.clients import (
     ADDRESS,
     BOTS,
@@ -43,8 +43,8 @@ def test_a_bot_with_a_browsers_agent_is_known_by_its_conduct(write, name):
 
 def test_every_rule_has_a_bot_above_and_a_row_in_the_docs():
     page = (ROOT / "docs/bots.md").read_text("utf-8")
-    assert {reason for reason, _ in BOTS.values()} == set(RULES)
-    assert [reason for reason in RULES if f"| `{reason}` |" not in page] == []
+    assert {reason for reason, _ in BOTS.values()} == set(SIGNS)
+    assert [reason for reason in SIGNS if f"| `{reason}` |" not in page] == []
 
 
 @pytest.mark.parametrize("assets", [True, False], ids=["own assets", "a CDN"])
@@ -132,7 +132,7 @@ def test_every_engine_gives_the_same_verdicts_in_the_order_of_the_lines(write, r
     log = write(*(lines := everyone()))
     expected = logkin.clean(log, fields=FIELDS)
     assert expected.select("ip", "url").rows() == [(line.split()[0], line.split()[6]) for line in lines]
-    assert set(expected["bot_reason"]) == {None, *RULES}
+    assert set(expected["bot_reason"]) == {None, *SIGNS}
     for fixture in ("threaded", "tiny"):
         request.getfixturevalue(fixture)
         assert logkin.clean(log, fields=FIELDS).equals(expected)
@@ -158,7 +158,7 @@ def test_every_command_and_the_store_give_the_same_verdicts(write, tmp_path):
 
 
 def test_a_table_keeps_its_verdicts_beside_a_log(write):
-    pages = logkin.clean(write(*scanner()), fields="time,ip,url,user_agent,is_bot", where="path = '/'")
+    pages = logkin.clean(write(*scanner()), fields="time,ip,url,user_agent,is_bot", where="path = '/about'")
     log = write(*scanner("192.0.2.5"), *reader("192.0.2.6"))
     rows = logkin.count([pages, log], by="ip,is_bot", metrics="requests", sort="ip").rows()
     assert rows == [("192.0.2.5", True, 7), ("192.0.2.6", False, 6), (ADDRESS, True, 1)]

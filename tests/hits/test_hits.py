@@ -157,4 +157,4 @@ def test_each_keys_smallest_distinct_values(rows, count):
     keys, codes = (np.array([row[at] for row in rows], np.uint32) for at in (0, 1))
     each = [sorted({values[code] for own, code in rows if own == key}) for key in range(4)]
     expected = [[*some, *[arrays.LARGEST] * count][:count] for some in each]
-    assert arrays.smallest_distinct(keys, 4, values, codes, count).tolist() == expected
+    assert arrays.smallest_distinct(keys, 4, (values - 5, codes), (np.full(4, 5), keys), count).tolist() == expected

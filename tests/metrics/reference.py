@@ -44,6 +44,12 @@ def would_be_view(hit):
     return hit["kind"] == "page" and hit["method"] == "GET" and is_delivered
 
 
+def is_download(hit):
+    return (
+        hit["kind"] == "download" and hit["method"] == "GET" and hit["status"] in (None, 200, 206) and not hit["is_bot"]
+    )
+
+
 def share(some, whole):
     return some / whole if whole else None
 
@@ -82,6 +88,7 @@ def measure(hits):
         "exits": sum(hit["exit"] for hit in views),
         "bounces": bounces,
         "bounce_rate": share(bounces, entries),
+        "downloads": len({(*visitor(hit), hit["path"]) for hit in hits if is_download(hit)}),
         **{f"p{percent}_ms": percentile(hits, percent) for percent in (50, 95, 99)},
         "peak_per_minute": max(Counter((hit["ip"], hit["time"].timestamp() // 60) for hit in hits).values()),
         "first_seen": min(hit["time"] for hit in hits),

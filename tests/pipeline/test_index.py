@@ -167,9 +167,9 @@ def test_an_index_that_is_not_of_this_store_is_not_used(store, write, tmp_path, 
         shutil.copytree(tmp_path / "old", store / "_index")
     if fault == "without a file":
         next(store.glob("_index/*.hits")).unlink()
-    assert logkin.count(store, **SECOND_DAY).row(0) == (13, 12)
+    assert logkin.count(store, **SECOND_DAY).row(0) == (13, 13)
     logkin.ingest(store, log)
-    assert logkin.count(without_parts(store), **SECOND_DAY).row(0) == (13, 12)
+    assert logkin.count(without_parts(store), **SECOND_DAY).row(0) == (13, 13)
 
 
 def of_first_rows(described, *arguments):

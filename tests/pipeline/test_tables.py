@@ -10,7 +10,7 @@ from logkin.columns import PUBLIC
 from tests.log_formats.test_cases import sample
 from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, START, TIMED, hit, run, traffic
 
-EVERY_COLUMN = [name for name in PUBLIC if name not in ("country", "city", "asn")]
+EVERY_COLUMN = [name for name in PUBLIC if name not in ("city", "asn", "is_disallowed")]
 
 
 @pytest.fixture
@@ -162,7 +162,8 @@ def test_parquet_counts_as_its_log_by_default(write, tmp_path, name):
 
 def test_the_real_log_keeps_its_page_views_in_parquet(data, tmp_path):
     run("clean", data / "fens/access.log.10", "-o", tmp_path / "hits.parquet")
-    assert logkin.count(tmp_path / "hits.parquet", metrics="page_views").item() == 674
+    in_log = logkin.count(data / "fens/access.log.10", metrics="page_views").item()
+    assert logkin.count(tmp_path / "hits.parquet", metrics="page_views").item() == in_log > 500
 
 
 def test_all_stands_for_the_parsed_columns_and_the_own_fields(write):

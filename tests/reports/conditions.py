@@ -2,12 +2,14 @@
 
 WHERE = {
     **dict.fromkeys(["pages", "browsers", "systems", "devices"], "is_page_view"),
-    "sources": "source IS NOT NULL",
+    "sources": "entry_source IS NOT NULL",
+    "ai_visits": "entry_channel = 'AI assistant'",
+    "providers": "provider IS NOT NULL",
     "campaigns": "utm_campaign IS NOT NULL",
     "referrers": "referrer_domain IS NOT NULL AND channel <> 'internal' AND COALESCE(bot_reason, 'agent') = 'agent'",
     "set_aside": "bot_reason <> 'agent'",
     "bots": "is_bot",
-    "ai_crawlers": "bot_kind = 'AI crawler'",
+    **dict.fromkeys(["ai_bots", "ai_crawlers"], "bot_kind = 'AI crawler' AND COALESCE(is_verified, TRUE)"),
     "server_errors": "status BETWEEN 500 AND 599",
     "search_terms": "is_page_view AND search_terms IS NOT NULL AND channel = 'search'",
     "site_search": "is_page_view AND search_terms IS NOT NULL AND channel <> 'search'",

@@ -43,7 +43,9 @@ def test_the_xmlrpc_flood_opens_to_its_senders_and_they_to_their_paths(show, dat
 
 
 def test_an_ai_crawlers_fetch_names_it(show, write):
-    page = show(write(hit(url="/a", agent="GPTBot/1.2"), *[hit(url="/a", agent="ClaudeBot/1.0")] * 2))
+    page = show(
+        write(hit("20.171.207.1", "/a", agent="GPTBot/1.2"), *[hit("52.95.110.1", "/a", agent="ClaudeBot")] * 2)
+    )
     assert [row[:3] for row in rows(page, "ai_crawlers")] == [("/a", "ClaudeBot", 2), ("/a", "GPTBot", 1)]
 
 

@@ -73,12 +73,12 @@ def test_an_anonymized_store_counts_and_judges_as_its_log_does(data, store, name
     assert logkin.count(store, **query).equals(logkin.count(data / name, **query))
 
 
-def test_a_swarm_of_one_network_is_one_and_a_client_of_four_days_is_none(store, write):
+def test_an_anonymized_store_judges_each_client_of_a_network_as_the_log_does(store, write):
     daily = [hit("203.0.115.9", at=day * 86400, agent=chrome(60)) for day in range(6)]
     log = write(*readers(), *swarm(chrome(78)), *daily)
     logkin.ingest(store, log, anonymize=True)
     metrics = "visitors,set_aside"
-    assert logkin.count(store, metrics=metrics).row(0) == logkin.count(log, metrics=metrics).row(0) == (16, 12)
+    assert logkin.count(store, metrics=metrics).row(0) == logkin.count(log, metrics=metrics).row(0) == (10, 18)
 
 
 def test_a_days_key_is_its_owners_and_goes_48_hours_after_the_last_line(store, write, monkeypatch, caplog):

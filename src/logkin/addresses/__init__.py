@@ -1,1 +1,1 @@
-"""Client addresses, and the ranges of known proxies."""
+"""Client addresses, and the ranges of known proxies and providers."""

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
 from itertools import groupby
@@ -70,17 +69,19 @@ def _respell(addresses: pl.Series) -> pl.Series:
 
 def _short_form(address: str) -> str:
     for candidate in (address, re.sub(":[0-9]+$", "", address)):  # the second, if a port follows without brackets
-        if packed := _packed(candidate):
-            if packed.startswith(bytes(10) + b"\xff\xff"):
-                return ".".join(map(str, packed[12:]))
-            return inet_ntop(AF_INET6, packed)
+        if number := packed(candidate):
+            if number.startswith(bytes(10) + b"\xff\xff"):
+                return ".".join(map(str, number[12:]))
+            return inet_ntop(AF_INET6, number)
     return address
 
 
-def _packed(address: str) -> bytes:
-    with suppress(OSError, ValueError):
+def packed(address: str) -> bytes:
+    """The 16 bytes of an IPv6 address. Any other text has none."""
+    try:
         return inet_pton(AF_INET6, address)
-    return b""
+    except (OSError, ValueError):
+        return b""
 
 
 def is_address(addresses: pl.Series) -> pl.Series:
@@ -166,7 +167,7 @@ def mask(addresses: pl.Series) -> pl.Series:
     """The /24 or /48 that holds each address. A host name can spell out its address, so it becomes null."""
 
     def prefixes(v6: pl.Series) -> pl.Series:
-        kept = [inet_ntop(AF_INET6, packed[:6] + bytes(10)) if (packed := _packed(one)) else None for one in v6]
+        kept = [inet_ntop(AF_INET6, number[:6] + bytes(10)) if (number := packed(one)) else None for one in v6]
         return pl.Series(kept, dtype=pl.String)
 
     def of_ipv6(v6: pl.Series) -> pl.Series:

@@ -9,8 +9,23 @@ import polars as pl
 
 from logkin.base.text import with_own_text
 from logkin.base.threads import side_by_side
-from logkin.columns import agent, bots, kinds, origin, parameters, parsed, places, releases, request, signs, time, visit
-from logkin.columns.column import KEYED, SITE, Column, Rules
+from logkin.columns import (
+    agent,
+    bots,
+    crawlers,
+    kinds,
+    origin,
+    parameters,
+    parsed,
+    places,
+    releases,
+    request,
+    robots,
+    signs,
+    time,
+    visit,
+)
+from logkin.columns.column import BEFORE_MASKS, SITE, Column, Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.groups import per_value
 from logkin.parsing.lacks import FLAGS
@@ -20,7 +35,7 @@ GROUPS = {
     "parsed": parsed.COLUMNS,
     "time": time.COLUMNS,
     "request": (*request.COLUMNS, *kinds.COLUMNS),
-    "agent": (*agent.COLUMNS, *bots.COLUMNS, *releases.COLUMNS, *signs.COLUMNS),
+    "agent": (*agent.COLUMNS, *bots.COLUMNS, *crawlers.COLUMNS, *robots.COLUMNS, *releases.COLUMNS, *signs.COLUMNS),
     "origin": (*origin.COLUMNS, *parameters.COLUMNS, *places.COLUMNS),
     "visit": visit.COLUMNS,
 }
@@ -31,11 +46,13 @@ RESTS_ON = {
     **dict.fromkeys(["source", "search_terms"], ()),
     **dict.fromkeys(["kind", "is_page_view"], ("url",)),
     **dict.fromkeys(["is_bot", "bot_reason", "bot", "bot_kind"], ("user_agent",)),
+    "is_verified": ("user_agent", "ip"),
+    "is_disallowed": ("user_agent", "url"),
     **{column.name: ("url", "ip") for column in visit.COLUMNS},
     "channel": ("referrer",),
     "entry_channel": ("url", "ip", "referrer"),
 }
-SELDOM_VARYING = (*FLAGS, *KEYED, SITE)
+SELDOM_VARYING = (*FLAGS, *BEFORE_MASKS, SITE)
 MOST_REMEMBERED, REMEMBERED_SIZE = 50_000, 10_000_000  # values of a column, and their bytes
 RULE_WORK = 200  # rows that a kernel gets through while a rule does one. Compiling its patterns makes much of that
 

@@ -31,7 +31,15 @@ NAMES = (
 )
 # Phones and browsers whose names would pass for a bot's.
 NOT_BOTS = r"(?i)cubot|power ?bot|elephone|oscan|sogou(?:mobilebrowser|mse|search|explorer)"
-# Why a client is a bot: its agent, or a rule in conduct/rules.py.
+# Apps that play sound and film for a person, and the servers of some, which fetch for nobody in particular.
+PLAYERS = (
+    r"(?i)AppleCoreMedia/|ExoPlayer|AndroidXMedia3|stagefright/|GStreamer|\bVLC/|^mpv\b|Kodi/|Winamp|foobar2000"
+    r"|NSPlayer/|Windows-Media-Player|QuickTime|^iTunes/|^Podcasts?/|^Spotify/|Overcast|Pocket ?Casts|AntennaPod"
+    r"|Podcast ?Addict|Castro\b|Castbox|Podbean/|Podverse|Podimo|Podkicker|Podcast ?(?:Republic|Guru)|Player ?FM"
+    r"|Downcast/|BeyondPod|gPodder|Snipd|Fountain/|Deezer|Amazon ?Music|AlexaMediaPlayer|iHeartRadio|TuneIn|Sonos|Roku/"
+)
+PLAYERS_SERVERS = r"(?i)bot\b|crawl|spider|feed ?(?:parser|fetch|update)|podcast sync|subscribers|^Spotify/1\.0$"
+# Why a client is a bot: its agent, or a sign in conduct/rules.py.
 REASON = pl.Enum(
     [
         "agent",
@@ -45,8 +53,12 @@ REASON = pl.Enum(
         "changing agent",
         "malformed agent",
         "outdated agent",
+        "prefetch",
+        "cloud",
+        "no assets",
     ]
 )
+IS_PLAYING = pl.col("_is_player") & pl.col("_target").eq_missing("media")
 KIND_BY_REASON = {"scanner": "scanner", "password guessing": "scanner", "clockwork": "monitor"}
 
 SEO_TOOLS = (
@@ -165,10 +177,17 @@ def _kind(agents: pl.Series, _: Rules) -> pl.Series:
 
 
 def _reason(*_: object) -> pl.Expr:
-    """A connection that a browser opened and did not use has no agent, and no conduct."""
+    """A connection that a browser opened and did not use has no agent. A player is a bot only when it polls feeds."""
     by_conduct = pl.when("logs_agent").then("_conduct")
     reason = pl.when("_is_declared_bot").then(pl.lit("agent", REASON)).otherwise(by_conduct)
-    return pl.when(pl.col("_revision").ne_missing("empty connection")).then(reason)
+    return pl.when(pl.col("_revision").ne_missing("empty connection") & ~IS_PLAYING).then(reason)
+
+
+def _is_player(*_: object) -> pl.Expr:
+    agent = pl.col("user_agent")
+    return (pl.col("_agent_is_bot") & agent.str.contains(PLAYERS) & ~agent.str.contains(PLAYERS_SERVERS)).fill_null(
+        False
+    )
 
 
 def _of_bots(name: str, without_agent: str, by_conduct: pl.Expr) -> pl.Expr:
@@ -180,6 +199,7 @@ def _of_bots(name: str, without_agent: str, by_conduct: pl.Expr) -> pl.Expr:
 REASON_TEXT = pl.col("bot_reason").cast(pl.String)
 COLUMNS = (
     Column("_agent_is_bot", pl.Boolean, "", ("user_agent",), _agent_is_bot),
+    Column("_is_player", pl.Boolean, "", ("user_agent", "_agent_is_bot"), _is_player),
     Column("_bot", pl.String, "", ("user_agent", "_agent_is_bot"), _for_bots(_name)),
     Column("_bot_kind", pl.String, "", ("user_agent", "_agent_is_bot"), _for_bots(_kind)),
     Column(
@@ -199,8 +219,8 @@ COLUMNS = (
     Column(
         "bot_reason",
         REASON,
-        "The evidence: `agent`, or the rule about conduct that fired. Null for a person.",
-        ("_is_declared_bot", "logs_agent", "_conduct", "_revision"),
+        "The evidence: `agent`, or the strongest sign in its conduct. Null for a person.",
+        ("_is_declared_bot", "logs_agent", "_conduct", "_revision", "_is_player", "_target"),
         _reason,
     ),
     Column(

@@ -13,8 +13,9 @@ from logkin.times.zones import Zone
 ADDRESS_COLUMNS = ("ip", "peer_ip")
 
 
-# Keyed hashes of the whole address and of the query. Only the hits of an anonymized store have them.
-ADDRESS_KEY, QUERY_KEY = KEYED = "_address_key", "_query_key"
+# What an anonymized store keeps of the text that it masks, and no other hits have: keyed hashes of the whole address
+# and of the query, and the address's country and provider.
+ADDRESS_KEY, QUERY_KEY, ADDRESS_NOTE = BEFORE_MASKS = "_address_key", "_query_key", "_address_note"
 SITE = "_site"  # the place in `Rules.sites` of the site as it was in a hit's month
 
 
@@ -26,6 +27,16 @@ class KnownSite:
     addresses: tuple[str, ...] = ()  # the server's, as referrers show them
     has_masked_addresses: bool = False  # so that a client's that ends in .0 or :: stands for its network
     is_certain: bool = False  # no other site can have passed for this one by sending it referrers
+    has_balancer: bool = False  # its readers come through a few addresses in a cloud
+
+    @property
+    def has_name(self) -> bool:
+        return any(map(is_name, self.domains))
+
+
+def is_name(host: str) -> bool:
+    """Whether a host is a domain, and neither an address nor a word such as `localhost`."""
+    return "." in host and not host[-1].isdigit()
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,7 @@ class Rules:
     kinds: tuple[tuple[str, str], ...] = ()  # the user's own: a kind, and a pattern for the URL
     bots: tuple[str, ...] = ()  # the user's own patterns
     geoip: tuple[str, ...] = ()
+    robots: str | None = None  # the text of a robots.txt
     sites: tuple[KnownSite, ...] = (KnownSite(),)  # before the evidence is in, one: what the options say
 
     @lazy

@@ -21,6 +21,8 @@ CALL_QUERY = (
     "|_=[0-9]{10}|callback=(?:jQuery|jsonp)|_rsc=|rest_route=)"
 )
 
+MEDIA = "mp3 m4a m4b aac ogg oga opus wav flac wma mp4 m4v m4s ogv mov avi mkv webm flv wmv m3u8 mpd ts"
+
 # The first row that matches gives the kind: (kind, what it looks at, a pattern or a list of extensions).
 # A media type such as `video/` stands for its extensions. What is not HTTP is a probe, and the rest are pages.
 KINDS = (
@@ -69,7 +71,7 @@ KINDS = (
         "extension",
         "pdf doc docx xls xlsx ppt pptx odt ods odp rtf epub mobi txt csv tsv xml ics log patch diff "
         "zip gz tgz bz2 xz zst 7z rar tar jar war whl gem deb rpm apk dmg pkg msi exe bin iso img torrent "
-        "mp3 m4a ogg opus wav flac wma mp4 m4v ogv mov avi mkv webm flv wmv m3u8 ts psd tif tiff audio/ video/",
+        f"psd tif tiff {MEDIA} audio/ video/",
     ),
     ("api", "query", CALL_QUERY),
 )

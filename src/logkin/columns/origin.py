@@ -7,12 +7,13 @@ import polars as pl
 from logkin.addresses.networks import IPV4, is_address
 from logkin.base.text import on_distinct, only_where, patch
 from logkin.columns.column import SITE, Column, Rules
-from logkin.columns.parameters import TAGS
+from logkin.columns.parameters import PAID_MEDIUM, TAGS
 from logkin.columns.request import host_of, without_host
 from logkin.columns.sources import APPS, ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
 from logkin.files.packages import package_text
 
-CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "campaign", "referral", "internal"])
+CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "paid", "campaign", "referral", "internal"])
+DIRECT = "Direct"
 
 
 def _public_suffixes(names: pl.Series, by_icann_only: bool) -> Any:
@@ -90,7 +91,9 @@ def _tag_channel(*_: object) -> pl.Expr:
     """Assistants tag their own links, as in utm_source=chatgpt.com. That is no campaign of the site's."""
     is_assistant = pl.col("_tag_name").is_in(list(SOURCES["AI assistant"]))
     is_tagged = pl.any_horizontal(pl.col("utm_source", "utm_medium", "utm_campaign").is_not_null())
-    return pl.when(is_assistant).then(pl.lit("AI assistant")).when(is_tagged).then(pl.lit("campaign"))
+    is_paid = pl.col("_is_ad_click") | pl.col("utm_medium").str.contains(PAID_MEDIUM)
+    channels = {"paid": is_paid, "AI assistant": is_assistant, "campaign": is_tagged}
+    return pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in channels.items())
 
 
 def _referrer_source(*_: object) -> pl.Expr:
@@ -151,14 +154,14 @@ COLUMNS = (
         "_referrer_source", pl.String, "", ("_referrer_name", "referrer_domain", "_is_own_address"), _referrer_source
     ),
     Column("_tag_name", pl.String, "", ("utm_source",), _tag_name),
-    Column("_tag_channel", CHANNEL, "", ("_tag_name", *TAGS), _tag_channel),
+    Column("_tag_channel", CHANNEL, "", ("_tag_name", "_is_ad_click", *TAGS), _tag_channel),
     Column(
         "_tag_source", pl.String, "", ("_tag_name", "utm_source"), lambda *_: pl.coalesce("_tag_name", "utm_source")
     ),
     Column(
         "channel",
         CHANNEL,
-        "direct, search, social, AI assistant, campaign, referral or internal. Null if the log has no referrers.",
+        "direct, search, social, AI assistant, paid, campaign, referral or internal. Null if the log has no referrers.",
         ("_is_internal", "_tag_channel", "_referrer_channel", "_logs_referrer"),
         _channel,
     ),
@@ -168,5 +171,12 @@ COLUMNS = (
         "`utm_source`, else the referring site's name or domain. Null if direct or internal.",
         ("_is_internal", "_tag_source", "_referrer_source"),
         _source,
+    ),
+    Column(
+        "_source_or_direct",
+        pl.String,
+        "",
+        ("source", "_logs_referrer"),
+        lambda *_: pl.col("source").fill_null(pl.when("_logs_referrer").then(pl.lit(DIRECT))),
     ),
 )

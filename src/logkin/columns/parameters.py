@@ -10,11 +10,21 @@ from logkin.columns.sources import SOURCES, known_source
 TAGS = ("utm_source", "utm_medium", "utm_campaign")
 # The parameters that hold what was searched for: at a search engine, and on a site of one's own.
 ENGINE_TERMS, OWN_TERMS = "q|p|wd|word|text|query|keyword", "q|s|query|search|keywords?|search_query"
+# What ad networks add to a paid click's URL. fbclid, epik, srsltid and ysclid are on unpaid links too.
+CLICK_IDS = (
+    "gclid|gbraid|wbraid|dclid|gad_source|gad_campaignid|msclkid|yclid|"
+    "ttclid|twclid|li_fat_id|rdt_cid|sccid|qclid|tblci"
+)
+PAID_WORDS = "cp[acimv]|ppc|paid(?:search|social|media)?|display|banner|retargeting|remarketing"
+PAID_MEDIUM = f"(?i)(?:^|[ _-])(?:{PAID_WORDS})(?:$|[ _-])"
 LONGEST_TERMS = 1000  # characters, as they are logged
 
 
 def _start(names: str) -> str:
     return f"(?:^|&|&amp;)(?i-u:{names})="
+
+
+AD_CLICK = f"{_start(CLICK_IDS)}[^&#]"
 
 
 def _parameter(queries: pl.Series, names: str) -> pl.Series:
@@ -65,5 +75,6 @@ COLUMNS = (
         ("_engine_terms", "_own_terms"),
         _search_terms,
     ),
+    Column("_is_ad_click", pl.Boolean, "", ("query",), lambda *_: pl.col("query").str.contains(AD_CLICK)),
     *(Column(tag, pl.String, f"The URL's `{tag}` parameter, decoded.", ("query",), _tag(tag)) for tag in TAGS),
 )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from logkin.addresses.networks import is_proxy, mask
-from logkin.columns.column import KEYED, Column
+from logkin.columns.column import ADDRESS_NOTE, BEFORE_MASKS, Column
 from logkin.hits import Coded
 from logkin.parsing.convert import PARSED
 from logkin.parsing.lacks import FLAGS
@@ -27,9 +27,13 @@ DESCRIPTIONS = {
 }
 
 
-def no_hashes(rows: int) -> Coded:
-    """A `KEYED` column for hits that have none."""
-    return Coded.constant(pl.Series([None], dtype=pl.UInt32), rows)
+def unmasked(name: str, rows: int) -> Coded:
+    """One of `BEFORE_MASKS`, for hits that do not have it."""
+    return Coded.constant(pl.Series([None], dtype=_dtype_of(name)), rows)
+
+
+def _dtype_of(name: str) -> type[pl.DataType]:
+    return pl.String if name == ADDRESS_NOTE else pl.UInt32
 
 
 def _network(hits: pl.DataFrame, _: object) -> pl.Expr:
@@ -45,7 +49,7 @@ def _pace(*_: object) -> pl.Expr:
 COLUMNS = (
     *(Column(name, dtype, DESCRIPTIONS[name]) for name, dtype in PARSED.items()),
     *(Column(name, pl.Boolean) for name in FLAGS),
-    *(Column(name, pl.UInt32) for name in KEYED),
+    *(Column(name, _dtype_of(name)) for name in BEFORE_MASKS),
     Column(
         LOG_NAME,
         pl.String,

@@ -1,15 +1,18 @@
-"""Countries, cities and networks, from the user's MaxMind or DB-IP files."""
+"""Where an address is, and whose: by the lists that come with logkin, and by the user's MaxMind or DB-IP files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
+from logkin.addresses.providers import NETWORK_KIND, network_kind, provider_of
 from logkin.base.errors import LogkinError
-from logkin.columns.column import Column, Rules
+from logkin.columns.column import ADDRESS_NOTE, Column, Rules
 
 PLACE = pl.Schema({"country": pl.String, "city": pl.String, "asn": pl.Int64})
+IN_DATABASE = ("city", "asn")  # the columns that only --geoip gives
+OF_ADDRESSES = (*PLACE, "provider")
 
 
 def _open(path: str) -> Any:
@@ -52,9 +55,51 @@ def _part(name: str, description: str) -> Column:
     return Column(name, PLACE[name], description, ("_place",), lambda *_: pl.col("_place").struct.field(name))
 
 
+def _registered_country(addresses: pl.Series) -> pl.Series:
+    from iptocc import country_code
+
+    return pl.Series(country_code(addresses.fill_null("").to_list()), dtype=pl.String)
+
+
+def address_notes(addresses: pl.Series) -> pl.Series:
+    """The country and the provider of each address, as in `DE,Hetzner`. Either may be empty."""
+    return _registered_country(addresses).fill_null("") + "," + provider_of(addresses).fill_null("")
+
+
+def _noted_or_found(hits: pl.DataFrame, field: int, find: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    notes, found = hits[ADDRESS_NOTE], find(hits["ip"])
+    if not notes.count():
+        return found
+    return found.zip_with(notes.is_null(), notes.str.splitn(",", 2).struct[field].replace("", None))
+
+
+def _country(hits: pl.DataFrame, _: Rules) -> pl.Expr:
+    """A proxy's address says nothing of where its clients are."""
+    registered = pl.when(~pl.col("is_proxy")).then(pl.lit(_noted_or_found(hits, 0, _registered_country)))
+    return pl.col("_place").struct.field("country").fill_null(registered)
+
+
+def _network_kind(hits: pl.DataFrame, _: Rules) -> pl.Series:
+    return network_kind(hits["provider"].set(hits["is_proxy"], None))
+
+
 COLUMNS = (
     Column("_place", pl.Struct, "", ("ip",), _places),
-    _part("country", "The client's country, as an ISO code. Needs `--geoip`."),
+    Column(
+        "country",
+        pl.String,
+        "The client's country, as an ISO code: by `--geoip`, else where its address is registered.",
+        ("_place", "ip", "is_proxy", ADDRESS_NOTE),
+        _country,
+    ),
     _part("city", "The client's city, in English. Needs `--geoip`."),
     _part("asn", "The number of the client's autonomous system. Needs `--geoip`."),
+    Column(
+        "provider",
+        pl.String,
+        "The cloud, host, CDN or VPN that the address belongs to. Null for any other.",
+        ("ip", ADDRESS_NOTE),
+        lambda hits, _: _noted_or_found(hits, 1, provider_of),
+    ),
+    Column("_network_kind", NETWORK_KIND, "", ("provider", "is_proxy"), _network_kind),
 )

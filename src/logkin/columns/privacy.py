@@ -15,7 +15,7 @@ from logkin.columns.masks.addresses import Setting
 from logkin.columns.masks.emails import EMAIL
 from logkin.columns.masks.tokens import TOKEN
 from logkin.columns.origin import registrable
-from logkin.columns.parameters import TAGS
+from logkin.columns.parameters import AD_CLICK, CLICK_IDS, TAGS
 from logkin.columns.signs import JETPACK_QUERY
 from logkin.hits import Coded, Hits
 from logkin.parsing.convert import PARSED
@@ -88,18 +88,19 @@ def hide_for_store(hits: Hits) -> Hits:
     """The parsed columns masked, except that `url` keeps what `channel`, `source`, `kind` and the UTM columns need."""
     hidden = hide(hits, PARSED)
     urls = hits["url"].values
-    is_telling = urls.str.contains(f"(?i:utm_)|[?&](?:{FEED_QUERY})|{CALL_QUERY}|\\?{JETPACK_QUERY}")
+    is_telling = urls.str.contains(f"(?i:utm_|(?:{CLICK_IDS})=)|[?&](?:{FEED_QUERY})|{CALL_QUERY}|\\?{JETPACK_QUERY}")
     kept = patch(hidden["url"].values, is_telling, lambda bare: bare + on_distinct(urls.filter(is_telling), _query))
     return hidden.with_columns({"url": Coded(kept, hits["url"].codes)})
 
 
 def _query(urls: pl.Series) -> pl.Series:
-    """Of each URL's query, the masked UTM parameters and the signs of a feed or a call. Empty, or with the `?`."""
+    """Of each query, the masked UTM parameters and the signs of an ad, a feed or a call. Empty, or with the `?`."""
     parts = derive(Hits.of(urls.to_frame("url")), ["query", *TAGS], Rules(UTC_ZONE))
     values = hide(parts, TAGS).frame()
     tags = (f"{tag}=" + pl.col(tag).str.replace_many(QUERY_ESCAPES) for tag in TAGS)
     feed = pl.col("query").str.extract(f"(?:^|&)({FEED_QUERY})")
     call = pl.when(pl.col("query").str.contains(CALL_QUERY)).then(pl.lit("ajax="))
     jetpack = pl.when(pl.col("query").str.starts_with(JETPACK_QUERY)).then(pl.lit(JETPACK_QUERY))
-    query = pl.concat_str(jetpack, *tags, feed, call, separator="&", ignore_nulls=True)
+    ad = pl.col("query").str.extract(AD_CLICK, 0).str.extract("([A-Za-z_]+=).$") + "1"  # the id's name alone
+    query = pl.concat_str(jetpack, *tags, ad, feed, call, separator="&", ignore_nulls=True)
     return values.select(pl.when(query != "").then("?" + query).otherwise(pl.lit(""))).to_series()

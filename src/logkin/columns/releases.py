@@ -53,7 +53,7 @@ def _make(*_: object) -> pl.Expr:
 
 
 COLUMNS = (
-    Column("_make", pl.String, "", ("user_agent",), _make),  # with the release, a browser as a swarm would share it
+    Column("_make", pl.String, "", ("user_agent",), _make),  # its engine and system
     Column("_release", pl.Int32, "", ("user_agent", "_agent_is_bot"), _release),  # in months since the year 0
     Column("_is_malformed", pl.Boolean, "", ("user_agent",), lambda *_: pl.col("user_agent").str.contains(MALFORMED)),
 )

@@ -66,6 +66,16 @@ def _is_view(kind: str, is_person: pl.Expr) -> Derive:
     return lambda *_: pl.all_horizontal("_is_get", "_delivered", pl.col(kind) == "page", is_person).fill_null(False)
 
 
+def _is_download(*_: object) -> pl.Expr:
+    is_sent = STATUS.is_in([200, 206]).fill_null(~pl.col("_logs_status"))
+    return pl.all_horizontal("_is_get", is_sent, pl.col("kind") == "download", ~pl.col("is_bot")).fill_null(False)
+
+
+def _file_key(*_: object) -> pl.Expr:
+    """It tells downloaded files apart, even once their paths are masked."""
+    return pl.when(pl.col("_url_kind") == "download").then(pl.col("path").hash())
+
+
 STATUS = pl.col("status")
 DELIVERED = (STATUS.is_between(200, 299) & (STATUS != 206)) | (STATUS == 304)
 
@@ -130,6 +140,8 @@ COLUMNS = (
         ("_is_get", "_delivered", "kind", "bot_reason"),
         _is_view("kind", pl.col("bot_reason") != "agent"),
     ),
+    Column("_is_download", pl.Boolean, "", ("_is_get", "status", "_logs_status", "kind", "is_bot"), _is_download),
+    Column("_file_key", pl.UInt64, "", ("path", "_url_kind"), _file_key),
     Column(
         "_is_visitors_view",  # without addresses, one visitor cannot be told from another
         pl.Boolean,

@@ -6,7 +6,8 @@ from logkin.addresses.networks import is_proxy, proxy_networks
 from logkin.base.text import only_where, patch
 from logkin.columns.bots import REASON
 from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, SITE, Column, Rules, first_match
-from logkin.columns.kinds import REVISION
+from logkin.columns.kinds import MEDIA, REVISION
+from logkin.columns.sources import SOURCES
 
 CLIENT = ("host", "ip", ADDRESS_KEY, "user_agent", "day")
 JETPACK_QUERY = "for=jetpack"
@@ -14,6 +15,8 @@ TARGETS = {
     "robots.txt": r"^/robots\.txt$",
     "icon": r"/(?:favicon|apple-touch-icon)[^/]*$",
     "login": r"/(?:xmlrpc\.php|wp-login\.php|log[_-]?in|sign[_-]?in)(?:\.php|/)?$",
+    "front": r"^/(?:index\.html?)?$",
+    "media": rf"\.(?:{'|'.join(MEDIA.split())})$",
     "script": r"\.(?:php[0-9]?|phtml|aspx?|ashx|jspx?|cgi|cfm|do|action)$",
 }
 TARGET = pl.Enum(list(TARGETS))
@@ -21,8 +24,9 @@ SPAM_WORDS = (
     r"(?:^|[.-])(?:seo|semalt|darodar|backlinks?|casino|porno?|xxx|viagra|cialis|pills|payday|spam[a-z]*|buttons"
     r"|(?:free|buy|cheap|get|web|more)-?traffic|make-?money|get-?rich)[0-9]*[.-]"
 )
-# What a referrer is. A `known` one is a search engine or the like, and `unlogged` is for a log without referrers.
-ORIGIN = pl.Enum(["none", "unlogged", "address", "own", "known", "unknown", "spam"])
+# What a referrer is. A `known` one is a social site or an assistant, and `unlogged` is for a log without referrers.
+ORIGIN = pl.Enum(["none", "unlogged", "address", "own", "search", "known", "unknown", "spam"])
+IS_SEARCHED = pl.col("_referrer_name").is_in(list(SOURCES["search"]))
 
 
 def _target(hits: pl.DataFrame, _: Rules) -> pl.Series:
@@ -46,6 +50,8 @@ def _outside_origin(hits: pl.DataFrame, _: Rules) -> pl.Expr:
         .then(pl.lit("none"))
         .when(is_public)
         .then(pl.lit("address"))
+        .when(IS_SEARCHED)
+        .then(pl.lit("search"))
         .when(pl.col("_referrer_name").is_not_null())
         .then(pl.lit("known"))
         .when(domain.str.contains(SPAM_WORDS))
@@ -73,7 +79,13 @@ def _looks_masked(*_: object) -> pl.Expr:
 def _is_shared(_: pl.DataFrame, rules: Rules) -> pl.Expr:
     """Whether an address may stand for many clients."""
     is_masked = pl.col("_looks_masked") & rules.holds_for_site(lambda site: site.has_masked_addresses)
-    return pl.col("_hides_client") | is_masked
+    return pl.col("_is_relayed") | is_masked
+
+
+def _is_relayed(_: pl.DataFrame, rules: Rules) -> pl.Expr:
+    """Whether an address is a proxy's, or that of the site's own balancer."""
+    is_in_cloud = pl.col("_network_kind").eq_missing("cloud")
+    return pl.col("_hides_client") | (is_in_cloud & rules.holds_for_site(lambda site: site.has_balancer))
 
 
 def _has_query(*_: object) -> pl.Expr:
@@ -85,15 +97,26 @@ def _url_key(*_: object) -> pl.Expr:
     return pl.col("_path_key") ^ pl.col("query").hash(seed=1) ^ pl.col(QUERY_KEY).fill_null(0).cast(pl.UInt64)
 
 
-OF_REQUEST = ("_first_kind", "_users_kind", "_target", "_path_key", "_url_key", "_has_url", "_has_query", "_is_post")
+OF_REQUEST = (
+    "_first_kind",
+    "_users_kind",
+    "_target",
+    "_path_key",
+    "_url_key",
+    "_has_url",
+    "_has_query",
+    "_is_post",
+    "_is_preflight",
+)
 OF_ANSWER = ("time", "_minute", "status", "bytes", "_succeeded", "_delivered")
-OF_SENDER = ("_origin", "_referrer_site", "_is_shared", "_agent_is_bot", "_is_declared_bot")
-OF_BROWSER = ("_make", "_release", "_is_malformed")
-JUDGED_BY = (SITE, *CLIENT, *OF_REQUEST, *OF_ANSWER, *OF_SENDER, *OF_BROWSER)
+OF_SENDER = ("_origin", "_referrer_site", "_is_shared", "_network_kind", "_agent_is_bot", "_is_declared_bot")
+OF_BROWSER = ("_make", "_release")
+JUDGED_BY = (SITE, *CLIENT, *OF_REQUEST, *OF_ANSWER, *OF_SENDER, *OF_BROWSER, "_is_malformed")
 # The signs of conduct, a verdict, a kind and a page view are all made from these.
 FEW_VALUED = (
     "_is_post",
     "_is_get",
+    "_is_preflight",
     "status",
     "_succeeded",
     "_delivered",
@@ -102,10 +125,12 @@ FEW_VALUED = (
     "_has_query",
     "_origin",
     "_is_declared_bot",
+    "_is_player",
     "logs_agent",
 )
 COLUMNS = (
     Column("_is_post", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "POST"),
+    Column("_is_preflight", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "OPTIONS"),
     Column("_target", TARGET, "", ("_lower_path", "query"), _target),
     # These tell paths and URLs apart, where their text would be carried to disk and back for nothing.
     Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),
@@ -121,9 +146,11 @@ COLUMNS = (
         ("referrer_domain", "_logs_referrer"),
         lambda *_: pl.col("referrer_domain").is_not_null() | ~pl.col("_logs_referrer"),
     ),
+    Column("_is_searched", pl.Boolean, "", ("_referrer_name",), lambda *_: IS_SEARCHED),
     Column("_hides_client", pl.Boolean, "", ("ip", "is_proxy"), lambda *_: pl.col("is_proxy") | pl.col("ip").is_null()),
     Column("_looks_masked", pl.Boolean, "", ("ip", ADDRESS_KEY, "_hides_client"), _looks_masked),
-    Column("_is_shared", pl.Boolean, "", ("_hides_client", "_looks_masked", SITE), _is_shared),
+    Column("_is_relayed", pl.Boolean, "", ("_hides_client", "_network_kind", SITE), _is_relayed),
+    Column("_is_shared", pl.Boolean, "", ("_is_relayed", "_looks_masked", SITE), _is_shared),
     Column("_conduct", REASON, "", JUDGED_BY, step="judge"),  # the rule that fired for the hit's client, if any
     Column("_revision", REVISION, "", JUDGED_BY, step="judge"),
 )

@@ -13,7 +13,7 @@ OF_VISITS = (*CLIENT, "time", "_is_post", "_is_visitors_view")
 # For each, the column of the page views that it takes its values from.
 MADE_FROM = {
     "visit": POSITION,
-    "entry_source": "source",
+    "entry_source": "_source_or_direct",
     "entry_channel": "channel",
     **dict.fromkeys(["entry_path", "exit_path", "previous_path", "next_path"], "path"),
 }
@@ -27,7 +27,9 @@ COLUMNS = (
     Column(POSITION, pl.Int64),
     _column("visit", pl.Int64, "The visit's id: the place of its first page view among the input's requests."),
     _column("entry_path", pl.String, "The `path` of the visit's first page view."),
-    _column("entry_source", pl.String, "The `source` of that page view."),
+    _column(
+        "entry_source", pl.String, "The `source` of that page view, or `Direct`. Null if the log has no referrers."
+    ),
     _column("entry_channel", CHANNEL, "The `channel` of that page view."),
     _column("exit_path", pl.String, "The `path` of the visit's last page view."),
     _column("previous_path", pl.String, "The `path` of the visit's page view before this request."),

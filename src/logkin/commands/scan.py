@@ -59,7 +59,7 @@ def lazy_frame(read: Callable[[list[str], pl.Expr | None], Iterator[pl.DataFrame
 
 def hits_with(run: Run, names: list[str]) -> Iterator[tuple[pl.DataFrame, Account, Zone]]:
     """The run's hits with any of the known columns, their accounts and zones. Places are null without a database."""
-    lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if run.lacks_database([name])}
+    lacking = {name: pl.lit(None, dtype) for name, dtype in run.schema(names).items() if run.missing_option([name])}
     blocks, before, run = stream(run, [name for name in names if name not in lacking] or ["time"])
     for hits, account in blocks.map(beside_note(Hits.frame)):
         yield hits.with_columns(**lacking)[:, names], before + account, run.clock.zone(account.offsets)

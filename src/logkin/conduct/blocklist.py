@@ -7,6 +7,7 @@ from ipaddress import ip_address
 import polars as pl
 
 from logkin.addresses.networks import Networks, in_networks, networks, proxy_networks
+from logkin.columns.bots import IS_PLAYING
 from logkin.columns.filters import Condition
 from logkin.conduct.facts import SIGNS, is_inside, is_outside
 from logkin.conduct.rules import FLOOD, LOGINS, PROBES
@@ -26,7 +27,8 @@ HOSTILE = {
 }
 is_evidence = pl.any_horizontal((conduct == reason) & sign for reason, (sign, _) in HOSTILE.items())
 is_browser = ~pl.col("_is_declared_bot")
-behaves = conduct.is_null() & pl.col("_delivered") & (is_browser | (pl.col("_bot_kind") == "search"))
+is_search_engine = (pl.col("_bot_kind") == "search") & pl.col("is_verified").ne_missing(False)
+behaves = conduct.is_null() & pl.col("_delivered") & (is_browser | is_search_engine | IS_PLAYING)
 reads = is_inside & (SIGNS["is_asset"] | (SIGNS["is_page"] & (conduct == "scanner")))
 is_welcome = behaves | (is_browser & reads)
 COLUMNS = (

@@ -54,16 +54,12 @@ class Sites:
 
     @property
     def habits(self) -> Habits | None:
-        """The habits of all months, with the column `SITE` in their tables."""
+        """The habits of all months, with the column `SITE` in their table."""
         if not self.whole.habits:
             return None
-        each = [site.habits for site in self.distinct if site.habits]
-
-        def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-            return pl.concat(one.with_columns(pl.lit(place, pl.UInt16).alias(SITE)) for place, one in enumerate(tables))
-
-        hosts, swarms = stacked([one.hosts_with_assets for one in each]), stacked([one.swarms for one in each])
-        return replace(self.whole.habits, hosts_with_assets=hosts, swarms=swarms)
+        each = (site.habits.hosts for site in self.distinct if site.habits)
+        hosts = pl.concat(one.with_columns(pl.lit(place, pl.UInt16).alias(SITE)) for place, one in enumerate(each))
+        return replace(self.whole.habits, hosts=hosts)
 
     def judges_as(self, later: "Sites") -> bool:
         """Whether more evidence has left these months' conclusions as they were."""

@@ -14,10 +14,10 @@ SECOND = MINUTE // 60
 FEWEST_CHECKS = 12
 
 kind, target, origin, status = map(pl.col, ("_first_kind", "_target", "_origin", "status"))
-is_inside, is_outside = origin == "own", origin.is_in(["address", "known", "unknown", "spam"])
+is_inside, is_outside = origin == "own", origin.is_in(["address", "search", "known", "unknown", "spam"])
 # Another site can make its readers' browsers ask for anything, and so can a comment on this one.
 is_unprompted = ~is_inside & ~is_outside
-is_page = (kind == "page") & pl.col("_delivered")
+is_page = (kind == "page") & pl.col("_delivered") & ~pl.col("_is_preflight").fill_null(False)
 is_working_call = ((kind == "api") | pl.col("_is_post")) & pl.col("_succeeded")
 is_probe = (kind == "probe") & pl.col("_revision").ne_missing("empty connection")
 is_miss = is_unprompted & status.is_in([403, 404]) & kind.is_in(["page", "admin", "download"])
@@ -30,8 +30,15 @@ SIGNS = {
     "is_unlogged": origin == "unlogged",
     "is_from_site": is_inside & pl.col("_succeeded"),
     "is_by_address": origin == "address",
+    "is_from_search": origin == "search",
+    "is_from_known": origin.is_in(["search", "known"]),
+    "is_from_outside": origin.is_in(["search", "known", "unknown"]),
     "is_page": is_page,
+    "is_front_page": target == "front",
     "is_linked_page": is_page & is_inside,
+    "is_file": (kind == "download") & pl.col("_succeeded"),
+    "is_preflight": (kind == "page") & pl.col("_is_preflight") & pl.col("_delivered"),
+    "is_like_browser": (status == 304) | ((kind == "api") & is_inside),  # it has a cache, or runs the page's scripts
     "is_from_stranger": is_page & origin.is_in(["unknown", "spam"]),
     "is_from_spammer": is_page & (origin == "spam"),
     "may_be_call": may_be_call,
@@ -55,6 +62,12 @@ FACTS = (
     Part("unlogged", "count", over="is_unlogged"),
     Part("from_site", "count", over="is_from_site"),
     Part("by_address", "count", over="is_by_address"),
+    Part("from_search", "count", over="is_from_search"),
+    Part("from_known", "count", over="is_from_known"),
+    Part("from_outside", "count", over="is_from_outside"),
+    Part("like_browser", "count", over="is_like_browser"),
+    Part("files", "count", over="is_file"),
+    Part("front_pages", "count", over="is_front_page"),
     Part("pages", "count", over="is_page"),
     Part("page_urls", "distinct", "_url_key", "is_page"),
     Part("pages_a_minute", "peak", over="is_page", per=("_minute",)),

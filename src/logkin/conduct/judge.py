@@ -3,21 +3,26 @@
 import numpy as np
 import polars as pl
 
+from logkin.addresses.networks import is_address, is_proxy, proxy_networks
 from logkin.base.threads import both
 from logkin.columns import derive
 from logkin.columns.bots import REASON
 from logkin.columns.column import ADDRESS_KEY, SITE, Rules
 from logkin.columns.kinds import REVISION, REVISIONS
+from logkin.columns.signs import CLIENT, OF_BROWSER
+from logkin.conduct.calls import background_calls
 from logkin.conduct.facts import COUNTED, facts_of, signs_of
-from logkin.conduct.habits import BROWSER, Habits
-from logkin.conduct.rules import suspects, verdicts
+from logkin.conduct.habits import MOST_POINTS, Habits
+from logkin.conduct.rules import FAST_FLOOD, OUTDATED, verdicts
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags, fold, gather, gather_flags, rows_where, tally, zero_codes
-from logkin.hits.groups import Groups, group, places_in
+from logkin.hits.arrays import Flags, gather, rows_where, tally, zero_codes
+from logkin.hits.groups import Groups, group
 from logkin.kernels.declare import Codes
+from logkin.metrics.visits import VISIT_GAP
+from logkin.times.zones import DAY, INSTANT
 
-SMALL_ANSWER = 500  # bytes
-OF_CLIENTS = (SITE, *BROWSER, "ip", ADDRESS_KEY, "day", "user_agent", "_agent_is_bot", "_is_declared_bot", "_is_shared")
+OF_SENDER = ("_is_declared_bot", "_is_shared", "_network_kind", *OF_BROWSER, "_is_malformed")
+OF_CLIENTS = (SITE, *CLIENT, "_agent_is_bot", *OF_SENDER)
 
 
 def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_declared_bots: bool) -> dict[str, Coded]:
@@ -29,14 +34,20 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
         return {"_conduct": Coded(pl.Series(dtype=REASON)), "_revision": _revision(hits, {})}
     revised = {"empty connection": _empty_connections(hits)}
     signs = signs_of(hits.with_columns({"_revision": _revision(hits, revised)}))
-    scripts = rows_where(signs["is_missing_script"].flags())
+    scripts, calls = rows_where(signs["is_missing_script"].flags()), background_calls(hits, clients, signs)
+
+    def having(*names: str) -> Flags:
+        return clients.having(rows_where(np.logical_or.reduce([signs[name].flags() for name in names])))
 
     # These have an item for each client.
     about = hits.select(OF_CLIENTS).take(clients.examples)
     is_bare = tally(clients.keys, clients.size, signs["is_asset"].flags()) * 100 <= clients.counts
-    has_failed = _having(clients, rows_where(signs["is_any_probe"].flags() | signs["is_miss"].flags()))
-    matters = ~about["_is_declared_bot"].flags() | _having(clients, scripts) | of_declared_bots
-    judged = rows_where(matters & suspects(is_bare, has_failed, clients.counts))
+    is_in_cloud = about["_network_kind"].map(lambda kinds: kinds == "cloud").flags() & ~having("is_from_search")
+    is_odd = is_bare | is_in_cloud | having("is_any_probe", "is_miss", "is_by_address") | _asks_by_address(about, rules)
+    newest = habits.hosts.select(pl.max("usual_release").fill_null(0)).item()
+    is_odd |= about["_is_malformed"].flags() | about["_release"].map(lambda one: one <= newest - OUTDATED).flags()
+    matters = ~about["_is_declared_bot"].flags() | clients.having(scripts) | of_declared_bots
+    judged = rows_where(matters & (is_odd | (clients.counts >= FAST_FLOOD)))
     reasons = pl.Series(dtype=REASON).clear(clients.size)
 
     def facts() -> pl.DataFrame:
@@ -45,11 +56,15 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
 
     if len(judged):
         found = both(facts, lambda: _circumstances(about, judged, habits, rules), len(hits))
-        known = pl.concat(found, how="horizontal").with_columns(is_bare=is_bare[judged])
+        known = pl.concat(found, how="horizontal")
+        time_of_day = rules.zone.clock(pl.col("first_time").cast(INSTANT)).to_physical() % DAY
+        known = known.with_columns(
+            is_bare=is_bare[judged], has_calls=clients.having(calls)[judged], is_after_midnight=time_of_day < VISIT_GAP
+        )
         reasons = reasons.scatter(judged, verdicts(known))
     conduct = Coded(reasons, clients.keys)
     revised["guessed script"] = _kept(scripts, conduct.take(scripts).series() == "scanner")
-    revised["background call"] = _background_calls(hits, clients, signs)
+    revised["background call"] = calls
     return {"_conduct": conduct, "_revision": _revision(hits, revised)}
 
 
@@ -57,11 +72,11 @@ def _kept(rows: Codes, are_kept: pl.Series) -> Codes:
     return gather(rows, rows_where(Coded(are_kept).flags()))
 
 
-def _having(clients: Groups, rows: Codes) -> Flags:
-    """Which clients have one of these rows."""
-    has_row = np.zeros(clients.size, np.bool_)
-    has_row[gather(clients.keys, rows)] = True
-    return has_row
+def _asks_by_address(about: Hits, rules: Rules) -> Flags:
+    """Which clients asked for a public address as the host, on a site that has a name."""
+    is_public = about["host"].map(lambda hosts: is_address(hosts) & ~is_proxy(hosts, proxy_networks(())))
+    has_name = about[SITE].map(pl.Series([site.has_name for site in rules.sites]).gather)
+    return is_public.flags() & has_name.flags()
 
 
 def _circumstances(about: Hits, judged: Codes, habits: Habits, rules: Rules) -> pl.DataFrame:
@@ -69,17 +84,16 @@ def _circumstances(about: Hits, judged: Codes, habits: Habits, rules: Rules) -> 
     addresses = group(about.select(["host", "ip", ADDRESS_KEY, "day"]).columns.values(), len(about))
     agents = tally(addresses.keys, addresses.size, ~about["_is_declared_bot"].flags())
     address, about = gather(addresses.keys, judged), about.take(judged).trimmed()
-    own = derive(about, ["_bot_kind"], rules).select(["_bot_kind", "_is_declared_bot", "_is_shared", "_is_malformed"])
-    return own.frame().with_columns(
+    own = derive(about, ["_bot_kind"], rules).select([SITE, "host", "_bot_kind", *OF_SENDER]).frame()
+    own = own.join(habits.hosts, on=[SITE, "host"], how="left", nulls_equal=True, maintain_order="left")
+    return own.with_columns(
+        pl.col("has_assets").fill_null(False),
+        pl.col("bare_points").fill_null(0),
+        pl.col("cloud_points").fill_null(MOST_POINTS),
         address=address,
         agents=agents[address],
-        has_assets=_is_among(habits.hosts_with_assets, about),
-        is_in_swarm=_is_among(habits.swarms, about),
+        asks_by_address=_asks_by_address(about, rules),
     )
-
-
-def _is_among(rows: pl.DataFrame, hits: Hits) -> Flags:
-    return places_in(rows, hits).map(pl.Series.is_not_null).flags() if len(rows) else np.zeros(len(hits), np.bool_)
 
 
 def _empty_connections(hits: Hits) -> Codes:
@@ -88,23 +102,6 @@ def _empty_connections(hits: Hits) -> Codes:
     found = hits.select(["_first_kind", "status", "bytes"]).take(rows).frame()
     is_empty = pl.col("_first_kind").is_not_null() & ((pl.col("status") == 408) | (pl.col("bytes") == 0))
     return _kept(rows, found.select(is_empty).to_series())
-
-
-def _background_calls(hits: Hits, clients: Groups, signs: Hits) -> Codes:
-    """Calls with a query, from the site, whose answer is tiny beside the page that the client got at the same path."""
-
-    def sizes(rows: Codes) -> pl.Series:
-        return hits["bytes"].take(rows).series()
-
-    calls = rows_where(signs["may_be_call"].flags())
-    calls = _kept(calls, sizes(calls) < SMALL_ANSWER)
-    if not len(calls):
-        return calls
-    pages = rows_where(gather_flags(_having(clients, calls), clients.keys) & signs["is_page"].flags())
-    same = Hits({"client": clients.column(), "path": hits["_path_key"]}, len(hits)).take(pages).trimmed()
-    paths = group(same.columns.values(), len(pages))
-    largest = fold(paths.keys, paths.size, sizes(pages).fill_null(0).to_numpy(), "max")
-    return _kept(calls, sizes(calls) * 10 < pl.Series(largest[paths.keys[np.searchsorted(pages, calls)]]))
 
 
 def _revision(hits: Hits, revised: dict[str, Codes]) -> Coded:

@@ -1,14 +1,15 @@
-"""The rules about conduct. docs/bots.md has them in words.
+"""The signs that a client with a browser's agent is a bot, and their points. docs/bots.md has them in words.
 
-Each is a condition on a client's `FACTS`, and on these:
+Each is a condition on a client's `FACTS`, on its host's row of `Habits`, and on these:
 
 - `is_bare`: it loaded no asset, or one in a hundred requests at most.
-- `has_assets`: the readers of its host do load them.
+- `has_calls`: some of its requests were calls by a page's script.
+- `is_after_midnight`: it began so early that its visit may have begun the day before.
+- `asks_by_address`: its Host header was the server's address.
 - `_bot_kind`: what its agent says that it is. Null for a browser.
 - `agents`: how many browsers its address had that day.
-- `is_in_swarm`: its browser is one of a swarm's.
 
-Only `suspects` get facts, so a rule that fires for others must widen that test.
+`judge` gathers facts only for the clients that could get enough points. A new sign may have to widen its test.
 """
 
 import numpy as np
@@ -17,23 +18,23 @@ import polars as pl
 from logkin.columns.bots import REASON
 from logkin.conduct.facts import SECOND
 from logkin.hits.arrays import Flags, tally
-from logkin.kernels.declare import Numbers
 
 FLOOD, LOGINS, PROBES = 100, 20, 3  # the fewest requests, attempts and paths that are hostile
 FAST_FLOOD = 300  # requests a minute, which no assets excuse
 FEWEST_AGENTS = 5
+ENOUGH = 4  # points that make a bot
+ANCIENT, OUTDATED, BEHIND = 72, 36, 6  # months before the readers' browsers
 
 fact = pl.col
 is_bare, has_assets = fact("is_bare"), fact("has_assets")
+has_pages, network = fact("pages") > 0, fact("_network_kind")
 is_alone = ~fact("_is_shared")  # a rule that adds up what an address did needs this
 is_crawler = (~fact("_bot_kind").is_in(["script", "scanner"])).fill_null(False)
 is_errand = fact("_bot_kind").is_in(["preview", "feed", "monitor", "AI crawler"]).fill_null(False)  # anyone can send it
 follows_no_link = fact("from_site") == 0
-browses = (fact("linked_pages") > 0) & (fact("linked_pages") < fact("pages")) & (fact("page_urls") > 1)
-
-
-def suspects(is_bare: Flags, has_probed_or_missed: Flags, requests: Numbers) -> Flags:
-    return is_bare | has_probed_or_missed | (requests >= FAST_FLOOD)
+reads_after_search = (fact("from_search") > 0) & (~is_bare | (fact("from_site") > 0))
+has_arrived = (fact("linked_pages") < fact("pages")) & (fact("page_urls") > 1)
+browses = (fact("linked_pages") > 0) & (has_arrived | fact("is_after_midnight"))
 
 
 def _share(name: str) -> pl.Expr:
@@ -80,43 +81,84 @@ def _spams() -> pl.Expr:
     return is_bare & follows_no_link & (by_name | (by_number & is_alone))
 
 
-# The first that fits gives the reason.
-RULES = {
-    "scanner": (is_alone & _scans()) | (is_bare & has_assets & (_share("by_address") == 1) & ~is_crawler),
-    "password guessing": is_alone & is_bare & (fact("logins") >= LOGINS),
-    "flood": is_alone & _floods(),
-    "clockwork": is_alone & is_bare & fact("is_regular"),
-    "robots.txt": is_alone & is_bare & (fact("robots_txt") > 0) & (follows_no_link | (has_assets & ~browses)),
-    "scraper": is_alone & _scrapes(),
-    "referrer spam": _spams(),
-    "changing agent": is_alone & fact("is_changing"),
-    "malformed agent": is_bare & fact("is_in_swarm") & fact("_is_malformed"),
-    "outdated agent": is_bare & fact("is_in_swarm") & ~browses,
+def _if(condition: pl.Expr, points: int | pl.Expr) -> pl.Expr:
+    return pl.when(condition).then(points).otherwise(0)
+
+
+def _without_assets() -> pl.Expr:
+    """Others share a proxy's or a VPN's address, and a CDN keeps the assets, so being bare there says little."""
+    is_passed_on = ~is_alone | network.is_in(["CDN", "VPN"]).fill_null(False)
+    is_like_browser = browses | (fact("like_browser") > 0) | fact("has_calls")
+    points = pl.min_horizontal("bare_points", pl.when(is_passed_on).then(1))
+    return _if(is_bare & has_pages & ~is_like_browser, points)
+
+
+def _guesses_passwords() -> pl.Expr:
+    """A browser sends a form with the referrer of its page."""
+    is_blind = (fact("logins") == fact("requests")) & (fact("referred") == 0)
+    return pl.when(is_alone & is_bare & (fact("logins") >= LOGINS)).then(ENOUGH).otherwise(_if(is_blind, 3))
+
+
+def _outdated() -> pl.Expr:
+    age = fact("usual_release") - fact("_release")
+    is_behind = (age >= BEHIND) & fact("_make").str.starts_with("Blink")  # Safari and Firefox ESR lag for people too
+    points = pl.when(age >= ANCIENT).then(3).when(age >= OUTDATED).then(OF_ODD_AGENT).when(is_behind).then(1)
+    return _if(~browses & (fact("from_search") == 0), points.otherwise(0))
+
+
+def _is_by_address() -> pl.Expr:
+    """Where a site has no name, its address is its own referrer, and no sign."""
+    by_referrers = has_assets & (fact("by_address") > 0) & (fact("by_address") == fact("referred"))
+    return (by_referrers | fact("asks_by_address")) & ~is_crawler
+
+
+OF_ODD_AGENT = pl.when(is_bare).then(3).otherwise(2)
+# Each sign by its `bot_reason`. Of those with the most points, the first gives the reason.
+SIGNS = {
+    "scanner": pl.max_horizontal(_if(is_alone & _scans(), ENOUGH), _if(_is_by_address(), 3)),
+    "password guessing": _guesses_passwords(),
+    "flood": _if(is_alone & _floods(), ENOUGH),
+    "clockwork": _if(is_alone & is_bare & fact("is_regular"), ENOUGH),
+    "robots.txt": _if(is_alone & is_bare & (fact("robots_txt") > 0) & ~browses, ENOUGH),
+    "scraper": _if(is_alone & _scrapes(), ENOUGH),
+    "referrer spam": _if(_spams(), ENOUGH),
+    "prefetch": _if(is_bare & (network == "Google") & (_share("from_search") == 1) & has_pages, ENOUGH),
+    "changing agent": _if(is_alone & fact("is_changing"), 2 + (fact("agents") >= 2 * FEWEST_AGENTS)),
+    "malformed agent": _if(fact("_is_malformed"), OF_ODD_AGENT),
+    "outdated agent": _outdated(),
+    "cloud": _if(is_alone & (network == "cloud") & has_pages & ~reads_after_search, fact("cloud_points")),
+    "no assets": _without_assets(),
 }
+# How a client came adds to the signs, and is no reason by itself.
+is_unlinked = ~browses & (fact("from_outside") + fact("unlogged") + fact("files") == 0)
+leaves_at_once = has_assets & is_bare & (fact("front_pages") == fact("requests")) & (fact("requests") <= 3)
+ARRIVAL = _if(is_unlinked, 1 + leaves_at_once) - _if(fact("from_known") > 0, 1)
 # A client that keeps changing its agent is one client, so these facts count for all its agents together.
 ADDED_UP = ("requests", "probes", "probe_paths", "misses", "missed_paths", "missed_scripts", "logins")
 
 
 def verdicts(facts: pl.DataFrame) -> pl.Series:
-    """For each client the rule that fires, or null. Clients of one address and day have the same `address`."""
+    """Each bot's strongest sign, and null for a person. Clients of one address and day have the same `address`."""
     is_changing = _keeps_changing(facts)
     facts, rows = facts.with_columns(is_changing=is_changing), np.flatnonzero(is_changing)
     if len(rows):
         sums = facts[rows].select(pl.col(ADDED_UP).sum().over("address"))
         facts = facts.with_columns(facts[values.name].clone().scatter(rows, values) for values in sums)
-    reasons = (pl.when(rule).then(pl.lit(reason, REASON)) for reason, rule in RULES.items())
-    return facts.select(pl.coalesce(reasons)).to_series()
+    points = facts.select(**SIGNS).select(pl.all().cast(pl.Int8))
+    most, total = points.max_horizontal(), points.sum_horizontal() + facts.select(ARRIVAL).to_series()
+    reasons = (pl.when(pl.col(reason) == most).then(pl.lit(reason, REASON)) for reason in SIGNS)
+    return points.select(pl.when((most >= ENOUGH) | (total >= ENOUGH)).then(pl.coalesce(reasons))).to_series()
 
 
 def _keeps_changing(facts: pl.DataFrame) -> Flags:
     """An address with many bare browsers that came from nowhere, and few others. An office's come slowly."""
-    is_blank = facts.select(is_bare & (fact("referred") == 0) & ~fact("_is_declared_bot")).to_series().to_numpy()
+    blank = is_bare & (fact("referred") == 0) & ~fact("_is_declared_bot") & network.ne_missing("VPN")
+    is_blank = facts.select(blank).to_series().to_numpy()
     address = facts["address"].to_numpy()
     rows = np.flatnonzero(is_blank & (tally(address, int(address.max()) + 1, is_blank)[address] >= FEWEST_AGENTS))
     blanks, start = pl.len(), fact("first_time")
     is_quick = start.max() - start.min() <= blanks.cast(pl.Int64) * 30 * SECOND
-    are_many = blanks >= pl.when(has_assets).then(10).otherwise(20)
-    test = (blanks >= 0.8 * fact("agents")) & _two_of(has_assets, is_quick, are_many)
+    test = (blanks >= 0.8 * fact("agents")) & (is_quick | (blanks >= 2 * FEWEST_AGENTS))
     is_changing = np.zeros(len(facts), np.bool_)
     is_changing[rows] = facts[rows].select(test.over("address")).to_series().to_numpy()
     return is_changing

@@ -6,15 +6,16 @@ from typing import TypeAlias
 
 import polars as pl
 
-from logkin.columns.column import KnownSite
+from logkin.addresses.networks import is_address
+from logkin.columns.column import KnownSite, is_name
 from logkin.columns.origin import registrable
 from logkin.columns.request import host_of
 from logkin.columns.sources import known_source
-from logkin.conduct.habits import Habits, habits_of, has_masked_addresses
+from logkin.conduct.habits import Habits, habits_of, has_balancer, has_masked_addresses
 
 Tables: TypeAlias = Mapping[str, pl.DataFrame]  # `hosts` and `referrers`, and `fetches`, as far as a job needs them
 
-FEW_ASSETS = 20
+FEW_ASSETS, FEW_NAMED_ASSETS = 20, 5
 GIVEN, HOSTS, ASSETS, REFERRERS = "--site", "the log's hosts", "the referrers of assets", "the referrers"
 SHARED_ADDRESSES = "The bot rules about one address are off for the {:.0%} of requests with a proxy's or a masked one."
 
@@ -34,8 +35,7 @@ class Site:
     @property
     def conclusions(self) -> tuple[object, ...]:
         """Two sites with the same conclusions give the same hits the same columns."""
-        tables = (self.habits.hosts_with_assets, self.habits.swarms) if self.habits else ()
-        return self.known, *(tuple(sorted(table.rows(), key=repr)) for table in tables)
+        return self.known, *sorted(self.habits.hosts.rows() if self.habits else (), key=repr)
 
     @property
     def notices(self) -> list[str]:
@@ -48,8 +48,8 @@ def site_of(tables: Tables, given: KnownSite) -> Site:
     known, habits = given, None
     if "fetches" in tables:
         is_masked = given.has_masked_addresses or has_masked_addresses(tables["fetches"])
-        known = replace(known, has_masked_addresses=is_masked)
-        habits = habits_of(tables["fetches"], is_masked=is_masked)
+        known = replace(known, has_masked_addresses=is_masked, has_balancer=has_balancer(tables["fetches"]))
+        habits = habits_of(tables["fetches"], known)
     if given.domains or "hosts" not in tables:
         return Site(known, GIVEN if given.domains else "", habits)
     domains, found_from = _domains(tables)
@@ -75,6 +75,10 @@ def _domains(tables: Tables) -> tuple[tuple[str, ...], str]:
     referred = referred.with_columns(pl.when(pl.col("_referrer_name").is_null()).then("_referrer_site"))
     is_asset = pl.col("_first_kind") == "asset"
     assets, others = referred.filter(is_asset), referred.filter(~is_asset)
+    by_name = assets.filter(~is_address(assets["_referrer_site"]))
+    if by_name["requests"].sum() >= FEW_NAMED_ASSETS:  # however many come by the server's address
+        referred = referred.filter(is_address(referred["_referrer_site"]).ne_missing(True))
+        assets, others = referred.filter(is_asset), referred.filter(~is_asset)
     # A site's own pages load its assets and link to its pages. Other sites do only one or the other.
     of_assets = _with_share(assets, "_referrer_site", 10)
     own = [domain for domain in of_assets if domain in others["_referrer_site"]]
@@ -84,9 +88,10 @@ def _domains(tables: Tables) -> tuple[tuple[str, ...], str]:
 
 
 def _named_hosts(hosts: pl.DataFrame) -> tuple[str, ...]:
-    """The domains in the answer to the query `hosts`, unless all are addresses. Scanners send any Host header."""
-    usual = sorted(_with_share(hosts.drop_nulls(), "_host_site", 100))
-    return tuple(usual) if any("." in host and not host[-1].isdigit() for host in usual) else ()
+    """The domains in the answer to the query `hosts`, without addresses. Scanners send any Host header."""
+    named = hosts.filter(~is_address(hosts["_host_site"]))
+    usual = sorted(_with_share(named, "_host_site", 100))
+    return tuple(usual) if any(map(is_name, usual)) and 100 * named["requests"].sum() >= hosts["requests"].sum() else ()
 
 
 def domains_shown_by(site: Site, requests: pl.DataFrame) -> tuple[str, ...]:

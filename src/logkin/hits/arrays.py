@@ -201,11 +201,13 @@ def nth_largest(keys: Codes, size: int, values: Numbers, n: int) -> Numbers:
     return out[:, 0]
 
 
-def smallest_distinct(keys: Codes, size: int, values: Numbers, codes: Codes, count: int) -> Numbers:
-    """A row for each key, with its `count` smallest different `values[codes]`, and then `LARGEST` if it has fewer."""
-    assert len(codes) == len(keys) and count > 0
+def smallest_distinct(
+    keys: Codes, size: int, first: tuple[Numbers, Codes], second: tuple[Numbers, Codes], count: int
+) -> Numbers:
+    """A row for each key, with the `count` smallest different sums of two coded columns, filled up with `LARGEST`."""
+    assert len(first[1]) == len(second[1]) == len(keys) and count > 0
     out = np.full((size, count), LARGEST, np.int64)
-    tallies.keep_smallest_distinct(keys, values, codes, len(keys), count, out)
+    tallies.keep_smallest_distinct(keys, *first, *second, len(keys), count, out)
     return out
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from logkin.base.lazy import lazy
 from logkin.base.threads import side_by_side
 from logkin.hits.arrays import (
+    Flags,
     append_digit,
     constant_codes,
     gather,
@@ -60,6 +61,12 @@ class Groups:
     def counts(self) -> Numbers:
         """How many rows each key has."""
         return tally(self.keys, self.size)
+
+    def having(self, rows: Codes) -> Flags:
+        """Which keys have one of these rows."""
+        has_row = np.zeros(self.size, np.bool_)
+        has_row[gather(self.keys, rows)] = True
+        return has_row
 
     def only(self, keys: Codes) -> "tuple[Codes, Groups]":
         """The rows that have these keys, and their groups: each key's place among these."""

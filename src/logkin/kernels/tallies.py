@@ -184,10 +184,13 @@ def keep_largest(keys: Codes, values: Numbers, rows: int, count: int, out: Numbe
 
 
 @kernel
-def keep_smallest_distinct(keys: Codes, values: Numbers, codes: Codes, rows: int, count: int, out: Numbers) -> int:
-    """Each key has `count` places, which end up with its smallest different `values[codes]`, in order."""
+def keep_smallest_distinct(
+    keys: Codes, first: Numbers, codes: Codes, second: Numbers, other_codes: Codes, rows: int, count: int, out: Numbers
+) -> int:
+    """Each key has `count` places for its smallest different `first[codes] + second[other_codes]`, in order."""
     for row in range(rows):
-        at, last, value = keys[row] * count, keys[row] * count + count - 1, values[codes[row]]
+        at, value = keys[row] * count, first[codes[row]] + second[other_codes[row]]
+        last = at + count - 1
         if value < out[last]:
             while out[at] < value:
                 at += 1

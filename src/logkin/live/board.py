@@ -23,7 +23,7 @@ from logkin.metrics.measure import PROXIES, Query, measure_each
 from logkin.metrics.partitions import Joined, Narrowed, Partition, Partitions, measure_all
 from logkin.metrics.top import Top
 from logkin.parsing.convert import PARSED
-from logkin.reports.assembly import Audience, about_of, report_plan, summarise, wants_of
+from logkin.reports.assembly import OF_DOUBT, Audience, about_of, report_plan, summarise, wants_of
 from logkin.reports.coverage import coverage_of
 from logkin.reports.figures import KINDS, is_mostly_api
 from logkin.reports.panels import Panel, panels_for
@@ -54,7 +54,12 @@ OF_REQUESTS = (
 )
 FIRST_ROWS = 10
 JOINED_ROWS, JOINED_ROW_SIZE = 700_000, 200  # up to so many hits are measured as one table, with so many bytes each
-OUTLINE = {"minutes": Query(("_minute",), ("requests", "page_views", "last_seen")), "proxies": PROXIES, "kinds": KINDS}
+OUTLINE = {
+    "minutes": Query(("_minute",), ("requests", "page_views", "last_seen")),
+    "proxies": PROXIES,
+    "kinds": KINDS,
+    "visitors": Query((), OF_DOUBT),
+}
 
 
 class Board:
@@ -69,7 +74,7 @@ class Board:
         columns = [*wants.columns, *PARSED, *OF_REQUESTS, *of_clicks, *BUCKETS, "weekday", "hour_of_day"]
         self.live = live_for(feed, replace(wants, columns=list(dict.fromkeys(columns)), only_where={}), more_panels)
         self._of_closed: tuple[int, list[dict[str, pl.DataFrame]]] = -1, []
-        self.known = [*(name for name in PUBLIC if not run.lacks_database([name])), *more_panels]
+        self.known = [*(name for name in PUBLIC if not run.missing_option([name])), *more_panels]
         self.masks_addresses = ON_PAGE.masks_addresses(run)
 
     def close(self) -> None:
@@ -83,14 +88,16 @@ class Board:
             self._of_closed = version, [measure_all(live.loaded(closed).partitions, OUTLINE)] if closed else []
         each = [*self._of_closed[1], measure_each(live.hits, OUTLINE)]
         found = {name: pl.concat(tables[name] for tables in each) for name in OUTLINE}
-        about = about_of(live.loaded([*closed, live.hits]), ON_PAGE, found["proxies"], self.feed.names)
+        about = about_of(
+            live.loaded([*closed, live.hits]), ON_PAGE, found["proxies"], found["visitors"], self.feed.names
+        )
         coverage = coverage_of(found["minutes"], zone, has_gaps=not live.run.filters.where)
         told = outline(coverage, found["minutes"]["last_seen"], live.lacks, zone)
         return about, told | {
             "hasPageViews": found["minutes"]["page_views"].sum() > 0,
             "hasCondition": bool(live.run.filters.where),
             "isApi": is_mostly_api(found["kinds"]),
-            "notices": about.notices,
+            "notices": about.all_notices,
         }
 
     def view(self, view: View, bucket: str, metric: str) -> Json:

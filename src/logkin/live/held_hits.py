@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from logkin.columns import days_of, derive
-from logkin.columns.column import KEYED
+from logkin.columns.column import BEFORE_MASKS
 from logkin.columns.filters import Filters
 from logkin.columns.parsed import LOG_NAME
 from logkin.columns.visit import MADE_FROM, POSITION
@@ -60,7 +60,7 @@ class Live:
         self.run = self._first_run = run
         self.closed = closed
         self._chosen: Hits | None = None
-        for_segments = () if closed is None else (*PARSED, *KEYED, LOG_NAME, *closed.own_columns)
+        for_segments = () if closed is None else (*PARSED, *BEFORE_MASKS, LOG_NAME, *closed.own_columns)
         self._wants = wants
         self.plan = plan_for(
             run, replace(wants, columns=[*dict.fromkeys([*wants.columns, POSITION, *FLAGS, *for_segments])])
@@ -190,7 +190,8 @@ class Live:
             return []
         self.closed.judge_by(self.run, self._sites)
         run = self._in_period(since, until)
-        usual = (name for name in self._wants.columns if name not in MADE_FROM)  # those of visits take long
+        slow = MADE_FROM.keys() - {"entry_source"}  # the columns of visits, but for the one that a panel has
+        usual = (name for name in self._wants.columns if name not in slow)
         names = [name for name in dict.fromkeys([*usual, *columns]) if name != "visit"]
         return [*self.closed.chosen(run, replace(self._wants, columns=names))]
 

@@ -22,17 +22,18 @@ class Part:
     - `count` counts them, and `sum`, `min` and `max` fold their values in the column `of`.
     - `distinct` counts the values of `of`.
     - `peak` is the most hits that have one value of each column in `per`, and `histogram` lists those numbers.
+    - `combinations` counts the different values that the columns in `per` have together.
     """
 
     name: str
-    how: Literal["count", "sum", "min", "max", "distinct", "peak", "histogram"]
+    how: Literal["count", "sum", "min", "max", "distinct", "peak", "histogram", "combinations"]
     of: str = ""
     over: str = ""
     per: tuple[str, ...] = ()
 
     @property
     def merge(self) -> str:
-        return {"count": "sum", "distinct": "sum", "peak": "max"}.get(self.how, self.how)
+        return {"count": "sum", "distinct": "sum", "combinations": "sum", "peak": "max"}.get(self.how, self.how)
 
     @property
     def inputs(self) -> list[str]:
@@ -151,6 +152,14 @@ METRICS = {
         _of_visitors("exits", "Visits that end here.", VISITS, "_exit"),
         _of_visitors("bounces", "Visits that start here and have one page view.", VISITS, "_bounce"),
         _rate("bounce_rate", "`bounces` as a share of `entries`.", BOUNCES, ENTRIES, ("url", "ip"), VISITS),
+        Metric(
+            "downloads",
+            "Distinct (host, address, user agent, day, path) with a GET of a download, with status 200 or 206, "
+            "not by a bot. A file that is fetched in pieces counts once.",
+            (*CLIENT, "_client", "_is_download", "_file_key"),
+            (Part("_downloads", "combinations", over="_is_download", per=("_client", "_file_key")),),
+            rests_on=("url", "ip"),
+        ),
         *map(_percentile, (50, 95, 99)),
         Metric(
             "peak_per_minute",
@@ -166,10 +175,11 @@ METRICS = {
         Metric("last_seen", "The time of the last request.", ("time",), (Part("_last", "max", "time"),), dtype=INSTANT),
     )
 }
-# With those that users do not see.
+# With those that only a report uses.
 ALL_METRICS = {
     **METRICS,
     "_requests": Metric("_requests", "For when a column is called `requests`.", (), (REQUESTS,)),
+    "disallowed": _count("disallowed", "Requests that robots.txt forbids.", "is_disallowed", "user_agent"),
     "_largest": Metric("_largest", "", ("bytes",), (Part("_largest", "max", "bytes"),)),
     "_reliable": Metric("_reliable", "", (), (REQUESTS,), lambda parts: parts["_requests"] >= RELIABLE, adds_up=False),
     "_urgency": Metric(

@@ -66,6 +66,8 @@ def _by_key(part: Part, hits: Hits, groups: Groups) -> Numbers:
     if part.how == "peak":
         cells, counts = _cells(part, hits, groups)
         return np.maximum(fold(cells[KEY].places, groups.size, counts, "max"), 0)
+    if part.how == "combinations":
+        return tally(_cells(part, hits, groups)[0][KEY].places, groups.size)
     return _folded(hits[part.of], groups, part.how)
 
 

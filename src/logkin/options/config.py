@@ -11,7 +11,7 @@ from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import inert, notice
 
 NAME = "logkin.toml"
-SINGLE = ("log_format", "log_tz", "encoding", "tz", "memory")
+SINGLE = ("log_format", "log_tz", "encoding", "tz", "memory", "robots")
 REPEATABLE = ("trust_proxy", "site", "kind", "bot", "exclude", "geoip")
 OF_STORES = ("site", "kind", "bot", "exclude")  # the keys of a store's own file. None names a file
 NONE = "none"  # for `config`: no file at all
@@ -80,12 +80,12 @@ def distrust(path: str) -> str | None:
 
 
 def _checked(path: str, name: str, value: object) -> str | list[str]:
-    """A database's path counts from the file's own folder."""
+    """A file's path counts from the file's own folder."""
     values: list[Any] = value if isinstance(value, list) and name in REPEATABLE else [value]
     if not all(isinstance(one, str) for one in values):
         raise UsageError(
             f"{name} in {path} must be text in quotes{', or a list of such' if name in REPEATABLE else ''}."
         )
-    if name == "geoip":
-        return [os.path.join(os.path.dirname(path), one) for one in values]
+    if name in ("geoip", "robots"):
+        values = [os.path.join(os.path.dirname(path), one) for one in values]
     return values if name in REPEATABLE else values[0]

@@ -99,6 +99,7 @@ class _Filters(_Inputs, total=False):
     kind: Texts | None
     bot: Texts | None
     geoip: Paths | None
+    robots: PathLike | None
 
 
 class Scan(_Filters, _Rejects, _OnSpark):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logkin.base.process_settings import reuse_memory
+from logkin.columns import COLUMNS
 from logkin.columns.column import Rules
 from logkin.columns.filters import Filters
 from logkin.engines.dataset import Engine
@@ -97,7 +98,7 @@ def selected(
     plan: Plan, rules: Rules, filters: Filters, last_step: Callable[[Hits], Hits] | None, days: Days
 ) -> tuple[Selected, Account]:
     """The chosen hits of some days, with the columns of the plan."""
-    segment, rows, wants = days.segment, days.rows, plan.wants
+    segment, rows, wants = days.segment.under(rules), days.rows, plan.wants
     rules, filters = (
         replace(rules, sites=segment.sites),
         filters if days.is_cut else replace(filters, since=None, until=None),
@@ -116,7 +117,8 @@ def selected(
         chosen = rows if passes.all() else rows_where(passes) + rows.start
     unlogged = set(FLAGS) - set(plan.marks)
     names = [*wants.columns, *(name for name in measured_columns(wants.metrics) if name not in unlogged), *wants.tests]
-    own = [name for name in wants.columns if name not in segment or name in wants.hidden]
+    derivable = dict.fromkeys([*wants.columns, *(name for name in names if name in COLUMNS)])
+    own = [name for name in derivable if name not in segment or name in wants.hidden]
     hits = Hits({}, 0)
     if own or wants.tests:
         only_own = replace(wants, columns=own, metrics=())

@@ -42,7 +42,15 @@ Json: TypeAlias = dict[str, Any]
 CATALOG = "catalog.gz"  # JSON, with gzip's checksum
 # What finished hits depend on, beside the requests and the options.
 RULE_SOURCES = ("addresses", "columns", "conduct", "hits", "metrics", "pipeline", "times")
-RULE_PACKAGES = ("crawleruseragents", "publicsuffixlist", "polars", "ua_parser_builtins", "tzdata")
+RULE_PACKAGES = (
+    "crawleruseragents",
+    "iporigin",
+    "iptocc",
+    "publicsuffixlist",
+    "polars",
+    "ua_parser_builtins",
+    "tzdata",
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ def digest_of(*values: object) -> str:
 
 def state_of(manifest: Manifest) -> str:
     """It changes with the store's requests."""
-    inputs = [(one.id, one.lacks) for one in manifest.inputs]
+    inputs = [(one.id, one.lacks, one.host) for one in manifest.inputs]
     return digest_of([(part.path, part.checksum) for part in manifest.parts], inputs)
 
 
@@ -147,7 +155,7 @@ def open_index(run: Run) -> Index | None:
     except (OSError, Corrupt):
         return None
     known, found_from, shared_share = catalog["site"]
-    habits = Habits(pl.DataFrame(), pl.DataFrame(), shared_share)
+    habits = Habits(pl.DataFrame(), shared_share)
     site = Site(KnownSite(**{**known, "domains": tuple(known["domains"])}), found_from, habits)
     eras = merged(Era(*era) for entry in entries for era in entry["eras"])
     logged = frozenset(field for entry in entries for field in entry["logged"])
@@ -183,7 +191,9 @@ def index_for(run: Run, plan: Plan) -> Index | None:
         return None
     used = {id(days.segment): days.segment for days in runs} or {0: index.segments[0]}
     try:
-        side_by_side(lambda segment: segment.verify(names), used.values(), sum(len(days.rows) for days in runs))
+        side_by_side(
+            lambda segment: segment.under(run.rules).verify(names), used.values(), sum(len(days.rows) for days in runs)
+        )
     except Corrupt:
         store = run.inputs.stores[0].path
         notice(f"The index of {store} is damaged, so its parts were read. `logkin store repair` makes it anew.")

@@ -137,11 +137,11 @@ def _days_of_parts(run: Run, store: Snapshot, known: Mapping[str, Json]) -> dict
     inputs = store.manifest.inputs
 
     def of_part(part: Part) -> tuple[str, Json]:
-        lacks = {number: sorted(store.lacks[number]) for number in part.inputs}
-        if (key := digest_of(part.path, part.checksum, lacks)) in known:
+        about = {number: (sorted(store.lacks[number]), run.inputs.hosts[number]) for number in part.inputs}
+        if (key := digest_of(part.path, part.checksum, about)) in known:
             return key, known[key]
         # A line's request changes only with the options that it is read with, or while the line is unfinished.
-        salts = {number: digest_of(inputs[number].options, lacks[number]) for number in part.inputs}
+        salts = {number: digest_of(inputs[number].options, about[number]) for number in part.inputs}
         of_input = pl.col(INPUT).replace_strict
         is_tail = pl.col(LINE) > of_input({number: inputs[number].lines for number in part.inputs})
         tail = pl.when(is_tail).then(of_input({number: inputs[number].tail_digest for number in part.inputs}))

@@ -13,8 +13,8 @@ import polars as pl
 from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import inert, notice, plural, progress, warn
 from logkin.columns import column, own_column
-from logkin.columns.column import KEYED
-from logkin.columns.parsed import LOG_NAME, no_hashes
+from logkin.columns.column import BEFORE_MASKS
+from logkin.columns.parsed import LOG_NAME, unmasked
 from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.files.archives import unpack
@@ -33,6 +33,7 @@ from logkin.parsing.reader import LOG, PLACES, Request, read_block
 from logkin.parsing.tasks import Batch, Block, Range, cut_at_first_agents, frame, plan_tasks
 from logkin.pipeline.options import InputOptions
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file
+from logkin.pipeline.site_names import NAMED_HOST, NamedSites, folder_of, host_of_log, named_sites
 from logkin.pipeline.table_layout import NoHits
 from logkin.pipeline.tables import Portion, Rows, Table, paths_and_frames
 from logkin.store.register import detect_as_before
@@ -63,6 +64,7 @@ class Inputs:
     tables: list[Table] = field(default_factory=list)
     late_fields: tuple[str, ...] = ()  # own fields that were found below the logs' heads
     other_paths: tuple[str, ...] = ()  # of logs that are not read here, and that the column `log` tells apart too
+    sites: NamedSites = frozenset()
 
     def only(self, logs: list[Log]) -> "Inputs":
         """These logs alone, for an extra pass."""
@@ -170,13 +172,14 @@ class Inputs:
         tasks: list[Task] = [one for store in self.stores for one in store.slices(period, next(starts))]
         of_tables = [name for name in columns if name not in PLACES]
         tasks += [one for table in self.tables for one in table.portions(of_tables, is_local=engine.is_local)]
-        names = self.log_names if LOG_NAME in columns else None
-        columns = [LOG if name == LOG_NAME else name for name in columns]
+        of_logs = {LOG_NAME: self.log_names} if LOG_NAME in columns else {}
+        of_logs |= {NAMED_HOST: self.hosts} if self.sites and "host" in columns else {}
+        columns = [*(name for name in columns if name != LOG_NAME), *([LOG] if of_logs else [])]
         columns = [name for name in columns if column(name).is_parsed]
         if self.logs or not tasks:
             tasks += cut_at_first_agents(plan_tasks(self.logs, range_size), engine)
         fields = self.fields
-        own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS, *KEYED))
+        own = (name for name in columns if name not in (*PARSED, *PLACES, *FLAGS, *BEFORE_MASKS))
         # The parser knows a format's own field by its name in the log, after `OWN`.
         parser_names = {name: name for name in columns} | {
             name: OWN + fields.get(find_field(name, fields) or "", name) for name in own
@@ -187,7 +190,7 @@ class Inputs:
             whole_referrers=whole_referrers,
         )
         together = max(BLOCKS_TOGETHER * blocks.BLOCK_SIZE // range_size, 1)
-        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, parser_names, names))
+        return engine.expand(tasks, _blocks, together=together).map(partial(_read, request, parser_names, of_logs))
 
     @cached_property
     def log_names(self) -> pl.Series:
@@ -195,6 +198,11 @@ class Inputs:
         paths = [one.path for one in self.origins]
         names = log_names([*paths, *self.other_paths])
         return pl.Series([names[path] for path in paths], dtype=pl.String)
+
+    @cached_property
+    def hosts(self) -> pl.Series:
+        """The host that each of the `origins` has by its name."""
+        return pl.Series([host_of_log(one.path, self.sites) for one in self.origins], dtype=pl.String)
 
     def offsets(self, engine: Engine) -> Offsets:
         """Those of the logs' times, from a pass of its own."""
@@ -257,9 +265,9 @@ def _blocks(task: Task) -> Iterator[Range | Block | Slice | Rows]:
 
 
 def _read(
-    request: Request, parser_names: dict[str, str], names: pl.Series | None, block: Range | Block | Slice | Rows
+    request: Request, parser_names: dict[str, str], of_logs: dict[str, pl.Series], block: Range | Block | Slice | Rows
 ) -> ParsedBlock:
-    """`parser_names` has what the parser calls each column, and `names` the logs' names if the job asks for them."""
+    """`parser_names` has what the parser calls each column, and `of_logs` the columns with one value for each log."""
     if isinstance(block, Rows):
         return block.read()
     if isinstance(block, Slice):
@@ -267,13 +275,15 @@ def _read(
     else:
         lacks = block.dialect.lacks
         parsed = [
-            *(name for name in request.columns if name not in (*FLAGS, *KEYED)),
+            *(name for name in request.columns if name not in (*FLAGS, *BEFORE_MASKS)),
             *flag_sources(parser_names, lacks),
         ]
         hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
-        hits = with_flags(hits, parser_names, lacks).with_columns(dict.fromkeys(KEYED, no_hashes(len(hits))))
+        hits = with_flags(hits, parser_names, lacks).with_columns(
+            {name: unmasked(name, len(hits)) for name in BEFORE_MASKS}
+        )
         hits = Hits({name: hits[source] for name, source in parser_names.items()}, len(hits))
-    return hits if names is None else hits.with_columns({LOG_NAME: hits[LOG].map(names.gather)}), account
+    return hits.with_columns({name: hits[LOG].map(values.gather) for name, values in of_logs.items()}), account
 
 
 @contextmanager
@@ -321,7 +331,8 @@ def inputs_of(
 
             raise LogkinError(explain(log, log.parsing, anonymize=accounting.anonymize))
     load_kernels()  # here, so that a first run compiles them before any task starts
-    inputs = Inputs(logs, skipped, stores, parsing, accounting, tables=tables)
+    stored = {(folder_of(one.path), one.host) for store in stores for one in store.manifest.inputs if one.host}
+    inputs = Inputs(logs, skipped, stores, parsing, accounting, tables=tables, sites=named_sites(logs) | stored)
     if not accounting.rejects:
         return inputs
     saving = rejects_file(accounting.rejects, inputs.names, inputs.paths, anonymize=accounting.anonymize)

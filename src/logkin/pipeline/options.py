@@ -39,6 +39,7 @@ class Selection:
     bot: tuple[str, ...] = ()
     site: tuple[str, ...] = ()
     geoip: tuple[str, ...] = ()
+    robots: str | None = None
     keep_copies: bool = False
 
 

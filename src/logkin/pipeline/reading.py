@@ -21,6 +21,7 @@ from logkin.pipeline.copies import Judged, judged
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.planner import Plan, as_given
 from logkin.pipeline.run import Run
+from logkin.pipeline.site_names import with_named_hosts
 from logkin.store.snapshot import Period
 from logkin.times.clocks import Clock
 
@@ -66,7 +67,8 @@ def chosen(plan: Plan, rules: Rules, clock: Clock, block: ParsedBlock) -> Parsed
     """While the zone is open, a block goes by the offsets of its own lines."""
     (hits, account), reading = block, plan.reading
     rules = replace(rules, zone=clock.zone(account.offsets))
-    hits, account = derive(hits, reading.to_derive, rules), replace(account, logged=logged_in(hits, reading.to_watch))
+    hits = derive(with_named_hosts(hits), reading.to_derive, rules)
+    account = replace(account, logged=logged_in(hits, reading.to_watch))
     if reading.notes_times and len(hits):
         eras = eras_of(hits["time"].series().to_physical().to_numpy())
         hits, excluded = reading.filters.apply(hits, rules)

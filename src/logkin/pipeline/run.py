@@ -18,7 +18,8 @@ from logkin.columns.column import KnownSite, Rules
 from logkin.columns.exclusions import Exclusion
 from logkin.columns.filters import Condition, Filters
 from logkin.columns.kinds import kind_rules
-from logkin.columns.places import check_databases
+from logkin.columns.places import IN_DATABASE, check_databases
+from logkin.columns.robots import read_robots
 from logkin.conduct.sites import given_sites
 from logkin.engines import open_engine
 from logkin.engines.dataset import Engine
@@ -44,6 +45,7 @@ N = TypeVar("N")
 Piece = TypeVar("Piece", bound=pl.DataFrame | Hits)
 
 ALL = "all"
+FREE_DATABASE = "https://db-ip.com/db/lite.php"
 PROXY_ADVICE = (
     "so addresses, visitors and places are unreliable. Have the server log the real client: in nginx, "
     "set_real_ip_from with real_ip_header X-Forwarded-For; in Apache, mod_remoteip with RemoteIPHeader and %a."
@@ -90,16 +92,22 @@ class Run:
     def is_masked(self) -> bool:
         return self.rules.sites[0].has_masked_addresses
 
-    def lacks_database(self, names: Iterable[str]) -> bool:
-        return not self.rules.geoip and "_place" in lineage(names, self.inputs.given)
+    def missing_option(self, names: Iterable[str]) -> str | None:
+        """What these columns need, and the run has not been given."""
+        needed = set(lineage(names, self.inputs.given)) - self.inputs.given
+        if not self.rules.geoip and needed.intersection(IN_DATABASE):
+            return f"a database. Pass a MaxMind or DB-IP file with --geoip. A free one is at {FREE_DATABASE}"
+        if self.rules.robots is None and "is_disallowed" in needed:
+            return "the site's robots.txt. Pass it with --robots."
+        return None
 
     def check_columns(self, names: Iterable[str]) -> None:
         known = self.known
         for name in names:
             if name not in known and (name.startswith("_") or not find_field(name, self.inputs.extras)):
                 check_names("column", [name], known)
-            if self.lacks_database([name]):
-                raise UsageError(f"the column {name} needs a database. Pass a MaxMind or DB-IP file with --geoip.")
+            if missing := self.missing_option([name]):
+                raise UsageError(f"the column {name} needs {missing}")
 
     def schema(self, names: Iterable[str]) -> pl.Schema:
         return pl.Schema({name: columns.column(name).dtype for name in names})
@@ -237,7 +245,8 @@ def _rules(chosen: Selection, inputs: Inputs, zone: Zone) -> Rules:
     geoip = tuple(map(absolute, chosen.geoip))
     kinds, bots, sites = kind_rules(chosen.kind), bot_rules(chosen.bot), given_sites(chosen.site)
     site = KnownSite(sites, has_masked_addresses=inputs.is_masked, is_certain=bool(sites))
-    return Rules(zone, inputs.parsing.proxies, kinds, bots, geoip, (site,))
+    robots = read_robots(chosen.robots) if chosen.robots else None
+    return Rules(zone, inputs.parsing.proxies, kinds, bots, geoip, robots, (site,))
 
 
 def _filters(chosen: Selection, known: list[str], zone: Zone) -> Filters:

@@ -11,7 +11,7 @@ import polars as pl
 
 from logkin.base.threads import for_each
 from logkin.columns import lineage
-from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, SITE, KnownSite, Rules
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, QUERY_KEY, SITE, KnownSite, Rules
 from logkin.columns.parsed import LOG_NAME
 from logkin.columns.time import MINUTE_NUMBER
 from logkin.columns.visit import MADE_FROM, POSITION
@@ -33,15 +33,16 @@ BY_ROW = ("url", "path", "referrer", "bytes", "duration_ms", "remote_user", "pee
 BY_PARENT = {
     SORT: (
         *("method", "protocol", "status", "logs_agent", *FLAGS, SITE, "kind", "channel", "_revision"),
-        *("source", "search_terms", "bot"),
+        *("source", "_source_or_direct", "search_terms", "bot", "is_verified", "_is_download"),
+        *("_first_kind", "_target", "_origin", "_delivered", "_is_declared_bot", "_is_preflight", "_is_shared"),
         *("is_page_view", "is_bot", "bot_reason", "bot_kind", "_is_visitors_view", "_is_set_aside"),
         *("_is_internal", "_is_own_address", "_has_query", "_is_post", "_succeeded", "_failed", "_is_2xx"),
         *("_is_server_error", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed"),
     ),
-    "_client": ("host", "ip", ADDRESS_KEY, "user_agent", "_conduct"),
+    "_client": ("host", "ip", ADDRESS_KEY, ADDRESS_NOTE, "user_agent", "_conduct", "country", "provider"),
     "ip": ("is_proxy",),
-    "user_agent": ("browser", "browser_version", "os", "device", "_bot"),
-    "url": ("utm_source", "utm_medium", "utm_campaign"),
+    "user_agent": ("browser", "browser_version", "os", "device", "_bot", "_bot_kind", "_is_player", "assistant"),
+    "url": ("utm_source", "utm_medium", "utm_campaign", "_file_key"),
     "path": ("route",),
     "referrer": ("referrer_domain", "referrer_path"),
     "duration_ms": ("_timed", "_bucket", "_pace"),
@@ -91,7 +92,8 @@ def sealed(hits: Hits, rules: Rules, *, all_are_derived: bool = True) -> tuple[d
     counted = hits["day"].distinct()
     rows = sorted(zip(counted.values.cast(pl.String), tally(counted.places, len(counted.values)).tolist(), strict=True))
     sites = [
-        [*map(list, (one.domains, one.addresses)), one.has_masked_addresses, one.is_certain] for one in rules.sites
+        [*map(list, (one.domains, one.addresses)), one.has_masked_addresses, one.is_certain, one.has_balancer]
+        for one in rules.sites
     ]
     return {"layout": layout, "days": {day: count for day, count in rows if count}, "sites": sites}, pieces
 
@@ -103,6 +105,7 @@ class Segment:
     sites: tuple[KnownSite, ...]  # that its column `SITE` refers to
     log_names: pl.Series  # for the numbers in `LOG`
     first_position: int = 1
+    outdated: tuple[str, ...] = ()  # columns that a job's own options give other values
 
     @staticmethod
     def of(header: Mapping[str, Any], data: Bytes, log_names: pl.Series) -> "Segment":
@@ -115,7 +118,10 @@ class Segment:
         return sum(map(len, self.days.values()))
 
     def __contains__(self, name: str) -> bool:
-        return name in HELD or name in self.table
+        return (name in HELD or name in self.table) and name not in self.outdated
+
+    def under(self, rules: Rules) -> "Segment":
+        return replace(self, outdated=("country",)) if rules.geoip else self
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """The columns that it has to read for these."""

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 from logkin.base.errors import LogkinError
-from logkin.columns import COLUMNS, PUBLIC, column, lineage, own_column, parsed_needs
-from logkin.columns.column import KEYED
+from logkin.columns import COLUMNS, PUBLIC, column, own_column, parsed_needs
+from logkin.columns.column import BEFORE_MASKS
+from logkin.columns.places import OF_ADDRESSES
 from logkin.files.parquet import INSTANTS
 from logkin.hits import Coded, Hits
 from logkin.log_formats.format import find_field
@@ -46,9 +47,9 @@ class Layout:
     @property
     def given(self) -> list[str]:
         """The derived columns to take as they are: the table lacks what they are made from, or they are places."""
-        at_hand = {*self.schema, *KEYED, "logs_agent", *(["time"] if self.time in INSTANTS else [])}
+        at_hand = {*self.schema, *BEFORE_MASKS, "logs_agent", *(["time"] if self.time in INSTANTS else [])}
         derived = (name for name in self.schema if name in PUBLIC and name not in PARSED)
-        return [name for name in derived if not at_hand.issuperset(parsed_needs([name])) or "_place" in lineage([name])]
+        return [name for name in derived if not at_hand.issuperset(parsed_needs([name])) or name in OF_ADDRESSES]
 
     @property
     def lacks(self) -> Lacks:

@@ -12,6 +12,7 @@ from logkin.columns.masks.addresses import Setting
 from logkin.conduct.sites import domains_shown_by
 from logkin.files.entries import base_name
 from logkin.incidents.search import MOST, Scene, incidents_in
+from logkin.metrics import needs_of
 from logkin.metrics.measure import Query
 from logkin.metrics.partitions import measure_all
 from logkin.options.values import listed
@@ -26,6 +27,7 @@ from logkin.reports.panels import (
     PANELS,
     TOTALS,
     VISIT_TOTALS,
+    Panel,
     custom_panel,
     for_sharing,
     panels_for,
@@ -33,6 +35,7 @@ from logkin.reports.panels import (
 from logkin.reports.scene import METRICS, scene_columns, scene_of
 from logkin.reports.summary import About, Summary
 
+OF_DOUBT = ("visitors", "confirmed_visitors", "set_aside")
 PERCENTILES = ("p50_ms", "p95_ms", "p99_ms")
 
 
@@ -58,8 +61,12 @@ def report_plan(run: Run, audience: Audience, more_columns: Iterable[str]) -> Re
     added = [*map(custom_panel, more_columns)]
     if audience.is_terminal:
         panels = [replace(PANELS[name], opens_to=()) for name in IN_TERMINAL]
-        return ReportPlan([*panels, *added], TOTALS, ("ips",), 10)
-    panels = [*(one for one in PANELS.values() if not run.lacks_database(one.by)), *added]
+        return ReportPlan([*panels, *added], (*TOTALS, "confirmed_visitors"), ("ips",), 10)
+
+    def possible(panel: Panel) -> Panel:
+        return replace(panel, metrics=tuple(name for name in panel.metrics if not run.missing_option(needs_of([name]))))
+
+    panels = [*(possible(one) for one in PANELS.values() if not run.missing_option(one.by)), *added]
     panels = [*map(for_sharing, panels)] if audience.is_shared else panels
     return ReportPlan(panels, (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100)
 
@@ -83,11 +90,13 @@ def summarise(loaded: Loaded, plan: ReportPlan, audience: Audience, more_inputs:
     if plan.has_timeline:
         scene, most = audience.scene(loaded, figures.timeline), IN_TERMINAL_INCIDENTS if audience.is_terminal else MOST
         incidents = incidents_in(scene, most=most) if scene else []
-    about = about_of(loaded, audience, figures.proxies, more_inputs)
+    about = about_of(loaded, audience, figures.proxies, figures.totals, more_inputs)
     return Summary(about, plan, figures, run.zone, audience.masks_addresses(run), incidents, not run.filters.where)
 
 
-def about_of(loaded: Loaded, audience: Audience, proxies: pl.DataFrame, more_inputs: Iterable[str]) -> About:
+def about_of(
+    loaded: Loaded, audience: Audience, proxies: pl.DataFrame, totals: pl.DataFrame, more_inputs: Iterable[str]
+) -> About:
     """A filtered report may go to someone who must not learn of the other requests, so it says nothing of those."""
     run, site = loaded.run, loaded.site
     masks = audience.masks_addresses(run)
@@ -123,7 +132,26 @@ def about_of(loaded: Loaded, audience: Audience, proxies: pl.DataFrame, more_inp
         sites_from=site.found_from,
         filters=filters,
         notices=[*run.notices([proxies]), *notices],
+        doubt=_doubt(totals),
     )
+
+
+def _doubt(totals: pl.DataFrame) -> str | None:
+    """Why the number of visitors may be too high, from some rows with the metrics `OF_DOUBT`."""
+    visitors, confirmed, set_aside = (int(totals[name].sum()) for name in OF_DOUBT)
+    if not visitors or not totals["set_aside"].count():  # without agents, the report says that bots count as people
+        return None
+    if 2 * confirmed < visitors:
+        return (
+            f"Visitors may be too high: only {confirmed:,} of {visitors:,} loaded an image, a style or a script. "
+            "Without those, bots look like people."
+        )
+    if set_aside > visitors:
+        return (
+            f"Visitors may be too high: {set_aside:,} of {set_aside + visitors:,} browsers here were bots, "
+            "so some of the rest may be too."
+        )
+    return None
 
 
 def _inputs_of(loaded: Loaded, more_inputs: Iterable[str]) -> tuple[list[str], list[str], dict[str, int]]:

@@ -30,7 +30,7 @@ def offline_page(summary: Summary, detail: Detail | None) -> str:
     data |= {
         "masked": summary.masks_addresses,
         "hasCondition": not summary.has_gaps,
-        "notices": summary.about.notices,
+        "notices": summary.about.all_notices,
         "incidents": [incident_of(one, zone) for one in summary.incidents or ()],
     }
     if detail:

@@ -8,6 +8,7 @@ import polars as pl
 
 from logkin.columns import rests_on
 from logkin.columns.filters import Condition
+from logkin.columns.sources import SOURCES
 from logkin.metrics import is_supported
 from logkin.metrics.measure import Query
 from logkin.metrics.top import Top
@@ -31,6 +32,7 @@ class Panel:
     chooses: str = ""  # the column that a click on a row filters by, if that is not the row's own
     implies: tuple[tuple[str, int], ...] = ()  # the columns and values that such a click keeps as well
     least: int = 0  # a row with a smaller first figure is not listed
+    beside: str = ""  # a panel whose first figure is added to each row whose last key is that panel's key
 
     @property
     def lead(self) -> str:
@@ -81,6 +83,7 @@ is_disguised = pl.col("bot_reason") != "agent"
 VIEWS = ("visitors", "page_views")
 CLIENTS, PATHS = ("ip",), ("method", "path")
 SEARCHES = (*PAGE_VIEWS, *_where(pl.col("search_terms").is_not_null()))
+AI_CRAWLERS = (*BOTS, *_where(pl.col("bot_kind") == "AI crawler", pl.col("is_verified").ne_missing(False)))
 SEEN = ("requests", "first_seen", "last_seen")
 
 
@@ -96,10 +99,9 @@ PANELS = {
             "sources",
             "Sources",
             "audience",
-            ("source",),
+            ("entry_source",),
             ("entries", "bounces"),
-            (*ENTRIES, *_where(pl.col("source").is_not_null())),
-            chooses="entry_source",
+            (*ENTRIES, *_where(pl.col("entry_source").is_not_null())),
         ),
         Panel(
             "entry_pages",
@@ -157,13 +159,22 @@ PANELS = {
             VIEWS,
             (*SEARCHES, *_where(pl.col("channel").ne_missing("search"))),
         ),
+        Panel("downloads", "Downloads", "audience", ("path",), ("downloads", "bytes"), _where("_is_download")),
         _audience("browsers", "Browsers", "browser"),
         _audience("systems", "Systems", "os"),
         _audience("devices", "Devices", "device"),
         _audience("countries", "Countries", "country"),
         _audience("cities", "Cities", "city", "country"),
         _audience("networks", "Networks", "asn"),
-        Panel("bots", "Bots", "bots", ("bot", "bot_kind"), ("requests", "bytes"), BOTS),
+        Panel(
+            "bots",
+            "Bots",
+            "bots",
+            ("bot", "bot_kind", "is_verified"),
+            ("requests", "bytes"),
+            BOTS,
+            "A fake has a crawler's name, and came from outside its operator's networks.",
+        ),
         Panel(
             "set_aside",
             "Set aside as bots",
@@ -174,12 +185,38 @@ PANELS = {
             "Clients with a browser's agent and a bot's conduct. The first figure is how many would be visitors.",
         ),
         Panel(
+            "ai_bots",
+            "AI crawlers",
+            "bots",
+            ("bot", "assistant"),
+            ("requests", "bytes", "disallowed"),
+            AI_CRAWLERS,
+            "An assistant's visits stand beside each of its crawlers. Fakes are left out.",
+            beside="ai_visits",
+        ),
+        Panel(
+            "ai_visits",
+            "Visits from AI assistants",
+            "bots",
+            ("entry_source",),
+            ("entries", "bounces"),
+            (*ENTRIES, *_where(pl.col("entry_source").is_in(list(SOURCES["AI assistant"])))),
+        ),
+        Panel(
             "ai_crawlers",
             "What AI crawlers fetch",
             "bots",
             ("path", "bot"),
             ("requests", "bytes"),
-            (*BOTS, *_where(pl.col("bot_kind") == "AI crawler")),
+            AI_CRAWLERS,
+        ),
+        Panel(
+            "providers",
+            "Clouds, CDNs and VPNs",
+            "bots",
+            ("provider",),
+            ("requests", "bot_requests", "visitors"),
+            _where(pl.col("provider").is_not_null()),
         ),
         Panel(
             "routes",
@@ -264,7 +301,7 @@ PANELS = {
 IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
 IN_TERMINAL_INCIDENTS = 3
 TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "server_errors", "bot_requests", "set_aside")
-VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors", "entries")
+VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors", "entries", "downloads")
 
 
 def panels_for(panels: Iterable[Panel], lacks: Lacks) -> list[Panel]:

@@ -25,7 +25,7 @@ METRICS = QUERIES["minutes"].metrics
 
 
 def scene_columns(run: Run) -> list[str]:
-    places = [] if run.lacks_database(["country"]) else ["country"]
+    places = ["country"] if run.rules.geoip else []
     given = [name for name in COSTS if name in run.inputs.given]
     return list(dict.fromkeys([*contrasts.COLUMNS, *contrasts.WEIGHED_BY, "_timed", *places, *given]))
 

@@ -17,7 +17,7 @@ from logkin.parsing.parse import ParseOptions
 from logkin.pipeline.run import Run
 from logkin.pipeline.tables import paths_and_frames
 
-CARRIED = ("tz", "exclude", "site", "kind", "bot", "geoip")  # beside the options for parsing
+CARRIED = ("tz", "exclude", "site", "kind", "bot", "geoip", "robots")  # beside the options for parsing
 MOST_PATHS = 5
 
 
@@ -45,9 +45,8 @@ class Commands:
         for name, values in carried.items():
             words += [word for value in listed(values) for word in (f"--{name.replace('_', '-')}", value)]
         words += ["--keep-copies"] if selection.keep_copies else []
-        words += (
-            ["--config", "none"] if any(os.path.exists(f"{one}/{NAME}") for one in (".", *paths)) else []
-        )  # what counts of it is among the words
+        if any(os.path.exists(f"{one}/{NAME}") for one in (".", *paths)):
+            words += ["--config", "none"]  # what counts of the file is among the words
         return Commands(run, words)
 
     def command(

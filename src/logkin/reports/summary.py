@@ -23,6 +23,8 @@ from logkin.reports.panels import Panel
 from logkin.reports.wire import decoded
 from logkin.times.zones import Zone
 
+RENAMED = {name: {"entry_source": "source"} for name in ("sources", "ai_visits")}  # in tables, as programs know it
+
 
 @dataclass(frozen=True)
 class About:
@@ -41,6 +43,11 @@ class About:
     sites_from: str
     filters: list[str]
     notices: list[str]
+    doubt: str | None  # why the number of visitors may be too high
+
+    @property
+    def all_notices(self) -> list[str]:
+        return [*self.notices, *filter(None, [self.doubt])]
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,13 @@ class Summary:
         return coverage_of(self.figures.timeline["minutes"], self.zone, has_gaps=self.has_gaps)
 
     def rows_of(self, panel: Panel) -> pl.DataFrame:
-        return panel.listed(self.figures.panels[panel.name]).select(*panel.by, *panel.metrics)
+        rows = panel.listed(self.figures.panels[panel.name]).select(*panel.by, *panel.metrics)
+        if panel.beside:
+            other = self.figures.panels.get(panel.beside)
+            key, figures = pl.col(panel.by[-1]), {} if other is None else dict(other[:, :2].rows())
+            sent = key.replace_strict(figures, default=0, return_dtype=pl.Int64)
+            rows = rows.with_columns(visits_sent=pl.when(key.is_not_null()).then(sent))
+        return rows
 
     def over_time(self, bucket: str, period: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
         """The figures that add up, for each minute, hour, day, week or month that has requests."""
@@ -89,7 +102,7 @@ class Summary:
             "totals": self.figures.totals,
             **({} if self.incidents is None else {"incidents": as_table(self.incidents)}),
             **{name: self.over_time(bucket) for name, bucket in times.items()},
-            **{panel.name: self.rows_of(panel) for panel in self.panels},
+            **{panel.name: self.rows_of(panel).rename(RENAMED.get(panel.name, {})) for panel in self.panels},
         }
         return {
             name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr()))

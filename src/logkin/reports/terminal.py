@@ -44,6 +44,7 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
         yield from screen.wrap(f"{first:%d %b %Y %H:%M} to {last:%d %b %Y %H:%M}, times in {about.zone}")
     yield ""
     yield from _totals(screen, totals)
+    yield from screen.wrap(about.doubt or "")
     if summary.coverage:
         yield from _traffic(screen, summary, summary.coverage)
     if summary.incidents:

@@ -48,7 +48,7 @@ def second_of(moment: datetime, zone: Zone) -> int:
 
 def glossary(panels: Iterable[Panel]) -> Json:
     """What does not depend on the figures."""
-    told = ("name", "title", "section", "by", "metrics", "note", "lead", "opens_to", "chooses", "implies")
+    told = ("name", "title", "section", "by", "metrics", "note", "lead", "opens_to", "chooses", "implies", "beside")
     return {
         "metrics": {
             name: {"meaning": one.description, "merge": one.parts[0].merge if one.adds_up else None}

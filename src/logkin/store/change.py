@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from logkin.columns.column import KEYED
+from logkin.columns.column import BEFORE_MASKS
 from logkin.parsing.convert import PARSED
 from logkin.store.folder import Folder
 from logkin.store.manifest import HITS, SUFFIXES, Manifest, Part
@@ -37,7 +37,7 @@ class Change:
 
     def write(self, hits: pl.DataFrame, folder: str = HITS) -> Part:
         """Make a part, which is not yet in the manifest. Safe to call from many threads."""
-        more = (one.name for one in hits if one.name not in FIXED and (one.count() or one.name in KEYED))
+        more = (one.name for one in hits if one.name not in FIXED and (one.count() or one.name in BEFORE_MASKS))
         hits = hits.select(*FIXED, *more)
         data = io.BytesIO()
         hits.write_parquet(data, compression="zstd", compression_level=3, row_group_size=MOST_ROWS)

@@ -18,7 +18,8 @@ from threading import Lock
 import polars as pl
 
 from logkin.columns import days_of, derive
-from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, Rules
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, QUERY_KEY, Rules
+from logkin.columns.places import address_notes
 from logkin.columns.privacy import hide_for_store
 from logkin.hits import Coded, Hits
 from logkin.hits.groups import per_value
@@ -71,11 +72,11 @@ class ClientKeys:
         return bool(old)
 
     def anonymized(self, hits: Hits, zone: Zone) -> Hits:
-        """The hits with their parsed columns masked, and with the two hashes."""
+        """The hits with their parsed columns masked, and with the two hashes and the note on the address."""
         clear = derive(hits.select(["time", "ip", "url"]), ["day", "query"], Rules(zone))
         self.use(days_of(hits, zone))
         hashes = {ADDRESS_KEY: self._hashed(clear, "ip"), QUERY_KEY: self._hashed(clear, "query")}
-        return hide_for_store(hits).with_columns(hashes)
+        return hide_for_store(hits).with_columns({**hashes, ADDRESS_NOTE: hits["ip"].coded().map(address_notes)})
 
     def _hashed(self, hits: Hits, name: str) -> Coded:
         def of_day(values: pl.DataFrame) -> pl.DataFrame:

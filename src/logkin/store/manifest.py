@@ -11,6 +11,7 @@ from itertools import repeat
 from typing import Any
 
 from logkin.base.errors import LogkinError
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, QUERY_KEY
 from logkin.files.disks import disk_of
 from logkin.ledger.bookmarks import Bookmark
 from logkin.times.clocks import Clock, Offsets
@@ -48,11 +49,17 @@ class Part:
     checksum: int | None = None  # the file's CRC-32. Version 1 had none
     text: int = 0  # the bytes of its strings when they are read. Versions 1 and 2 did not note them
     has_hashes: bool = False  # the columns of client_keys.py
+    has_notes: bool = False  # on the countries and providers of masked addresses
     spans: list[list[int]] = field(default_factory=list)  # each input's earliest and latest time, since version 4
 
     @property
     def folder(self) -> str:
         return self.path.partition("/")[0]
+
+    @property
+    def before_masks(self) -> list[str]:
+        """Its columns with what was known before its text was masked."""
+        return [*([ADDRESS_KEY, QUERY_KEY] if self.has_hashes else []), *([ADDRESS_NOTE] if self.has_notes else [])]
 
     @property
     def times_by_input(self) -> dict[int, list[int]]:
@@ -86,6 +93,7 @@ class Input:
     shared: str = ""  # how versions 2 and 3 noted its copies. See older_versions.py
     is_removed: bool = False
     keeps_copies: bool = False  # none of its requests is taken for a copy
+    host: str | None = None  # the site that its name says it is of, if it logs no hosts
     lacks: list[str] | None = None  # the fields that it does not log. Version 1 did not note them
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from logkin.base.checksums import crc32
-from logkin.columns.column import ADDRESS_KEY, KEYED
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, BEFORE_MASKS
 from logkin.files.entries import base_name
 from logkin.parsing.convert import PARSED
 from logkin.parsing.reader import LINE
@@ -27,10 +27,11 @@ def described(path: str, hits: pl.DataFrame, data: bytes) -> Part:
         first=min(spans["first"]),
         last=max(spans["last"]),
         inputs=spans[INPUT].to_list(),
-        extras=[name for name in hits.columns if name not in (*FIXED, *KEYED)],
+        extras=[name for name in hits.columns if name not in (*FIXED, *BEFORE_MASKS)],
         checksum=crc32(data),
         text=text_size(hits),
         has_hashes=ADDRESS_KEY in hits,
+        has_notes=ADDRESS_NOTE in hits,
         spans=[[*span] for span in spans.drop(INPUT).rows()],
     )
 

@@ -9,8 +9,8 @@ from functools import cached_property
 import polars as pl
 
 from logkin.columns import own_column
-from logkin.columns.column import KEYED
-from logkin.columns.parsed import no_hashes
+from logkin.columns.column import BEFORE_MASKS
+from logkin.columns.parsed import unmasked
 from logkin.columns.privacy import hide
 from logkin.files.disks import absolute
 from logkin.files.entries import base_name
@@ -86,17 +86,19 @@ class Slice:
 
     def _stored(self, columns: Sequence[str]) -> Hits:
         extras = {own_column(name): name for name in self.part.extras}
-        own = (*FIXED, *(KEYED if self.part.has_hashes else ()))
+        own = (*FIXED, *self.part.before_masks)
         stored = {
-            name: name if name in own else None if name in KEYED else extras.get(find_field(name, extras) or "")
+            name: name if name in own else None if name in BEFORE_MASKS else extras.get(find_field(name, extras) or "")
             for name in columns
         }
         names = list(dict.fromkeys(filter(None, stored.values()))) or ["time"]
         rows = read_part(self.store, self.part, names)
-        hits = Hits.of(rows.cast(schema_of([name for name in names if name not in (INPUT, LINE, *KEYED)])))
+        hits = Hits.of(rows.cast(schema_of([name for name in names if name not in (INPUT, LINE, *BEFORE_MASKS)])))
         hits = hide(hits, (name for name in names if name in PARSED)) if self.has_old_masks else hits
         absent = {
-            name: (no_hashes if name in KEYED else Coded.absent)(len(hits)) for name in stored if not stored[name]
+            name: unmasked(name, len(hits)) if name in BEFORE_MASKS else Coded.absent(len(hits))
+            for name in stored
+            if not stored[name]
         }
         return Hits({name: hits[source] if source else absent[name] for name, source in stored.items()}, len(hits))
 

@@ -63,7 +63,7 @@ def test_a_live_pipe_is_judged_from_the_lines_so_far():
     with running("clean", "-", "--fields", "url,bot_reason", "--where", "ip = '203.0.113.9'") as (process, printed):
         first, *probes = scanner()
         process.stdin.write(text(*readers(), first))
-        wait_for(lambda: "/,\n" in printed())
+        wait_for(lambda: "/about,\n" in printed())
         process.stdin.write(text(*probes))
         wait_for(lambda: "/.aws/credentials,scanner\n" in printed())
 

@@ -115,7 +115,7 @@ def test_only_its_own_host_and_page_may_ask(server, headers, status):
         ("/api/report?where=1%3D1", 400),
         ("/api/report?is.nothing=1", 400),
         ("/api/report?is._client=1", 400),
-        ("/api/report?is.country=DE", 400),
+        ("/api/report?is.city=Paris", 400),
         ("/api/report?is.status=200%20OR%201%3D1", 400),
         ("/api/report?is.status=99999999999", 400),
         ("/api/report?is.duration_ms=nan", 400),

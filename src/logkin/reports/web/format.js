@@ -5,6 +5,7 @@ const LABELS = {
   ips: "Addresses", ip: "Client", os: "System", asn: "Network", bot_kind: "Kind", bot_reason: "Reason",
   bytes: "Bandwidth", referrer_domain: "Referrer", referrer_path: "Linked from", peak_per_minute: "Peak/min",
   utm_campaign: "Campaign", utm_source: "Tagged source", p50_ms: "Median", p95_ms: "p95", p99_ms: "p99",
+  entry_source: "Source", disallowed: "Against robots.txt", visits_sent: "Visits sent",
   hour_of_day: "Hour", user_agent: "Agent", url: "URL",
 };
 const NOT_LOGGED = "not logged";
@@ -60,7 +61,9 @@ function keyValue(column, value, { masked, lacks }) {
   return isNetwork ? value + (value.includes(":") ? "/48" : "/24") : String(value);
 }
 
+const flag = (country) => String.fromCodePoint(...[...country].map((letter) => 0x1f1a5 + letter.charCodeAt(0)));
+
 function keyText(column, value, outline) {
-  if (column === "country" && /^[A-Z]{2}$/.test(value)) return REGIONS.of(value);
+  if (column === "country" && /^[A-Z]{2}$/.test(value)) return `${flag(value)} ${REGIONS.of(value)}`;
   return column === "asn" && value !== null ? `AS${value}` : inert(keyValue(column, value, outline));
 }

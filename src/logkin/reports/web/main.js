@@ -62,7 +62,7 @@ class Page {
     showOverview(outline, view, figures.totals, this.before, isUpdate);
     this.showChart(view, pointsOf(outline, view, figures.series(view.metric)));
     this.heatMap.show(view, figures.hours);
-    const cards = this.cards.map((card) => card.show(view, figures.panels[card.panel.name], isUpdate));
+    const cards = this.cards.map((card) => card.show(view, figures.panels[card.panel.name], isUpdate, figures.panels[card.panel.beside]));
     this.showSections(view, isUpdate);
     await Promise.all([...cards, source.showMore?.(view, figures, isUpdate)]);
 

@@ -1,6 +1,6 @@
 // The headline figures, the smaller ones below the chart, and the notices above them.
 
-const SECONDARY = ["confirmed_visitors", "set_aside", "bot_requests", "server_errors", "ips", "p50_ms", "p95_ms", "p99_ms"];
+const SECONDARY = ["confirmed_visitors", "downloads", "set_aside", "bot_requests", "server_errors", "ips", "p50_ms", "p95_ms", "p99_ms"];
 const LEFT_OUT = {
   user_agent: "This log has no user agents, so bots cannot be told from people, and browsers, systems and devices are left out.",
   referrer: "This log has no referrers, so channels, referring sites and broken links are left out.",

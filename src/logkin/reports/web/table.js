@@ -3,12 +3,23 @@
 // A source gives it a listing: { rows, other, hasMore, metrics, note }. A row is { keys, figures }.
 
 const FIRST_ROWS = 10;
-const NARROW_KEYS = ["status", "method", "bot_kind"];
+const NARROW_KEYS = ["status", "method", "bot_kind", "assistant"];
+// Keys that show as a badge on the row, by their values.
+const BADGES = {
+  is_proxy: { true: ["proxy", "Many clients share it. Do not block it."] },
+  is_verified: { true: ["verified", "It came from its operator's networks."], false: ["fake", "It came from outside its operator's networks."] },
+};
+
+const badges = (columns, keys) =>
+  columns.flatMap((column, index) => {
+    const [name, title] = (index && BADGES[column]?.[keys[index]]) || [];
+    return name ? [element("span", { class: `badge ${name}`, title }, name)] : [];
+  });
 
 class PanelCard {
   constructor(source, panel) {
     Object.assign(this, { source, panel, sort: null, isOpen: false, opened: new Map(), turn: 0 });
-    this.columns = panel.by.filter((name, index) => !(name === "is_proxy" && index));
+    this.columns = panel.by.filter((name, index) => !(index && Object.hasOwn(BADGES, name)));
     this.search = element("input", {
       type: "search", placeholder: "Search", maxlength: 200, "aria-label": `Search ${panel.title}`, input: () => this.refresh(),
     });
@@ -32,8 +43,8 @@ class PanelCard {
   }
 
   // `first` is the listing without the card's own choices. There is none if the view has no rows.
-  async show(view, first, isUpdate) {
-    Object.assign(this, { view, first });
+  async show(view, first, isUpdate, beside) {
+    Object.assign(this, { view, first, beside });
     if (!isUpdate) this.opened.clear();
     this.node.hidden = !first && !(isUpdate && this.node.contains(document.activeElement));
     await this.refresh(isUpdate);
@@ -66,10 +77,19 @@ class PanelCard {
 
   async save() {
     const listing = await this.source.rows(this.view, this.panel, { ...this.choices, isOpen: true, isExport: true });
-    if (listing) saveCsv(this.source.outline, this.view, this.panel, listing, this.choices.search);
+    if (listing) saveCsv(this.source.outline, this.view, this.panel, this.withVisits(listing), this.choices.search);
   }
 
-  draw({ rows, other, hasMore, metrics, note }, isUpdate) {
+  // Each AI crawler's row gets the visits that its assistant sent, which another panel has.
+  withVisits(listing) {
+    if (!this.panel.beside) return listing;
+    const sent = new Map(this.beside?.rows.map((row) => [row.keys[0], row.figures.entries]));
+    const rows = listing.rows.map((row) => ({ ...row, figures: { ...row.figures, visits_sent: row.keys.at(-1) === null ? undefined : (sent.get(row.keys.at(-1)) ?? 0) } }));
+    return { ...listing, rows, metrics: [...listing.metrics, "visits_sent"] };
+  }
+
+  draw(listing, isUpdate) {
+    const { rows, other, hasMore, metrics, note } = this.withVisits(listing);
     this.metrics = metrics;
     const largest = rows.reduce((most, row) => Math.max(most, row.figures[metrics[0]] ?? 0), 0);
     const body = rows.flatMap((row) => [this.line(row, largest), ...this.openedLines(row)]);
@@ -93,6 +113,7 @@ class PanelCard {
   }
 
   head(name) {
+    if (name === "visits_sent") return element("th", { scope: "col", class: this.classOf(name) }, label(name));
     const sorted = this.sort?.name === name && (this.sort.descending ? "descending" : "ascending");
     const title = !this.columns.includes(name) && this.source.outline.metrics[name].meaning;
     return element("th", { scope: "col", class: this.classOf(name), "aria-sort": sorted }, button({ title, click: () => this.sortBy(name) }, label(name)));
@@ -112,9 +133,7 @@ class PanelCard {
       return element("td", { class: this.classOf(column) + ofStatus, title: texts[index] }, element("bdi", {}, texts[index]));
     });
     const main = this.columns.findIndex((column) => this.classOf(column) === "key");
-    if (panel.by.indexOf("is_proxy") > 0 && row.keys[panel.by.indexOf("is_proxy")]) {
-      keys[0].append(element("span", { class: "badge", title: "Many clients share it. Do not block it." }, "proxy"));
-    }
+    keys[0].append(...badges(panel.by, row.keys));
     const open = source.canOpen(panel, row) && (() => this.toggleRow(row));
     if (open) {
       const name = `Top ${openedNoun(panel)} of ${texts[main]}`;
