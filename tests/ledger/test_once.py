@@ -213,6 +213,13 @@ def test_a_rotation_between_a_request_and_its_twin(write, tmp_path, way):
     assert WAYS[way](logs, tmp_path / "store") == 652
 
 
+def test_twins_in_logs_that_were_each_ingested_under_one_rotated_name(write, tmp_path):
+    twin = hit(ip="203.0.113.9", at=1200)
+    for lines in ([*LOG, twin], [twin, *DAYS[1]]):
+        logkin.ingest(tmp_path / "store", write(*lines, name="access.log.1"))
+    assert logkin.count(tmp_path / "store", metrics="requests").item() == 652
+
+
 @pytest.mark.parametrize("way", ["query", "one ingest"])
 def test_twin_logs_that_are_rotated_one_line_apart(write, tmp_path, way):
     lines = [*LOG[:300], FLOOD[-1].replace("10:01:39", "10:10:00"), *LOG[302:], *FLOOD]

@@ -205,7 +205,8 @@ def _may_be_split_by_rotation(matches: _Matches, other: Side, shared: int) -> bo
     if first < last or shared == own.length == other.length:
         return False
     paths = own.origin.path, other.origin.path
-    if paths[0] != paths[1] and (is_rotated(*paths) or is_rotated(*paths[::-1])):
+    is_one_file = paths[0] == paths[1] and shared in (own.length, other.length)  # read before and after it grew
+    if not is_one_file and (is_rotated(*paths) or is_rotated(*paths[::-1])):
         return True
 
     def has_twins(side: Side) -> bool:

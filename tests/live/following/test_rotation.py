@@ -443,3 +443,15 @@ def test_identical_lines_are_all_real_across_rotations_and_servers(logs, rotate)
         logs.look()
     logs.append_text(line * 10, logs.folder / "web2.log")
     assert len(logs.seen()) == 170
+
+
+def test_a_request_and_its_twin_stay_two_through_later_rotations(logs):
+    logs.append(30)
+    logs.start()
+    for _ in range(3):
+        logs.append_text(twin := logs.lines(1))
+        logs.look()
+        logs.rename()
+        logs.look()
+        logs.append_text(twin + logs.lines(3))
+    assert len(logs.seen()) == len(logs.written) + 3
