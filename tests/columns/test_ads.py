@@ -13,6 +13,9 @@ CHANNELS = {
     "utm_medium=CPC": "paid",
     "utm_medium=paid%20social": "paid",
     "utm_source=chatgpt.com&utm_medium=cpc": "paid",
+    "ob_click_id=1": "paid",
+    "utm_medium=non-paid": "campaign",
+    "utm_medium=email_banner": "campaign",
     "utm_medium=unpaid": "campaign",
     "utm_medium=email&fbclid=IwAR3": "campaign",
     "fbclid=IwAR3": "search",
@@ -45,3 +48,8 @@ def test_a_visit_without_a_source_is_direct(write, engine):
     assert logkin.report(log, **options)["sources"].select("source", "entries").rows() == [("Direct", 2), ("Google", 1)]
     without_referrers = write(lines[0].partition(' "-"')[0])
     assert logkin.clean(without_referrers, fields="entry_source").item() is None
+
+
+def test_a_referrer_of_an_ad_network_is_paid(write):
+    log = write(hit(referrer="https://www.googleadservices.com/"), hit(referrer="https://googleads.g.doubleclick.net/"))
+    assert logkin.clean(log, fields="channel,source").rows() == [("paid", "Google Ads")] * 2

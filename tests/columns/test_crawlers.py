@@ -1,6 +1,7 @@
 """Fake crawlers, robots.txt, and players."""
 
 from random import Random
+from uuid import UUID
 
 import pytest
 from protego import Protego
@@ -20,6 +21,7 @@ CRAWLERS = [
     ("52.95.110.1", GOOGLEBOT, False),
     ("34.82.1.5", GOOGLEBOT, None),  # Google Cloud
     ("162.158.1.1", GOOGLEBOT, None),  # Cloudflare
+    ("192.88.134.5", GOOGLEBOT, None),  # Sucuri
     ("172.225.1.1", GOOGLEBOT, None),  # Akamai
     ("crawl-66-249-66-1.googlebot.com", GOOGLEBOT, None),
     ("157.55.39.1", BINGBOT, True),
@@ -88,13 +90,31 @@ def test_is_disallowed_is_what_protego_says_of_each_request(write, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(b"<html>Not found</html>", "no User-agent"), (ROBOTS.encode("utf-16"), "UTF-8"), (None, "cannot read")],
+    [(b"<html>Not found</html>", "no User-agent"), (ROBOTS.encode("utf-16"), "UTF-16"), (None, "cannot read")],
 )
 def test_a_file_that_is_no_robots_txt_is_refused(write, tmp_path, text, message):
     if text:
         (tmp_path / "robots.txt").write_bytes(text)
     with pytest.raises(logkin.UsageError, match=message):
         logkin.count(write(hit()), robots=tmp_path / "robots.txt")
+
+
+@pytest.mark.parametrize("rule", ["/a", "/" + "a*" * 50_000 + "\nDisallow: /a"], ids=["plain", "very long"])
+def test_a_group_may_name_a_crawler_with_its_version(write, tmp_path, rule):
+    (robots := tmp_path / "robots.txt").write_text(f"User-agent: GPTBot/1.0\nDisallow: {rule}\n")
+    log = write(*asking(["/a", *(f"/{n}" for n in range(9))], "20.171.207.1", GPTBOT))
+    assert logkin.count(log, robots=robots, where="is_disallowed", metrics="requests").item() == 1
+    assert "disallowed" in run("report", log, "--robots", robots).stdout
+
+
+def test_an_anonymized_store_does_not_guess_at_a_dropped_query(write, tmp_path):
+    (robots := tmp_path / "robots.txt").write_text(ROBOTS)
+    logkin.ingest(tmp_path / "store", write(*asking(["/a.pdf?x=1", "/a.pdf", "/"], agent=GOOGLEBOT)), anonymize=True)
+    assert logkin.clean(tmp_path / "store", fields="is_disallowed", robots=robots)[:, 0].to_list() == [
+        None,
+        True,
+        False,
+    ]
 
 
 def test_is_disallowed_needs_the_file(write):
@@ -158,3 +178,25 @@ def test_the_downloads_of_a_real_paper(data):
     """Ten addresses got it with a browser's agent, each on one day."""
     where = "path = '/images/logstash_OSCON.pdf'"
     assert logkin.count(data / "elastic-examples/apache_logs", where=where, metrics="downloads").item() == 10
+
+
+LISTENS = {
+    "a stream": (asking(["/ep/index.m3u8", *(f"/ep/{n}.ts" for n in range(50))], agent=PLAYERS[0]), 1, None),
+    "by the user's kind": (asking(["/stream/7"], agent=PLAYERS[4]), 1, None),
+    "ranges from a script": (asking(["/get.php?f=7"] * 3, agent=PLAYERS[0], status=206), 0, None),
+    "a flood": (asking(["/ep.mp3"] * 1000, agent=PLAYERS[5], gaps=(0, 0)), 0, "flood"),
+    "episodes that are gone": (asking([f"/{n}.mp3" for n in range(50)], agent=PLAYERS[5], status=404), 0, None),
+}
+
+
+@pytest.mark.parametrize("name", LISTENS)
+def test_what_a_player_does_counts(write, name):
+    lines, *expected = LISTENS[name]
+    rows = logkin.count(write(*lines), by="bot_reason", metrics="downloads", kind="download=/stream/*").rows()
+    assert rows == [tuple(expected[::-1])]
+
+
+def test_files_whose_masked_paths_are_alike_are_several_downloads(write, tmp_path):
+    log = write(*asking([f"/files/{UUID(int=Random(n // 2).getrandbits(128))}.pdf" for n in range(6)]))
+    logkin.ingest(tmp_path / "store", log, anonymize=True)
+    assert logkin.count(tmp_path / "store", by="path", metrics="downloads")["downloads"].to_list() == [3]

@@ -30,6 +30,12 @@ def test_a_scanners_options_do_not_make_a_page_a_call(write):
     assert kinds(log, "/about") == kinds(log, "/") == {"page"}
 
 
+@pytest.mark.parametrize(("times", "size", "kind"), [(30, 40, "api"), (4, 40, "page"), (30, 4000, "page")])
+def test_tiny_answers_again_and_again_are_a_poll(write, times, size, kind):
+    polls = [hit(ADDRESS, "/poll", 10 * n + 10, 200, size, SITE + "/", CHROME) for n in range(times)]
+    assert kinds(write(*reader(pages=["/"]), *polls), "/poll") == {kind}
+
+
 AFTER_PAGES = [*reader(pages=["/"]), call("/list", 1), call("/team", 50), call("/list", 50), call("/list", 90)]
 VISITS = {
     "right after each page": (AFTER_PAGES, "api"),

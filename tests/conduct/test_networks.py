@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import logkin
-from logkin.addresses.providers import OPERATORS, provider_of
+from logkin.addresses.providers import OPERATOR_NAMES, provider_of
 from tests.conduct.clients import CHROME, EXPLORER, GOOGLE, SITE, asking, chrome, reader, readers, scanner
 from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, hit, run
 
@@ -35,7 +35,8 @@ def test_providers_are_those_of_the_lists_own_lookup():
     expected = [iporigin.classify(address).provider or None for address in addresses]
     odd = ["crawl.example.net", "52.95.110.999", "52.95.110", "unix:", "", None]
     assert (
-        provider_of(pl.Series(addresses + odd)).to_list() == [OPERATORS.get(one, one) for one in expected] + [None] * 6
+        provider_of(pl.Series(addresses + odd)).to_list()
+        == [OPERATOR_NAMES.get(one, one) for one in expected] + [None] * 6
     )
 
 
@@ -77,6 +78,9 @@ CLIENTS = {
     "the front page alone": (HOME, asking(["/"]), "no assets"),
     "the front page from a cache": (HOME, asking(["/"], status=304), None),
     "a file": (HOME, asking(["/paper.pdf"], agent=EXPLORER), None),
+    "a file from a cloud": (AWS, asking(["/paper.pdf"], AWS), "cloud"),
+    "a newsletter's reader": (HOME, asking(["/?utm_source=news"]), None),
+    "a newsletter's scanner": (AWS, asking(["/?utm_source=news", "/app.css"], AWS), "cloud"),
     "by address, with assets": (HOME, asking(["/", "/app.css"], referrer="http://192.0.2.80/"), "scanner"),
     "an ancient browser with assets": (HOME, [*reader(agent=EXPLORER, pages=["/"], referrer="-")], "outdated agent"),
     "past midnight": (HOME, asking(["/a", "/b"], agent=chrome(128), at=14 * 3600 + 60, referrer=SITE + "/"), None),
@@ -112,6 +116,12 @@ def test_readers_who_all_come_through_one_cloud_address_show_a_balancer(write):
     assert logkin.clean(log, fields="is_verified")["is_verified"].count() == 0
     assert logkin.blocklist(log).is_empty()
     assert "rules about one address are off" in run("count", log).stderr
+
+
+def test_a_busy_bot_in_a_cloud_is_no_balancer(write):
+    busy = [hit(AWS, f"/{n}", n, referrer=SITE + "/", agent=chrome(140 - n % 4)) for n in range(200)]
+    log = write(*readers(), *busy, *scanner(HETZNER))
+    assert HETZNER in logkin.blocklist(log)["ip"]
 
 
 @pytest.mark.parametrize("with_hosts", [False, True])

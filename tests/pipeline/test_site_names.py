@@ -32,6 +32,9 @@ def visitors(source, **options):
         ("nginx/www.example.com.access.log.2.gz", "www.example.com"),
         ("nginx/access.Example.com.log", "example.com"),
         ("nginx/access_example.com_443.log", "example.com"),
+        ("logs/example.com.main.net-ssl_log", "example.com"),
+        ("vhosts/example.com/logs/shop.example.com/access_log", None),
+        ("home/example.com/logs/example.org-ssl_log", None),
         ("nginx/shop.example.com.log", None),
         ("nginx/example.com.au.log", None),
         ("nginx/myexample.com.log", None),
@@ -51,6 +54,18 @@ def test_two_sites_with_the_same_readers_do_not_merge(tmp_path, engine, layout):
 
 def test_a_domain_that_no_referrer_confirms_is_no_host(tmp_path):
     assert visitors(save(tmp_path / "backup.example.net/access.log", "example.com")) == {None: 10}
+
+
+@pytest.mark.parametrize(("folder", "count"), [("reddit.com", 100), ("example.net", 1)])
+def test_a_folder_that_also_refers_is_no_host(tmp_path, folder, count):
+    lines = [*readers(), *[hit("198.51.100.1", "/a.css", referrer=f"https://{folder}/")] * count]
+    assert visitors(save(tmp_path / folder / "site/access.log", "example.com", lines)) == {None: 10}
+
+
+def test_two_servers_logs_of_one_site_have_one_host(tmp_path):
+    save(tmp_path / "web1/example.com.log", "example.com")
+    save(tmp_path / "web2/example.com.log", "example.com", [one for one in readers(at=5000) if SITE not in one])
+    assert visitors(tmp_path) == {"example.com": 10}
 
 
 def test_a_logged_host_stands(tmp_path):

@@ -13,7 +13,7 @@ from logkin.addresses.networks import networks, packed
 from logkin.kernels.dotted import dotted_numbers
 
 # The list names a crawler's own ranges for the crawler.
-OPERATORS = {
+OPERATOR_NAMES = {
     "Amazonbot": "Amazon",
     "Applebot": "Apple",
     "Bingbot": "Microsoft",
@@ -55,7 +55,7 @@ def _dataset() -> Any:
 @cache
 def _ranges(version: int) -> _Ranges:
     data = _dataset()
-    names = pl.Series([OPERATORS.get(name, name) for name, _ in data.labels])
+    names = pl.Series([OPERATOR_NAMES.get(name, name) for name, _ in data.labels])
     starts, ends = (_comparable(getattr(data, f"v{version}_{end}"), version) for end in ("starts", "ends"))
     reserved = [int(one.network_address) for one in networks(RESERVED.split()) if one.version == version]
     is_real = ~np.isin(starts, _comparable(reserved, version))
@@ -80,5 +80,5 @@ def provider_of(addresses: pl.Series) -> pl.Series:
 
 
 def network_kind(providers: pl.Series) -> pl.Series:
-    kinds = {OPERATORS.get(name, name): KINDS.get(kind) for name, kind in _dataset().labels}
+    kinds = {OPERATOR_NAMES.get(name, name): KINDS.get(kind) for name, kind in _dataset().labels}
     return providers.replace_strict(kinds | OWN_KINDS, default=None, return_dtype=NETWORK_KIND)

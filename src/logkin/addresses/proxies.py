@@ -62,5 +62,11 @@ FASTLY = """
 # The proxies of Google's load balancers: https://cloud.google.com/load-balancing/docs/https#firewall-rules
 # From undated copies, read on 2027-01-04. The two ranges at 34 reach backends outside Google's cloud.
 GOOGLE = "34.96.0.0/20 34.127.192.0/18 35.191.0.0/16 130.211.0.0/22 2600:2d00:1:1::/64 2600:2d00:1:b029::/64"
+# The firewalls of Sucuri and Imperva, from undated copies of their makers' pages, read on 2027-01-04.
+SUCURI = "66.248.200.0/22 185.93.228.0/22 192.88.134.0/23 2a02:fe80::/32"
+IMPERVA = """
+45.60.0.0/16 45.64.64.0/22 45.223.0.0/16 103.28.248.0/22 107.154.0.0/16 149.126.72.0/21 185.11.124.0/22 192.230.64.0/18
+198.143.32.0/19 199.83.128.0/21 2a02:e980::/29
+"""
 
-TRUSTED = (PRIVATE, CLOUDFLARE, CLOUDFRONT, FASTLY, GOOGLE)
+TRUSTED = (PRIVATE, CLOUDFLARE, CLOUDFRONT, FASTLY, GOOGLE, SUCURI, IMPERVA)

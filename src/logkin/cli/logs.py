@@ -88,7 +88,7 @@ def count(logs: tuple[str, ...], **options: Any) -> None:
 
     logkin count access.log --by day
     logkin count access.log --by path --where "status = 404" --limit 20
-    logkin count access.log --by entry_source --metrics visitors,bounce_rate --compare 7d
+    logkin count access.log --by entry_source --metrics visitors,bounce_rate --where is_page_view --compare 7d
 
     `logkin columns` lists the columns and metrics.
     """

@@ -37,6 +37,7 @@ PLAYERS = (
     r"|NSPlayer/|Windows-Media-Player|QuickTime|^iTunes/|^Podcasts?/|^Spotify/|Overcast|Pocket ?Casts|AntennaPod"
     r"|Podcast ?Addict|Castro\b|Castbox|Podbean/|Podverse|Podimo|Podkicker|Podcast ?(?:Republic|Guru)|Player ?FM"
     r"|Downcast/|BeyondPod|gPodder|Snipd|Fountain/|Deezer|Amazon ?Music|AlexaMediaPlayer|iHeartRadio|TuneIn|Sonos|Roku/"
+    r"|^Dalvik/|^AndroidDownloadManager/"
 )
 PLAYERS_SERVERS = r"(?i)bot\b|crawl|spider|feed ?(?:parser|fetch|update)|podcast sync|subscribers|^Spotify/1\.0$"
 # Why a client is a bot: its agent, or a sign in conduct/rules.py.
@@ -58,7 +59,11 @@ REASON = pl.Enum(
         "no assets",
     ]
 )
-IS_PLAYING = pl.col("_is_player") & pl.col("_target").eq_missing("media")
+IS_PLAYING = pl.col("_is_player") & (
+    pl.col("_target").eq_missing("media")
+    | pl.col("_first_kind").eq_missing("download")
+    | pl.col("status").eq_missing(206)
+)
 KIND_BY_REASON = {"scanner": "scanner", "password guessing": "scanner", "clockwork": "monitor"}
 
 SEO_TOOLS = (
@@ -177,10 +182,11 @@ def _kind(agents: pl.Series, _: Rules) -> pl.Series:
 
 
 def _reason(*_: object) -> pl.Expr:
-    """A connection that a browser opened and did not use has no agent. A player is a bot only when it polls feeds."""
+    """A connection that a browser opened and did not use has no agent. One who listens is a bot only if hostile."""
     by_conduct = pl.when("logs_agent").then("_conduct")
-    reason = pl.when("_is_declared_bot").then(pl.lit("agent", REASON)).otherwise(by_conduct)
-    return pl.when(pl.col("_revision").ne_missing("empty connection") & ~IS_PLAYING).then(reason)
+    if_hostile = pl.when(by_conduct.is_in(["scanner", "flood"])).then(by_conduct)
+    reason = pl.when(IS_PLAYING).then(if_hostile).when("_is_declared_bot").then(pl.lit("agent", REASON))
+    return pl.when(pl.col("_revision").ne_missing("empty connection")).then(reason.otherwise(by_conduct))
 
 
 def _is_player(*_: object) -> pl.Expr:
@@ -220,7 +226,7 @@ COLUMNS = (
         "bot_reason",
         REASON,
         "The evidence: `agent`, or the strongest sign in its conduct. Null for a person.",
-        ("_is_declared_bot", "logs_agent", "_conduct", "_revision", "_is_player", "_target"),
+        ("_is_declared_bot", "logs_agent", "_conduct", "_revision", "_is_player", "_target", "_first_kind", "status"),
         _reason,
     ),
     Column(

@@ -13,9 +13,10 @@ from logkin.times.zones import Zone
 ADDRESS_COLUMNS = ("ip", "peer_ip")
 
 
-# What an anonymized store keeps of the text that it masks, and no other hits have: keyed hashes of the whole address
-# and of the query, and the address's country and provider.
-ADDRESS_KEY, QUERY_KEY, ADDRESS_NOTE = BEFORE_MASKS = "_address_key", "_query_key", "_address_note"
+# What an anonymized store keeps of the text that it masks, and no other hits have: keyed hashes of the whole address,
+# of the query and of a path that a mask changes, and the address's country and provider.
+ADDRESS_KEY, QUERY_KEY, PATH_KEY, ADDRESS_NOTE = "_address_key", "_query_key", "_path_hash", "_address_note"
+BEFORE_MASKS = (ADDRESS_KEY, QUERY_KEY, PATH_KEY, ADDRESS_NOTE)
 SITE = "_site"  # the place in `Rules.sites` of the site as it was in a hit's month
 
 

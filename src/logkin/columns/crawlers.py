@@ -19,7 +19,7 @@ class Operator:
     ranges: str = ""  # its own, beside those that the list of providers has under its name
     clouds: tuple[str, ...] = ()  # in which it rents addresses, as anyone can
     other_ranges: str = ""  # that it has crawled from, or has rented out
-    personal: str = "$."  # those of its agents that also run on people's own devices
+    personal: str = ""  # those of its agents that also run on people's own devices
 
 
 # Each has its name as a provider.
@@ -68,7 +68,8 @@ def _operator(*_: object) -> pl.Expr:
 
 def _is_personal(*_: object) -> pl.Expr:
     agent, operator = pl.col("user_agent"), pl.col("_operator")
-    return pl.any_horizontal((operator == name) & agent.str.contains(one.personal) for name, one in OPERATORS.items())
+    personal = {name: one.personal for name, one in OPERATORS.items() if one.personal}
+    return pl.any_horizontal((operator == name) & agent.str.contains(words) for name, words in personal.items())
 
 
 def _comes_from_operator(hits: pl.DataFrame, _: Rules) -> pl.Series:

@@ -51,7 +51,7 @@ KINDS = (
         "asset",
         "extension",
         "css js mjs cjs map wasm png jpg jpeg gif webp avif jxl svg svgz ico bmp cur woff woff2 ttf otf eot swf "
-        "image/ font/",
+        "image/ font/ ts m4s",  # the last two are pieces of a stream, whose playlist is the download
     ),
     ("asset", "path", r"^/_next/(?:static|image)"),
     (

@@ -7,7 +7,7 @@ import polars as pl
 from logkin.addresses.networks import IPV4, is_address
 from logkin.base.text import on_distinct, only_where, patch
 from logkin.columns.column import SITE, Column, Rules
-from logkin.columns.parameters import PAID_MEDIUM, TAGS
+from logkin.columns.parameters import PAID_MEDIUM, TAGS, UNPAID_MEDIUM
 from logkin.columns.request import host_of, without_host
 from logkin.columns.sources import APPS, ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
 from logkin.files.packages import package_text
@@ -91,7 +91,8 @@ def _tag_channel(*_: object) -> pl.Expr:
     """Assistants tag their own links, as in utm_source=chatgpt.com. That is no campaign of the site's."""
     is_assistant = pl.col("_tag_name").is_in(list(SOURCES["AI assistant"]))
     is_tagged = pl.any_horizontal(pl.col("utm_source", "utm_medium", "utm_campaign").is_not_null())
-    is_paid = pl.col("_is_ad_click") | pl.col("utm_medium").str.contains(PAID_MEDIUM)
+    medium = pl.col("utm_medium")
+    is_paid = pl.col("_is_ad_click") | (medium.str.contains(PAID_MEDIUM) & ~medium.str.contains(UNPAID_MEDIUM))
     channels = {"paid": is_paid, "AI assistant": is_assistant, "campaign": is_tagged}
     return pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in channels.items())
 

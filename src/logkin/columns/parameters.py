@@ -13,9 +13,10 @@ ENGINE_TERMS, OWN_TERMS = "q|p|wd|word|text|query|keyword", "q|s|query|search|ke
 # What ad networks add to a paid click's URL. fbclid, epik, srsltid and ysclid are on unpaid links too.
 CLICK_IDS = (
     "gclid|gbraid|wbraid|dclid|gad_source|gad_campaignid|msclkid|yclid|"
-    "ttclid|twclid|li_fat_id|rdt_cid|sccid|qclid|tblci"
+    "ttclid|twclid|li_fat_id|rdt_cid|sccid|qclid|tblci|ob_click_id|dicbo"
 )
 PAID_WORDS = "cp[acimv]|ppc|paid(?:search|social|media)?|display|banner|retargeting|remarketing"
+UNPAID_MEDIUM = "(?i)(?:^|[ _-])(?:non|not|un|e?-?mail|newsletter)(?:$|[ _-])"
 PAID_MEDIUM = f"(?i)(?:^|[ _-])(?:{PAID_WORDS})(?:$|[ _-])"
 LONGEST_TERMS = 1000  # characters, as they are logged
 
@@ -25,6 +26,7 @@ def _start(names: str) -> str:
 
 
 AD_CLICK = f"{_start(CLICK_IDS)}[^&#]"
+IS_TAGGED = _start("|".join([CLICK_IDS, *TAGS])) + "[^&#]"
 
 
 def _parameter(queries: pl.Series, names: str) -> pl.Series:

@@ -27,7 +27,7 @@ DESCRIPTIONS = {
 }
 
 
-def unmasked(name: str, rows: int) -> Coded:
+def null_column(name: str, rows: int) -> Coded:
     """One of `BEFORE_MASKS`, for hits that do not have it."""
     return Coded.constant(pl.Series([None], dtype=_dtype_of(name)), rows)
 

@@ -8,9 +8,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from logkin.base.errors import UsageError
-from logkin.columns.column import Column, Rules
+from logkin.columns.column import QUERY_KEY, Column, Rules
 
 LARGEST = 1 << 20  # twice what RFC 9309 asks a crawler to read
+LONGEST_PATTERN = 1000
+ABOUT_QUERIES = r"(?im)^[ \t]*(?:dis)?allow[^#\n]*(?:[?$]|\*[^\s#])"  # a rule that a query string can decide
 PLAIN_URL = r"^(?:/[A-Za-z0-9._~=&+,-]+)*/?(?:\?[A-Za-z0-9._~=&+,/-]+)?$"  # it has one spelling
 
 
@@ -22,10 +24,12 @@ def read_robots(path: str) -> str:
         raise UsageError(f"cannot read --robots {path}: {error.strerror or error}. Name a saved robots.txt.") from None
     if len(text) > LARGEST:
         raise UsageError(f"--robots {path} is over 1 MiB, so it is no robots.txt.")
+    if "\0" in text:
+        raise UsageError(f"--robots {path} is UTF-16 or no text. Crawlers read only UTF-8: save it so.")
     lines = [line for line in (one.partition("#")[0].strip() for one in text.splitlines()) if line]
     if lines and not any(re.match(r"(?i)user.?agent|sitemap", line) for line in lines):
-        raise UsageError(f"--robots {path} has no User-agent line. Name the site's robots.txt, saved as UTF-8.")
-    return text
+        raise UsageError(f"--robots {path} has no User-agent line. Name the site's robots.txt.")
+    return re.sub(r"(?im)^([ \t]*user-agent[ \t]*:[ \t]*[\w-]+)/[0-9.]+", r"\1", text)  # crawlers ignore a version
 
 
 @lru_cache(maxsize=2)
@@ -48,9 +52,13 @@ def _patterns(text: str) -> set[str]:
 
 def _alike_url(hits: pl.DataFrame, rules: Rules) -> pl.Series:
     """For each URL one that the same rules match. protego takes one URL at a time, and so is asked about few."""
-    url, urls = pl.col("url"), hits.select("url")
+    url, urls, patterns = pl.col("url"), hits.select("url"), _patterns(rules.robots or "")
+    if re.search(ABOUT_QUERIES, rules.robots or ""):  # which an anonymized store has dropped
+        urls = hits.select(pl.when(pl.col(QUERY_KEY).is_null()).then(url))
+    if len(patterns) > len(urls) or max(map(len, patterns)) > LONGEST_PATTERN:
+        return urls.to_series()
     matches = pl.lit(0, pl.UInt64)
-    for pattern in _patterns(rules.robots or ""):
+    for pattern in patterns:
         urls = urls.with_columns(matches=(matches ^ url.str.contains(pattern).cast(pl.UInt64)).hash())
         matches = pl.col("matches")
     is_plain = url.str.contains(PLAIN_URL) & url.str.starts_with("/")
@@ -70,7 +78,7 @@ def _is_disallowed(hits: pl.DataFrame, rules: Rules) -> pl.Series:
 
 
 COLUMNS = (
-    Column("_alike_url", pl.String, "", ("url",), _alike_url),
+    Column("_alike_url", pl.String, "", ("url", QUERY_KEY), _alike_url),
     Column(
         "is_disallowed",
         pl.Boolean,

@@ -5,8 +5,9 @@ import polars as pl
 from logkin.addresses.networks import is_proxy, proxy_networks
 from logkin.base.text import only_where, patch
 from logkin.columns.bots import REASON
-from logkin.columns.column import ADDRESS_KEY, QUERY_KEY, SITE, Column, Rules, first_match
+from logkin.columns.column import ADDRESS_KEY, PATH_KEY, QUERY_KEY, SITE, Column, Rules, first_match
 from logkin.columns.kinds import MEDIA, REVISION
+from logkin.columns.parameters import IS_TAGGED
 from logkin.columns.sources import SOURCES
 
 CLIENT = ("host", "ip", ADDRESS_KEY, "user_agent", "day")
@@ -92,6 +93,10 @@ def _has_query(*_: object) -> pl.Expr:
     return pl.col("query").is_not_null() | pl.col(QUERY_KEY).is_not_null()
 
 
+def _path_key(*_: object) -> pl.Expr:
+    return pl.col("path").hash() ^ pl.col(PATH_KEY).fill_null(0).cast(pl.UInt64) * 2**32
+
+
 def _url_key(*_: object) -> pl.Expr:
     """The two hashes have different seeds, so that a path and a query cannot change places."""
     return pl.col("_path_key") ^ pl.col("query").hash(seed=1) ^ pl.col(QUERY_KEY).fill_null(0).cast(pl.UInt64)
@@ -105,13 +110,14 @@ OF_REQUEST = (
     "_url_key",
     "_has_url",
     "_has_query",
+    "_is_tagged",
     "_is_post",
     "_is_preflight",
 )
 OF_ANSWER = ("time", "_minute", "status", "bytes", "_succeeded", "_delivered")
 OF_SENDER = ("_origin", "_referrer_site", "_is_shared", "_network_kind", "_agent_is_bot", "_is_declared_bot")
 OF_BROWSER = ("_make", "_release")
-JUDGED_BY = (SITE, *CLIENT, *OF_REQUEST, *OF_ANSWER, *OF_SENDER, *OF_BROWSER, "_is_malformed")
+JUDGED_BY = (SITE, *CLIENT, *OF_REQUEST, *OF_ANSWER, *OF_SENDER, *OF_BROWSER, "_is_malformed", "_is_player")
 # The signs of conduct, a verdict, a kind and a page view are all made from these.
 FEW_VALUED = (
     "_is_post",
@@ -123,6 +129,7 @@ FEW_VALUED = (
     "_first_kind",
     "_target",
     "_has_query",
+    "_is_tagged",
     "_origin",
     "_is_declared_bot",
     "_is_player",
@@ -133,10 +140,13 @@ COLUMNS = (
     Column("_is_preflight", pl.Boolean, "", ("method",), lambda *_: pl.col("method") == "OPTIONS"),
     Column("_target", TARGET, "", ("_lower_path", "query"), _target),
     # These tell paths and URLs apart, where their text would be carried to disk and back for nothing.
-    Column("_path_key", pl.UInt64, "", ("path",), lambda *_: pl.col("path").hash()),
+    Column("_path_key", pl.UInt64, "", ("path", PATH_KEY), _path_key),
     Column("_url_key", pl.UInt64, "", ("_path_key", "query", QUERY_KEY), _url_key),
     Column("_has_url", pl.Boolean, "", ("url",), lambda *_: pl.col("url").is_not_null()),
     Column("_has_query", pl.Boolean, "", ("query", QUERY_KEY), _has_query),
+    Column(
+        "_is_tagged", pl.Boolean, "", ("query",), lambda *_: pl.col("query").str.contains(IS_TAGGED).fill_null(False)
+    ),
     Column("_outside_origin", ORIGIN, "", ("referrer_domain", "_referrer_name", "_is_own_address"), _outside_origin),
     Column("_origin", ORIGIN, "", ("_outside_origin", "_is_internal", "_logs_referrer"), _origin),
     Column(

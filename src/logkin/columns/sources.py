@@ -1,4 +1,4 @@
-"""The search engines, social sites and AI assistants that are known by name."""
+"""The search engines, social sites, ad networks and AI assistants that are known by name."""
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,10 @@ SOURCES = {
         "Poe": r"poe\.com",
         "Qwen": r"qwen\.ai",
         "You.com": r"you\.com",
+    },
+    "paid": {
+        "Google Ads": r"googleadservices\.com|doubleclick\.net|googlesyndication\.com",
+        "Outbrain": r"paid\.outbrain\.com",
     },
     "search": {
         # Google, Yahoo and others also run mail, documents and forums, which are no searches.

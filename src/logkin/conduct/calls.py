@@ -10,6 +10,7 @@ from logkin.hits.groups import Groups, group
 from logkin.kernels.declare import Codes
 
 SMALL_ANSWER = 500  # bytes
+FEWEST_POLLS = 5
 AT_ONCE = SECOND  # sooner than a person clicks
 LOADING = 2 * SECOND  # after a page, in which its assets come
 
@@ -45,18 +46,25 @@ def _is_page(kinds: pl.Series) -> pl.Series:
 
 
 def _tiny(hits: Hits, clients: Groups, signs: Hits) -> Codes:
-    """Calls with a query, from the site, whose answer is tiny beside the page that the client got at the same path."""
+    """Calls from the site whose answer is tiny beside a page that the client got.
+
+    For one with a query, that page is at the same path. For one that is asked again and again, it may be anywhere.
+    """
 
     def sizes(rows: Codes) -> pl.Series:
         return hits["bytes"].take(rows).series()
 
-    calls = rows_where(signs["may_be_call"].flags())
+    calls = rows_where(signs["is_linked_page"].flags())
+    calls = calls[hits["status"].take(calls).map(lambda statuses: statuses == 200).flags()]
     calls = calls[Coded(sizes(calls) < SMALL_ANSWER).flags()]
     pages = _of_same_clients(clients, calls, signs["is_page"])
     paths = _by_client_and_path(hits, clients, pages)
-    largest = fold(paths.keys, paths.size, sizes(pages).fill_null(0).to_numpy(), "max")
-    is_tiny = sizes(calls).to_numpy() * 10 < largest[paths.keys[np.searchsorted(pages, calls)]]
-    return gather(calls, rows_where(is_tiny))
+    path, page_sizes = paths.keys[np.searchsorted(pages, calls)], sizes(pages).fill_null(0).to_numpy()
+    at_path = fold(paths.keys, paths.size, page_sizes, "max")[path]
+    anywhere = fold(gather(clients.keys, pages), clients.size, page_sizes, "max")[gather(clients.keys, calls)]
+    is_polled = tally(path, paths.size)[path] >= FEWEST_POLLS
+    largest = np.where(is_polled, anywhere, at_path * signs["may_be_call"].take(calls).flags())
+    return gather(calls, rows_where(sizes(calls).to_numpy() * 10 < largest))
 
 
 def _of_hasty_clients(hits: Hits, clients: Groups, pages: Codes) -> Codes:

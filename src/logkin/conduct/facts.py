@@ -37,6 +37,7 @@ SIGNS = {
     "is_front_page": target == "front",
     "is_linked_page": is_page & is_inside,
     "is_file": (kind == "download") & pl.col("_succeeded"),
+    "is_tagged": pl.col("_is_tagged"),
     "is_preflight": (kind == "page") & pl.col("_is_preflight") & pl.col("_delivered"),
     "is_like_browser": (status == 304) | ((kind == "api") & is_inside),  # it has a cache, or runs the page's scripts
     "is_from_stranger": is_page & origin.is_in(["unknown", "spam"]),
@@ -67,6 +68,7 @@ FACTS = (
     Part("from_outside", "count", over="is_from_outside"),
     Part("like_browser", "count", over="is_like_browser"),
     Part("files", "count", over="is_file"),
+    Part("tagged", "count", over="is_tagged"),
     Part("front_pages", "count", over="is_front_page"),
     Part("pages", "count", over="is_page"),
     Part("page_urls", "distinct", "_url_key", "is_page"),

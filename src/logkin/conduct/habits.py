@@ -122,12 +122,15 @@ def has_masked_addresses(fetches: pl.DataFrame) -> bool:
 
 
 def has_balancer(fetches: pl.DataFrame) -> bool:
-    """Whether most readers' requests, of several browsers, come from very few addresses in a cloud."""
+    """Whether readers with several browsers come from very few addresses in a cloud.
+
+    They must do so for most fetches of each sort, which one busy bot does not achieve.
+    """
     readers = fetches.filter(fetch.is_in(["asset", "searched page", "linked page"]))
     through_cloud = readers.filter(pl.col("cloud") > 0)
     ranks = through_cloud.select(_without_days()).to_series()
     nodes, browsers = ranks.filter(ranks & IN_CLOUD != 0).n_unique(), through_cloud.n_unique(OF_BROWSER)
-    is_most = 2 * readers["cloud"].sum() > readers["requests"].sum()
+    is_most = readers.group_by(fetch).agg(is_most=2 * pl.sum("cloud") > requests.sum())["is_most"].all()
     return is_most and nodes <= MOST_NODES and browsers >= nodes + FEW_READERS - 1
 
 

@@ -21,14 +21,14 @@ from logkin.kernels.declare import Codes
 from logkin.metrics.visits import VISIT_GAP
 from logkin.times.zones import DAY, INSTANT
 
-OF_SENDER = ("_is_declared_bot", "_is_shared", "_network_kind", *OF_BROWSER, "_is_malformed")
-OF_CLIENTS = (SITE, *CLIENT, "_agent_is_bot", *OF_SENDER)
+CIRCUMSTANCES = ("_is_declared_bot", "_is_shared", "_network_kind", *OF_BROWSER, "_is_malformed")
+OF_CLIENTS = (SITE, *CLIENT, "_agent_is_bot", "_is_player", *CIRCUMSTANCES)
 
 
 def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_declared_bots: bool) -> dict[str, Coded]:
     """The columns `_conduct` and `_revision`. Every key of `clients` must have a row.
 
-    A declared bot is a bot anyway. Without `of_declared_bots`, it is judged only if it may have guessed scripts.
+    A declared bot is a bot anyway. Without `of_declared_bots`, only a player or a guesser of scripts is judged.
     """
     if not len(hits):
         return {"_conduct": Coded(pl.Series(dtype=REASON)), "_revision": _revision(hits, {})}
@@ -46,7 +46,9 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
     is_odd = is_bare | is_in_cloud | having("is_any_probe", "is_miss", "is_by_address") | _asks_by_address(about, rules)
     newest = habits.hosts.select(pl.max("usual_release").fill_null(0)).item()
     is_odd |= about["_is_malformed"].flags() | about["_release"].map(lambda one: one <= newest - OUTDATED).flags()
-    matters = ~about["_is_declared_bot"].flags() | clients.having(scripts) | of_declared_bots
+    matters = (
+        ~about["_is_declared_bot"].flags() | about["_is_player"].flags() | clients.having(scripts) | of_declared_bots
+    )
     judged = rows_where(matters & (is_odd | (clients.counts >= FAST_FLOOD)))
     reasons = pl.Series(dtype=REASON).clear(clients.size)
 
@@ -84,7 +86,7 @@ def _circumstances(about: Hits, judged: Codes, habits: Habits, rules: Rules) -> 
     addresses = group(about.select(["host", "ip", ADDRESS_KEY, "day"]).columns.values(), len(about))
     agents = tally(addresses.keys, addresses.size, ~about["_is_declared_bot"].flags())
     address, about = gather(addresses.keys, judged), about.take(judged).trimmed()
-    own = derive(about, ["_bot_kind"], rules).select([SITE, "host", "_bot_kind", *OF_SENDER]).frame()
+    own = derive(about, ["_bot_kind"], rules).select([SITE, "host", "_bot_kind", *CIRCUMSTANCES]).frame()
     own = own.join(habits.hosts, on=[SITE, "host"], how="left", nulls_equal=True, maintain_order="left")
     return own.with_columns(
         pl.col("has_assets").fill_null(False),

@@ -29,10 +29,12 @@ fact = pl.col
 is_bare, has_assets = fact("is_bare"), fact("has_assets")
 has_pages, network = fact("pages") > 0, fact("_network_kind")
 is_alone = ~fact("_is_shared")  # a rule that adds up what an address did needs this
+is_in_cloud = is_alone & network.eq_missing("cloud")
 is_crawler = (~fact("_bot_kind").is_in(["script", "scanner"])).fill_null(False)
 is_errand = fact("_bot_kind").is_in(["preview", "feed", "monitor", "AI crawler"]).fill_null(False)  # anyone can send it
 follows_no_link = fact("from_site") == 0
 reads_after_search = (fact("from_search") > 0) & (~is_bare | (fact("from_site") > 0))
+takes_files = (fact("files") > 0) & (fact("referred") == 0)
 has_arrived = (fact("linked_pages") < fact("pages")) & (fact("page_urls") > 1)
 browses = (fact("linked_pages") > 0) & (has_arrived | fact("is_after_midnight"))
 
@@ -66,11 +68,11 @@ def _floods() -> pl.Expr:
 
 def _scrapes() -> pl.Expr:
     urls, is_fast = fact("page_urls"), fact("pages_a_minute") >= 20
-    is_unlinked = (fact("referred") == 0) | (has_assets & follows_no_link & (fact("unlogged") == 0))
+    has_no_links = (fact("referred") == 0) | (has_assets & follows_no_link & (fact("unlogged") == 0))
     return (
         is_bare
         & (urls >= pl.when(is_fast).then(20).otherwise(30))
-        & _two_of(has_assets, is_unlinked, is_fast, urls >= 200)
+        & _two_of(has_assets, has_no_links, is_fast, urls >= 200)
     )
 
 
@@ -102,7 +104,7 @@ def _guesses_passwords() -> pl.Expr:
 def _outdated() -> pl.Expr:
     age = fact("usual_release") - fact("_release")
     is_behind = (age >= BEHIND) & fact("_make").str.starts_with("Blink")  # Safari and Firefox ESR lag for people too
-    points = pl.when(age >= ANCIENT).then(3).when(age >= OUTDATED).then(OF_ODD_AGENT).when(is_behind).then(1)
+    points = pl.when(age >= ANCIENT).then(3).when(age >= OUTDATED).then(ODD_AGENT_POINTS).when(is_behind).then(1)
     return _if(~browses & (fact("from_search") == 0), points.otherwise(0))
 
 
@@ -112,7 +114,7 @@ def _is_by_address() -> pl.Expr:
     return (by_referrers | fact("asks_by_address")) & ~is_crawler
 
 
-OF_ODD_AGENT = pl.when(is_bare).then(3).otherwise(2)
+ODD_AGENT_POINTS = pl.when(is_bare).then(3).otherwise(2)
 # Each sign by its `bot_reason`. Of those with the most points, the first gives the reason.
 SIGNS = {
     "scanner": pl.max_horizontal(_if(is_alone & _scans(), ENOUGH), _if(_is_by_address(), 3)),
@@ -124,13 +126,15 @@ SIGNS = {
     "referrer spam": _if(_spams(), ENOUGH),
     "prefetch": _if(is_bare & (network == "Google") & (_share("from_search") == 1) & has_pages, ENOUGH),
     "changing agent": _if(is_alone & fact("is_changing"), 2 + (fact("agents") >= 2 * FEWEST_AGENTS)),
-    "malformed agent": _if(fact("_is_malformed"), OF_ODD_AGENT),
+    "malformed agent": _if(fact("_is_malformed"), ODD_AGENT_POINTS),
     "outdated agent": _outdated(),
-    "cloud": _if(is_alone & (network == "cloud") & has_pages & ~reads_after_search, fact("cloud_points")),
+    "cloud": _if(is_in_cloud & (has_pages | takes_files) & ~reads_after_search, fact("cloud_points")),
     "no assets": _without_assets(),
 }
 # How a client came adds to the signs, and is no reason by itself.
-is_unlinked = ~browses & (fact("from_outside") + fact("unlogged") + fact("files") == 0)
+# A link to a file, or in an email or an ad, often sends no referrer. Scanners of email follow those links from clouds.
+may_be_linked = (fact("files") + fact("tagged") > 0) & ~is_in_cloud
+is_unlinked = ~browses & (fact("from_outside") + fact("unlogged") == 0) & ~may_be_linked
 leaves_at_once = has_assets & is_bare & (fact("front_pages") == fact("requests")) & (fact("requests") <= 3)
 ARRIVAL = _if(is_unlinked, 1 + leaves_at_once) - _if(fact("from_known") > 0, 1)
 # A client that keeps changing its agent is one client, so these facts count for all its agents together.

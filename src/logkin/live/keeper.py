@@ -17,6 +17,7 @@ from typing import Any
 from logkin.base.errors import LogkinError, UsageError
 from logkin.base.last_steps import at_last
 from logkin.base.notices import say_now, silence, warn
+from logkin.base.process_settings import release_memory
 from logkin.columns import days_of
 from logkin.engines.memory import default_memory, parse_size
 from logkin.files.archives import unpack
@@ -113,6 +114,7 @@ class Keeper:
                 return
             self._waiting.clear()
             self._open_files.close()
+            release_memory()
             if self._keys:  # no key is to outlast its file
                 self._keys.drop_expired()
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from logkin.columns.column import PATH_KEY
 from logkin.columns.signs import CLIENT
 from logkin.metrics.latency import percentile
 from logkin.parsing.lacks import LOGS
@@ -156,8 +157,8 @@ METRICS = {
             "downloads",
             "Distinct (host, address, user agent, day, path) with a GET of a download, with status 200 or 206, "
             "not by a bot. A file that is fetched in pieces counts once.",
-            (*CLIENT, "_client", "_is_download", "_file_key"),
-            (Part("_downloads", "combinations", over="_is_download", per=("_client", "_file_key")),),
+            (*CLIENT, "_client", "_is_download", "_file_key", PATH_KEY),
+            (Part("_downloads", "combinations", over="_is_download", per=("_client", "_file_key", PATH_KEY)),),
             rests_on=("url", "ip"),
         ),
         *map(_percentile, (50, 95, 99)),

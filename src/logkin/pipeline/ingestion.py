@@ -22,7 +22,7 @@ from logkin.parsing.parse import ParseOptions
 from logkin.pipeline.indexing import update_index
 from logkin.pipeline.inputs import Inputs, inputs_of
 from logkin.pipeline.options import Options, Selection
-from logkin.pipeline.site_names import host_of_log
+from logkin.pipeline.site_names import site_in
 from logkin.store.access import access_of_logs
 from logkin.store.additions import add
 from logkin.store.folder import Folder
@@ -79,7 +79,7 @@ def ingested(
         own_fields, keeps_copies = list(inputs.fields.values()), settings.selection.keep_copies
         account = add(change, engine, contents, own_fields, watch, keeps_copies=keeps_copies)
         for known in manifest.inputs:
-            known.host = known.host or host_of_log(known.path, inputs.sites)
+            known.host = known.host or site_in(known.path, inputs.sites)
         if not own_zone and manifest.offsets is None and manifest.zone == log_zone:
             manifest.zone = _log_zone(manifest) or log_zone  # --log-tz has been put right
         if manifest.zone:

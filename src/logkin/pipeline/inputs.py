@@ -14,7 +14,7 @@ from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import inert, notice, plural, progress, warn
 from logkin.columns import column, own_column
 from logkin.columns.column import BEFORE_MASKS
-from logkin.columns.parsed import LOG_NAME, unmasked
+from logkin.columns.parsed import LOG_NAME, null_column
 from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.files.archives import unpack
@@ -33,7 +33,7 @@ from logkin.parsing.reader import LOG, PLACES, Request, read_block
 from logkin.parsing.tasks import Batch, Block, Range, cut_at_first_agents, frame, plan_tasks
 from logkin.pipeline.options import InputOptions
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file
-from logkin.pipeline.site_names import NAMED_HOST, NamedSites, folder_of, host_of_log, named_sites
+from logkin.pipeline.site_names import NAMED_HOST, named_sites, site_in
 from logkin.pipeline.table_layout import NoHits
 from logkin.pipeline.tables import Portion, Rows, Table, paths_and_frames
 from logkin.store.register import detect_as_before
@@ -64,7 +64,7 @@ class Inputs:
     tables: list[Table] = field(default_factory=list)
     late_fields: tuple[str, ...] = ()  # own fields that were found below the logs' heads
     other_paths: tuple[str, ...] = ()  # of logs that are not read here, and that the column `log` tells apart too
-    sites: NamedSites = frozenset()
+    sites: frozenset[str] = frozenset()  # the domains that logs are named for
 
     def only(self, logs: list[Log]) -> "Inputs":
         """These logs alone, for an extra pass."""
@@ -202,7 +202,7 @@ class Inputs:
     @cached_property
     def hosts(self) -> pl.Series:
         """The host that each of the `origins` has by its name."""
-        return pl.Series([host_of_log(one.path, self.sites) for one in self.origins], dtype=pl.String)
+        return pl.Series([site_in(one.path, self.sites) for one in self.origins], dtype=pl.String)
 
     def offsets(self, engine: Engine) -> Offsets:
         """Those of the logs' times, from a pass of its own."""
@@ -280,7 +280,7 @@ def _read(
         ]
         hits, account = read_block(replace(request, columns=tuple(dict.fromkeys(parsed))), block)
         hits = with_flags(hits, parser_names, lacks).with_columns(
-            {name: unmasked(name, len(hits)) for name in BEFORE_MASKS}
+            {name: null_column(name, len(hits)) for name in BEFORE_MASKS}
         )
         hits = Hits({name: hits[source] for name, source in parser_names.items()}, len(hits))
     return hits.with_columns({name: hits[LOG].map(values.gather) for name, values in of_logs.items()}), account
@@ -331,7 +331,7 @@ def inputs_of(
 
             raise LogkinError(explain(log, log.parsing, anonymize=accounting.anonymize))
     load_kernels()  # here, so that a first run compiles them before any task starts
-    stored = {(folder_of(one.path), one.host) for store in stores for one in store.manifest.inputs if one.host}
+    stored = {one.host for store in stores for one in store.manifest.inputs if one.host}
     inputs = Inputs(logs, skipped, stores, parsing, accounting, tables=tables, sites=named_sites(logs) | stored)
     if not accounting.rejects:
         return inputs

@@ -11,7 +11,7 @@ import polars as pl
 
 from logkin.base.threads import for_each
 from logkin.columns import lineage
-from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, QUERY_KEY, SITE, KnownSite, Rules
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, PATH_KEY, QUERY_KEY, SITE, KnownSite, Rules
 from logkin.columns.parsed import LOG_NAME
 from logkin.columns.time import MINUTE_NUMBER
 from logkin.columns.visit import MADE_FROM, POSITION
@@ -29,7 +29,7 @@ from logkin.times.zones import INSTANT, MINUTE
 WITHIN_MINUTE = "_within_minute"  # in microseconds. With the minute, it takes the place of `time`
 SORT = "_sort"  # a number for each combination of the columns that have few values
 # The columns that a segment has. Any other is derived from these when a job asks for it.
-BY_ROW = ("url", "path", "referrer", "bytes", "duration_ms", "remote_user", "peer_ip", QUERY_KEY)
+BY_ROW = ("url", "path", "referrer", "bytes", "duration_ms", "remote_user", "peer_ip", QUERY_KEY, PATH_KEY)
 BY_PARENT = {
     SORT: (
         *("method", "protocol", "status", "logs_agent", *FLAGS, SITE, "kind", "channel", "_revision"),

@@ -60,7 +60,8 @@ class Audience:
 def report_plan(run: Run, audience: Audience, more_columns: Iterable[str]) -> ReportPlan:
     added = [*map(custom_panel, more_columns)]
     if audience.is_terminal:
-        panels = [replace(PANELS[name], opens_to=()) for name in IN_TERMINAL]
+        names = [*IN_TERMINAL, *(() if run.rules.robots is None else ("ai_bots", "ai_visits"))]
+        panels = [replace(PANELS[name], opens_to=()) for name in names]
         return ReportPlan([*panels, *added], (*TOTALS, "confirmed_visitors"), ("ips",), 10)
 
     def possible(panel: Panel) -> Panel:

@@ -1,7 +1,7 @@
 """How an anonymized store tells clients apart: by a hash of the whole address, with a secret key for each day.
 
-Once a day's key is gone, nobody can check a guess at an address against that day's hashes. A query string gets such a
-hash too, since verdicts count a client's different URLs.
+Once a day's key is gone, nobody can check a guess at an address against that day's hashes. A query string and a masked
+path get such a hash too, since verdicts and downloads count a client's different URLs.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from threading import Lock
 import polars as pl
 
 from logkin.columns import days_of, derive
-from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, QUERY_KEY, Rules
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, PATH_KEY, QUERY_KEY, Rules
 from logkin.columns.places import address_notes
 from logkin.columns.privacy import hide_for_store
 from logkin.hits import Coded, Hits
@@ -72,11 +72,18 @@ class ClientKeys:
         return bool(old)
 
     def anonymized(self, hits: Hits, zone: Zone) -> Hits:
-        """The hits with their parsed columns masked, and with the two hashes and the note on the address."""
-        clear = derive(hits.select(["time", "ip", "url"]), ["day", "query"], Rules(zone))
+        """The hits with their parsed columns masked, and with the hashes and the note on the address."""
+        clear = derive(hits.select(["time", "ip", "url"]), ["day", "query", "path"], Rules(zone))
+        hidden = hide_for_store(hits)
+        paths = clear.select(["path"]).with_columns(
+            {"masked": derive(hidden.select(["url"]), ["path"], Rules(zone))["path"]}
+        )
+        changed = pl.when(pl.col("path") != pl.col("masked")).then("path")
+        clear = clear.with_columns(per_value(paths, lambda values: values.select(changed)))
         self.use(days_of(hits, zone))
-        hashes = {ADDRESS_KEY: self._hashed(clear, "ip"), QUERY_KEY: self._hashed(clear, "query")}
-        return hide_for_store(hits).with_columns({**hashes, ADDRESS_NOTE: hits["ip"].coded().map(address_notes)})
+        hashed = {ADDRESS_KEY: "ip", QUERY_KEY: "query", PATH_KEY: "path"}
+        hashes = {key: self._hashed(clear, name) for key, name in hashed.items()}
+        return hidden.with_columns({**hashes, ADDRESS_NOTE: hits["ip"].coded().map(address_notes)})
 
     def _hashed(self, hits: Hits, name: str) -> Coded:
         def of_day(values: pl.DataFrame) -> pl.DataFrame:

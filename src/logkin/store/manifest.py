@@ -11,7 +11,7 @@ from itertools import repeat
 from typing import Any
 
 from logkin.base.errors import LogkinError
-from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, QUERY_KEY
+from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, PATH_KEY, QUERY_KEY
 from logkin.files.disks import disk_of
 from logkin.ledger.bookmarks import Bookmark
 from logkin.times.clocks import Clock, Offsets
@@ -49,7 +49,7 @@ class Part:
     checksum: int | None = None  # the file's CRC-32. Version 1 had none
     text: int = 0  # the bytes of its strings when they are read. Versions 1 and 2 did not note them
     has_hashes: bool = False  # the columns of client_keys.py
-    has_notes: bool = False  # on the countries and providers of masked addresses
+    has_notes: bool = False  # the countries and providers of masked addresses, and the hashes of masked paths
     spans: list[list[int]] = field(default_factory=list)  # each input's earliest and latest time, since version 4
 
     @property
@@ -59,7 +59,10 @@ class Part:
     @property
     def before_masks(self) -> list[str]:
         """Its columns with what was known before its text was masked."""
-        return [*([ADDRESS_KEY, QUERY_KEY] if self.has_hashes else []), *([ADDRESS_NOTE] if self.has_notes else [])]
+        return [
+            *([ADDRESS_KEY, QUERY_KEY] if self.has_hashes else []),
+            *([PATH_KEY, ADDRESS_NOTE] if self.has_notes else []),
+        ]
 
     @property
     def times_by_input(self) -> dict[int, list[int]]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from logkin.columns import own_column
 from logkin.columns.column import BEFORE_MASKS
-from logkin.columns.parsed import unmasked
+from logkin.columns.parsed import null_column
 from logkin.columns.privacy import hide
 from logkin.files.disks import absolute
 from logkin.files.entries import base_name
@@ -96,7 +96,7 @@ class Slice:
         hits = Hits.of(rows.cast(schema_of([name for name in names if name not in (INPUT, LINE, *BEFORE_MASKS)])))
         hits = hide(hits, (name for name in names if name in PARSED)) if self.has_old_masks else hits
         absent = {
-            name: unmasked(name, len(hits)) if name in BEFORE_MASKS else Coded.absent(len(hits))
+            name: null_column(name, len(hits)) if name in BEFORE_MASKS else Coded.absent(len(hits))
             for name in stored
             if not stored[name]
         }

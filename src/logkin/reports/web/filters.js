@@ -20,6 +20,8 @@ const exclude = (pairs) => change(filterChoices("not", pairs));
 // What a row does: a click keeps all its keys, and the minus excludes its main one.
 function rowChooser(panel, row, columns, main) {
   const pairs = [...columns.map((column, index) => [panel.chooses || column, row.values[index]]), ...(panel.implies ?? [])];
+  const verified = row.keys[panel.by?.indexOf("is_verified")] ?? null;  // a fake's row is apart from its crawler's
+  if (verified !== null) pairs.push(["is_verified", verified]);
   return {
     keep: (event) => (event.altKey || event.shiftKey ? exclude([pairs[main]]) : keep(pairs)),
     buttons: (text) =>

@@ -29,7 +29,7 @@ class PanelCard {
     const save = button({ "aria-label": `Export ${panel.title} as CSV`, click: () => this.save() }, "CSV");
     this.node = element(
       "article",
-      { class: panel.metrics.includes("last_seen") || panel.by.length + panel.metrics.length > 5 ? "card wide" : "card", "data-panel": panel.name, hidden: "" },
+      { class: panel.metrics.includes("last_seen") || panel.beside || panel.by.length + panel.metrics.length > 5 ? "card wide" : "card", "data-panel": panel.name, hidden: "" },
       element("div", { class: "card-head" }, element("h3", {}, panel.title), this.search, save),
       panel.note ? element("p", { class: "note" }, panel.note) : null,
       element("div", { class: "scroll" }, this.table),
