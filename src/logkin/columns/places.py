@@ -101,5 +101,5 @@ COLUMNS = (
         ("ip", ADDRESS_NOTE),
         lambda hits, _: _noted_or_found(hits, 1, provider_of),
     ),
-    Column("_network_kind", NETWORK_KIND, "", ("provider", "is_proxy"), _network_kind),
+    Column("_network_kind", NETWORK_KIND, "", ("is_proxy", "provider"), _network_kind),
 )

@@ -1,6 +1,5 @@
 """The verdicts on the clients of a partition, which holds all hits of its addresses' days."""
 
-import numpy as np
 import polars as pl
 
 from logkin.addresses.networks import is_address, is_proxy, proxy_networks
@@ -16,7 +15,7 @@ from logkin.conduct.habits import MOST_POINTS, Habits
 from logkin.conduct.rules import FAST_FLOOD, OUTDATED, verdicts
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import Flags, gather, rows_where, tally, zero_codes
-from logkin.hits.groups import Groups, group
+from logkin.hits.groups import Groups, group, per_value
 from logkin.kernels.declare import Codes
 from logkin.metrics.visits import VISIT_GAP
 from logkin.times.zones import DAY, INSTANT
@@ -34,31 +33,22 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
         return {"_conduct": Coded(pl.Series(dtype=REASON)), "_revision": _revision(hits, {})}
     revised = {"empty connection": _empty_connections(hits)}
     signs = signs_of(hits.with_columns({"_revision": _revision(hits, revised)}))
-    scripts, calls = rows_where(signs["is_missing_script"].flags()), background_calls(hits, clients, signs)
-
-    def having(*names: str) -> Flags:
-        return clients.having(rows_where(np.logical_or.reduce([signs[name].flags() for name in names])))
-
-    # These have an item for each client.
-    about = hits.select(OF_CLIENTS).take(clients.examples)
+    scripts = rows_where(signs["is_missing_script"].flags())
     is_bare = tally(clients.keys, clients.size, signs["is_asset"].flags()) * 100 <= clients.counts
-    is_in_cloud = about["_network_kind"].map(lambda kinds: kinds == "cloud").flags() & ~having("is_from_search")
-    is_odd = is_bare | is_in_cloud | having("is_any_probe", "is_miss", "is_by_address") | _asks_by_address(about, rules)
-    newest = habits.hosts.select(pl.max("usual_release").fill_null(0)).item()
-    is_odd |= about["_is_malformed"].flags() | about["_release"].map(lambda one: one <= newest - OUTDATED).flags()
-    matters = (
-        ~about["_is_declared_bot"].flags() | about["_is_player"].flags() | clients.having(scripts) | of_declared_bots
-    )
-    judged = rows_where(matters & (is_odd | (clients.counts >= FAST_FLOOD)))
-    reasons = pl.Series(dtype=REASON).clear(clients.size)
 
-    def facts() -> pl.DataFrame:
+    def judged_and_known() -> tuple[Codes, pl.DataFrame | None]:
+        about = hits.select(OF_CLIENTS).take(clients.examples)  # a row for each client
+        matters = ~about["_is_declared_bot"].flags() | about["_is_player"].flags() | clients.having(scripts)
+        judged = rows_where((matters | of_declared_bots) & (is_bare | _are_odd(about, clients, signs, habits, rules)))
+        if not len(judged):
+            return judged, None
         rows, groups = clients.only(judged)
-        return facts_of(signs.with_columns(hits.select(COUNTED).columns).take(rows), groups)
+        facts = facts_of(signs.with_columns(hits.select(COUNTED).columns).take(rows), groups)
+        return judged, facts.hstack(_circumstances(about, judged, habits, rules))
 
-    if len(judged):
-        found = both(facts, lambda: _circumstances(about, judged, habits, rules), len(hits))
-        known = pl.concat(found, how="horizontal")
+    found, calls = both(judged_and_known, lambda: background_calls(hits, clients, signs), len(hits))
+    (judged, known), reasons = found, pl.Series(dtype=REASON).clear(clients.size)
+    if known is not None:
         time_of_day = rules.zone.clock(pl.col("first_time").cast(INSTANT)).to_physical() % DAY
         known = known.with_columns(
             is_bare=is_bare[judged], has_calls=clients.having(calls)[judged], is_after_midnight=time_of_day < VISIT_GAP
@@ -68,6 +58,21 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
     revised["guessed script"] = _kept(scripts, conduct.take(scripts).series() == "scanner")
     revised["background call"] = calls
     return {"_conduct": conduct, "_revision": _revision(hits, revised)}
+
+
+def _are_odd(about: Hits, clients: Groups, signs: Hits, habits: Habits, rules: Rules) -> Flags:
+    """Which clients could get enough points although they load assets."""
+
+    def having(*names: str) -> Flags:
+        either = per_value(signs.select(names), lambda values: values.select(either=pl.any_horizontal(names)))
+        return clients.having(rows_where(either["either"].flags()))
+
+    is_in_cloud = about["_network_kind"].map(lambda kinds: kinds == "cloud").flags() & ~having("is_from_search")
+    newest = habits.hosts.select(pl.max("usual_release").fill_null(0)).item()
+    has_odd_agent = about["_is_malformed"].flags() | about["_release"].map(lambda one: one <= newest - OUTDATED).flags()
+    scans = having("is_any_probe", "is_miss", "is_by_address") | _asks_by_address(about, rules)
+    is_odd: Flags = is_in_cloud | has_odd_agent | scans | (clients.counts >= FAST_FLOOD)
+    return is_odd
 
 
 def _kept(rows: Codes, are_kept: pl.Series) -> Codes:

@@ -9,7 +9,7 @@ Each is a condition on a client's `FACTS`, on its host's row of `Habits`, and on
 - `_bot_kind`: what its agent says that it is. Null for a browser.
 - `agents`: how many browsers its address had that day.
 
-`judge` gathers facts only for the clients that could get enough points. A new sign may have to widen its test.
+`judge` gathers facts only for the clients that could get enough points. A new sign may have to widen `_are_odd`.
 """
 
 import numpy as np
