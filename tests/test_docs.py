@@ -70,9 +70,11 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
 
 
-@pytest.mark.parametrize(("is_silent", "statuses"), [(False, [3, 0, 0]), (True, [0, 3, 0])], ids=["failing", "silent"])
+@pytest.mark.parametrize(
+    ("is_silent", "statuses"), [(False, [3, 3, 0, 0]), (True, [0, 0, 3, 0])], ids=["failing", "silent"]
+)
 def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
-    """The alert on errors, that on a drop, and the ingest. Rotation has just left access.log empty."""
+    """The alerts on incidents, errors and a drop, and the ingest. Rotation has just left access.log empty."""
     now, folder = datetime.now(UTC), tmp_path / "log/nginx"
 
     def lines(minutes_ago, **fields):
@@ -82,7 +84,7 @@ def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
     for path in (folder, tmp_path / "www"):
         path.mkdir(parents=True)
     (folder / "access.log.2.gz").write_bytes(gzip.compress(lines(range(2880, 1440, -1))))
-    latest = b"" if is_silent else lines(range(69, 1, -1)) + lines([1] * 10, status=500)
+    latest = b"" if is_silent else lines(range(69, 1, -1)) + lines([1] * 40, status=500)
     (folder / "access.log.1").write_bytes(lines(range(1440, 70, -1)) + latest)
     (folder / "access.log").touch()
     found = []

@@ -9,6 +9,7 @@ from tests.conduct.clients import SITE, numbered, readers
 from tests.incidents.test_explain import FLOODER, flood, steady
 from tests.logs import hit, run
 from tests.reports.pages import rows
+from tests.reports.test_week import week
 
 ENCODED, DECODED = "/category/%E6%95%B0%E6%8D%AE%E6%8C%96%E6%8E%98/", "/category/数据挖掘/"
 
@@ -108,3 +109,9 @@ def test_clients_that_are_logged_by_name_are_grouped_by_domain(show, write):
     names = ["a-203-0-113-7.dsl.example.net", "b.dsl.example.net", "ana.duckdns.org", "anas-laptop"]
     page = show(write(*(hit(name) for name in names)))
     assert [row[:2] for row in rows(page, "clients")] == [("example.net", 2), ("duckdns.org", 1), ("(none)", 1)]
+
+
+def test_the_page_of_a_week_has_its_changes(show, write):
+    page = show(write(*week(0, a=20), *week(1, a=25), hit(at=8 * 86400, status=404)), period="2026-W11")
+    assert "↑ 25% from 20" in page.inner_text("#metric-visitors")
+    assert "↑ from 0" in page.inner_text("#metric-errors")

@@ -10,7 +10,7 @@ OWN = "Options"
 GROUPS = {
     OWN: "",
     "Output": "--output --format --overwrite --no-header --raw --time-format",
-    "Which requests count": "--since --until --where --exclude --keep-copies",
+    "Which requests count": "--since --until --period --where --exclude --keep-copies",
     "The site": "--tz --site --kind --bot --geoip --robots --config",
     "Reading": "--log-format --log-tz --trust-proxy --rejects --strict --encoding "
     "--undirected --directed --graph-format --columns",

@@ -18,8 +18,12 @@ EPILOG = (
 
 @click.command(cls=Command, epilog=EPILOG)
 @log_paths()
-@option("-o", "--output", default="-", type=PATH, help="An .html, .json or .xlsx file. [default: the terminal]")
-@option("--format", type=click.Choice(["table", "html", "json", "xlsx"]), help="The form, whatever the name.")
+@option("-o", "--output", default="-", type=PATH, help="An .html, .md, .json or .xlsx file. [default: the terminal]")
+@option(
+    "--format", type=click.Choice(["table", "html", "markdown", "json", "xlsx"]), help="The form, whatever the name."
+)
+@option("--title", metavar="TEXT", help="The report's name. [default: the site's domain]")
+@option("--each", metavar="COL", shell_complete=completing("column"), help="A file for each value, in -o FOLDER/.")
 @shared.panel
 @option("--show-ips", is_flag=True, help="Keep full client addresses in a file.")
 @option("-f", "--follow", is_flag=True, help="Draw the summary again as lines arrive.")
@@ -27,10 +31,11 @@ EPILOG = (
 @shared.reading
 @shared.spark
 def report(logs: tuple[str, ...], **options: Any) -> None:
-    """Summarise the traffic, in the terminal or as one HTML file.
+    """Summarise the traffic, in the terminal or as a file.
 
     logkin report access.log
-    logkin report /var/log/nginx/ --since 7d -o report.html
+    logkin report /var/log/nginx/ --period last-week -o week.md
+    logkin report /var/log/nginx/ --period last-month --each host -o reports/
     logkin report access.log --panel os --where "path LIKE '/blog/%'"
     """
     call("report", logs, **options)
@@ -150,6 +155,8 @@ def clean(logs: tuple[str, ...], **options: Any) -> None:
     help="The figures to watch. [default: requests,server_errors,errors,page_views,p95_ms,bytes]",
 )
 @option("--between", metavar="FROM TO", nargs=2, help="Explain this period. A bare time is on the log's last day.")
+@option("--recent", metavar="SPAN", help="Only incidents that reach into the last SPAN, such as 15m.")
+@option("--fail-if-any", is_flag=True, help="Exit with status 3 if there is an incident.")
 @shared.writing
 @shared.time_format
 @shared.reading
@@ -159,6 +166,7 @@ def explain(logs: tuple[str, ...], **options: Any) -> None:
 
     logkin explain access.log
     logkin explain /var/log/nginx/ --between 12:00 12:30 --metric server_errors
+    logkin explain /var/log/nginx/ --recent 15m --fail-if-any
 
     It finds surges, drops and gaps, and for each a condition that accounts for the change.
     """

@@ -72,6 +72,7 @@ accounting = together(
 selection = together(
     option("--since", metavar="TIME", help="From then on: a date, 14:00, today, yesterday, or 15m or 7d ago."),
     option("--until", metavar="TIME", help="Before this time. A bare date includes that day."),
+    option("--period", metavar="NAME", help="In place of both: yesterday, last-week, this-month, 2026-03, 2026-W11."),
     condition("--where", help='Only requests that meet a condition: "status >= 500".'),
     option("--exclude", metavar="COL=GLOB", multiple=True, help="Leave out 'path=/health*', or ip=10.0.0.0/8."),
     option("--tz", metavar="ZONE", help="The zone of times and days: Europe/Paris, +05:30. [default: the log's]"),

@@ -3,20 +3,28 @@
 from dataclasses import replace
 from typing import Any, BinaryIO, Unpack, overload
 
+import polars as pl
+
 from logkin.base.errors import UsageError
+from logkin.base.notices import inert, notice, plural
+from logkin.columns.filters import Condition
 from logkin.files.output import Output
-from logkin.files.targets import new_file
+from logkin.files.targets import check_target, new_file
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import Logs, Names, PathLike, names
-from logkin.pipeline.load import Loaded, load
+from logkin.pipeline.load import Loaded
 from logkin.pipeline.options import Options
+from logkin.pipeline.period_before import PeriodBefore, load_with_period_before
+from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run, open_run
 from logkin.reports.assembly import Audience, report_plan, summarise, wants_of
+from logkin.reports.each import columns_for_each, values_by_file_name
+from logkin.reports.figures import ReportPlan
 from logkin.reports.notebook import Report
 from logkin.reports.summary import Summary
 
-FORMS = ("html", "json", "xlsx", "table")
+SHARED_FORMS = {"html": "html", "markdown": "md", "json": "json", "xlsx": "xlsx"}  # with their extensions
 
 
 @overload
@@ -25,42 +33,95 @@ def report(*logs: Logs, output: None = None, **options: Unpack[keywords.Report])
 def report(*logs: Logs, output: PathLike, **options: Unpack[keywords.Report]) -> None: ...
 @public(keywords.Report)
 def report(
-    *logs: Logs, panel: Names | None = None, show_ips: bool = False, follow: bool = False, **options: Any
+    *logs: Logs,
+    panel: Names | None = None,
+    each: str | None = None,
+    show_ips: bool = False,
+    follow: bool = False,
+    **options: Any,
 ) -> Report | None:
     """Totals, traffic over time and the top rows of each panel. `panel` adds one for any column.
 
-    `output` may be an .html, .json or .xlsx file, in which addresses are masked unless `show_ips`, or `-` for text.
-    Without it, the tables are returned by name, in a dict that shows itself as that text.
-    `follow` draws the text again as lines arrive.
+    `output` may be an .html, .md, .json or .xlsx file, in which addresses are masked unless `show_ips`, or `-` for
+    text. Without it, the tables are returned by name, in a dict that shows itself as that text. With `each`, `output`
+    is a folder, which gets a file for each value of that column. `follow` draws the text again as lines arrive.
     """
     columns = names(panel)
     if show_ips and options.get("anonymize"):
         raise UsageError("--show-ips and --anonymize contradict each other. Leave one out.")
+    if follow and each:
+        raise UsageError("--follow draws on the terminal, and --each writes files. Leave one out.")
     if follow:
         from logkin.live.terminal import watch
 
         watch(logs, columns, Options.of(options))
         return None
-    with open_run(logs, Options.of(options), lambda run: run.check_columns(columns)) as run:
-        output, form = run.output, _checked_form(run)
-        audience = Audience(is_terminal=form == "table", is_shared=form in ("html", "json", "xlsx"), shows_ips=show_ips)
+    checked = [*columns, *filter(None, [each])]
+    with open_run(logs, Options.of(options), lambda run: run.check_columns(checked)) as run:
+        output, form = run.output, _checked_form(run) if each is None else _checked_form_of_each(run)
+        audience = Audience(form == "table", form in SHARED_FORMS, show_ips, is_brief=form == "markdown")
         plan = replace(report_plan(run, audience, columns), in_detail=form == "html")
-        loaded = load(run, wants_of(run, plan, audience))
-        summary = summarise(loaded, plan, audience)
-        if output.output is not None:
-            with new_file(output.output) as file:
-                _write(summary, loaded, form, output, file)
-    run.conclude(loaded.account, [summary.figures.proxies])
+        wants = wants_of(run, plan, audience)
+        if each:
+            loaded, earlier = load_with_period_before(run, _with_column_of_each(wants, each))
+            proxies = _write_each(loaded, earlier, each, plan, audience, form)
+        else:
+            loaded, earlier = load_with_period_before(run, wants)
+            summary = summarise(loaded, plan, audience, earlier=earlier)
+            proxies = [summary.figures.proxies]
+            if output.output is not None:
+                with new_file(output.output) as file:
+                    _write(summary, loaded, form, output, file)
+    run.conclude(loaded.account, proxies)
     return Report.of(summary) if output.output is None else None
 
 
 def _checked_form(run: Run) -> str:
     output = run.output
     if output.is_folder:
-        raise UsageError("a report is one file. Name an .html, .json or .xlsx file.")
+        raise UsageError("a report is one file. Name an .html, .md, .json or .xlsx file, or pass --each for a folder.")
     output = replace(output, format=output.format or ("table" if output.output == "-" else None))
-    output.check(run.inputs.paths, FORMS)
+    output.check(run.inputs.paths, [*SHARED_FORMS, "table"])
     return "frames" if output.output is None else output.kind
+
+
+def _checked_form_of_each(run: Run) -> str:
+    if not run.output.is_folder:
+        raise UsageError("--each writes a file for each value. Name their folder, as in -o reports/.")
+    form = run.output.format or "html"
+    replace(run.output, output=f"{run.output.output}report", format=form).check((), SHARED_FORMS)
+    return form
+
+
+def _with_column_of_each(wants: Wants, column: str) -> Wants:
+    """The files' names are masked like their text."""
+    columns = columns_for_each(column)
+    only_where = {name: flag for name, flag in wants.only_where.items() if name not in columns}
+    hidden = [*dict.fromkeys([*wants.hidden, column])]
+    return replace(wants, columns=[*wants.columns, *columns], hidden=hidden, only_where=only_where)
+
+
+def _write_each(
+    loaded: Loaded, earlier: PeriodBefore | None, column: str, plan: ReportPlan, audience: Audience, form: str
+) -> list[pl.DataFrame]:
+    """Each file is the report with a --where for one value. Returns their answers to `PROXIES`."""
+    run, proxies = loaded.run, []
+    values = values_by_file_name(loaded.partitions, column)
+    paths = {f"{run.output.output}{name}.{SHARED_FORMS[form]}": value for name, value in values.items()}
+    for path in paths:
+        check_target(path, run.inputs.paths)
+    for path, value in paths.items():
+        condition = Condition.of(pl.col(column) == value)
+        options = replace(run.options, selection=replace(run.options.selection, where=column))
+        filtered = replace(run, filters=replace(run.filters, where=condition), options=options)
+        own = replace(loaded, partitions=loaded.partitions.where(condition), run=filtered)
+        before = earlier and replace(earlier, partitions=earlier.partitions.where(condition))
+        summary = summarise(own, plan, audience, earlier=before)
+        with new_file(path) as file:
+            _write(summary, own, form, run.output, file)
+        proxies.append(summary.figures.proxies)
+    notice(f"Wrote {plural(len(paths), 'file')} to {inert(run.output.output or '')}.")
+    return proxies
 
 
 def _write(summary: Summary, loaded: Loaded, form: str, output: Output, file: BinaryIO) -> None:
@@ -69,6 +130,10 @@ def _write(summary: Summary, loaded: Loaded, form: str, output: Output, file: Bi
         from logkin.reports.terminal import report_text
 
         file.write(report_text(Screen.of(output), summary).encode())
+    elif form == "markdown":
+        from logkin.reports.markdown import report_markdown
+
+        file.write(report_markdown(summary).encode())
     elif form == "html":
         from logkin.reports.detail import detail_of
         from logkin.reports.page import offline_page

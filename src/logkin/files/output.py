@@ -21,7 +21,7 @@ from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_
 from logkin.hits import Hits
 from logkin.times.zones import UTC_ZONE, Zone
 
-EXTENSIONS = {"ndjson": "jsonl", "pq": "parquet", "txt": "tsv", "htm": "html"}
+EXTENSIONS = {"ndjson": "jsonl", "pq": "parquet", "txt": "tsv", "htm": "html", "md": "markdown"}
 
 
 N = TypeVar("N")

@@ -79,15 +79,17 @@ def as_table(incidents: Sequence[Incident]) -> pl.DataFrame:
     return pl.DataFrame(rows, SCHEMA, orient="row")
 
 
-def incidents_in(scene: Scene, metrics: Sequence[str] = WATCHED, most: int = MOST) -> list[Incident]:
-    """The largest first."""
+def incidents_in(scene: Scene, metrics: Sequence[str] = WATCHED, most: int = MOST, since: float = 0) -> list[Incident]:
+    """The largest first, of those that last past the timeline's minute `since`."""
     timeline = scene.timeline
     known = ~sudden_silences(timeline.series["requests"])
     logged = [name for name in metrics if name in timeline.series]
     found = side_by_side(lambda name: changes_in(name, timeline, known), logged, len(timeline) * WINDOW_WORK)
     changes = [one for some in found for one in some]
     calm = known & ~covered(changes, len(timeline))
-    return _explained(scene, _episodes(changes), calm, most)
+    episodes = [episode for episode in _episodes(changes) if any(one.end > since for one in episode)]
+    incidents = _explained(scene, episodes, calm, most)
+    return [one for one in incidents if any(change.end > since for change in (one.change, *one.also))]
 
 
 def incidents_between(scene: Scene, metrics: Sequence[str], start: int, end: int) -> list[Incident]:

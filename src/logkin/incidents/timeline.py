@@ -79,6 +79,15 @@ def timeline_of(tables: Mapping[str, pl.DataFrame], zone: Zone) -> Timeline | No
     return Timeline(first, clock, series, spread(minutes, "_largest") / size, size, slow_ms)
 
 
+def with_silence_until(minutes: pl.DataFrame, end: datetime) -> pl.DataFrame:
+    """The answer to the query `minutes` with an empty minute before `end`, so that a log that has stopped has a gap."""
+    last = minutes.sort("_minute").tail(1)
+    zeros = last.with_columns(
+        pl.exclude("_minute") * 0, _minute=pl.lit(int(end.timestamp()) // 60 - 1, last["_minute"].dtype)
+    )
+    return pl.concat([minutes, zeros.filter(zeros["_minute"] > last["_minute"])])
+
+
 def clocks(minutes: Numbers, zone: Zone) -> Numbers:
     """What the zone's clocks show."""
     instants = pl.lit(pl.Series(minutes * MINUTE, dtype=pl.Int64).cast(INSTANT))

@@ -10,12 +10,13 @@ from typing import Protocol, TypeVar
 import polars as pl
 
 from logkin.base.threads import WORTH_THREADS, for_each, side_by_side
+from logkin.columns.filters import Condition
 from logkin.engines.batches import drained
 from logkin.engines.dataset import Dataset, Engine, in_turn
 from logkin.engines.notes import without_note
 from logkin.engines.shuffle import Tables, prepare_shuffle, shuffle
 from logkin.hits import Hits, concat
-from logkin.hits.arrays import gather
+from logkin.hits.arrays import gather, rows_where
 from logkin.hits.groups import group, hash_rows
 from logkin.kernels.declare import Codes
 from logkin.metrics import IPS, rankings
@@ -111,6 +112,10 @@ class Partitions:
         """The partitions through a step that reads these columns. It runs again at each reading."""
         return replace(self, tables=self.tables.stream(in_turn(partial(_Stepped, step, reads))))
 
+    def where(self, condition: Condition) -> "Partitions":
+        """The hits that meet a condition. It is tested again at each reading."""
+        return replace(self, tables=self.tables.stream(in_turn(partial(_meeting, condition))))
+
     def results(self, step: Callable[[Hits], R], reads: Iterable[str]) -> Dataset[R]:
         """What a step makes of each partition, with those of these columns that it has."""
         names = list(dict.fromkeys(reads))
@@ -118,6 +123,10 @@ class Partitions:
 
     def map(self, step: Callable[[Partition], R]) -> Dataset[R]:
         return self.tables.map(step) if self.are_small and self.count > 1 else self.tables.stream(in_turn(step))
+
+
+def _meeting(condition: Condition, partition: Partition) -> Partition:
+    return Narrowed(partition, rows_where(condition.flags(partition.having(condition.columns))))
 
 
 def _reads(*queries: Mapping[K, Query]) -> list[str]:

@@ -11,9 +11,9 @@ from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import inert, notice
 
 NAME = "logkin.toml"
-SINGLE = ("log_format", "log_tz", "encoding", "tz", "memory", "robots")
+SINGLE = ("log_format", "log_tz", "encoding", "tz", "memory", "robots", "title")
 REPEATABLE = ("trust_proxy", "site", "kind", "bot", "exclude", "geoip")
-OF_STORES = ("site", "kind", "bot", "exclude")  # the keys of a store's own file. None names a file
+OF_STORES = ("site", "kind", "bot", "exclude", "title")  # the keys of a store's own file. None names a file
 NONE = "none"  # for `config`: no file at all
 LARGEST = 1 << 20
 
@@ -59,9 +59,9 @@ def settings_of(path: str, text: bytes, keys: Sequence[str], what: str) -> dict[
     return {name: _checked(path, name, value) for name, value in settings.items()}
 
 
-def as_toml(settings: Mapping[str, Sequence[str]]) -> bytes:
-    """JSON's lists of strings are TOML's too."""
-    lines = (f"{name} = {json.dumps(list(values), ensure_ascii=False)}\n" for name, values in settings.items())
+def as_toml(settings: Mapping[str, str | Sequence[str]]) -> bytes:
+    """JSON's strings and lists are TOML's too."""
+    lines = (f"{name} = {json.dumps(values, ensure_ascii=False)}\n" for name, values in settings.items())
     return "".join(lines).replace("\x7f", "\\u007f").encode(errors="replace")
 
 

@@ -93,6 +93,7 @@ class _Rejects(TypedDict, total=False):
 class _Filters(_Inputs, total=False):
     since: Time | None
     until: Time | None
+    period: str | None
     where: str | pl.Expr | None
     exclude: Texts | None
     site: Texts | None
@@ -125,7 +126,9 @@ class Clean(Scan, Table, _Times, total=False):
 
 
 class Report(Scan, _Times, total=False):
-    format: Literal["table", "html", "json", "xlsx"] | None
+    format: Literal["table", "html", "markdown", "json", "xlsx"] | None
+    title: str | None
+    each: str | None
     panel: Names | None
     show_ips: bool
     follow: bool
@@ -143,6 +146,8 @@ class Kpi(Scan, Table, total=False):
 class Explain(Scan, Table, _Times, total=False):
     metric: Names | None
     between: Sequence[Time] | None
+    recent: str | None
+    fail_if_any: bool
 
 
 class Funnel(Scan, Table, _Times, total=False):

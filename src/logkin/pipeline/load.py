@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from operator import call
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -38,6 +38,8 @@ from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.reading import period_for, read_blocks
 from logkin.pipeline.run import Run
 from logkin.pipeline.steps import describe, finish
+
+T = TypeVar("T")
 
 
 class Pass(NamedTuple):
@@ -73,10 +75,26 @@ class Described:
     plan: Plan
 
     def finished(self, *passes: Pass) -> Loaded:
+        tables, notes = self._calls(passes).keep_each(call)
+        return self._as_loaded(tables, notes, has_whole_days=self.has_whole_days and len(passes) == 1)
+
+    def finished_apart(self, *passes: Pass) -> list[Loaded]:
+        """The hits of each pass on their own."""
+        calls = self._calls(passes).stream(partial(_with_turns, len(passes)))
+        tables, notes = calls.keep_each(_called_with_turn)
+        return [
+            self._as_loaded(
+                tables.stream(partial(_of_turn, turn)), [*_of_turn(turn, notes)], has_whole_days=self.has_whole_days
+            )
+            for turn in range(len(passes))
+        ]
+
+    def _calls(self, passes: Sequence[Pass]) -> Dataset[Callable[[], ParsedBlock]]:
         rules = self.sites.added_to(self.run.rules)
         steps = [partial(_finished, replace(self.plan, late=late), rules, self.sites, last) for late, last in passes]
-        tables, notes = self.partitions.stream(partial(_calls_per_partition, steps)).keep_each(call)
-        has_whole_days = self.has_whole_days and len(passes) == 1
+        return self.partitions.stream(partial(_calls_per_partition, steps))
+
+    def _as_loaded(self, tables: Dataset[Hits], notes: Sequence[Account], *, has_whole_days: bool) -> Loaded:
         partitions = Partitions(self.run.engine, tables, len(notes), has_whole_days, self.run.inputs.may_lack)
         return _loaded(self.run, partitions, replace(self.account, chosen=0) + total(notes), self.sites.whole)
 
@@ -103,6 +121,9 @@ class Indexed:
             run.engine, steps, has_whole_days=has_whole_days, may_lack=run.inputs.may_lack
         )
         return _loaded(run, partitions, self.account + account, self.index.site)
+
+    def finished_apart(self, *passes: Pass) -> list[Loaded]:
+        return [self.finished(one) for one in passes]
 
 
 def _loaded(run: Run, partitions: Partitions, account: Account, site: Site) -> Loaded:
@@ -218,6 +239,19 @@ def _calls_per_partition(
     for pieces in partitions:
         yield from (partial(step, list(pieces)) for step in steps[:-1])
         yield partial(steps[-1], pieces)
+
+
+def _with_turns(count: int, items: Iterator[T]) -> Iterator[tuple[int, T]]:
+    return ((place % count, item) for place, item in enumerate(items))
+
+
+def _called_with_turn(item: tuple[int, Callable[[], ParsedBlock]]) -> tuple[tuple[int, Hits], tuple[int, Account]]:
+    turn, (hits, account) = item[0], item[1]()
+    return (turn, hits), (turn, account)
+
+
+def _of_turn(turn: int, items: Iterable[tuple[int, T]]) -> Iterator[T]:
+    return (item for own, item in items if own == turn)
 
 
 def _with_positions(starts: Mapping[int, int], batch: tuple[int, Hits]) -> tuple[int, Hits]:

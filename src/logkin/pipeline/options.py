@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any
 
 import polars as pl
@@ -15,6 +15,8 @@ from logkin.options.config import NAME, OF_STORES, Unnamed, configured, settings
 from logkin.options.values import pick
 from logkin.parsing.parse import ParseOptions
 from logkin.store.manifest import read_file
+from logkin.times.periods import CalendarPeriod
+from logkin.times.zones import Zone
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Selection:
     tz: str | None = None
     since: str | date | None = None
     until: str | date | None = None
+    period: str | None = None  # it sets those two, once the zone is known
     where: str | pl.Expr | None = None
     exclude: tuple[str, ...] = ()
     kind: tuple[str, ...] = ()
@@ -40,7 +43,11 @@ class Selection:
     site: tuple[str, ...] = ()
     geoip: tuple[str, ...] = ()
     robots: str | None = None
+    title: str | None = None
     keep_copies: bool = False
+
+    def calendar_period(self, zone: Zone) -> CalendarPeriod | None:
+        return CalendarPeriod.parse(self.period, zone.shown(datetime.now(UTC)).date()) if self.period else None
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class Options:
         rejects, target = accounting.rejects, output.output
         if rejects and target and os.path.realpath(rejects) == os.path.realpath(target):
             raise UsageError("--rejects names the same place as the output. Give each its own file.")
+        if given.get("period") and (given.get("since") or given.get("until")):
+            raise UsageError("--period stands for a --since and an --until. Give either it or those.")
         config = keywords.get("config")
         unset = (name for name in OF_STORES if not keywords.get(name) and isinstance(config, Unnamed | None))
         return Options(pick(ParseOptions, given), accounting, pick(Selection, given), resources, output, (*unset,))
@@ -79,8 +88,14 @@ class Options:
         texts = {store: read_file(store, NAME) for store in stores if self.left_to_stores}
         what = f"the keys {', '.join(OF_STORES)}"
         each = [settings_of(f"{store}/{NAME}", text, OF_STORES, what) if text else {} for store, text in texts.items()]
-        used = [{name: (*own[name],) for name in self.left_to_stores if name in own} for own in each]
+        used = [{name: own[name] for name in self.left_to_stores if name in own} for own in each]
         if any(one != used[0] for one in used):
             raise UsageError(f"the stores' own {NAME} files differ. Choose one with --config FILE, or --config none.")
-        settings: dict[str, Any] = used[0] if used else {}
-        return replace(self, selection=replace(self.selection, **settings), left_to_stores=())
+        selection = pick(Selection, {**vars(self.selection), **(used[0] if used else {})})
+        return replace(self, selection=selection, left_to_stores=())
+
+    def with_period_in(self, zone: Zone) -> "Options":
+        """With the `since` and `until` that `period` stands for."""
+        if not (period := self.selection.calendar_period(zone)):
+            return self
+        return replace(self, selection=replace(self.selection, since=period.first, until=period.last))

@@ -155,9 +155,15 @@ class Run:
         return first, last
 
     def period(self, account: Account) -> tuple[datetime, datetime] | None:
-        """From --since to before --until. In their place stand the input's ends, or now if --since counts from now."""
+        """From --since to before --until. In their place stand the input's ends, or now if --since counts from now.
+
+        A --period that is still running ends now.
+        """
         since, until = (typed and self.zone.moment(typed) for typed in (self.filters.since, self.filters.until))
-        until = until or (datetime.now(UTC) if is_from_now(self.options.selection.since) else None)
+        chosen, now = self.options.selection, datetime.now(UTC)
+        until = until or (now if is_from_now(chosen.since) else None)
+        if chosen.period and since and until and since < now:
+            until = min(until, now)
         if covered := self.covered(account):
             since, until = since or covered[0], until or covered[1].replace(microsecond=0) + timedelta(seconds=1)
         return (since, until) if since and until else None
@@ -213,8 +219,9 @@ def open_run(
     """
     with open_inputs(logs, options.parsing, options.accounting, find) as inputs, ExitStack() as stack:
         options = options.with_settings_of([store.path for store in inputs.stores])
+        clock = Clock(Zone.parse(options.selection.tz)) if options.selection.tz else inputs.clock
+        options = options.with_period_in(clock.zone())
         chosen, resources = options.selection, options.resources
-        clock = Clock(Zone.parse(chosen.tz)) if chosen.tz else inputs.clock
         rules = _rules(chosen, inputs, clock.zone())
         engine = stack.enter_context(open_engine(resources.spark, resources.memory))
 

@@ -18,10 +18,13 @@ from logkin.metrics.partitions import measure_all
 from logkin.options.values import listed
 from logkin.parsing.lacks import in_words
 from logkin.pipeline.load import Loaded
+from logkin.pipeline.period_before import PeriodBefore
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run
+from logkin.reports.changes import changes_of
 from logkin.reports.figures import KINDS, ReportPlan, compute
 from logkin.reports.panels import (
+    IN_BRIEF,
     IN_TERMINAL,
     IN_TERMINAL_INCIDENTS,
     PANELS,
@@ -44,6 +47,7 @@ class Audience:
     is_terminal: bool = False
     is_shared: bool = False  # as a file is, so its text is masked
     shows_ips: bool = False
+    is_brief: bool = False  # a summary for someone who reads it in a minute
 
     def masks_addresses(self, run: Run) -> bool:
         inputs = run.inputs
@@ -67,7 +71,8 @@ def report_plan(run: Run, audience: Audience, more_columns: Iterable[str]) -> Re
     def possible(panel: Panel) -> Panel:
         return replace(panel, metrics=tuple(name for name in panel.metrics if not run.missing_option(needs_of([name]))))
 
-    panels = [*(possible(one) for one in PANELS.values() if not run.missing_option(one.by)), *added]
+    usual = (PANELS[name] for name in (IN_BRIEF if audience.is_brief else PANELS))
+    panels = [*(possible(one) for one in usual if not run.missing_option(one.by)), *added]
     panels = [*map(for_sharing, panels)] if audience.is_shared else panels
     return ReportPlan(panels, (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100)
 
@@ -83,7 +88,13 @@ def wants_of(run: Run, plan: ReportPlan, audience: Audience) -> Wants:
     )
 
 
-def summarise(loaded: Loaded, plan: ReportPlan, audience: Audience, more_inputs: Iterable[str] = ()) -> Summary:
+def summarise(
+    loaded: Loaded,
+    plan: ReportPlan,
+    audience: Audience,
+    more_inputs: Iterable[str] = (),
+    earlier: PeriodBefore | None = None,
+) -> Summary:
     """It has incidents if the plan has a timeline."""
     run = loaded.run
     plan = replace(plan, panels=panels_for(plan.panels, loaded.lacks), lacks=loaded.lacks)
@@ -92,7 +103,9 @@ def summarise(loaded: Loaded, plan: ReportPlan, audience: Audience, more_inputs:
         scene, most = audience.scene(loaded, figures.timeline), IN_TERMINAL_INCIDENTS if audience.is_terminal else MOST
         incidents = incidents_in(scene, most=most) if scene else []
     about = about_of(loaded, audience, figures.proxies, figures.totals, more_inputs)
-    return Summary(about, plan, figures, run.zone, audience.masks_addresses(run), incidents, not run.filters.where)
+    summary = Summary(about, plan, figures, run.zone, audience.masks_addresses(run), incidents, not run.filters.where)
+    period = run.period(loaded.account) if run.filters.since or run.filters.until else None
+    return replace(summary, period=period, changes=changes_of(loaded.partitions, earlier, plan) if earlier else None)
 
 
 def about_of(
@@ -120,6 +133,7 @@ def about_of(
         return mask_text(pl.Series(texts, dtype=pl.String), setting if masks else None).to_list()
 
     return About(
+        title=run.options.selection.title,
         inputs=shown([*map(base_name, paths)]),
         formats=formats,
         skipped=shown([*map(base_name, skipped)]),

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from logkin.metrics import METRICS
 from logkin.reports.detail import Detail, PanelDetail
 from logkin.reports.summary import About, Summary
-from logkin.reports.wire import Json, as_text, columns_of, decoded, glossary, incident_of, outline
+from logkin.reports.wire import Json, as_text, columns_of, decoded, glossary, incident_of, outline, second_of
 from logkin.times.zones import Zone
 
 WEB = Path(__file__).with_name("web")
@@ -33,6 +33,12 @@ def offline_page(summary: Summary, detail: Detail | None) -> str:
         "notices": summary.about.all_notices,
         "incidents": [incident_of(one, zone) for one in summary.incidents or ()],
     }
+    if (changes := summary.changes) and summary.period:
+        ends = (
+            {"from": second_of(since, zone), "to": second_of(until, zone)}
+            for since, until in (changes.times, summary.period)
+        )
+        data["before"] = {"period": next(ends), "chosen": next(ends), "totals": changes.totals.row(0, named=True)}
     if detail:
         data |= {name: columns_of(getattr(detail, name), zone) for name in ("days", "hours", "so_far", "wholes")}
         data |= {"hosts": detail.hosts, "isApi": detail.is_mostly_api}
@@ -48,7 +54,7 @@ def page(about: About, data: Json, *, masks_addresses: bool, is_live: bool) -> s
     template = jinja2.Template((WEB / "page.html").read_text(encoding="utf-8"), autoescape=True, trim_blocks=True)
     rendered: str = template.render(
         about=about,
-        title=", ".join(about.sites[:3] or about.inputs[:1]) or ("Live" if is_live else "Report"),
+        title=about.name or ("Live" if is_live else "Report"),
         masks_addresses=masks_addresses,
         is_live=is_live,
         metrics=METRICS.values(),

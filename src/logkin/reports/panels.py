@@ -299,6 +299,7 @@ PANELS = {
     )
 }
 IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
+IN_BRIEF = ("sources", "pages", "countries", "downloads")
 IN_TERMINAL_INCIDENTS = 3
 TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "server_errors", "bot_requests", "set_aside")
 VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors", "entries", "downloads")

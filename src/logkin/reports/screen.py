@@ -35,6 +35,8 @@ def size(number: float) -> str:
 
 
 def figure(metric: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if metric in SHARES:
         return "-" if value is None else f"{value:.1%}"
     return NOT_LOGGED if value is None else size(value) if metric == "bytes" else f"{value:,}"

@@ -17,6 +17,8 @@ from logkin.files.workbook import write_workbook
 from logkin.hits import Hits
 from logkin.incidents.search import Incident, as_table
 from logkin.metrics import METRICS
+from logkin.pipeline.period_before import Times
+from logkin.reports.changes import Changes
 from logkin.reports.coverage import Coverage, coverage_of
 from logkin.reports.figures import Figures, ReportPlan, merged
 from logkin.reports.panels import Panel
@@ -30,6 +32,7 @@ RENAMED = {name: {"entry_source": "source"} for name in ("sources", "ai_visits")
 class About:
     """What the report was made from."""
 
+    title: str | None  # the user's own
     inputs: list[str]  # base names only: paths can say more than a reader should know
     formats: list[str]
     skipped: list[str]
@@ -46,6 +49,11 @@ class About:
     doubt: str | None  # why the number of visitors may be too high
 
     @property
+    def name(self) -> str:
+        """It is empty if nothing names the report."""
+        return self.title or ", ".join(self.sites[:3] or self.inputs[:1])
+
+    @property
     def all_notices(self) -> list[str]:
         return [*self.notices, *filter(None, [self.doubt])]
 
@@ -59,6 +67,8 @@ class Summary:
     masks_addresses: bool
     incidents: list[Incident] | None  # None if they were not looked for
     has_gaps: bool  # its requests are not a choice, such as the errors, that is silent at times
+    period: Times | None = None  # that the options chose
+    changes: Changes | None = None
 
     @property
     def panels(self) -> list[Panel]:
@@ -76,7 +86,7 @@ class Summary:
             key, figures = pl.col(panel.by[-1]), {} if other is None else dict(other[:, :2].rows())
             sent = key.replace_strict(figures, default=0, return_dtype=pl.Int64)
             rows = rows.with_columns(visits_sent=pl.when(key.is_not_null()).then(sent))
-        return rows
+        return self.changes.added_to(panel, rows) if self.changes else rows
 
     def over_time(self, bucket: str, period: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
         """The figures that add up, for each minute, hour, day, week or month that has requests."""
@@ -103,6 +113,7 @@ class Summary:
             **({} if self.incidents is None else {"incidents": as_table(self.incidents)}),
             **{name: self.over_time(bucket) for name, bucket in times.items()},
             **{panel.name: self.rows_of(panel).rename(RENAMED.get(panel.name, {})) for panel in self.panels},
+            **(self.changes.tables() if self.changes else {}),
         }
         return {
             name: table.with_columns(self.zone.attach(pl.selectors.datetime().as_expr()))
@@ -115,7 +126,7 @@ class Summary:
             text = io.BytesIO()
             with_text_times(_with_readable_path(table), self.zone, time_format).write_json(text)
             rows = json.loads(text.getvalue())
-            members[name] = rows[0] if name == "totals" else rows
+            members[name] = rows[0] if name in ("totals", "before") else rows
         file.write(json.dumps(members, ensure_ascii=False, indent=1).encode() + b"\n")
 
     def write_xlsx(self, file: BinaryIO, time_format: str | None) -> None:

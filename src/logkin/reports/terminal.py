@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import polars as pl
 
 from logkin.base.notices import inert, plural
+from logkin.pipeline.comparison import before
+from logkin.reports.changes import MOVERS, change_in_words, period_in_words
 from logkin.reports.coverage import Coverage
 from logkin.reports.figures import merged
 from logkin.reports.incidents import told
@@ -38,12 +41,19 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
     title = ", ".join(about.inputs[:3]) + (f" and {len(about.inputs) - 3:,} more" if about.inputs[3:] else "")
     if about.filters:
         title = f"{', '.join(about.sites[:3]) or title or 'Requests'} (filtered)"
-    yield screen.paint(fit(inert(title), screen.width).rstrip(), BOLD)
+    yield screen.paint(fit(inert(about.title or title), screen.width).rstrip(), BOLD)
     if totals["requests"]:
         first, last = (summary.zone.shown(totals[name]) for name in ("first_seen", "last_seen"))
         yield from screen.wrap(f"{first:%d %b %Y %H:%M} to {last:%d %b %Y %H:%M}, times in {about.zone}")
     yield ""
     yield from _totals(screen, totals)
+    if changes := summary.changes:
+        then = changes.totals.row(0, named=True)
+        names = (
+            name for name in ("visitors", "page_views", "requests", "errors") if None not in (totals[name], then[name])
+        )
+        said = "; ".join(f"{label(name)} {change_in_words(totals[name], then[name])}" for name in names)
+        yield from screen.wrap(f"Against {period_in_words(changes.times, summary.zone)}: {said}.")
     yield from screen.wrap(about.doubt or "")
     if summary.coverage:
         yield from _traffic(screen, summary, summary.coverage)
@@ -51,8 +61,9 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
         yield from ("", screen.paint("Incidents", BOLD) + screen.paint("  `logkin explain` has them all", DIM))
         yield from told(screen, summary.incidents, summary.zone)
     for panel in summary.panels:
-        rows = decoded(summary.rows_of(panel)).to_dicts()[: screen.most_rows]
-        yield from screen.table(panel.title, panel.metrics, [(_key(panel, row), row) for row in rows])
+        yield from _table(screen, panel, summary.rows_of(panel))
+        for name, rows in changes.movers.items() if changes and panel.name == "pages" else ():
+            yield from _table(screen, replace(panel, title=MOVERS[name], metrics=panel.metrics[:1]), rows)
     yield ""
     if about.lines_read is None:
         yield from screen.wrap(f"Filtered by {inert(' '.join(about.filters))}")
@@ -64,6 +75,14 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
         yield from screen.wrap(f"Not logged: {', '.join(about.not_logged)}.")
     if about.sites:
         yield from screen.wrap(f"Own site, left out of Referrers: {', '.join(about.sites)} (from {about.sites_from}).")
+
+
+def _table(screen: Screen, panel: Panel, table: pl.DataFrame) -> Iterator[str]:
+    rows, metrics, first = decoded(table).to_dicts()[: screen.most_rows], panel.metrics, panel.metrics[0]
+    if before(first) in table:
+        rows = [row | {"change": change_in_words(row[first], row[before(first)])} for row in rows]
+        metrics = (first, "change", *metrics[1:])
+    return screen.table(panel.title, metrics, [(_key(panel, row), row) for row in rows])
 
 
 def _totals(screen: Screen, totals: dict[str, Any]) -> Iterator[str]:

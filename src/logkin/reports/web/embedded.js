@@ -38,6 +38,12 @@ class Source {
     return Object.fromEntries(metrics.map((name) => [name, total(name)]));
   }
 
+  // A file of a chosen period has the totals of the one before, to compare its whole with.
+  beforeWhole(view) {
+    const [from, to] = this.data.coverage.traffic;
+    return view.host < 0 && view.from <= from && view.to >= to ? this.data.before : null;
+  }
+
   incidents() {
     return this.data.incidents;
   }

@@ -70,7 +70,7 @@ class Page {
     const period = periodBefore(outline, view);
     const [totals, incidents] = [period && (await source.totals(view, period)), await source.incidents()];
     if (turn === this.turn) {
-      this.before = totals && { period, totals };
+      this.before = totals ? { period, totals } : source.beforeWhole?.(view);
       showOverview(outline, view, figures.totals, this.before, isUpdate);
       this.incidents.show(view, incidents, isUpdate);
     }

@@ -8,7 +8,8 @@ const LEFT_OUT = {
 
 function changeNote(metric, now, before) {
   const then = before?.totals[metric];
-  if (!then || now === null) return null;
+  if ((then ?? null) === null || now === null || !(then || now)) return null;
+  if (!then) return element("small", { title: `Against ${span(before.period)}` }, element("b", {}, "↑"), " from 0");
   const percent = Math.round((100 * (now - then)) / then);
   const mood = !percent || metric === "bytes" || metric === "requests" ? "" : percent > 0 === (metric !== "errors") ? "good" : "bad";
   const arrow = percent ? (percent > 0 ? "↑ " : "↓ ") : "";
@@ -36,7 +37,7 @@ function showOverview(outline, view, totals, before, isUpdate) {
   draw(byId("headline"), isUpdate, ...HEADLINE.map(tile));
   const lacksEarlier = view.from > outline.coverage.traffic[0] && !view.isRecent && !periodBefore(outline, view);
   const reason = lacksEarlier ? ". No comparison: the log lacks part of this period or of the one before." : "";
-  const now = before && { from: view.from, to: view.from + before.period.to - before.period.from };
+  const now = before && (before.chosen ?? { from: view.from, to: view.from + before.period.to - before.period.from });
   draw(byId("compared"), isUpdate, before ? `${span(now)}, against ${span(before.period)}` : span(view) + reason);
 
   const fact = (name, title, value) => element("div", { title }, element("dt", {}, name), value);

@@ -1,0 +1,68 @@
+"""A run's hits beside those of the period before, from one read."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import TypeAlias
+
+from logkin.columns.time import OF_TIME
+from logkin.metrics.partitions import Partitions
+from logkin.pipeline.load import Loaded, Pass, load, prepare
+from logkin.pipeline.planner import Wants
+from logkin.pipeline.run import Run
+from logkin.times.moments import Span
+
+Times: TypeAlias = tuple[datetime, datetime]  # a start, and an end that is left out
+
+DAY = timedelta(days=1)
+QUIET_SHARE = 0.05  # of a period. A log that starts or ends within this much of its edge covers it
+
+
+@dataclass(frozen=True)
+class PeriodBefore:
+    times: Times
+    partitions: Partitions
+
+
+def load_with_period_before(run: Run, wants: Wants) -> tuple[Loaded, PeriodBefore | None]:
+    """There is a period before if the run has a start, and the input reaches back far enough."""
+    filters = run.filters
+    since = filters.since and run.zone.moment(filters.since)
+    until = run.zone.moment(filters.until) if filters.until else datetime.now(UTC)
+    is_by_time = not set(OF_TIME).isdisjoint(replace(filters, since=None, until=None).columns)
+    if not since or is_by_time or since >= until:
+        return load(run, wants), None
+    earliest = _span(run, (since, until)).before(since, run.zone)
+    wider = replace(run, filters=replace(filters, since=earliest))
+    found = prepare(wider, replace(wants, columns=[*wants.columns, "time"]))
+    run, late = replace(found.run, filters=filters), found.plan.late
+    own, times = (
+        Pass(replace(late, since=filters.since)),
+        _times_before(run, run.period(found.account), run.covered(found.account)),
+    )
+    if not times or times[0] < earliest:  # lines from the future have made the period longer
+        return replace(found.finished(own), run=run), None
+    before, loaded = found.finished_apart(Pass(replace(late, since=times[0], until=times[1])), own)
+    return replace(loaded, run=run), PeriodBefore(times, before.partitions)
+
+
+def _span(run: Run, times: Times) -> Span:
+    """How far back the period before lies. Whole days keep the hours alike."""
+    if period := run.options.selection.calendar_period(run.zone):
+        return period.length
+    since, until = times
+    length = run.zone.shown(until) - run.zone.shown(since) - timedelta(minutes=1)
+    if length >= DAY or since == run.zone.midnight(since):
+        return Span(max(math.ceil(length / DAY), 1), "d")
+    return Span(math.ceil((until - since).total_seconds()), "s")
+
+
+def _times_before(run: Run, period: Times | None, covered: Times | None) -> Times | None:
+    """It ends as early as the input does in the run's own period."""
+    if not (period and covered) or covered[1] < period[0] or period[0] >= period[1]:
+        return None
+    (since, until), span = period, _span(run, period)
+    quiet = (until - since) * QUIET_SHARE
+    until = until if covered[1] >= until - quiet else covered[1] + timedelta(seconds=1)
+    start, end = (span.before(one, run.zone) for one in (since, until))
+    return (start, end) if covered[0] <= start + quiet else None

@@ -1,0 +1,52 @@
+"""`report --each`: the values that get a file, and the files' names."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from logkin.base.errors import LogkinError
+from logkin.columns.filters import Condition
+from logkin.metrics.measure import Query
+from logkin.metrics.partitions import Partitions, measure_all
+from logkin.metrics.top import Top
+
+MOST_FILES, LONGEST_NAME = 200, 100
+# Scanners send any Host header, and a server may answer them all. A real site has a reader, or a name and its programs.
+IS_OF_SITE = Condition.of(
+    pl.col("is_page_view")
+    | (
+        pl.col("host").str.contains(r"\.[^.]*[a-z]$")
+        & pl.col("_is_2xx")
+        & pl.col("kind").is_in(["api", "feed", "download"])
+        & pl.col("bot_kind").ne_missing("scanner")
+    )
+)
+
+
+def columns_for_each(column: str) -> list[str]:
+    return [column, *(IS_OF_SITE.columns if column == "host" else ())]
+
+
+def values_by_file_name(partitions: Partitions, column: str) -> Mapping[str, Any]:
+    """The names have no extension."""
+    where = (Condition.of(pl.col(column).is_not_null()), *([IS_OF_SITE] if column == "host" else []))
+    query = Query((column,), ("_requests",), where, Top({"_requests": True, column: False}, MOST_FILES + 1))
+    values = measure_all(partitions, {"": query})[""][column].to_list()
+    if len(values) > MOST_FILES:
+        raise LogkinError(f"--each {column} would write over {MOST_FILES} files. Choose fewer values with --where.")
+    if not values:
+        raise LogkinError(f"no chosen request has a {column} to report on. See `logkin count LOG --by {column}`.")
+    spellings = Counter(str(value).casefold() for value in values)  # some disks ignore case
+    return {_file_name(str(value), is_alone=spellings[str(value).casefold()] == 1): value for value in values}
+
+
+def _file_name(value: str, *, is_alone: bool) -> str:
+    """A value that had to change gets a hash, so that no two share a file."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "_", value).strip("._-")[:LONGEST_NAME]
+    if name and name == value and is_alone:
+        return name
+    return f"{name or 'value'}+{hashlib.sha256(value.encode()).hexdigest()[:10]}"
