@@ -38,7 +38,7 @@ def test_the_xmlrpc_flood_opens_to_its_senders_and_they_to_their_paths(show, dat
     for name, text, expected in [("routes", "/xmlrpc.php", senders), ("clients", "162.158.88.0/24", paths)]:
         card = page.locator(f"[data-panel={name}]")
         card.locator("tbody tr", has_text=text).first.click()
-        opened = [line.split() for line in card.locator(".opened").all_inner_texts()[1:]]
+        opened = [line.replace("proxy", "").split() for line in card.locator(".opened").all_inner_texts()[1:]]
         assert opened == [[*map(str, row)] for row in expected.rows()]
     assert "xmlrpc.php" in page.locator("#incidents li").first.inner_text()
 
@@ -115,3 +115,40 @@ def test_the_page_of_a_week_has_its_changes(show, write):
     page = show(write(*week(0, a=20), *week(1, a=25), hit(at=8 * 86400, status=404)), period="2026-W11")
     assert "↑ 25% from 20" in page.inner_text("#metric-visitors")
     assert "↑ from 0" in page.inner_text("#metric-errors")
+
+
+def test_an_opened_row_marks_a_proxy_and_a_search_sees_only_what_is_shown(show, write):
+    page = show(write(hit("162.158.1.1"), hit("203.0.113.9")))
+    page.locator("[data-panel=routes] .opener").click()
+    assert page.locator("[data-panel=routes] .opened .badge").all_inner_texts() == ["proxy"]
+    page.locator("[data-panel=clients]").get_by_role("searchbox").fill("false")
+    page.wait_for_selector("[data-panel=clients]:has-text('Nothing matches')")
+
+
+def test_a_key_that_is_not_logged_says_so(show, write):
+    page = show(write(hit(status=404).partition(' "-"')[0]))
+    assert rows(page, "not_found")[0][:2] == ("/", "(not logged)")
+
+
+def test_a_lull_is_no_gap_and_an_outage_is_compared_and_named(show, write):
+    def minutes(is_active):
+        return write(*(hit(at=60 * one - 36000 + n) for one in range(4 * 1440) if is_active(one) for n in range(3)))
+
+    lull = minutes(lambda one: one % 5 < 3 and not 5000 <= one < 5012)
+    assert "no data" not in show(lull, fragment="from=2026-03-05").inner_text("#compared")
+    outage = minutes(lambda one: not 5000 <= one < 5180)
+    said = show(outage, fragment="from=2026-03-05").inner_text("#compared")
+    assert "against 4 Mar 2026" in said and "no data for 3 hours" in said
+
+
+def test_incidents_of_one_day_have_badges_apart(show, write):
+    page = show(write(*steady(600), *flood()))
+    incidents = "[1, 2, 3].map((number) => ({ number, from: 0, to: 60, period: '', what: '', why: '' }))"
+    page.evaluate(f"""() => {{
+        const chart = new Chart(document.body.appendChild(element("div", {{ id: "other" }})), false);
+        const points = [0, DAY].map((from) => ({{ from, to: from + DAY, value: 1 }}));
+        chart.show(points, {{ bucket: "day", metric: "requests" }});
+        chart.mark({incidents});
+    }}""")
+    lefts = sorted(one.bounding_box()["x"] for one in page.locator("#other .incident button").all())
+    assert lefts[1] - lefts[0] >= 18 <= lefts[2] - lefts[1]

@@ -14,6 +14,7 @@ from typing import Any
 
 from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import plural
+from logkin.columns import column
 from logkin.live.board import BUCKETS, HEADLINE, Board
 from logkin.live.feed import Arrival
 from logkin.live.starting import first_arrivals
@@ -81,7 +82,8 @@ class Api:
 
     def page(self) -> str:
         board, about = self._state.board, self._state.about
-        data = glossary(board.plan.panels) | {"masked": board.masks_addresses, "columns": board.known}
+        values = {name: column(name).values for name in board.known if column(name).values}
+        data = glossary(board.plan.panels) | {"masked": board.masks_addresses, "columns": board.known, "values": values}
         return page(about, data, masks_addresses=board.masks_addresses, is_live=True)
 
     def ask(self, name: str, parameters: Parameters) -> bytes | Future[bytes]:

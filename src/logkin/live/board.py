@@ -128,7 +128,8 @@ class Board:
         order = dict([sort] if sort else [])
         ties = {name: is_falling for name, is_falling in panel.order.items() if name not in order}
         query = replace(panel.top(limit), top=Top(order | ties, limit))
-        searches = [(panel.by, partial(_has_word, word, panel.by)) for word in search.lower().split()]
+        shown = [name for name in panel.by if name == panel.by[0] or name not in ("is_proxy", "is_verified")]
+        searches = [(shown, partial(_has_word, word, shown)) for word in search.lower().split()]
         return self._rows(panel.by, _measured(self._chosen(view, searches), query))
 
     def opened(self, view: View, panel: Panel) -> list[Json]:

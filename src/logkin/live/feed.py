@@ -1,5 +1,6 @@
 """A job's inputs as blocks of hits: first what they hold, and then what is written to them."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -36,6 +37,7 @@ from logkin.pipeline.run import Run, open_run
 from logkin.store.snapshot import Period
 
 AT_ONCE = 2  # blocks of new lines
+ERROR_LOG = r"(?:^|[/._-])error[._]log[^/]*$"  # nginx and Apache keep one beside the access log
 
 
 @dataclass(frozen=True)
@@ -135,9 +137,8 @@ class Feed:
     def _problems(self) -> list[str]:
         """What keeps lines from being counted."""
         known = {log.source.path for log in self.run.inputs.skipped}
-        skipped = (
-            f"skipped {name}, which no log format fits." for name in self.follower.skipped() if name not in known
-        )
+        names = (name for name in self.follower.skipped() if name not in known and not re.search(ERROR_LOG, name))
+        skipped = (f"skipped {name}, which no log format fits." for name in names)
         return [inert(message) for message in (*self.follower.files.problems(), *skipped)]
 
     def _unfinished(self, plan: Plan) -> list[ParsedBlock] | None:

@@ -22,6 +22,7 @@ FAR = 180 * DAY
 OTHER_DAYS = np.array([*range(-7, 0), *range(1, 8)])
 BUSY_REQUESTS, BUSY_MINUTES = 10, 15  # that a time has on most days, if its silence on one is a gap
 QUIET = 3  # requests
+NEARBY, UNLIKELY = 30, 1e-9  # minutes on each side of a silence, and a chance
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,9 @@ def _gaps(times: Numbers, requests: Numbers) -> list[tuple[int, int]]:
     is_recent = times >= origin
     silent = sudden_silences(np.bincount(times[is_recent] - origin, requests[is_recent]).astype(np.float64))
     is_sudden = (starts >= origin) & silent[np.maximum(starts - origin, 0)]
+    # Where visits come in bursts, a lull is ordinary. It must be unlikely at the share of minutes that have requests.
+    nearby = np.searchsorted(times, ends + NEARBY) - np.searchsorted(times, starts - NEARBY)
+    is_sudden &= (1 - nearby / (2 * NEARBY + 1)) ** (ends - starts) < UNLIKELY
     is_nightly = _on_most(usual < QUIET, is_known)
     is_gap = (_on_most(is_busy, is_known) | is_sudden) & ~is_weekly & ~is_nightly
     return list(zip(starts[is_gap].tolist(), ends[is_gap].tolist(), strict=True))

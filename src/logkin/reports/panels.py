@@ -30,7 +30,8 @@ class Panel:
     ahead: str = ""  # an internal metric that ranks the rows before the first of `metrics` does
     opens_to: tuple[str, ...] = ()  # the columns by which a row's requests are listed
     chooses: str = ""  # the column that a click on a row filters by, if that is not the row's own
-    implies: tuple[tuple[str, int], ...] = ()  # the columns and values that such a click keeps as well
+    implies: tuple[tuple[str, int | str], ...] = ()  # the columns and values that such a click keeps as well
+    excludes: tuple[tuple[str, str], ...] = ()  # and those that it leaves out
     least: int = 0  # a row with a smaller first figure is not listed
     beside: str = ""  # a panel whose first figure is added to each row whose last key is that panel's key
 
@@ -81,7 +82,7 @@ is_internal = pl.col("_is_internal")
 refers_to_itself = (pl.col("path") == pl.col("referrer_path")) & ~pl.col("_has_query")  # as scanners do
 is_disguised = pl.col("bot_reason") != "agent"
 VIEWS = ("visitors", "page_views")
-CLIENTS, PATHS = ("ip",), ("method", "path")
+CLIENTS, PATHS = ("ip", "is_proxy"), ("method", "path")
 SEARCHES = (*PAGE_VIEWS, *_where(pl.col("search_terms").is_not_null()))
 AI_CRAWLERS = (*BOTS, *_where(pl.col("bot_kind") == "AI crawler", pl.col("is_verified").ne_missing(False)))
 SEEN = ("requests", "first_seen", "last_seen")
@@ -150,6 +151,7 @@ PANELS = {
             VIEWS,
             (*SEARCHES, *_where(pl.col("channel") == "search")),
             "What search engines passed on. Most no longer do.",
+            implies=(("channel", "search"),),
         ),
         Panel(
             "site_search",
@@ -158,6 +160,7 @@ PANELS = {
             ("search_terms",),
             VIEWS,
             (*SEARCHES, *_where(pl.col("channel").ne_missing("search"))),
+            excludes=(("channel", "search"),),
         ),
         Panel("downloads", "Downloads", "audience", ("path",), ("downloads", "bytes"), _where("_is_download")),
         _audience("browsers", "Browsers", "browser"),
@@ -282,6 +285,7 @@ PANELS = {
             _where(kind == "probe"),
             "Scans for secrets and weak spots. Those that got a 2xx come first: look into them.",
             ahead="_urgency",
+            implies=(("kind", "probe"),),
             opens_to=CLIENTS,
         ),
         Panel(

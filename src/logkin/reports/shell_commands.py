@@ -1,5 +1,6 @@
 """Commands that show the requests behind a figure, for a user to copy."""
 
+import glob
 import os
 import re
 import shlex
@@ -38,7 +39,7 @@ class Commands:
         if run.inputs.accounting.anonymize or isinstance(selection.where, pl.Expr):
             return None
         paths, frames = paths_and_frames(logs)
-        words = ["LOG..."] if frames or len(paths) > MOST_PATHS else paths
+        words = ["LOG..."] if frames else _as_few(paths)
         usual = asdict(ParseOptions())
         carried = {name: value for name, value in asdict(run.options.parsing).items() if value != usual[name]}
         carried |= {name: getattr(selection, name) for name in CARRIED}
@@ -61,6 +62,12 @@ class Commands:
 
     def showing(self, incident: Incident) -> str:
         return self.command("clean", incident.start, incident.end, [str(incident.cause)] if incident.cause else [])
+
+
+def _as_few(paths: Sequence[str]) -> list[str]:
+    """Many paths as the glob that a shell made them of, if it gives just these."""
+    pattern = os.path.commonprefix(paths) + "*"  # noqa: RUF071  # it may end within a name
+    return [pattern] if len(paths) > MOST_PATHS and sorted(glob.glob(pattern)) == sorted(paths) else list(paths)
 
 
 def _quoted(word: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from logkin.columns import PUBLIC, rests_on
 from logkin.columns.privacy import URLS
 from logkin.columns.request import readable
 from logkin.files.cells import with_text_times
@@ -48,7 +49,20 @@ def second_of(moment: datetime, zone: Zone) -> int:
 
 def glossary(panels: Iterable[Panel]) -> Json:
     """What does not depend on the figures."""
-    told = ("name", "title", "section", "by", "metrics", "note", "lead", "opens_to", "chooses", "implies", "beside")
+    told = (
+        "name",
+        "title",
+        "section",
+        "by",
+        "metrics",
+        "note",
+        "lead",
+        "opens_to",
+        "beside",
+        "chooses",
+        "implies",
+        "excludes",
+    )
     return {
         "metrics": {
             name: {"meaning": one.description, "merge": one.parts[0].merge if one.adds_up else None}
@@ -61,6 +75,7 @@ def glossary(panels: Iterable[Panel]) -> Json:
 def outline(coverage: Coverage | None, times: pl.Series, lacks: Lacks, zone: Zone) -> Json:
     """What the page must know of the log before it asks for figures. `times` has that of its last request."""
     told: Json = {"lacks": sorted(lacks), "unlogged": [name for name in ALL_METRICS if not is_supported(name, lacks)]}
+    told["unloggedKeys"] = [name for name in PUBLIC if not lacks.isdisjoint(rests_on(name))]
     if not coverage:
         return told | {"coverage": None}
     periods = _seconds([coverage.everything, coverage.traffic, coverage.full, *coverage.gaps], zone)

@@ -307,8 +307,10 @@ def test_a_glob_takes_new_files_and_says_which_it_skips(logs):
     logs.append(path=logs.folder / "shop.log")
     (logs.folder / "other.txt").write_text(hit(url="/999") + "\n")
     (logs.folder / "error.log").write_text("2026/03/02 10:00:00 [notice] 1#1: start worker processes\n")
-    with pytest.warns(match="skipped .*error.log"):
+    (logs.folder / "app.log").write_text("worker started\n")
+    with pytest.warns(match="skipped .*app.log") as warned:
         assert logs.seen() == logs.written
+    assert len(warned) == 1
 
 
 def test_a_new_file_whose_lines_never_end_is_named(logs, monkeypatch):

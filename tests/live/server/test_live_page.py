@@ -227,3 +227,65 @@ def test_behind_nginx_it_follows_nginx_through_logrotate(browser, tmp_path, rota
             assert (headline(page)["requests"], page.inner_text("#state")) == (100, "Live")
             assert page.get_attribute("#chart", "aria-valuetext").endswith("no data")  # before the log began
     assert (log.parent / "access.log.4.gz").exists()
+
+
+def type_filter(page, column, value):
+    page.click("#add-filter")
+    page.get_by_label("Column").select_option(column)
+    page.get_by_label("Value").press_sequentially(f"{value}\n")
+
+
+def test_typed_filters_mean_what_the_page_shows_and_add_up(show, write):
+    lines = [hit(url=url, status=status) for url in ("/caf%C3%A9", "/caf%c3%a9", "/") for status in (200, 404, 500)]
+    page = show(write(*lines))
+    for column, value, requests in [("path", "/café", 6), ("method", "get", 6), ("status", 404, 2), ("status", 500, 4)]:
+        type_filter(page, column, value)
+        assert assert_command_gives_the_headline(page, str(value).replace("get", "GET"))["requests"] == requests
+    page.locator(".chip", has_text="404").get_by_title("Exclude it instead").click()
+    page.locator(".chip", has_text="500").get_by_title("Exclude it instead").click()
+    page.locator(".chip", has_text="404").get_by_title("Keep it instead").click()
+    wait_until(page, lambda: "is.status=404" in page.url and "not.status=500" in page.url)
+    page.click("#add-filter")
+    page.get_by_label("Column").select_option("device")
+    page.get_by_label("Value").focus()
+    assert page.locator("#filter-values option[value=mobile]").count() == 1
+    page.keyboard.press("Escape")
+    assert page.locator("#filter-form").is_hidden()
+
+
+def test_old_figures_never_stand_under_a_new_filter(show, write):
+    page = show(write(hit(), hit(status=404)))
+    page.route("**/api/view?*", lambda route: route.abort())
+    with page.expect_event("requestfailed"):
+        row(page, "statuses", "404").click()
+    page.unroute("**/api/view?*")
+    wait_until(page, lambda: headline(page)["requests"] == 1, seconds=10)
+    type_filter(page, "bytes", "many")
+    page.wait_for_selector("#refusal:has-text('no such value')")
+    assert page.locator("#headline").is_hidden()
+    page.go_back()
+    page.wait_for_selector("#headline")
+
+
+def test_requests_stand_still_under_the_pointer(show, write):
+    page = show(log := write(hit(url="/old")), fragment="show=requests")
+    page.locator("#request-list tbody tr").hover()
+    append(log, hit(url="/new", at=5))
+    page.wait_for_selector("#request-pause:has-text('pointer')")
+    assert "/new" not in page.inner_text("#request-list")
+    page.mouse.move(0, 0)
+    page.wait_for_selector("#request-list:has-text('/new')", timeout=10_000)
+
+
+@pytest.mark.parametrize(("panel", "visitors"), [("search_terms", 1), ("site_search", 3)])
+def test_a_search_terms_figure_survives_its_click(show, write, panel, visitors):
+    own = [hit(f"192.0.2.{n}", "/?s=oak") for n in (2, 3, 4)]
+    page = show(write(hit(referrer="https://www.bing.com/?q=oak"), *own))
+    row(page, panel, "oak").click()
+    assert assert_command_gives_the_headline(page, "oak")["visitors"] == visitors
+
+
+def test_the_command_works_for_many_files_and_the_cookie_lasts(show, write):
+    page = show(*(write(hit(url=f"/{n}", at=n), name=f"many/access.log.{n}") for n in range(1, 8)))
+    assert assert_command_gives_the_headline(page, "access.log.*")["requests"] == 7
+    assert page.context.cookies()[0]["expires"] > 0

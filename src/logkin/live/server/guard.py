@@ -12,6 +12,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 LONGEST_URL = 32 << 10
 WRONG_HOST = "This Host is not served. In nginx, leave `proxy_set_header Host` out of this location."
+COOKIE_LIFETIME = 400 * 86400  # the longest that browsers allow. It is of use only while the server keeps its token
 NO_TOKEN = "This dashboard needs its token. Open the URL that `logkin serve` printed, with its ?token=…"
 
 
@@ -52,7 +53,7 @@ class Guard:
         response = RedirectResponse("./", 303)
         is_secure = request.headers.get("x-forwarded-proto") == "https"
         name, value = self._cookie(request), quote(self.token, safe="")
-        response.set_cookie(name, value, path=None, secure=is_secure, httponly=True)
+        response.set_cookie(name, value, max_age=COOKIE_LIFETIME, path=None, secure=is_secure, httponly=True)
         return response
 
     def _has_token(self, request: Request) -> bool:

@@ -7,7 +7,7 @@ const TIME_LABELS = {
   week: { day: "numeric", month: "short", year: "numeric" },
   month: { month: "long", year: "numeric" },
 };
-const LEAST_DRAG = 6; // pixels
+const [LEAST_DRAG, BADGE_WIDTH] = [6, 20]; // pixels
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
 
 class Chart {
@@ -38,7 +38,8 @@ class Chart {
     Object.assign(this, { points, bucket, metric });
     this.holder.classList.toggle("of-sizes", metric === "bytes");
     this.draw();
-    this.describe(Math.min(this.place ?? 0, points.length - 1));
+    this.place &&= Math.min(this.place, points.length - 1);
+    this.describe(this.place ?? 0);
   }
 
   mark(incidents) {
@@ -87,11 +88,16 @@ class Chart {
       return [band("blank", from, to, at(to) - at(from) > 48 && NO_DATA)];
     });
     const { start } = BUCKETS[this.bucket];
-    const incidents = this.incidents.map((one) => {
+    const middle = (one) => (at(start(one.from)) + at(start(one.to - 1))) / 2;
+    let free = 0; // where the next badge may stand without covering the last
+    const incidents = [...this.incidents].sort((a, b) => middle(a) - middle(b)).map((one, index, all) => {
+      const place = Math.min(Math.max(middle(one), free), scales.width - BADGE_WIDTH * (all.length - 1 - index));
+      free = place + BADGE_WIDTH;
+      const style = { "--aside": `${place - middle(one)}px` };
       const name = `Incident ${one.number}: ${one.period}. ${one.what} ${one.why} ${inert(one.cause ?? "")}`;
-      return band("incident", start(one.from), start(one.to - 1), button({ title: name, "aria-label": name, click: one.show }, String(one.number)));
+      return band("incident", start(one.from), start(one.to - 1), button({ style, title: name, "aria-label": name, click: one.show }, String(one.number)));
     });
-    patch(this.marks, ...blanks, ...incidents.reverse());
+    patch(this.marks, ...blanks, ...incidents);
   }
 
   describe(place) {
@@ -107,7 +113,7 @@ class Chart {
   }
 
   press(event) {
-    if (event.target !== this.holder || !(event.key in STEPS || event.key === "Enter")) return;
+    if (event.target !== this.holder || !this.points.length || !(event.key in STEPS || event.key === "Enter")) return;
     event.preventDefault();
     if (event.key === "Enter") this.zoomTo(this.place ?? 0);
     else this.moveTo((this.place ?? 0) + STEPS[event.key]);

@@ -57,7 +57,7 @@ class Source {
     let rows = ranked.slice(0, certain);
     if (search) {
       const words = search.toLowerCase().split(/\s+/);
-      const text = (row) => row.keys.map((key, index) => keyText(panel.by[index], key, this.outline)).join(" ").toLowerCase();
+      const text = (row) => withoutBadges(panel.by).map((column, index) => keyText(column, row.keys[index], this.outline)).join(" ").toLowerCase();
       rows = ranked.filter((row) => words.every((word) => text(row).includes(word)));
       [other, note] = [null, `A search covers only the top rows that this file holds${other ? "" : ", which here are all"}.`];
     } else if (sort && other) {
@@ -89,7 +89,7 @@ class Source {
     }
     const certain = certainRows(data, panel, scope, ranked, figuresOf(null));
     const words = certain ? "Rows are shown only as far as their ranking is certain for this range." : "No row is certain to lead in this range.";
-    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} Each preset has an exact top ten, and \`logkin serve\` has one for any range.`);
+    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} Each preset has an exact top ten, and the live dashboard has one for any range.`);
   }
 
   // The rows past the certain ones join "other", in the figures that add up over rows.

@@ -2,14 +2,14 @@
 
 const asParameter = (value) => String(value ?? "");
 
-// A kept value takes the place of the column's other filters. Excluded values add up.
-function filterChoices(verb, pairs) {
+// Excluded values add up. A kept value takes the place of the column's other filters, unless it `adds` to them.
+function filterChoices(verb, pairs, adds = verb === "not") {
   const choices = {};
   for (const [column, value] of pairs) {
     const [name, text] = [`${verb}.${column}`, asParameter(value)];
     const others = (key) => fragment().getAll(key).filter((one) => one !== text);
-    choices[name] = [...(choices[name] ?? (verb === "not" ? others(name) : [])), text];
-    choices[`${verb === "is" ? "not" : "is"}.${column}`] = verb === "is" ? null : others(`is.${column}`);
+    choices[name] = [...(choices[name] ?? (adds ? others(name) : [])), text];
+    choices[`${verb === "is" ? "not" : "is"}.${column}`] = adds ? others(`${verb === "is" ? "not" : "is"}.${column}`) : null;
   }
   return choices;
 }
@@ -20,14 +20,15 @@ const exclude = (pairs) => change(filterChoices("not", pairs));
 // What a row does: a click keeps all its keys, and the minus excludes its main one.
 function rowChooser(panel, row, columns, main) {
   const pairs = [...columns.map((column, index) => [panel.chooses || column, row.values[index]]), ...(panel.implies ?? [])];
+  const choose = () => change({ ...filterChoices("is", pairs), ...filterChoices("not", panel.excludes ?? []) });
   const verified = row.keys[panel.by?.indexOf("is_verified")] ?? null;  // a fake's row is apart from its crawler's
   if (verified !== null) pairs.push(["is_verified", verified]);
   return {
-    keep: (event) => (event.altKey || event.shiftKey ? exclude([pairs[main]]) : keep(pairs)),
+    keep: (event) => (event.altKey || event.shiftKey ? exclude([pairs[main]]) : choose()),
     buttons: (text) =>
       element(
         "span", { class: "actions" },
-        iconButton("keep", `Keep only ${text}`, () => keep(pairs)),
+        iconButton("keep", `Keep only ${text}`, choose),
         iconButton("exclude", `Exclude ${text}`, () => exclude([pairs[main]])),
       ),
   };
@@ -40,11 +41,17 @@ function chooseHours(hours, day, hour) {
 }
 
 function chooseCause(incident) {
-  zoom(incident, { ...filterChoices("is", incident.filters), metric: chartedFor(incident) });
+  zoom(incident, { ...filterChoices("is", incident.filters), metric: chartedFor(incident), show: "requests" });
+}
+
+// What people type is what the page shows: a path decoded, and a method in any case.
+function typedFilter(column, text) {
+  if (column === "path" && /[^!-~]/.test(text)) return ["readable_path", text];
+  return [column, column === "method" ? text.toUpperCase() : text];
 }
 
 // For a value that no row shows, such as a `status_class` of 5xx.
-function wireFilterForm(columns) {
+function wireFilterForm(columns, suggestionsFor) {
   const form = byId("filter-form");
   const { column, verb, value } = form.elements;
   column.append(...columns.map((name) => element("option", { selected: name === "path" && "" }, name)));
@@ -52,16 +59,20 @@ function wireFilterForm(columns) {
     form.hidden = !form.hidden;
     column.focus();
   };
+  value.onfocus = () => {
+    const known = new Set(suggestionsFor(column.value).filter((one) => one !== null));
+    patch(byId("filter-values"), ...[...known].map((one) => element("option", { value: one })));
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
-    change(filterChoices(verb.value, [[column.value, value.value]]));
+    change(filterChoices(verb.value, [typedFilter(column.value, value.value)], true));
     [form.hidden, value.value] = [true, ""];
   };
 }
 
 function readableValue(column, text) {
   try {
-    return /path$|^route$|^url$/.test(column) ? decodeURIComponent(text) : text;
+    return /path$|^route$|^url$/.test(column) && column !== "readable_path" ? decodeURIComponent(text) : text;
   } catch {
     return text;
   }
@@ -72,7 +83,7 @@ function showChips(outline, filters) {
     const [, verb, column] = name.match(FILTER);
     const value = keyText(column, text === "" ? null : readableValue(column, text), outline);
     const without = { [name]: fragment().getAll(name).filter((one) => one !== text) };
-    const reverse = () => (verb === "is" ? exclude : keep)([[column, text]]);
+    const reverse = () => change(filterChoices(verb === "is" ? "not" : "is", [[column, text]], true));
     return element(
       "span", { class: `chip ${verb}` },
       `${inert(label(column))} `,

@@ -54,8 +54,8 @@ function figure(metric, value) {
 }
 
 // A key as it is exported: exact, but never blank, and with the size of a network.
-function keyValue(column, value, { masked, lacks }) {
-  const isUnlogged = column === "channel" || column === "kind" || lacks.includes(column);
+function keyValue(column, value, { masked, lacks, unloggedKeys }) {
+  const isUnlogged = column === "channel" || column === "kind" || lacks.includes(column) || unloggedKeys?.includes(column);
   if (value === null) return isUnlogged ? `(${NOT_LOGGED})` : column === "path" || column === "route" ? "(not HTTP)" : "(none)";
   const isNetwork = masked && (column === "ip" || column === "peer_ip") && /^[\d.]+\.0$|::$/.test(value);
   return isNetwork ? value + (value.includes(":") ? "/48" : "/24") : String(value);

@@ -13,7 +13,12 @@ class Source {
   constructor(data) {
     this.outline = { ...data, hosts: [], notices: [], lacks: [], isLive: true };
     Object.assign(this, { status: {}, slow: new Map(), chooser: rowChooser, requests: new RequestList(this) });
-    wireFilterForm(data.columns);
+    wireFilterForm(data.columns, (column) => [...(data.values[column] ?? []), ...(this.suggestions?.(column) ?? [])]);
+    addEventListener("keydown", (event) => {
+      if (event.key !== "Escape") return;
+      if (byId("filter-form").contains(document.activeElement)) byId("add-filter").focus();
+      byId("filter-form").hidden = byId("explanation").hidden = true;
+    });
     byId("why").onclick = () => this.explain(readView(this.outline));
   }
 
@@ -23,7 +28,8 @@ class Source {
       const started = performance.now();
       const status = document.hidden && shown ? null : await this.fetchStatus();
       const state = status && `${status.version} ${status.now}`;
-      if (state && state !== shown && (await show(shown !== null))) [shown, this.updated] = [state, new Date()];
+      const isDue = state !== shown || this.lacksView; // a click may have found no server
+      if (state && isDue && (await show(shown !== null && !this.lacksView))) [shown, this.updated] = [state, new Date()];
       if (state && state === shown) this.updated = new Date();
       await pause(status ? Math.max(POLL - (performance.now() - started), (performance.now() - started) / 3) : document.hidden ? POLL : RETRY);
     }
@@ -80,7 +86,9 @@ class Source {
   remembered(name, key, ask) {
     const known = this.slow.get(name);
     if (known?.key !== key || performance.now() - known.time > 1000 * SLOW_REFRESH) {
-      this.slow.set(name, { key, time: performance.now(), answer: ask() });
+      const answer = ask();
+      this.slow.set(name, { key, time: performance.now(), answer });
+      answer.then((found) => found || this.slow.delete(name));
     }
     return this.slow.get(name).answer;
   }
@@ -92,10 +100,17 @@ class Source {
       byId("explanation").hidden = true;
       byId("timeline").close();
     }
-    const found = await this.ask("view", view, { by, metric: view.metric });
+    let refusal = null;
+    const found = await this.ask("view", view, { by, metric: view.metric }, (error) => void (refusal = error));
+    if (!found && !refusal && !isUpdate) this.lacksView = true;
+    if (!found && !refusal) return null;
+    this.lacksView = false;
+    showRefusal(refusal);
+    document.body.classList.toggle("refused", !found);
     if (!found) return null;
-    showRefusal(null);
     const panels = this.outline.panels.filter(({ name }) => name in found.panels);
+    this.suggestions = (column) =>
+      panels.flatMap(({ name, by }) => (by.includes(column) ? found.panels[name].map((row) => row.keys[by.indexOf(column)]) : []));
     const times = found.series[by].map((time) => (by === "day" ? time * DAY : time));
     return {
       command: found.command,
@@ -160,7 +175,7 @@ const listingOf = (panel, rows, count) => ({ rows: rows.slice(0, count), hasMore
 
 function showRefusal(error) {
   byId("refusal").hidden = !error;
-  patch(byId("refusal"), error ? `These figures are not for this view: ${inert(error)}` : "");
+  patch(byId("refusal"), error ? `This view cannot be shown: ${inert(error)}` : "");
 }
 
 function showAbout(about) {

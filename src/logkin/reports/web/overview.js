@@ -38,7 +38,9 @@ function showOverview(outline, view, totals, before, isUpdate) {
   const lacksEarlier = view.from > outline.coverage.traffic[0] && !view.isRecent && !periodBefore(outline, view);
   const reason = lacksEarlier ? ". No comparison: the log lacks part of this period or of the one before." : "";
   const now = before && (before.chosen ?? { from: view.from, to: view.from + before.period.to - before.period.from });
-  draw(byId("compared"), isUpdate, before ? `${span(now)}, against ${span(before.period)}` : span(view) + reason);
+  const gap = before && missing(outline.coverage, now, before.period);
+  const outage = gap ? `. The log has no data for ${gap < 2 * HOUR ? plural(gap / MINUTE, "minute") : plural(Math.round(gap / HOUR), "hour")} of these.` : "";
+  draw(byId("compared"), isUpdate, before ? `${span(now)}, against ${span(before.period)}${outage}` : span(view) + reason);
 
   const fact = (name, title, value) => element("div", { title }, element("dt", {}, name), value);
   // The median says for all percentiles that durations are not logged.

@@ -24,7 +24,14 @@ function covered(coverage, period, ends = coverage.traffic) {
   return coverage.gaps.reduce((seconds, gap) => seconds - overlap(period, gap), overlap(period, ends));
 }
 
-const isCovered = (coverage, period) => covered(coverage, period, coverage.full) >= NEARLY_ALL * (period.to - period.from);
+// An outage does not count against it, unless it takes most of the period.
+function isCovered(coverage, period) {
+  const length = period.to - period.from;
+  return overlap(period, coverage.full) >= NEARLY_ALL * length && covered(coverage, period, coverage.full) > length / 2;
+}
+
+// The seconds of these periods that lie in gaps.
+const missing = ({ gaps }, ...periods) => periods.flatMap((period) => gaps.map((gap) => overlap(period, gap))).reduce((a, b) => a + b, 0);
 
 // Each has the choices that stand for it in the URL.
 function presets({ coverage, isLive, now }) {

@@ -11,15 +11,31 @@ class RequestList {
       this.show(this.view, false);
     };
     byId("close-timeline").onclick = () => byId("timeline").close();
+    const resume = () => byId("request-pause").textContent && !byId("requests").hidden && !this.pauseReason() && this.show(this.view, true);
+    addEventListener("scroll", resume);
+    byId("request-list").onpointerenter = (event) => (this.isPointedAt = event.pointerType === "mouse");
+    byId("request-list").onpointerleave = () => {
+      this.isPointedAt = false;
+      resume();
+    };
+  }
+
+  // New lines would push aside those that the reader has scrolled to, or is about to click.
+  pauseReason() {
+    if (byId("request-list").getBoundingClientRect().top < -40) return "Paused while you read. Scroll up for new requests.";
+    return this.isPointedAt ? "Paused while the pointer is on the list." : null;
   }
 
   async show(view, isUpdate) {
     this.view = view;
-    // New lines would push aside those that the reader has scrolled to.
-    if (isUpdate && byId("request-list").getBoundingClientRect().top < -40) return patch(byId("request-pause"), "Paused while you read. Scroll up for new requests.");
+    const isPaused = () => {
+      const reason = isUpdate && this.pauseReason();
+      patch(byId("request-pause"), reason || null);
+      return reason;
+    };
+    if (isPaused()) return;
     const found = await this.source.ask("requests", view, { limit: this.limit });
-    if (!found || view !== this.view) return;
-    patch(byId("request-pause"));
+    if (!found || view !== this.view || isPaused()) return;
     patch(byId("request-count"), `${plural(found.count, "request")}, newest first`);
     draw(byId("request-list"), isUpdate, ...this.table(found.rows));
     byId("more-requests").hidden = found.rows.length >= Math.min(found.count, MOST_ROWS);

@@ -10,6 +10,7 @@ const BADGES = {
   is_verified: { true: ["verified", "It came from its operator's networks."], false: ["fake", "It came from outside its operator's networks."] },
 };
 
+const withoutBadges = (columns) => columns.filter((name, index) => !(index && Object.hasOwn(BADGES, name)));
 const badges = (columns, keys) =>
   columns.flatMap((column, index) => {
     const [name, title] = (index && BADGES[column]?.[keys[index]]) || [];
@@ -19,7 +20,7 @@ const badges = (columns, keys) =>
 class PanelCard {
   constructor(source, panel) {
     Object.assign(this, { source, panel, sort: null, isOpen: false, opened: new Map(), turn: 0 });
-    this.columns = panel.by.filter((name, index) => !(index && Object.hasOwn(BADGES, name)));
+    this.columns = withoutBadges(panel.by);
     this.search = element("input", {
       type: "search", placeholder: "Search", maxlength: 200, "aria-label": `Search ${panel.title}`, input: () => this.refresh(),
     });
@@ -96,7 +97,7 @@ class PanelCard {
     if (other) {
       body.push(element("tr", { class: "other" }, element("td", { class: "key", colspan: this.columns.length }, "Other"), ...this.figures(other)));
     }
-    if (!body.length && !note) body.push(element("tr", {}, element("td", { colspan: 9, class: "note" }, "Nothing matches.")));
+    if (!body.length && (!note || this.choices.search)) body.push(element("tr", {}, element("td", { colspan: 9, class: "note" }, "Nothing matches.")));
     const heads = [...this.columns, ...metrics].map((name) => this.head(name));
     draw(this.table, isUpdate, element("thead", {}, element("tr", {}, ...heads)), element("tbody", {}, ...body));
     const caveat = [this.choices.search && `Rows that match “${inert(this.choices.search)}”.`, note].filter(Boolean).join(" ");
@@ -149,13 +150,14 @@ class PanelCard {
     const { panel, source } = this;
     const found = this.opened.get(idOf(row));
     if (!found) return [];
-    const line = (click, text, number) => {
-      const cells = [element("span", {}, element("bdi", {}, text)), element("span", { class: "number" }, number)];
+    const line = (click, text, number, marks = []) => {
+      const cells = [element("span", {}, element("bdi", {}, text), ...marks), element("span", { class: "number" }, number)];
       return clickableLine({ class: "opened" }, click, element("td", { colspan: 9 }, element("div", {}, ...cells)));
     };
     const lines = found.rows.map((one) => {
-      const text = one.keys.map((key, index) => keyText(panel.opens_to[index], key, source.outline)).join(" ");
-      return line(source.chooser?.({}, one, panel.opens_to, 0).keep, text, figure("requests", one.figures.requests));
+      const columns = withoutBadges(panel.opens_to);
+      const text = columns.map((column, index) => keyText(column, one.keys[index], source.outline)).join(" ");
+      return line(source.chooser?.({}, one, columns, 0).keep, text, figure("requests", one.figures.requests), badges(panel.opens_to, one.keys));
     });
     return [line(null, `Top ${openedNoun(panel)}${found.note ?? ""}`, "Requests"), ...lines];
   }
