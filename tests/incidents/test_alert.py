@@ -46,6 +46,12 @@ def test_a_busy_log_that_has_stopped_is_an_alert(write, hours, silent_hours):
     assert "gap" in alert(write(*steady(hours)), hours + silent_hours, 3).stdout
 
 
+@pytest.mark.parametrize("silent_hours", [0.5, 1.2, 1.5, 2, 3, 4, 22])
+def test_an_alert_does_not_go_quiet_while_a_short_log_stays_silent(write, silent_hours):
+    with pytest.raises(logkin.LogkinError):
+        logkin.explain(write(*steady(3)), recent="15m", until=until(3 + silent_hours), fail_if_any=True)
+
+
 def test_a_quiet_site_may_be_silent(write):
     alert(write(*(hit(at=at) for at in range(0, 48 * HOUR, 2000))), 49, 0)
 

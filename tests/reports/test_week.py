@@ -1,6 +1,7 @@
 """A period beside the one before, the summary in Markdown, and a file for each value."""
 
 import json
+from datetime import date
 
 import polars as pl
 import pytest
@@ -151,7 +152,7 @@ def test_only_real_sites_get_a_file_and_it_replaces_the_last(write, tmp_path, en
         (folder / name).write_text("old")
     logkin.report(log, each="host", output=f"{folder}/", title="March", **engine)
     assert sorted(one.name for one in folder.iterdir()) == ["a.example.com.html", "api.example.com.html", "notes.txt"]
-    assert "<title>March" in (folder / "a.example.com.html").read_text("utf-8")
+    assert "<title>March: a.example.com" in (folder / "a.example.com.html").read_text("utf-8")
 
 
 def test_a_value_cannot_choose_its_place_or_show_a_secret(write, tmp_path):
@@ -169,4 +170,49 @@ def test_too_many_files_are_refused(write, tmp_path):
     assert "over 200" in run("report", log, "--each", "path", "-o", f"{tmp_path}/all/", status=1).stderr
     assert "no chosen request" in run("report", log, "--each", "host", "-o", f"{tmp_path}/all/", status=1).stderr
     assert "folder" in run("report", log, "--each", "path", status=2).stderr
+    for column in ("", "hour"):
+        run("report", log, "--each", column, "-o", f"{tmp_path}/all/", status=2)
     assert not (tmp_path / "all").exists()
+
+
+def test_a_client_whose_site_has_died_gets_a_new_file_and_no_other_clients_name(write, tmp_path):
+    lines = {"a.example.com": [*week(0, a=3), *week(1, a=3)], "dead.example.org": week(0, a=3)}
+    log = write(*(f"{host}:443 {line}" for host, some in lines.items() for line in some))
+    (config := tmp_path / "site.toml").write_text('title = "Alpha Ltd"')
+    config.chmod(0o644)
+    logkin.report(log, period="2026-W11", each="host", output=f"{tmp_path}/all/", format="markdown", config=config)
+    text = (tmp_path / "all/dead.example.org.md").read_text("utf-8")
+    assert "0 visitors, down 100%" in text and "Alpha" not in text
+
+
+MONTHS = {
+    "whole": (
+        "2026-02-01",
+        "2026-03-31",
+        "Sun 01 Mar 2026 to Tue 31 Mar 2026, against Sun 01 Feb 2026 to Sat 28 Feb 2026.",
+    ),
+    "ends early": (
+        "2026-02-01",
+        "2026-03-10",
+        "Sun 01 Mar 2026 00:00 to Tue 10 Mar 2026 10:00, against Sun 01 Feb 2026 00:00 to Tue 10 Feb 2026 10:00.",
+    ),
+    "ends on the 29th": (
+        "2026-02-01",
+        "2026-03-29",
+        "Sun 01 Mar 2026 00:00 to Sun 29 Mar 2026 10:00, against Sun 01 Feb 2026 to Sat 28 Feb 2026.",
+    ),
+    "starts a day late": ("2026-02-02", "2026-03-31", "Sun 01 Mar 2026 to Tue 31 Mar 2026."),
+    "starts inside": ("2026-03-19", "2026-03-31", "Thu 19 Mar 2026 10:00 to Wed 01 Apr 2026 00:00."),
+}
+
+
+@pytest.mark.parametrize("name", MONTHS)
+def test_the_summary_names_only_the_days_that_the_log_has(write, name):
+    first, last, heading = MONTHS[name]
+    days = pl.date_range(date.fromisoformat(first), date.fromisoformat(last), eager=True)
+    log = write(*(hit(at=f"{day:%d/%b/%Y}:10:00:00 +0000") for day in days))
+    assert run("report", log, "--period", "2026-03", "--format", "markdown").stdout.splitlines()[2] == heading
+
+
+def test_a_week_that_is_missing_from_the_input_is_no_growth(write):
+    assert "before" not in logkin.report(write(*week(0, a=3), *week(2, a=3)), period="2026-W12")

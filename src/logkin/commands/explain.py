@@ -24,7 +24,7 @@ from logkin.reports.scene import METRICS, has_minutes, minutes_between, scene_co
 from logkin.times.moments import Span, typed_time
 from logkin.times.zones import Zone
 
-LONGEST_SILENCE = timedelta(days=1)
+SHORT_SILENCE, LONG_SILENCE = timedelta(hours=1), timedelta(days=1)
 
 
 @overload
@@ -96,8 +96,8 @@ def _recent_span(recent: str | None, between: object) -> Span | None:
 
 
 def _check_log_goes_on(covered: tuple[datetime, datetime] | None, since: datetime, zone: Zone) -> None:
-    """A log that stopped long ago has no incidents, and an alert must not pass for that."""
-    if not covered or covered[1] < since - LONGEST_SILENCE:
+    """A silence that is long beside the log passes for its usual course, and an alert must not pass for that."""
+    if not covered or since - covered[1] > min(max((covered[1] - covered[0]) / 3, SHORT_SILENCE), LONG_SILENCE):
         found = f"ends at {zone.shown(covered[1]):%Y-%m-%d %H:%M}" if covered else "has no requests"
         raise LogkinError(f"the input {found}, so --recent has nothing to look at. Is the server logging?")
 

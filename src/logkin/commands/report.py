@@ -8,12 +8,13 @@ import polars as pl
 from logkin.base.errors import UsageError
 from logkin.base.notices import inert, notice, plural
 from logkin.columns.filters import Condition
+from logkin.columns.time import OF_TIME
 from logkin.files.output import Output
 from logkin.files.targets import check_target, new_file
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import Logs, Names, PathLike, names
-from logkin.pipeline.load import Loaded
+from logkin.pipeline.load import Loaded, load
 from logkin.pipeline.options import Options
 from logkin.pipeline.period_before import PeriodBefore, load_with_period_before
 from logkin.pipeline.planner import Wants
@@ -56,15 +57,16 @@ def report(
 
         watch(logs, columns, Options.of(options))
         return None
-    checked = [*columns, *filter(None, [each])]
+    checked = columns if each is None else [*columns, each]
     with open_run(logs, Options.of(options), lambda run: run.check_columns(checked)) as run:
-        output, form = run.output, _checked_form(run) if each is None else _checked_form_of_each(run)
+        output, form = run.output, _checked_form(run) if each is None else _checked_form_of_each(run, each)
         audience = Audience(form == "table", form in SHARED_FORMS, show_ips, is_brief=form == "markdown")
         plan = replace(report_plan(run, audience, columns), in_detail=form == "html")
         wants = wants_of(run, plan, audience)
         if each:
-            loaded, earlier = load_with_period_before(run, _with_column_of_each(wants, each))
-            proxies = _write_each(loaded, earlier, each, plan, audience, form)
+            wants = _with_column_of_each(wants, each)
+            loaded, earlier = (load(run, wants), None) if each in OF_TIME else load_with_period_before(run, wants)
+            proxies = _write_each(loaded, earlier, each, options.get("title"), plan, audience, form)
         else:
             loaded, earlier = load_with_period_before(run, wants)
             summary = summarise(loaded, plan, audience, earlier=earlier)
@@ -85,7 +87,9 @@ def _checked_form(run: Run) -> str:
     return "frames" if output.output is None else output.kind
 
 
-def _checked_form_of_each(run: Run) -> str:
+def _checked_form_of_each(run: Run, column: str) -> str:
+    if run.schema([column])[column] == pl.Datetime:
+        raise UsageError(f"--each cannot name a file by {column}. Use day, week or month.")
     if not run.output.is_folder:
         raise UsageError("--each writes a file for each value. Name their folder, as in -o reports/.")
     form = run.output.format or "html"
@@ -102,17 +106,27 @@ def _with_column_of_each(wants: Wants, column: str) -> Wants:
 
 
 def _write_each(
-    loaded: Loaded, earlier: PeriodBefore | None, column: str, plan: ReportPlan, audience: Audience, form: str
+    loaded: Loaded,
+    earlier: PeriodBefore | None,
+    column: str,
+    title: str | None,
+    plan: ReportPlan,
+    audience: Audience,
+    form: str,
 ) -> list[pl.DataFrame]:
-    """Each file is the report with a --where for one value. Returns their answers to `PROXIES`."""
+    """Each file is the report with a --where for one value. Returns their answers to `PROXIES`.
+
+    A title from logkin.toml is not used, since it may be one client's name.
+    """
     run, proxies = loaded.run, []
-    values = values_by_file_name(loaded.partitions, column)
+    values = values_by_file_name([loaded.partitions, *([earlier.partitions] if earlier else [])], column)
     paths = {f"{run.output.output}{name}.{SHARED_FORMS[form]}": value for name, value in values.items()}
     for path in paths:
         check_target(path, run.inputs.paths)
     for path, value in paths.items():
         condition = Condition.of(pl.col(column) == value)
-        options = replace(run.options, selection=replace(run.options.selection, where=column))
+        selection = replace(run.options.selection, where=column, title=title and f"{title}: {value}")
+        options = replace(run.options, selection=selection)
         filtered = replace(run, filters=replace(run.filters, where=condition), options=options)
         own = replace(loaded, partitions=loaded.partitions.where(condition), run=filtered)
         before = earlier and replace(earlier, partitions=earlier.partitions.where(condition))

@@ -15,7 +15,7 @@ from logkin.times.moments import Span
 Times: TypeAlias = tuple[datetime, datetime]  # a start, and an end that is left out
 
 DAY = timedelta(days=1)
-QUIET_SHARE = 0.05  # of a period. A log that starts or ends within this much of its edge covers it
+QUIET_SHARE = 0.05  # of a period. A log that starts or ends within this much of its edge, and within a day, covers it
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,18 @@ def load_with_period_before(run: Run, wants: Wants) -> tuple[Loaded, PeriodBefor
     if not times or times[0] < earliest:  # lines from the future have made the period longer
         return replace(found.finished(own), run=run), None
     before, loaded = found.finished_apart(Pass(replace(late, since=times[0], until=times[1])), own)
-    return replace(loaded, run=run), PeriodBefore(times, before.partitions)
+    is_lost = not (before.account.chosen or filters.where or filters.exclude)  # as when a rotated file is missing
+    return replace(loaded, run=run), None if is_lost else PeriodBefore(times, before.partitions)
+
+
+def covered_part(period: Times, covered: Times | None) -> Times:
+    """A period without the ends that the input lacks. One that it lacks wholly stays as it is."""
+    since, until = period
+    if not covered or covered[1] < since or covered[0] >= until:
+        return period
+    quiet = min((until - since) * QUIET_SHARE, DAY)
+    first, end = covered[0], covered[1] + timedelta(seconds=1)
+    return since if first < since + quiet else first, until if end > until - quiet else end
 
 
 def _span(run: Run, times: Times) -> Span:
@@ -61,8 +72,8 @@ def _times_before(run: Run, period: Times | None, covered: Times | None) -> Time
     """It ends as early as the input does in the run's own period."""
     if not (period and covered) or covered[1] < period[0] or period[0] >= period[1]:
         return None
-    (since, until), span = period, _span(run, period)
-    quiet = (until - since) * QUIET_SHARE
-    until = until if covered[1] >= until - quiet else covered[1] + timedelta(seconds=1)
-    start, end = (span.before(one, run.zone) for one in (since, until))
-    return (start, end) if covered[0] <= start + quiet else None
+    span, until = _span(run, period), covered_part(period, covered)[1]
+    start, end = (span.before(one, run.zone) for one in (period[0], until))
+    if span.unit in ("mo", "y") and run.zone.shown(end).day < run.zone.shown(until).day:  # February has no 30th
+        end = run.zone.midnight(end, days_later=1)
+    return (start, end) if covered[0] < end and covered_part((start, end), covered)[0] == start else None

@@ -18,7 +18,7 @@ from logkin.metrics.partitions import measure_all
 from logkin.options.values import listed
 from logkin.parsing.lacks import in_words
 from logkin.pipeline.load import Loaded
-from logkin.pipeline.period_before import PeriodBefore
+from logkin.pipeline.period_before import PeriodBefore, covered_part
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run
 from logkin.reports.changes import changes_of
@@ -105,6 +105,7 @@ def summarise(
     about = about_of(loaded, audience, figures.proxies, figures.totals, more_inputs)
     summary = Summary(about, plan, figures, run.zone, audience.masks_addresses(run), incidents, not run.filters.where)
     period = run.period(loaded.account) if run.filters.since or run.filters.until else None
+    period = period and covered_part(period, run.covered(loaded.account))
     return replace(summary, period=period, changes=changes_of(loaded.partitions, earlier, plan) if earlier else None)
 
 

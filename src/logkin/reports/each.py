@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -31,11 +31,11 @@ def columns_for_each(column: str) -> list[str]:
     return [column, *(IS_OF_SITE.columns if column == "host" else ())]
 
 
-def values_by_file_name(partitions: Partitions, column: str) -> Mapping[str, Any]:
-    """The names have no extension."""
+def values_by_file_name(periods: Iterable[Partitions], column: str) -> Mapping[str, Any]:
+    """The values of any of these periods, so that a client whose site has died hears of it. Names have no extension."""
     where = (Condition.of(pl.col(column).is_not_null()), *([IS_OF_SITE] if column == "host" else []))
     query = Query((column,), ("_requests",), where, Top({"_requests": True, column: False}, MOST_FILES + 1))
-    values = measure_all(partitions, {"": query})[""][column].to_list()
+    values = {value for one in periods for value in measure_all(one, {"": query})[""][column]}
     if len(values) > MOST_FILES:
         raise LogkinError(f"--each {column} would write over {MOST_FILES} files. Choose fewer values with --where.")
     if not values:

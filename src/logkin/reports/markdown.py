@@ -32,7 +32,9 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
     if period := summary.period or (totals["requests"] and (totals["first_seen"], totals["last_seen"])):
         against = f", against {period_in_words(changes.times, zone)}" if changes else ""
         is_filtered = any(not one.startswith(("--since", "--until")) for one in about.filters)
-        yield f"{period_in_words(period, zone)}{against}.{' Some requests are left out.' if is_filtered else ''}"
+        yield f"{period_in_words(period, zone)}{against}.{' This summary is filtered.' if is_filtered else ''}"
+    if not totals["requests"]:
+        yield "There are no requests to report on."
     then = changes.totals.row(0, named=True) if changes else {}
     names = [
         name
