@@ -83,7 +83,7 @@ def test_a_span_counts_back_from_now(write):
         (["--exclude", "path=/b?x"], "use url"),
         (["--exclude", "is_bot=yes"], "true, false"),
         (["--exclude", "ip=10.0.0.0/99"], "192.0.2.0/24"),
-        (["--by", "country"], "--geoip"),
+        (["--by", "city"], "--geoip"),
         (["--bot", "("], "regular expression"),
         (["--time-format", "%Q"], "strftime"),
         (["-o", "out.docx"], "--format"),

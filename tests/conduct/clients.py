@@ -82,6 +82,7 @@ BOTS = {
     ),
     "a malformed swarm": ("malformed agent", swarm(chrome("140.0.0"))),
     "an outdated swarm": ("outdated agent", swarm(chrome(78))),
+    "the front page alone": ("no assets", asking(["/"])),
     "a large swarm, a year behind": ("no assets", swarm(chrome(128), 25)),
     "one page from a cloud": ("cloud", asking(["/post"], "52.95.110.1")),
     "a prefetch": ("prefetch", asking(["/post"], "193.186.4.9", referrer=GOOGLE)),

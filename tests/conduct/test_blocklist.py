@@ -40,7 +40,15 @@ SPARED = {
     "framed by images": asking(PROBES, status=404, referrer="https://evil.test/"),
     "framed by a flood of images": asking(["/"] * 900, gaps=(0, 1), referrer="https://evil.test/"),
     "a search engine on dead links": asking(numbered("/old{}.php", 300), agent=GOOGLEBOT, status=404, gaps=(0, 1)),
-    "a search engine led to secrets": [*asking(["/"], agent=GOOGLEBOT, at=86400), *scanner(agent=GOOGLEBOT)],
+    "a search engine led to secrets": [
+        *asking(["/"], "66.249.66.1", GOOGLEBOT, at=86400),
+        *scanner("66.249.66.1", GOOGLEBOT),
+    ],
+    "a search engine in a cloud": [
+        *asking(["/a"], "52.95.110.1", "DuckDuckBot/1.1; (+http://duckduckgo.com/duckduckbot.html)", at=86400),
+        *scanner("52.95.110.1"),
+    ],
+    "a listener in a cloud": [*asking(["/ep.mp3"], "52.95.110.1", "AntennaPod/3.2.0"), *scanner("52.95.110.1")],
     "an API's user": asking(["/api/orders"] * 900, agent="python-requests/2.32", gaps=(0, 1)),
     "a webhook": asking(["/hooks/pay"] * 900, agent="Stripe/1.0", gaps=(0, 0), method="POST"),
     "a link's preview": asking(PROBES, agent="facebookexternalhit/1.1", status=404),

@@ -119,7 +119,9 @@ def everyone():
     """All sorts of client, each in a network of its own, on three days, shuffled."""
     cast = [*(lines for _, lines in BOTS.values()), *PEOPLE.values()]
     lines = [line.replace("203.0.113.", f"203.1.{n}.") for n, some in enumerate(cast) for line in some]
-    lines = [*readers(), *lines, *(line.replace("02/Mar", "04/Mar") for line in lines[::2])]
+    # Enough readers with assets that being bare stays a sign.
+    crowd = [line for n in range(100) for line in reader(f"198.51.101.{n + 1}", chrome(138 + n % 5), at=50 * n)]
+    lines = [*readers(), *crowd, *lines, *(line.replace("02/Mar", "04/Mar") for line in lines[::2])]
     Random(1).shuffle(lines)
     return lines
 

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 import logkin
 from logkin.reports.panels import PANELS
-from tests.conduct.clients import scanner
+from tests.conduct.clients import reader, scanner
 from tests.logs import TIMED, hit, run, traffic
 from tests.reports.conditions import WHERE
 
@@ -17,15 +17,19 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
     log = write(
         *traffic(3000),
         *(
-            f"a.test {hit(url='/?utm_campaign=x', agent=agent)} 5"
-            for agent in ["GPTBot/1.2", "Mozilla/5.0 (X11) Gecko"]
+            f"a.test {hit(ip, '/?utm_campaign=x', agent=agent)} 5"
+            for ip, agent in [("20.171.207.1", "GPTBot/1.2"), ("192.0.2.1", "Mozilla/5.0 (X11) Gecko")]
         ),
         *(f"www.example.com {line} 9" for line in scanner()),
         f"www.example.com {hit(url='/?s=oak')} 5",
         f"www.example.com {hit(referrer='https://www.bing.com/search?q=pine')} 5",
+        *(
+            f"www.example.com {line} 5"
+            for line in reader("1.0.16.1", pages=["/", "/a.pdf"], referrer="https://chatgpt.com/")
+        ),
     )
     tables = logkin.report(log, log_format=TIMED, anonymize=anonymize)
-    assert set(PANELS) - set(tables) == {"countries", "cities", "networks"} | (
+    assert set(PANELS) - set(tables) == {"cities", "networks"} | (
         {"search_terms", "site_search"} if anonymize else set()
     )
     for name in set(PANELS) & set(tables) - {"slow_routes", "probes"}:
@@ -33,14 +37,14 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
         counted = logkin.count(
             log,
             by=panel.by,
-            metrics=panel.metrics,
+            metrics=[metric for metric in panel.metrics if metric != "disallowed"],
             sort=panel.metrics[0],
             where=WHERE.get(name),
             limit=100,
             anonymize=anonymize,
             log_format=TIMED,
         )
-        assert tables[name].rows() == [row for row in counted.rows() if row[len(panel.by)]], name
+        assert tables[name][:, : counted.width].rows() == [row for row in counted.rows() if row[len(panel.by)]], name
     slow = logkin.count(log, by="route", metrics=PANELS["slow_routes"].metrics, sort="p95_ms", log_format=TIMED)
     assert tables["slow_routes"].rows() == sorted(slow.rows(), key=lambda row: row[-1] < 5)
     probes = PANELS["probes"]

@@ -228,7 +228,9 @@ def test_an_anonymized_store_gives_no_address_away(store, write, tmp_path):
         run("ingest", folder, write(line, name="a.log"), "--anonymize")
         run("ingest", folder, write(line, hit(ip=f"host-203-0-113-{octet}.example.net"), name="a.log"))
         manifest = json.loads((folder / "_logkin.json").read_bytes())
-        return manifest["inputs"], pl.read_parquet(folder / "hits").drop("_address_key", "_query_key").rows()
+        return manifest["inputs"], pl.read_parquet(folder / "hits").drop(
+            "_address_key", "_query_key", "_path_hash"
+        ).rows()
 
     # If no address changes anything in it but the keyed hashes, no guess can be checked without their keys.
     assert contents(7) == contents(177)

@@ -28,7 +28,9 @@ HOSTILE = {
 is_evidence = pl.any_horizontal((conduct == reason) & sign for reason, (sign, _) in HOSTILE.items())
 is_browser = ~pl.col("_is_declared_bot")
 is_search_engine = (pl.col("_bot_kind") == "search") & pl.col("is_verified").ne_missing(False)
-behaves = conduct.is_null() & pl.col("_delivered") & (is_browser | is_search_engine | IS_PLAYING)
+# A crawler and a player load no assets and may run in a cloud, so only hostile conduct counts against them.
+is_hostile = conduct.is_in(list(HOSTILE)).fill_null(False)
+behaves = pl.col("_delivered") & ((is_browser & conduct.is_null()) | ((is_search_engine | IS_PLAYING) & ~is_hostile))
 reads = is_inside & (SIGNS["is_asset"] | (SIGNS["is_page"] & (conduct == "scanner")))
 is_welcome = behaves | (is_browser & reads)
 COLUMNS = (

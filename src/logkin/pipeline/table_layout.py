@@ -20,6 +20,7 @@ from logkin.times.zones import INSTANT, UTC_ZONE, Zone
 
 TIMES = (*INSTANTS, "day")  # the first that a table has stands for the time
 BOUNDS: dict[str, tuple[Any, Any]] = {"time": YEARS, "status": (0, 999), "bytes": (0, MAX_BYTES)}
+MAY_BE_UNKNOWN = ("is_verified", "is_disallowed")  # the truth values whose null says something
 
 
 class NoHits(LogkinError):
@@ -109,7 +110,7 @@ class Layout:
             raise LogkinError(f"{self.name} has a row without a time. Drop or fill those rows.")
         if name in BOUNDS and len(wrong := values.filter(~values.is_between(*BOUNDS[name]))):
             raise LogkinError(f"{self.name} has the impossible {name} {wrong.cast(pl.String)[0]}. Drop those rows.")
-        values = values.fill_null(False) if dtype == pl.Boolean else values
+        values = values.fill_null(False) if dtype == pl.Boolean and name not in MAY_BE_UNKNOWN else values
         return Hits.of(values.rechunk().to_frame("values"))["values"]
 
     def _cast(self, values: pl.Series, name: str) -> pl.Series:

@@ -66,7 +66,7 @@ def test_clicks_stack_as_chips_and_live_in_the_url(show, write):
     page.reload()
     page.wait_for_selector("body[data-ready]")
     assert [" ".join(text.split()) for text in page.locator(".chip").all_inner_texts()] == [
-        "Entry source is Google",
+        "Source is Google",
         "Status is not 404",
     ]
     assert narrow.items() <= headline(page).items()
@@ -105,7 +105,7 @@ def test_the_first_row_of_every_panel_is_a_filter(show, write):
         ".card[data-panel]:not([hidden])", "(all) => all.map((card) => card.dataset.panel)"
     )
     assert len(names) == 28
-    for name in names[:-1]:
+    for name in (name for name in names[:-1] if name != "countries"):  # a panel without any country is left out
         first = rows(page, name, opens=False)[0]
         page.locator(f"[data-panel={name}] tbody td.number").first.click()
         wait_until(page, lambda: "--where" in page.inner_text("#command"))
