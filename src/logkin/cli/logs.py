@@ -35,7 +35,7 @@ def report(logs: tuple[str, ...], **options: Any) -> None:
 
     logkin report access.log
     logkin report /var/log/nginx/ --period last-week -o week.md
-    logkin report /var/log/nginx/ --period last-month --each host -o reports/
+    logkin report /var/log/nginx/ --period 2026-03 --each device -o reports/
     logkin report access.log --panel os --where "path LIKE '/blog/%'"
     """
     call("report", logs, **options)
@@ -166,7 +166,7 @@ def explain(logs: tuple[str, ...], **options: Any) -> None:
 
     logkin explain access.log
     logkin explain /var/log/nginx/ --between 12:00 12:30 --metric server_errors
-    logkin explain /var/log/nginx/ --recent 15m --fail-if-any
+    logkin explain /var/log/nginx/ --recent 6h
 
     It finds surges, drops and gaps, and for each a condition that accounts for the change.
     """

@@ -36,7 +36,7 @@ def test_the_token_moves_into_a_cookie(server):
     response = server.get(f"/?token={TOKEN}", {})
     assert (response.status, response.getheader("Location")) == (303, "./")
     cookie, *attributes = response.getheader("Set-Cookie").split("; ")
-    assert sorted(attributes) == ["HttpOnly", "SameSite=lax"]
+    assert sorted(attributes) == ["HttpOnly", f"Max-Age={400 * 86400}", "SameSite=lax"]
     page = server.get("/", {"Cookie": cookie})
     assert TOKEN.encode() not in page.body
     assert re.fullmatch(
