@@ -94,7 +94,10 @@ def hide_for_store(hits: Hits) -> Hits:
 
 
 def _query(urls: pl.Series) -> pl.Series:
-    """Of each query, the masked UTM parameters and the signs of an ad, a feed or a call. Empty, or with the `?`."""
+    """The query that an anonymized store keeps of each URL, with its `?`, or an empty text.
+
+    It has the masked UTM parameters, and the signs of an ad, a feed or a call.
+    """
     parts = derive(Hits.of(urls.to_frame("url")), ["query", *TAGS], Rules(UTC_ZONE))
     values = hide(parts, TAGS).frame()
     tags = (f"{tag}=" + pl.col(tag).str.replace_many(QUERY_ESCAPES) for tag in TAGS)

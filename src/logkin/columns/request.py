@@ -72,7 +72,7 @@ def _is_download(*_: object) -> pl.Expr:
 
 
 def _file_key(*_: object) -> pl.Expr:
-    """It tells downloaded files apart, also once --anonymize has masked their paths."""
+    """A hash of a download's path, which still tells files apart once --anonymize has masked their paths."""
     return pl.when(pl.col("_url_kind") == "download").then(pl.col("path").hash())
 
 

@@ -1,7 +1,6 @@
 """`count`: one table of metrics."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Unpack, overload
@@ -17,6 +16,7 @@ from logkin.engines.merge_sort import Order
 from logkin.engines.notes import beside_note
 from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
+from logkin.files.targets import alert_outlasting_reader
 from logkin.metrics import ALL_METRICS, METRICS, is_supported, needs_of
 from logkin.metrics.empty_buckets import check_fillable, filled
 from logkin.metrics.measure import PROXIES, Query
@@ -103,7 +103,7 @@ def count(
         schema = pl.Schema({name: schema[name] for name in (*keys, *shown)})
         pieces = Rows.of(rows.map(lambda frame: frame[:, schema.names()]), schema)
         found = sum(note.rows for note in notes) if fail_if_any else 0
-        with suppress(*([BrokenPipeError] if found else [])):  # an alert stands, whoever stops reading
+        with alert_outlasting_reader(has_found=found > 0):
             result, _ = run.deliver(first_rows(run.engine, pieces, limit))
     if set(keys) & set(OF_TIME):
         notice(f"Times are in {run.zone.name}.")

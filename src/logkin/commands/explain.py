@@ -9,7 +9,7 @@ import polars as pl
 from logkin.base.errors import LogkinError, RowsFound, UsageError, check_names
 from logkin.base.notices import notice, plural
 from logkin.files.output import Rows
-from logkin.files.targets import new_file
+from logkin.files.targets import alert_outlasting_reader, new_file
 from logkin.incidents.search import SCHEMA, Incident, Scene, as_table, incidents_between, incidents_in
 from logkin.incidents.timeline import QUERIES, WATCHED, with_silence_until
 from logkin.metrics.partitions import measure_all
@@ -72,11 +72,8 @@ def explain(
             incidents = [one for one in incidents if not one.is_ordinary]
         if fail_if_any and since and not incidents:
             _check_log_goes_on(run.covered(loaded.account), since, run.zone)
-        try:
+        with alert_outlasting_reader(has_found=fail_if_any and bool(incidents)):
             result = _deliver(run, logs, incidents, is_alert=fail_if_any)
-        except BrokenPipeError:
-            if not (fail_if_any and incidents):  # an alert stands, whoever stops reading
-                raise
     if metric and missing:
         notice(f"Not logged throughout: {', '.join(missing)}.")
     run.conclude(loaded.account)
@@ -90,9 +87,7 @@ def _recent_span(recent: str | None, between: object) -> Span | None:
         return None
     if between:
         raise UsageError("--recent and --between both choose a period. Give one of them.")
-    if not ((span := Span.parse(str(recent))) and span.number):
-        raise UsageError(f"--recent cannot read '{recent}'. Use a span such as 15m, 6h or 1d.")
-    return span
+    return Span.of_option(recent, "--recent", "15m, 6h or 1d")
 
 
 def _check_log_goes_on(covered: tuple[datetime, datetime] | None, since: datetime, zone: Zone) -> None:

@@ -60,7 +60,9 @@ def report(
     checked = columns if each is None else [*columns, each]
     with open_run(logs, Options.of(options), lambda run: run.check_columns(checked)) as run:
         output, form = run.output, _checked_form(run) if each is None else _checked_form_of_each(run, each)
-        audience = Audience(form == "table", form in SHARED_FORMS, show_ips, is_brief=form == "markdown")
+        audience = Audience(
+            is_terminal=form == "table", is_shared=form in SHARED_FORMS, shows_ips=show_ips, is_brief=form == "markdown"
+        )
         plan = replace(report_plan(run, audience, columns), in_detail=form == "html")
         wants = wants_of(run, plan, audience)
         if each:

@@ -160,7 +160,7 @@ def _points(sign: str) -> pl.Expr:
 
 
 def _hosts_with_assets(fetches: pl.DataFrame) -> pl.DataFrame:
-    """With the `usual_release` of the browsers that fetch them.
+    """The hosts whose readers load assets, each with the `usual_release` of those readers' browsers.
 
     Only pages that a link led to count, so that a scraper cannot outweigh the readers. Behind a shared address, each
     request may be another reader's.

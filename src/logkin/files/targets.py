@@ -69,6 +69,16 @@ def writing(path: str) -> Iterator[None]:
 
 
 @contextmanager
+def alert_outlasting_reader(*, has_found: bool) -> Iterator[None]:
+    """An alert that has found something stands, even if its reader closes the pipe."""
+    try:
+        yield
+    except BrokenPipeError:
+        if not has_found:
+            raise
+
+
+@contextmanager
 def _draft(path: str) -> Iterator[tuple[str, str]]:
     """The real target, and a hidden name beside it that is removed at the end, whatever happens."""
     target = path.rstrip("/") if is_url(path) else os.path.realpath(os.path.expanduser(path))

@@ -70,9 +70,7 @@ class Comparison:
 
 
 def parse_span(text: str, metrics: Sequence[str], keys: Sequence[str]) -> Span:
-    span = Span.parse(text)
-    if not (span and span.number):
-        raise UsageError(f"--compare cannot read '{text}'. Use a span such as 1h, 7d or 1mo.")
+    span = Span.of_option(text, "--compare", "1h, 7d or 1mo")
     bucket = next((name for name in BUCKETS if name in keys), None)
     if bucket and "time" not in keys and span.seconds < LEAST_SECONDS[bucket]:
         raise UsageError(

@@ -95,7 +95,7 @@ class Options:
         return replace(self, selection=selection, left_to_stores=())
 
     def with_period_in(self, zone: Zone) -> "Options":
-        """With the `since` and `until` that `period` stands for."""
+        """The options with `since` and `until` set to the days of `period`."""
         if not (period := self.selection.calendar_period(zone)):
             return self
         return replace(self, selection=replace(self.selection, since=period.first, until=period.last))

@@ -36,10 +36,8 @@ def load_with_period_before(run: Run, wants: Wants) -> tuple[Loaded, PeriodBefor
     wider = replace(run, filters=replace(filters, since=earliest))
     found = prepare(wider, replace(wants, columns=[*wants.columns, "time"]))
     run, late = replace(found.run, filters=filters), found.plan.late
-    own, times = (
-        Pass(replace(late, since=filters.since)),
-        _times_before(run, run.period(found.account), run.covered(found.account)),
-    )
+    own = Pass(replace(late, since=filters.since))
+    times = _times_before(run, run.period(found.account), run.covered(found.account))
     if not times or times[0] < earliest:  # lines from the future have made the period longer
         return replace(found.finished(own), run=run), None
     before, loaded = found.finished_apart(Pass(replace(late, since=times[0], until=times[1])), own)
@@ -69,7 +67,7 @@ def _span(run: Run, times: Times) -> Span:
 
 
 def _times_before(run: Run, period: Times | None, covered: Times | None) -> Times | None:
-    """It ends as early as the input does in the run's own period."""
+    """The period before the run's, or None if the input lacks it. If the input ends early, that period does too."""
     if not (period and covered) or covered[1] < period[0] or period[0] >= period[1]:
         return None
     span, until = _span(run, period), covered_part(period, covered)[1]

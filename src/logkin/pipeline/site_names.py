@@ -55,7 +55,7 @@ def named_sites(logs: Sequence[Log]) -> frozenset[str]:
 
 
 def _referring_domains(path: str, logs: Sequence[Log]) -> Iterator[str]:
-    """Those in the first lines of a log's files, up to the lines that confirm one. A log with hosts has none."""
+    """The domains of a log's path that are usual referrers in its first lines. A log that has hosts gives none."""
     total = 0
     for log in sorted(logs, key=lambda log: -(log.source.size or 0)):
         assert log.dialect

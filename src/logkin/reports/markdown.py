@@ -8,17 +8,16 @@ import polars as pl
 
 from logkin.base.notices import excerpt, inert
 from logkin.pipeline.comparison import before
-from logkin.reports.changes import MOVERS, change_in_words, period_in_words
+from logkin.reports.changes import change_in_words, period_in_words
 from logkin.reports.incidents import period_of, what_of, why_of
 from logkin.reports.panels import IN_TERMINAL_INCIDENTS, Panel
-from logkin.reports.screen import figure
 from logkin.reports.summary import Summary
 from logkin.reports.wire import decoded
 
 ROWS, LONGEST_KEY = 5, 100
 HEADLINE = ("visitors", "visits", "page_views", "downloads", "server_errors")
 ALWAYS_SHOWN = HEADLINE[:3]
-NOUNS = {"entries": "visits", "ips": "addresses"}
+NOUNS = {"entries": "visits"}
 
 
 def report_markdown(summary: Summary) -> str:
@@ -43,10 +42,8 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
     ]
     yield "\n".join(f"- {_amount(name, totals[name], then.get(name))}" for name in names or ["requests"])
     yield from filter(None, [about.doubt])
-    for panel in summary.panels:
-        yield from _section(panel.title, panel, summary.rows_of(panel))
-        for name, rows in changes.movers.items() if changes and panel.name == "pages" else ():
-            yield from _section(MOVERS[name], panel, rows)
+    for panel, rows in summary.listings():
+        yield from _section(panel, rows)
     if incidents := (summary.incidents or [])[:IN_TERMINAL_INCIDENTS]:
         yield "## Incidents"
         causes = (f" {why_of(one)} {_code(str(one.cause))}." if one.cause else "" for one in incidents)
@@ -61,19 +58,19 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
     yield f"Times are in {_escaped(zone.name)}.{bots}"
 
 
-def _section(title: str, panel: Panel, table: pl.DataFrame) -> Iterator[str]:
+def _section(panel: Panel, table: pl.DataFrame) -> Iterator[str]:
     def line(number: int, row: dict[str, Any]) -> str:
         keys = " ".join("unknown" if row[name] is None else _code(str(row[name])) for name in panel.by)
         return f"{number}. {keys}: {_amount(metric, row[metric], row.get(before(metric)))}"
 
     metric = panel.metrics[0]
-    yield f"## {_escaped(title)}"
+    yield f"## {_escaped(panel.title)}"
     yield "\n".join(line(number, row) for number, row in enumerate(decoded(table.head(ROWS)).to_dicts(), 1))
 
 
 def _amount(metric: str, now: int, then: int | None) -> str:
     noun = NOUNS.get(metric, metric.replace("_", " "))
-    amount = figure(metric, now) if metric == "bytes" else f"{now:,} {noun.removesuffix('s') if now == 1 else noun}"
+    amount = f"{now:,} {noun.removesuffix('s') if now == 1 else noun}"
     return amount if then is None else f"{amount}, {change_in_words(now, then)}"
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from markupsafe import Markup
 
 from logkin.metrics import METRICS
+from logkin.pipeline.period_before import Times
 from logkin.reports.detail import Detail, PanelDetail
 from logkin.reports.summary import About, Summary
 from logkin.reports.wire import Json, as_text, columns_of, decoded, glossary, incident_of, outline, second_of
@@ -34,17 +35,18 @@ def offline_page(summary: Summary, detail: Detail | None) -> str:
         "incidents": [incident_of(one, zone) for one in summary.incidents or ()],
     }
     if (changes := summary.changes) and summary.period:
-        ends = (
-            {"from": second_of(since, zone), "to": second_of(until, zone)}
-            for since, until in (changes.times, summary.period)
-        )
-        data["before"] = {"period": next(ends), "chosen": next(ends), "totals": changes.totals.row(0, named=True)}
+        period, chosen = _as_period(changes.times, zone), _as_period(summary.period, zone)
+        data["before"] = {"period": period, "chosen": chosen, "totals": changes.totals.row(0, named=True)}
     if detail:
         data |= {name: columns_of(getattr(detail, name), zone) for name in ("days", "hours", "so_far", "wholes")}
         data |= {"hosts": detail.hosts, "isApi": detail.is_mostly_api}
         for panel, told in zip(summary.panels, data["panels"], strict=True):
             told |= _panel(detail.panels[panel.name], zone)
     return page(summary.about, data, masks_addresses=summary.masks_addresses, is_live=False)
+
+
+def _as_period(times: Times, zone: Zone) -> Json:
+    return {"from": second_of(times[0], zone), "to": second_of(times[1], zone)}
 
 
 def page(about: About, data: Json, *, masks_addresses: bool, is_live: bool) -> str:

@@ -2,7 +2,8 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import BinaryIO
 
@@ -18,7 +19,7 @@ from logkin.hits import Hits
 from logkin.incidents.search import Incident, as_table
 from logkin.metrics import METRICS
 from logkin.pipeline.period_before import Times
-from logkin.reports.changes import Changes
+from logkin.reports.changes import MOVERS, Changes
 from logkin.reports.coverage import Coverage, coverage_of
 from logkin.reports.figures import Figures, ReportPlan, merged
 from logkin.reports.panels import Panel
@@ -50,7 +51,7 @@ class About:
 
     @property
     def name(self) -> str:
-        """It is empty if nothing names the report."""
+        """The report's heading: its title, else its sites, else its first input. Empty without any of those."""
         return self.title or ", ".join(self.sites[:3] or self.inputs[:1])
 
     @property
@@ -87,6 +88,14 @@ class Summary:
             sent = key.replace_strict(figures, default=0, return_dtype=pl.Int64)
             rows = rows.with_columns(visits_sent=pl.when(key.is_not_null()).then(sent))
         return self.changes.added_to(panel, rows) if self.changes else rows
+
+    def listings(self) -> Iterator[tuple[Panel, pl.DataFrame]]:
+        """Each panel with its rows, as text lists them. The pages that rose and fell most follow the pages."""
+        for panel in self.panels:
+            yield panel, self.rows_of(panel)
+            if self.changes and panel.name == "pages":
+                for name, rows in self.changes.movers.items():
+                    yield replace(panel, title=MOVERS[name], metrics=panel.metrics[:1]), rows
 
     def over_time(self, bucket: str, period: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
         """The figures that add up, for each minute, hour, day, week or month that has requests."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 
 from logkin.base.notices import inert, plural
 from logkin.pipeline.comparison import before
-from logkin.reports.changes import MOVERS, change_in_words, period_in_words
+from logkin.reports.changes import change_in_words, period_in_words
 from logkin.reports.coverage import Coverage
 from logkin.reports.figures import merged
 from logkin.reports.incidents import told
@@ -60,10 +59,8 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
     if summary.incidents:
         yield from ("", screen.paint("Incidents", BOLD) + screen.paint("  `logkin explain` has them all", DIM))
         yield from told(screen, summary.incidents, summary.zone)
-    for panel in summary.panels:
-        yield from _table(screen, panel, summary.rows_of(panel))
-        for name, rows in changes.movers.items() if changes and panel.name == "pages" else ():
-            yield from _table(screen, replace(panel, title=MOVERS[name], metrics=panel.metrics[:1]), rows)
+    for panel, rows in summary.listings():
+        yield from _table(screen, panel, rows)
     yield ""
     if about.lines_read is None:
         yield from screen.wrap(f"Filtered by {inert(' '.join(about.filters))}")

@@ -58,7 +58,7 @@ class Part:
 
     @property
     def before_masks(self) -> list[str]:
-        """Its columns with what was known before its text was masked."""
+        """The names of the part's hashes and notes, which an anonymized store makes before it masks the text."""
         return [
             *([ADDRESS_KEY, QUERY_KEY] if self.has_hashes else []),
             *([PATH_KEY, ADDRESS_NOTE] if self.has_notes else []),

@@ -29,6 +29,14 @@ class Span:
         found = re.fullmatch(SPAN, text.strip())
         return Span(int(found[1]), found[2]) if found and int(found[1]) * SECONDS[found[2]] < LONGEST else None
 
+    @staticmethod
+    def of_option(text: str, option: str, examples: str) -> "Span":
+        """The span that an option gives, which must not be empty."""
+        span = Span.parse(str(text))
+        if not (span and span.number):
+            raise UsageError(f"{option} cannot read '{text}'. Use a span such as {examples}.")
+        return span
+
     def __str__(self) -> str:
         return f"{self.number}{self.unit}"
 
