@@ -162,9 +162,21 @@ def soak():
 
 def page():
     logkin("report -o .html, a year", "report", need("usual-year"), "-o", OUT / "r.html")
-    target("MB of the file", size(OUT / "r.html") / 1e6, most=5)
+    target("MB of the file", size(OUT / "r.html") / 1e6, most=2.5)
     opening = subprocess.run([PYTHON, "-m", "bench.opening", OUT / "r.html"], check=True, stdout=subprocess.PIPE)
     target("seconds to open it", float(opening.stdout), most=1)
+
+
+def week():
+    log, goal = need("usual"), ["--goal", "search=POST /search", "--goal", "pricing=/pricing"]
+    logkin("report", "report", log)
+    logkin("report, two goals", "report", log, *goal)
+    logkin("report, the first week", "report", log, "--period", "2026-W10")
+    logkin("report, a week with the one before", "report", log, "--period", "2026-W12")
+    logkin("report -o .md, the same with goals", "report", log, "--period", "2026-W12", *goal, "-o", OUT / "w.md")
+    logkin("report -o .html", "report", log, "-o", OUT / "r.html")
+    logkin("report --each os -o .html", "report", log, "--each", "os", "-o", f"{OUT}/each/")
+    print(f"  {len(list((OUT / 'each').iterdir()))} files")
 
 
 def friends():
@@ -396,6 +408,7 @@ ALL = [
     verdicts,
     commands,
     incidents,
+    week,
     friends,
     huge,
     formats,

@@ -80,7 +80,7 @@ def pages(server, filters):
             thread.join()
 
 
-BADGES = ("is_proxy", "is_verified")  # keys that a click leaves out
+BADGES = ("is_proxy", "is_verified", "referrer_path")  # keys that a click leaves out
 
 
 def clicks_on(server):

@@ -3,6 +3,7 @@
 WHERE = {
     **dict.fromkeys(["pages", "browsers", "systems", "devices"], "is_page_view"),
     "sources": "entry_source IS NOT NULL",
+    "goals": "goal IS NOT NULL",
     "ai_visits": "entry_channel = 'AI assistant'",
     "providers": "provider IS NOT NULL",
     "campaigns": "utm_campaign IS NOT NULL",

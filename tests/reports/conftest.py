@@ -6,11 +6,12 @@ import logkin
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a log's report. Any console message, error, dialog or request from it fails the test."""
-    report, events, context = tmp_path / "report.html", [], browser.new_context()
+    report, events, contexts = tmp_path / "report.html", [], []
 
-    def show(log, fragment="", **options):
+    def show(log, fragment="", device={}, **options):  # noqa: B006
         logkin.report(log, output=report, **options)
-        page = context.new_page()
+        contexts.append(browser.new_context(**device))
+        page = contexts[-1].new_page()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: events.append(what))
         page.on("request", lambda request: request.url.startswith(report.as_uri()) or events.append(request.url))
@@ -19,5 +20,6 @@ def show(browser, tmp_path):
         return page
 
     yield show
-    context.close()
+    for context in contexts:
+        context.close()
     assert events == []

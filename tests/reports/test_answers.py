@@ -8,7 +8,7 @@ import logkin
 from tests.conduct.clients import SITE, numbered, readers
 from tests.incidents.test_explain import FLOODER, flood, steady
 from tests.logs import hit, run
-from tests.reports.pages import rows
+from tests.reports.pages import open_view, panel, rows
 from tests.reports.test_week import week
 
 ENCODED, DECODED = "/category/%E6%95%B0%E6%8D%AE%E6%8C%96%E6%8E%98/", "/category/数据挖掘/"
@@ -19,13 +19,43 @@ def test_a_broken_link_names_its_pages_and_only_404_and_410_are_broken(show, wri
     outside = [hit(url="/404", status=404, referrer="https://a.test/links")] * 2
     forged = hit(url="/1/", status=410, referrer=f"{SITE}/1/")
     page = show(write(*readers(), *failing, *outside, forged))
-    assert [row[:4] for row in rows(page, "broken_links")] == [("404", "/404", "/from", 1), ("410", "/410", "/from", 1)]
+    assert [row[:4] for row in rows(page, "broken_links")] == [
+        (status, f"/{status}", "www.example.com/from", 1) for status in ("404", "410")
+    ]
     assert [row[:3] for row in rows(page, "not_found")] == [("/404", "a.test", 2), ("/404", "www.example.com", 1)]
+
+
+def test_a_link_is_told_by_its_host_and_its_pages_number_and_no_other_query_shows(show, write):
+    pages = [
+        f"{SITE}/?p=12&utm_source=x",
+        "https://docs.example.com/",
+        f"{SITE}/find?q=jane",
+        f"{SITE}/?id=123456789012",
+    ]
+    log = write(*readers(), *(hit(url="/gone", status=404, referrer=one) for one in pages))
+    assert [row[2] for row in rows(show(log), "broken_links")] == [
+        "docs.example.com/",
+        "www.example.com/?p=12",
+        "www.example.com/?…",
+        "www.example.com/find?…",
+    ]
+    assert "?" not in "".join(logkin.report(log, anonymize=True)["broken_links"]["referrer_page"])
+
+
+def test_the_spellings_of_a_path_are_one_row_that_opens_to_all_their_clients(show, write, tmp_path):
+    spellings = ["/caf%C3%A9", "/caf%c3%a9", "/caf\\xc3\\xa9", "/%63af%C3%A9"]
+    log = write(*(hit(f"192.0.{n}.1", url) for n, url in enumerate(spellings)), hit(url="/caf%25C3%25A9"))
+    page = show(log)
+    assert rows(page, "pages") == [("/café", 4, 4, 4), ("/caf%C3%A9", 1, 1, 1)]
+    panel(page, "routes").locator(".opener").first.click()
+    assert panel(page, "routes").locator(".opened").count() == 1 + 4
+    assert "1. `/café`: 4 page views" in run("report", log, "--format", "markdown").stdout
+    assert len(logkin.report(log)["pages"]) == 5
 
 
 def test_the_broken_link_in_fens(show, data):
     links = [row[1:3] for row in rows(show(data / "fens"), "broken_links")]
-    assert ("/hadoop-hbase-roadmap/", "/hadoop-family-roadmap/") in links
+    assert ("/hadoop-hbase-roadmap/", "blog.fens.me/hadoop-family-roadmap/") in links
 
 
 def test_the_xmlrpc_flood_opens_to_its_senders_and_they_to_their_paths(show, data):
@@ -36,7 +66,7 @@ def test_the_xmlrpc_flood_opens_to_its_senders_and_they_to_their_paths(show, dat
     )
     paths = logkin.count(log, by="method,path", metrics="requests", where="network = '162.158.88.0/24'", limit=5)
     for name, text, expected in [("routes", "/xmlrpc.php", senders), ("clients", "162.158.88.0/24", paths)]:
-        card = page.locator(f"[data-panel={name}]")
+        card = panel(page, name)
         card.locator("tbody tr", has_text=text).first.click()
         opened = [line.replace("proxy", "").split() for line in card.locator(".opened").all_inner_texts()[1:]]
         assert opened == [[*map(str, row)] for row in expected.rows()]
@@ -52,9 +82,9 @@ def test_an_ai_crawlers_fetch_names_it(show, write):
 
 def test_an_incident_is_marked_where_it_happened(show, write):
     page = show(write(*steady(300), *flood()), show_ips=True)
-    chart, mark = (page.locator(one).bounding_box() for one in ("#chart .plot", "#chart .incident"))
+    chart, mark = (page.locator(one).bounding_box() for one in (".plot", ".plot .incident"))
     assert abs(mark["x"] - chart["x"] - chart["width"] / 2) < 3  # 12:00, between 10:00 and 14:00
-    assert f"ip = '{FLOODER}'" in page.locator("#chart .incident button").get_attribute("title")
+    assert f"ip = '{FLOODER}'" in page.locator(".plot .incident button").get_attribute("title")
 
 
 def test_a_probe_that_got_through_comes_first(show, write, tmp_path):
@@ -68,10 +98,10 @@ def test_paths_are_shown_searched_and_exported_decoded(show, write, tmp_path):
     log = write(hit(url=ENCODED), hit(url=ENCODED), hit(url=misleading), hit(url="/b\\xe2\\x80\\xae"))
     page = show(log)
     assert [row[0] for row in rows(page, "pages")] == [DECODED, misleading, "/b\ufffd"]
-    page.locator("[data-panel=pages]").get_by_role("searchbox").fill("挖掘")
+    panel(page, "pages").get_by_role("searchbox").fill("挖掘")
     assert [row[0] for row in rows(page, "pages")] == [DECODED]
     with page.expect_download() as download:
-        page.locator("[data-panel=pages]").get_by_role("button", name="Export").click()
+        panel(page, "pages").get_by_role("button", name="Export").click()
     assert DECODED in download.value.path().read_text("utf-8")
     for name in ("r.json", "r.xlsx"):
         logkin.report(log, output=tmp_path / name)
@@ -98,11 +128,11 @@ def test_search_terms_are_listed_but_not_what_one_person_typed_into_the_site(sho
 def test_a_site_that_is_mostly_an_api_opens_with_its_routes(show, write):
     def first_panel(calls):
         page = show(write(*readers(), *(hit(url=url) for url in numbered("/api/v1/orders/{}", calls))))
-        return page.locator(".card[data-panel]:visible").first.get_attribute("data-panel"), page.inner_text(
-            "#chart-title"
-        )[:8]
+        return page.locator("[data-panel]:visible").first.get_attribute("data-panel"), page.inner_text("#chart-title")[
+            :8
+        ]
 
-    assert [first_panel(5), first_panel(500)] == [("pages", "Page vie"), ("routes", "Requests")]
+    assert [first_panel(5), first_panel(500)] == [("sources", "Page vie"), ("routes", "Requests")]
 
 
 def test_clients_that_are_logged_by_name_are_grouped_by_domain(show, write):
@@ -114,14 +144,14 @@ def test_clients_that_are_logged_by_name_are_grouped_by_domain(show, write):
 def test_the_page_of_a_week_has_its_changes(show, write):
     page = show(write(*week(0, a=20), *week(1, a=25), hit(at=8 * 86400, status=404)), period="2026-W11")
     assert "↑ 25% from 20" in page.inner_text("#metric-visitors")
-    assert "↑ from 0" in page.inner_text("#metric-errors")
+    assert "↑ from 0" in open_view(page, "operations").inner_text("#metric-errors")
 
 
 def test_an_opened_row_marks_a_proxy_and_a_search_sees_only_what_is_shown(show, write):
     page = show(write(hit("162.158.1.1"), hit("203.0.113.9")))
-    page.locator("[data-panel=routes] .opener").click()
-    assert page.locator("[data-panel=routes] .opened .badge").all_inner_texts() == ["proxy"]
-    page.locator("[data-panel=clients]").get_by_role("searchbox").fill("false")
+    panel(page, "routes").locator(".opener").click()
+    assert panel(page, "routes").locator(".opened .badge").all_inner_texts() == ["proxy"]
+    panel(page, "clients").get_by_role("searchbox").fill("false")
     page.wait_for_selector("[data-panel=clients]:has-text('Nothing matches')")
 
 
@@ -142,7 +172,7 @@ def test_a_lull_is_no_gap_and_an_outage_is_compared_and_named(show, write):
 
 
 def test_incidents_of_one_day_have_badges_apart(show, write):
-    page = show(write(*steady(600), *flood()))
+    page = show(write(hit()))
     incidents = "[1, 2, 3].map((number) => ({ number, from: 0, to: 60, period: '', what: '', why: '' }))"
     page.evaluate(f"""() => {{
         const chart = new Chart(document.body.appendChild(element("div", {{ id: "other" }})), false);

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from tests.logs import TIMED, hit, program
-from tests.reports.pages import headline, rows
+from tests.reports.pages import PHONES, choose_preset, headline, open_view, panel, pick_days, ready, rows
 
 DAY = 86400
 LONG_PATH = "/a-long-path/" + "with-many-words/" * 6 + "and-an-end"
@@ -18,54 +18,72 @@ def month(write):
     return write(*(hit(at=(day - 2) * DAY) for day in range(2, 32) for _ in range(day)))
 
 
-def boxes(page):
-    return page.input_value("#from"), page.input_value("#to")
+def fragment(page):
+    return page.url.partition("#")[2]
 
 
-def test_typing_a_date_key_by_key_makes_one_step_in_the_history(show, month):
-    page = show(month)
+def test_the_calendar_picks_a_range_in_one_step_of_the_history(show, month):
+    page = show(month, "from=2026-03-03&to=2026-03-09")
     before = page.evaluate("history.length")
-    page.focus("#from")
-    page.keyboard.type("0326", delay=150)  # the month and the day, which is the 2nd on its way
-    assert (boxes(page), headline(page)["requests"]) == (("2026-03-26", "2026-03-31"), sum(range(26, 32)))
-    page.keyboard.press("ArrowLeft")
-    page.keyboard.type("16", delay=150)
-    assert (boxes(page)[0], headline(page)["requests"]) == ("2026-03-16", sum(range(16, 32)))
-    assert page.evaluate("history.length") == before + 1
-    page.go_back()
-    page.wait_for_function("() => document.getElementById('from').value === '2026-03-02'")
-    assert page.evaluate("document.activeElement.id") == "from"
+    pick_days(page, "2026-03-10", "2026-03-16")
+    assert (fragment(page), headline(page)["requests"]) == ("from=2026-03-10&to=2026-03-16", sum(range(10, 17)))
+    assert (page.inner_text("#pick-period"), page.evaluate("history.length")) == ("10 – 16 Mar 2026", before + 1)
+    pick_days(page, "2026-03-20", "2026-03-05")
+    assert fragment(page) == "from=2026-03-05&to=2026-03-20"
+    pick_days(page, "2026-03-07", "2026-03-07")
+    assert headline(page)["requests"] == 7
+    page.click("#pick-period")
+    assert page.locator("[data-day='2026-03-01']").is_disabled()
 
 
-def test_the_last_day_can_be_typed_through_a_date_before_the_first(show, month):
-    page = show(month, "from=2026-03-10")
-    page.focus("#to")
-    page.keyboard.type("03162026", delay=100)
-    assert boxes(page) == ("2026-03-10", "2026-03-16")
-    assert page.url.endswith("#from=2026-03-10&to=2026-03-16")
+def test_the_keyboard_works_the_calendar_and_escape_leaves_it(show, month):
+    page = show(month)
+    page.press("#pick-period", "Enter")
+    for key in ("ArrowUp", "Enter", "Escape"):
+        page.keyboard.press(key)
+    assert (fragment(page), page.evaluate("document.activeElement.id")) == ("", "pick-period")
+    for key in ("Enter", "ArrowUp", "ArrowLeft", "Enter", "Home", "ArrowRight", "Space"):
+        page.keyboard.press(key)
+    assert fragment(page) == "from=2026-03-03&to=2026-03-23"
 
 
-def test_reversed_dates_are_put_in_order_in_the_boxes_and_the_url(show, month):
-    page = show(month, "from=2026-03-20&to=2026-03-10")
-    assert (boxes(page), page.url.partition("#")[2]) == (("2026-03-10", "2026-03-20"), "from=2026-03-10&to=2026-03-20")
-    page.focus("#from")
-    page.keyboard.type("0325")
-    assert "after the last" in page.inner_text("#range-note")
-    page.keyboard.press("Enter")
-    assert (boxes(page), page.url.partition("#")[2]) == (("2026-03-20", "2026-03-25"), "from=2026-03-20&to=2026-03-25")
+def test_previous_and_next_move_by_the_period_and_months_by_the_calendar(show, write):
+    page = show(write(*(hit(at=day * DAY) for day in range(-1, 91))), "from=2026-03-10&to=2026-03-16")
+    page.click("#next-period")
+    assert fragment(page) == "from=2026-03-17&to=2026-03-23"
+    page.click("#pick-period")
+    page.click("#next-month")
+    page.click("#month")
+    assert page.inner_text("#compared") == "1 – 30 Apr 2026, against 1 – 31 Mar 2026"
+    page.click("#next-period")
+    assert (fragment(page), page.get_attribute("#next-period", "aria-disabled")) == (
+        "from=2026-05-01&to=2026-05-31",
+        "true",
+    )
+
+
+def test_a_long_log_opens_on_its_last_30_days_and_a_chosen_period_on_all_of_itself(show, write):
+    log = write(*(hit(at=day * DAY) for day in range(-1, 91)))
+    page = show(log)
+    assert (page.inner_text("#pick-period"), headline(page)["requests"]) == ("Last 30 days", 30)
+    choose_preset(page, "Whole period")
+    assert headline(ready(page.reload() and page))["requests"] == 92
+    assert headline(show(log, period="2026-05"))["requests"] == 31
+
+
+def test_reversed_dates_in_a_link_are_put_in_order(show, month):
+    assert fragment(show(month, "from=2026-03-20&to=2026-03-10")) == "from=2026-03-10&to=2026-03-20"
 
 
 def test_a_date_outside_the_log_is_answered(show, month):
-    page = show(month)
-    page.fill("#to", "2026-05-01")
-    assert "covers only 2 Mar 2026 – 31 Mar 2026" in page.inner_text("#range-note")
+    assert "covers only 2 – 31 Mar 2026" in show(month, "to=2026-05-01").inner_text("#range-note")
 
 
 def test_a_csv_opened_by_libreoffice_names_networks_labels_host_and_range(show, write, tmp_path):
     lines = [f"a.test {hit(ip)} 1" for ip in ("192.0.2.7", "192.0.2.8", "2001:db8::1", "laptop")]
     page = show(write(*lines, f"b.test {hit()} 1"), "host=a.test", log_format=TIMED)
     with page.expect_download() as download:
-        page.locator("[data-panel=clients]").get_by_role("button", name="Export").click()
+        panel(page, "clients").get_by_role("button", name="Export").click()
     assert download.value.suggested_filename == "clients-a.test-2026-03-02-2026-03-02.csv"
     download.value.save_as(tmp_path / "export.csv")
     office = [program("soffice"), f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless"]
@@ -79,22 +97,25 @@ def test_a_csv_opened_by_libreoffice_names_networks_labels_host_and_range(show, 
     ]
 
 
-@pytest.mark.parametrize("width", [390, 1280])
+@pytest.mark.parametrize("width", [360, 390, 760, 844, 1100])
 def test_nothing_is_wider_than_the_window_and_a_phone_shows_whole_paths(show, write, width):
-    page = show(write(*[hit(url=LONG_PATH, status=500, size=10**12)] * 1200, hit(method="M" * 300), hit(url=LONG_PATH)))
-    page.set_viewport_size({"width": width, "height": 800})
-    page.wait_for_function("(width) => document.documentElement.scrollWidth <= width", arg=width)
+    failing = [hit(url=LONG_PATH, status=500, size=10**12)] * 1200
+    device = {"viewport": {"width": width, "height": 800}, "has_touch": width < 1000}
+    log = write(*failing, hit(method="M" * 300), hit(url=LONG_PATH))
+    page = show(log, device=device, goal="read=/a-long-path/*")
     clipped = "(all) => all.filter((node) => node.scrollWidth > node.clientWidth + 1).map((node) => node.textContent)"
-    assert (
-        page.eval_on_selector_all(".scroll, td.number, #headline button" + (", td.key" if width < 500 else ""), clipped)
-        == []
-    )
+    for view in ("overview", "operations"):
+        for tab in open_view(page, view).locator("[role=tab]:visible").all():
+            tab.click()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            parts = ".card, td.number, #headline button" + (", td.key" if width < 1000 else "")
+            assert page.eval_on_selector_all(parts, clipped) == []
 
 
 def test_print_has_every_row_of_an_open_table_the_host_and_the_search(show, write, tmp_path):
     lines = [f"shop.a.test {hit(f'192.0.{n}.1', f'/page-{n:02}-x')} 1" for n in range(90)]
     page = show(write(*lines, f"b.test {hit()} 1"), "host=shop.a.test", log_format=TIMED, site="example.com")
-    page.locator("[data-panel=pages]").get_by_role("searchbox").fill("page-")
+    panel(page, "pages").get_by_role("searchbox").fill("page-")
     assert len(rows(page, "pages")) == 90
     page.pdf(path=tmp_path / "r.pdf")
     text = subprocess.run(
@@ -103,6 +124,7 @@ def test_print_has_every_row_of_an_open_table_the_host_and_the_search(show, writ
     assert [n for n in range(90) if f"/page-{n:02}-x" not in text] == []
     assert "shop.a.test · 2 Mar 2026" in text
     assert "Rows that match “page-”" in text
+    assert "Entry pages" in text and "More rows are not printed." in text
 
 
 def test_the_keyboard_reads_the_chart_and_zooms(show, month):
@@ -112,16 +134,48 @@ def test_the_keyboard_reads_the_chart_and_zooms(show, month):
         page.keyboard.press(key)
     assert page.inner_text(".tip") == "4Wed, 4 Mar 2026"
     page.keyboard.press("Enter")
-    assert boxes(page) == ("2026-03-04", "2026-03-04")
+    assert page.inner_text("#pick-period") == "4 Mar 2026"
 
 
-def test_tab_leads_through_the_date_boxes(show, month):
-    page, reached = show(month), []
-    page.focus("#from")
-    for _ in range(10):
-        page.keyboard.press("Tab")
-        reached.append(page.evaluate("document.activeElement.id"))
-    assert "to" in reached and "theme" in reached
+def test_a_table_and_a_row_of_tabs_are_one_stop_each(show, write):
+    page = show(write(*(hit(f"192.0.2.{n + 1}", f"{LONG_PATH}{n}") for n in range(60))), "show=operations")
+    stops = page.evaluate("""[...document.querySelectorAll("button, input, select, summary, [tabindex]")]
+        .filter((node) => node.tabIndex >= 0 && node.checkVisibility()).length""")
+    assert stops < 40
+    open_view(page, "overview").focus("[data-tab=pages]")
+    for key in ("ArrowRight", "ArrowLeft", "Tab", "ArrowDown", "ArrowDown"):
+        page.keyboard.press(key)
+    cell = "document.activeElement.closest('td')"
+    assert page.evaluate(f"{cell}.textContent") == f"{LONG_PATH}1"
+    assert page.evaluate(f"{cell}.scrollWidth <= {cell}.clientWidth")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.textContent") == "Show all 60"
+
+
+@pytest.mark.parametrize("phone", PHONES)
+def test_a_finger_reads_the_chart_and_the_heat_map_and_picks_days(show, month, phone):
+    page = show(month, "metric=requests", device={"viewport": PHONES[phone], "has_touch": True, "is_mobile": True})
+    page.tap(".plot", position={"x": 1, "y": 20})
+    assert (page.inner_text(".tip p"), fragment(page)) == ("2Mon, 2 Mar 2026", "metric=requests")
+    page.tap(".tip button")
+    assert headline(ready(page))["requests"] == 2
+    for target in ("#pick-period", "[data-day='2026-03-10']", "[data-day='2026-03-16']"):
+        page.tap(target)
+    assert headline(ready(page))["requests"] == sum(range(10, 17))
+    page.tap(".heat td[aria-label^='Tue 10:00']")
+    assert page.inner_text(".reading") == "Tue 10:00: 10 requests, the average of 1 day"
+
+
+@pytest.mark.parametrize("phone", PHONES)
+def test_the_period_and_a_tables_heads_stay_in_sight(show, write, phone):
+    page = show(
+        write(*(hit(f"192.0.2.{n + 1}", f"/{n}") for n in range(90))),
+        device={"viewport": PHONES[phone], "has_touch": True},
+    )
+    assert len(rows(page, "pages")) == 90
+    panel(page, "pages").locator("tbody tr").nth(60).scroll_into_view_if_needed()
+    period, heads = (page.locator(one).bounding_box() for one in ("#pick-period", "[data-panel=pages] thead"))
+    assert 0 <= period["y"] < period["y"] + period["height"] <= heads["y"] < 60
 
 
 def test_the_theme_outlasts_a_reload(show, month):
@@ -134,5 +188,5 @@ def test_the_theme_outlasts_a_reload(show, month):
 def test_addresses_sort_by_number(show, write):
     addresses = ["9.0.0.1", "11.0.0.2", "11.0.0.10", "100.0.0.1", "2001:db8::9", "2001:db8::10", "2001:db8:a::1"]
     page = show(write(*map(hit, reversed(addresses))), show_ips=True)
-    page.locator("[data-panel=clients]").get_by_role("button", name="Client", exact=True).click()
+    panel(page, "clients").get_by_role("button", name="Client", exact=True).click()
     assert [row[0] for row in rows(page, "clients")] == addresses

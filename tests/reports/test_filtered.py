@@ -50,4 +50,4 @@ def test_the_page_says_that_it_is_filtered_and_has_the_bounce_rate_of_count(show
     log = write(*(line for n, pages in enumerate(visits, 1) for line in reader(f"192.0.2.{n}", pages=pages)))
     page = show(log, where="path = '/a'")
     assert "filtered" in page.inner_text(".heading")
-    assert page.inner_text("#secondary div:has(dt:text-is('Bounce rate')) dd") == "50%"
+    assert page.inner_text("#metric-bounce_rate strong") == "50%"

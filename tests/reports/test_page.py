@@ -11,7 +11,7 @@ from tests.files.formulas import IN_CSV, hits_with_agents
 from tests.incidents.test_explain import botnet, steady
 from tests.logs import TIMED, hit, traffic
 from tests.reports.conditions import WHERE
-from tests.reports.pages import ROWS, headline, rows
+from tests.reports.pages import headline, open_view, panel, pick_days, rows
 
 
 @pytest.mark.parametrize("host", [None, "shop.example.com"])
@@ -21,8 +21,8 @@ def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypa
     monkeypatch.setattr(page_module, "LARGEST_PLAIN", 0 if host else 1 << 30)
     log, options = write(*traffic(6000, days=4)), {"log_format": TIMED, "tz": "+05:30"}
     page = show(log, **options)
-    for name, day in zip(("from", "to"), days.values(), strict=False):
-        page.fill(f"#{name}", day)
+    if days:
+        pick_days(page, *days.values())
     if host:
         page.select_option("#host", host)
     page.reload()  # the choice lives in the fragment
@@ -33,17 +33,23 @@ def test_a_chosen_range_and_host_show_the_figures_of_count(show, write, monkeypa
             log, where=" AND ".join(filter(None, [where, host and f"host = '{host}'"])), **more, **days, **options
         )
 
-    shown = headline(page)
+    shown = {
+        name: value
+        for view in ("overview", "bots", "operations")
+        for name, value in headline(open_view(page, view)).items()
+    }
+    assert shown.pop("views_per_visit") == shown["page_views"] / shown["visits"]
+    assert shown.pop("bot_share") == shown["bot_requests"] / shown["requests"]
     assert ("ips" in shown) == ("p95_ms" in shown) == (not days)
     assert shown == count(metrics=list(shown)).row(0, named=True)
     for name in ("pages", "entry_pages", "sources", "browsers", "bandwidth", "referrers"):
-        panel = PANELS[name]
-        metrics = [metric for metric in panel.metrics if metric != "ips" or not days]
+        by, left_out = PANELS[name].by, ["conversions", *(["ips"] if days else [])]
+        metrics = [one.replace("bounces", "bounce_rate") for one in PANELS[name].metrics if one not in left_out]
         listed = [row for row in rows(page, name) if row[0] != "Other"]
-        expected = count(WHERE.get(name), by=panel.by, metrics=metrics, sort=metrics[0]).rows()
+        expected = count(WHERE.get(name), by=by, metrics=metrics, sort=metrics[0]).rows()
         assert listed == expected[: len(listed)] and listed
         names = ", ".join(f"'{row[0]}'" for row in listed)
-        others = " AND ".join(filter(None, [WHERE.get(name), f"{panel.by[0]} NOT IN ({names})"]))
+        others = " AND ".join(filter(None, [WHERE.get(name), f"{by[0]} NOT IN ({names})"]))
         rest = count(others, metrics=metrics).row(0)
         if rest[0]:
             title, *figures = rows(page, name)[len(listed)]
@@ -81,14 +87,14 @@ def test_the_policy_blocks_the_network(browser, write, tmp_path):
 
 def test_a_table_sorts_searches_and_exports_from_the_keyboard(show, write):
     page = show(write(hit(url="/b"), hit(url="/b"), hit(url="/a"), hit(url="=1+1", status=400)))
-    card = page.locator("[data-panel=pages]")
+    card = panel(page, "pages")
     card.get_by_role("button", name="Path").press("Enter")
     assert [row[0] for row in rows(page, "pages")] == ["/a", "/b"]
     assert "not by a bot" in card.get_by_role("button", name="Page views").get_attribute("title")
     card.get_by_role("searchbox").fill("B")
     assert rows(page, "pages") == [("/b", 2, 1, 1)]
     with page.expect_download() as download:
-        page.locator("[data-panel=probes]").get_by_role("button", name="Export").press("Enter")
+        panel(page, "probes").get_by_role("button", name="Export").press("Enter")
     with open(download.value.path(), encoding="utf-8-sig") as file:
         assert list(csv.reader(file))[1][:3] == ["400", "'=1+1", "1"]
     for bucket in ("Day", "Week", "Month", "Hour"):
@@ -98,20 +104,21 @@ def test_a_table_sorts_searches_and_exports_from_the_keyboard(show, write):
 
 def test_incidents_are_listed_and_their_causes_stay_text(show, write):
     page = show(write(*steady(), *botnet(url="/<img/src=x/onerror=alert(1)>")))
+    page.get_by_text("Show 1 incident").click()
     assert page.locator(".incidents code").all_inner_texts() == ["path = '/<img/src=x/onerror=alert(1)>'"]
 
 
 def test_an_export_keeps_formulas_inert_as_the_command_does(show, write):
     page = show(write(*hits_with_agents(IN_CSV)), panel="user_agent")
     with page.expect_download() as download:
-        page.locator("[data-panel=by_user_agent]").get_by_role("button", name="Export").click()
+        panel(page, "by_user_agent").get_by_role("button", name="Export").click()
     with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
         assert sorted(row["user_agent"] for row in csv.DictReader(file)) == sorted(IN_CSV.values())
 
 
 def test_the_xmlrpc_flood_heads_the_operators_panels_and_fits_a_phone(show, data):
     page = show(data / "apache-2025/apache_access.log")
-    assert page.locator("#operations .card").first.evaluate(ROWS)[0][:3] == ["POST", "/xmlrpc.php", 1513]
+    assert rows(page, "routes")[0][:3] == ("POST", "/xmlrpc.php", 1513)
     page.set_viewport_size({"width": 360, "height": 700})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
 
@@ -132,10 +139,11 @@ def test_a_figure_that_is_not_logged_says_so_and_is_never_zero(show, write):
     tls = '[01/Mar/2026:10:00:00 +0000] 192.0.2.8 TLSv1.3 TLS_AES_128_GCM_SHA256 "GET /tls HTTP/1.1" 5'
 
     def shown(page):
-        return [page.inner_text(f".overview [data-metric={name}]") for name in ("page_views", "errors", "bot_requests")]
+        views = {"page_views": "overview", "errors": "operations"}
+        return [open_view(page, view).inner_text(f".overview [data-metric={name}]") for name, view in views.items()]
 
-    assert shown(show(write(tls), "metric=errors")) == ["1", "not logged", "not logged"]
-    assert shown(show(write(tls), "from=2026-03-05&to=2026-03-06")) == ["no data", "not logged", "not logged"]
+    assert shown(show(write(tls), "metric=errors")) == ["1", "not logged"]
+    assert shown(show(write(tls), "from=2026-03-05&to=2026-03-06")) == ["no data", "not logged"]
     mixed = [write(tls), write(hit(status=404))]
-    assert shown(show(mixed, "metric=errors&by=day")) == ["1", "1", "0"]
-    assert shown(show(mixed, "to=2026-03-01")) == ["1", "not logged", "not logged"]
+    assert shown(show(mixed, "metric=errors&by=day")) == ["1", "1"]
+    assert shown(show(mixed, "to=2026-03-01")) == ["1", "not logged"]

@@ -28,19 +28,24 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
             for line in reader("1.0.16.1", pages=["/", "/a.pdf"], referrer="https://chatgpt.com/")
         ),
     )
-    tables = logkin.report(log, log_format=TIMED, anonymize=anonymize)
+    tables = logkin.report(log, log_format=TIMED, anonymize=anonymize, goal="post=/post/*")
     assert set(PANELS) - set(tables) == {"cities", "networks"} | (
         {"search_terms", "site_search"} if anonymize else set()
     )
     for name in set(PANELS) & set(tables) - {"slow_routes", "probes"}:
         panel = PANELS[name]
+        left_out = [
+            "disallowed",
+            *(() if name in ("goals", "sources") else ["conversions"]),
+        ]  # only by first page views
         counted = logkin.count(
             log,
             by=panel.by,
-            metrics=[metric for metric in panel.metrics if metric != "disallowed"],
+            metrics=[metric for metric in panel.metrics if metric not in left_out],
             sort=panel.metrics[0],
             where=WHERE.get(name),
             limit=100,
+            goal="post=/post/*",
             anonymize=anonymize,
             log_format=TIMED,
         )

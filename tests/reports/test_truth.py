@@ -1,13 +1,16 @@
 """The offline page never misleads."""
 
+import re
+from datetime import datetime
 from random import Random
 
 import pytest
 
 import logkin
 from logkin.reports import detail
-from tests.logs import TIMED, hit, run
-from tests.reports.pages import headline, rows
+from tests.logs import START, TIMED, hit, run
+from tests.reports.pages import choose_preset, headline, panel, rows
+from tests.reports.test_week import week
 
 DAY, MIDNIGHT = 86400, -10 * 3600  # `hit` counts from 10:00 on Monday 2 March
 
@@ -65,19 +68,19 @@ def test_the_top_ten_of_every_preset_and_host_is_exact(show, churning, host):
         "Last 7 days": "2026-04-04",
         "Last 30 days": "2026-03-12",
     }.items():
-        page.select_option("#preset", preset)
+        choose_preset(page, preset)
         where = "is_page_view" + (f" AND host = '{host}'" if host else "")
         counted = logkin.count(
             churning, by="path", metrics="page_views,visitors,ips", where=where, since=since, limit=10, log_format=TIMED
         )
         assert rows(page, "pages", opens=False)[: len(counted)] == counted.rows(), preset
     if host == "a.test":
-        page.select_option("#preset", "Last 7 days")
+        choose_preset(page, "Last 7 days")
         assert rows(page, "pages")[0][:2] == ("/steady", 7)
 
 
 @pytest.mark.slow
-def test_any_other_range_shows_a_true_start_of_its_ranking_and_says_so(show, churning):
+def test_any_other_range_shows_exact_rows_and_says_how_far_their_ranking_is_certain(show, churning):
     page, random, shown = show(churning, log_format=TIMED), Random(1), []
     for _ in range(12):
         first, last = sorted(random.sample(range(2, 32), 2))
@@ -87,12 +90,14 @@ def test_any_other_range_shows_a_true_start_of_its_ranking_and_says_so(show, chu
         where = "is_page_view" + (f" AND host = '{host}'" if host else "")
         counted = logkin.count(churning, by="path", metrics="page_views,visitors", where=where, **period)
         *listed, other = rows(page, "pages")
-        assert listed == counted.rows()[: len(listed)]
-        assert other[:2] == ("Other", counted["page_views"][len(listed) :].sum())
-        assert "certain" in page.inner_text("[data-panel=pages] .caveat")
-        shown.append(len(listed))
-    assert max(shown) > 5
-    page.locator("[data-panel=pages]").get_by_role("searchbox").fill("/old")
+        unsure = panel(page, "pages").locator(".unsure").count()
+        assert listed[: len(listed) - unsure] == counted.rows()[: len(listed) - unsure]
+        assert len(listed) >= 10 and set(listed) <= set(counted.rows())
+        assert other[:2] == ("Other", counted["page_views"].sum() - sum(row[1] for row in listed))
+        assert ("could rank among these" in page.text_content("[data-panel=pages] .caveat")) == (unsure > 0)
+        shown.append(unsure)
+    assert min(shown) < 5 < max(shown)
+    panel(page, "pages").get_by_role("searchbox").fill("/old")
     assert "only the top rows" in page.inner_text("[data-panel=pages] .caveat")
 
 
@@ -112,18 +117,19 @@ def test_an_unfinished_day_is_compared_with_the_same_hours(show, write):
     lines = hourly(15, per_hour=lambda day: 10 if day < 8 else 11)
     page = show(write(*lines[: -20 * 11]))  # it ends at 03:10
     assert page.locator("#headline small").count() == 0
-    page.select_option("#preset", "Last 7 days")
+    choose_preset(page, "Last 7 days")
     hours = 6 * 24 + 4
-    for metric in ("visitors", "visits", "page_views", "requests"):
+    for metric in ("visitors", "visits", "page_views"):
         assert page.inner_text(f"#metric-{metric}").split("\n")[1:] == [f"{11 * hours:,}", f"↑ 10% from {10 * hours:,}"]
     assert page.inner_text("#compared") == "10 Mar 2026 – 16 Mar 2026 03:10, against 3 Mar 2026 – 9 Mar 2026 03:10"
+    assert page.get_attribute("[data-panel=pages] td[data-metric=before]", "data-value") == str(10 * hours)
 
 
 def test_nothing_is_compared_with_time_that_the_log_lacks(show, write):
     page = show(write(*hourly(12, start=9, without=[5, 6])))
     for day, is_compared in {3: False, 4: True, 7: False, 9: False, 11: True}.items():
         go(page, f"from=2026-03-{day:02}&to=2026-03-{day:02}")
-        assert page.locator("#metric-requests small").count() == is_compared, day
+        assert page.locator("#metric-visitors small").count() == is_compared, day
 
 
 def test_a_gap_and_the_days_outside_are_no_data_and_a_quiet_day_is_zero(show, write):
@@ -137,7 +143,7 @@ def test_a_gap_and_the_days_outside_are_no_data_and_a_quiet_day_is_zero(show, wr
         "no data",
     ]
     assert page.locator(".heat td.blank").count() == 48
-    assert "covers only 2 Mar 2026 – 11 Mar 2026" in page.inner_text("#range-note")
+    assert "covers only 2 – 11 Mar 2026" in page.inner_text("#range-note")
     sparse = show(write(hit(), hit(at=DAY), hit(at=3 * DAY), hit(at=7 * DAY)), "metric=requests")
     assert [point.rpartition(": ")[2] for point in read_chart(sparse)] == ["1", "1", "0", "1", "0", "0", "0", "1"]
 
@@ -163,7 +169,7 @@ def test_part_weeks_and_months_are_marked(show, write):
 
 
 def test_the_heat_map_shows_averages_with_a_legend(show, write):
-    page = show(write(*hourly(29)))  # five Mondays
+    page = show(write(*hourly(29)), "show=operations")  # five Mondays
     assert set(page.eval_on_selector_all(".heat td", "(all) => all.map((cell) => cell.dataset.value)")) == {"3"}
     assert "3 requests an hour" in page.inner_text(".legend")
 
@@ -184,9 +190,53 @@ def test_a_stray_line_does_not_flatten_the_chart(show, write, stray, per_hour):
 
 def test_what_a_log_without_agents_and_referrers_cannot_show_is_left_out_with_the_reason(show, write):
     page = show(write('192.0.2.1 - - [02/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5'))
-    assert page.inner_text(".overview [data-metric=bot_requests]") == "not logged"
+    assert page.locator("nav [data-section=bots]").is_hidden()
     assert page.locator("[data-panel=channels], [data-panel=browsers], [data-panel=bots]").count() == 0
     assert ["no referrers" in page.inner_text("#notices"), "no user agents" in page.inner_text("#notices")] == [
         True,
         True,
     ]
+
+
+@pytest.mark.parametrize(("day", "hours"), [("2026-10-25", 24), ("2026-03-29", 23)])
+def test_a_change_of_the_clocks_is_neither_a_peak_nor_a_dip(show, write, day, hours):
+    start = int((datetime.fromisoformat(f"{day}T00:00Z") - START).total_seconds()) - DAY
+    log = write(*(hit(at=start + 1200 * n) for n in range(3 * 72)))
+    page = show(log, f"from={day}&to={day}&metric=requests", tz="Europe/Berlin")
+    points = [point.partition(";")[0] for point in read_chart(page)]
+    assert len(points) == hours
+    assert [point for point in points if not point.endswith(": 3")] == (
+        ["Sun 25 Oct, 02:00 (both times, as the clocks went back): 6"] if hours == 24 else []
+    )
+    assert len(set(re.findall(r",([\d.]+)", page.get_attribute(".line:not(.part, .earlier)", "d")))) == 1
+    assert set(page.eval_on_selector_all(".heat td[data-value]", "(all) => all.map((one) => one.dataset.value)")) == {
+        "3"
+    }
+
+
+def test_busiest_clients_has_rows_in_a_range_in_which_none_stands_out(show, write):
+    random = Random(1)
+    lines = [hit(f"192.{n % 4}.{random.randrange(250)}.1", at=day * DAY + n) for day in range(28) for n in range(300)]
+    page = show(log := write(*lines), "from=2026-03-05&to=2026-03-18")
+    counted = dict(logkin.count(log, by="network", metrics="requests", since="2026-03-05", until="2026-03-18").rows())
+    *listed, _ = rows(page, "clients")
+    assert len(listed) == 10 and all(counted[row[0]] == row[1] for row in listed)
+
+
+def changes(page, name):
+    cells = panel(page, name).locator("td[data-metric=before]").all_inner_texts()
+    return dict(zip((row[0] for row in rows(page, name)), cells, strict=True))
+
+
+@pytest.mark.parametrize("chosen", [{"period": "2026-W11"}, {"fragment": "from=2026-03-09&to=2026-03-15"}])
+def test_rows_and_the_chart_show_the_period_before(show, write, chosen):
+    page = show(write(*week(0, a=20, b=10, gone=4), *week(1, a=25, b=5, new=3)), **chosen)
+    assert changes(page, "pages") == {"/a": "↑ 25%", "/b": "↓ 50%", "/new": "↑ from 0"}
+    assert changes(page, "sources") == {"Google": "↓ 3%"}
+    assert changes(page, "movers") == {"/a": "↑ 5", "/new": "↑ 3", "/b": "↓ 5", "/gone": "↓ 4"}
+    points = [
+        re.fullmatch(r"\w+, (\d+) Mar 2026.*: (\d+); \w+, (\d+) Mar 2026: (\d+)", one) for one in read_chart(page)
+    ]
+    assert [(int(one[1]), int(one[3])) for one in points] == [(day + 7, day) for day in range(2, 9)]
+    assert [sum(int(one[place]) for one in points) for place in (2, 4)] == [33, 34]
+    assert page.get_attribute(".line.earlier", "d")

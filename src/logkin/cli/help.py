@@ -11,7 +11,7 @@ GROUPS = {
     OWN: "",
     "Output": "--output --format --overwrite --no-header --raw --time-format",
     "Which requests count": "--since --until --period --where --exclude --keep-copies",
-    "The site": "--tz --site --kind --bot --geoip --robots --config",
+    "The site": "--tz --site --kind --bot --goal --geoip --robots --config",
     "Reading": "--log-format --log-tz --trust-proxy --rejects --strict --encoding "
     "--undirected --directed --graph-format --columns",
     "Privacy": "--anonymize --show-ips",

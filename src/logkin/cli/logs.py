@@ -175,7 +175,7 @@ def explain(logs: tuple[str, ...], **options: Any) -> None:
 
 @click.command(cls=Command, epilog=EPILOG)
 @log_paths()
-@option("--step", metavar="STEP", multiple=True, required=True, help="A path glob or a condition. Give each in order.")
+@option("--step", metavar="STEP", multiple=True, required=True, help="A path glob, 'POST /a' or a condition, in order.")
 @option("--by", metavar="COL,COL", multiple=True, shell_complete=completing("column"), help="A funnel for each value.")
 @shared.writing
 @shared.time_format
@@ -185,7 +185,7 @@ def funnel(logs: tuple[str, ...], **options: Any) -> None:
     """Count the visits that took some steps in order.
 
     logkin funnel access.log --step / --step /pricing
-    logkin funnel access.log --step '/shop/*' --step "method = 'POST'" --by entry_source
+    logkin funnel access.log --step '/shop/*' --step 'POST /cart' --by entry_source
     """
     call("funnel", logs, **options)
 

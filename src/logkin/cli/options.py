@@ -79,6 +79,7 @@ selection = together(
     option("--site", metavar="DOMAIN", multiple=True, help="The site's own domain. [default: inferred]"),
     option("--kind", metavar="KIND=GLOB", multiple=True, help="Give some paths a kind: 'api=/data/*'."),
     option("--bot", metavar="PATTERN", multiple=True, help="Also count agents that match this regex as bots."),
+    option("--goal", metavar="NAME=STEP", multiple=True, help="Count visits that reach it: 'signup=POST /signup'."),
     option("--geoip", metavar="FILE", multiple=True, type=PATH, help="A MaxMind or DB-IP .mmdb file, for cities."),
     option("--robots", metavar="FILE", type=PATH, help="The site's robots.txt, to see which crawlers ignore it."),
 )

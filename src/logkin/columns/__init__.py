@@ -49,6 +49,7 @@ RESTS_ON = {
     "is_verified": ("user_agent", "ip"),
     "is_disallowed": ("user_agent", "url"),
     **{column.name: ("url", "ip") for column in visit.COLUMNS},
+    "goal": (),
     "channel": ("referrer",),
     "entry_channel": ("url", "ip", "referrer"),
 }

@@ -21,7 +21,7 @@ from logkin.columns.queries import (
     with_fixed_now,
 )
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import Flags
+from logkin.hits.arrays import Flags, rows_where
 from logkin.hits.groups import per_value
 from logkin.times.zones import UTC_ZONE, Zone
 
@@ -99,11 +99,15 @@ class Condition:
     option: str = "--where"  # that gave it
     may_fail: bool = True  # as a user's cast may. Then it must see no value that no hit has
     sees_instants: bool = False  # as a frame has them. Otherwise it sees times as the zone's clocks show them
+    first: "Condition | None" = None  # a quick one that must hold too, and that spares most hits the test
 
     @staticmethod
     def of(test: pl.Expr) -> "Condition":
         """One of our own."""
         return Condition(test, tuple(dict.fromkeys(test.meta.root_names())), may_fail=False)
+
+    def among(self, first: "Condition") -> "Condition":
+        return replace(self, first=first, columns=tuple(dict.fromkeys([*first.columns, *self.columns])))
 
     @staticmethod
     def of_caller(test: pl.Expr, known: Collection[str], zone: Zone) -> "Condition":
@@ -138,6 +142,11 @@ class Condition:
         """Which hits meet it."""
         if not len(hits):
             return np.zeros(0, np.bool_)
+        if self.first:
+            flags = self.first.flags(hits, zone).copy()
+            rows = rows_where(flags)
+            flags[rows] = replace(self, first=None).flags(hits.select(self.columns).narrowed(rows), zone)
+            return flags
         if isinstance(self.test, pl.Expr) and self.test.meta.is_column():
             return hits[self.columns[0]].flags()
         inputs = hits.select(self.columns)

@@ -127,6 +127,7 @@ def _kind(*_: object) -> pl.Expr:
 COLUMNS = (
     Column("_users_kind", KIND, "", ("url", "path"), _users_kind),
     Column("_url_kind", KIND, "", ("url", "_users_kind", "_lower_path", "query", "extension"), _url_kind),
+    Column("_has_call_query", pl.Boolean, "", ("query",), lambda *_: pl.col("query").str.contains(CALL_QUERY)),
     # Before any revision.
     Column("_first_kind", KIND, "", ("_url_kind", "_logs_url"), lambda *_: pl.when("_logs_url").then("_url_kind")),
     Column(

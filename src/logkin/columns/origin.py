@@ -14,6 +14,7 @@ from logkin.files.packages import package_text
 
 CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "paid", "campaign", "referral", "internal"])
 DIRECT = "Direct"
+PAGE_NUMBER = "(?:p|page_id|cat|tid|topic|t|id)=[0-9]{1,7}"  # how blogs, forums and shops name a page in its query
 
 
 def _public_suffixes(names: pl.Series, by_icann_only: bool) -> Any:
@@ -50,6 +51,13 @@ def _referrer_path(hits: pl.DataFrame, _: Rules) -> pl.Series:
         return without_host(patch(starts, ~starts.str.contains("(?i)^https?://"), _as_http))
 
     return only_where(hits["referrer"], host_of(hits["referrer"]).is_not_null(), paths)
+
+
+def _referrer_page(*_: object) -> pl.Expr:
+    query = pl.col("referrer").str.extract(r"^[^?#]*\?([^#]+)")
+    number = "?" + query.str.extract(f"(?:^|&)({PAGE_NUMBER})(?:&|$)")
+    rest = pl.when(query.is_not_null()).then(pl.lit("?…"))
+    return pl.col("referrer_domain") + pl.col("referrer_path") + pl.coalesce(number, rest, pl.lit(""))
 
 
 def _as_http(urls: pl.Series) -> pl.Series:
@@ -137,6 +145,13 @@ COLUMNS = (
         "The referrer's path, without its query.",
         ("referrer",),
         _referrer_path,
+    ),
+    Column(
+        "referrer_page",
+        pl.String,
+        "The referrer's host and path. Of its query stays a page's number, as in `?p=12`, or else `?…`.",
+        ("referrer", "referrer_domain", "referrer_path"),
+        _referrer_page,
     ),
     Column(SITE, pl.UInt16, step="site"),
     Column(

@@ -23,7 +23,8 @@ from logkin.times.zones import UTC_ZONE
 
 CLIENTS = ("ip", "peer_ip")
 PATHS = ("path", "readable_path", "referrer_path", "entry_path", "exit_path", "previous_path", "next_path")
-URLS = ("url", "referrer", "route", *PATHS)
+URLS = ("url", "referrer", "referrer_page", "route", *PATHS)
+ENCODED = tuple(name for name in URLS if name != "readable_path")
 HOSTS = ("host", "referrer_domain")
 # What would end a value in a query, or be read as something else.
 QUERY_ESCAPES = {character: f"%{ord(character):02X}" for character in "%&#+ \t\r\n"}
@@ -41,6 +42,8 @@ def hide(hits: Hits, names: Iterable[str], *, in_report: bool = False, keep_addr
             return hits[name].map(lambda values: values.clear(len(values)))
         if in_report and name in CLIENTS and not keep_addresses:
             return hits[name].map(_networks_or_domains)
+        if in_report and name == "referrer_page":
+            return hits[name].map(lambda pages: _masked_pages(pages, keep_addresses))
         if hits[name].values.dtype != pl.String or name == "network":
             return hits[name]
         return hits[name].map(lambda values: mask_column(name, values, keep_addresses=keep_addresses))
@@ -58,6 +61,12 @@ def mask_column(name: str, values: pl.Series, *, keep_addresses: bool = False) -
     if name in (*TAGS, "source", "entry_source", "search_terms"):
         return _mask_tags(values, setting)
     return mask_text(values if name == "user_agent" else without_parameters(values), setting)
+
+
+def _masked_pages(pages: pl.Series, keep_addresses: bool) -> pl.Series:
+    """What `referrer_page` keeps of a query is no secret."""
+    masked = mask_column("referrer_page", pages, keep_addresses=keep_addresses)
+    return masked + pages.str.extract(r"\?.*", 0).fill_null("")
 
 
 def _networks_or_domains(clients: pl.Series) -> pl.Series:

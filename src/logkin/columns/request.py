@@ -41,6 +41,12 @@ def readable(paths: pl.Series) -> pl.Series:
     return patch(paths, paths.str.contains("%", literal=True), decode)
 
 
+def one_spelling(paths: pl.Series) -> pl.Series:
+    """Paths that are equal once they are `readable` become equal. They stay the same to read."""
+    has_escape = paths.str.contains("%", literal=True)
+    return patch(paths, has_escape, lambda some: readable(some).str.replace_all("%", "%25", literal=True))
+
+
 def _extension(*_: object) -> pl.Expr:
     return pl.col("_lower_path").str.extract(r"\.(?:[a-z][a-z0-9]{0,7}|7z|3gp)$", 0).str.slice(1)
 

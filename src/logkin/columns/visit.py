@@ -17,10 +17,11 @@ MADE_FROM = {
     "entry_channel": "channel",
     **dict.fromkeys(["entry_path", "exit_path", "previous_path", "next_path"], "path"),
 }
+OF_GOALS = ("goal", "visit_goals")  # `metrics/goals.py` makes these
 
 
 def _column(name: str, dtype: pl.DataType | type[pl.DataType], description: str) -> Column:
-    return Column(name, dtype, description, (*OF_VISITS, MADE_FROM[name]), step="visits")
+    return Column(name, dtype, description, (*OF_VISITS, MADE_FROM.get(name, "is_bot")), step="visits")
 
 
 COLUMNS = (
@@ -34,4 +35,6 @@ COLUMNS = (
     _column("exit_path", pl.String, "The `path` of the visit's last page view."),
     _column("previous_path", pl.String, "The `path` of the visit's page view before this request."),
     _column("next_path", pl.String, "The `path` of the visit's page view after this request."),
+    _column("goal", pl.String, "The first `--goal` that this request of a person completes."),
+    _column("visit_goals", pl.String, "The goals that the visit completes, joined by commas."),
 )

@@ -19,6 +19,7 @@ from logkin.files.output import Rows
 from logkin.files.targets import alert_outlasting_reader
 from logkin.metrics import ALL_METRICS, METRICS, is_supported, needs_of
 from logkin.metrics.empty_buckets import check_fillable, filled
+from logkin.metrics.goals import with_rates_among
 from logkin.metrics.measure import PROXIES, Query
 from logkin.metrics.partitions import measure_all, measure_in_pieces
 from logkin.metrics.top import Top
@@ -92,7 +93,11 @@ def count(
         chosen_by = run.filters.where.columns if fail_if_any and run.filters.where else ()
         if blind := [name for name in chosen_by if name in table.loaded.lacks]:
             raise LogkinError(f"the input does not log {blind[0]}, so the alert could not go by it. Change --where.")
-        if limit is not None and keys and not (compare or having or fill or fail_if_any):
+        if (
+            limit is not None
+            and keys
+            and not (compare or having or fill or fail_if_any or _has_rates_by_goal(table.query))
+        ):
             noted = table.top_rows(Top(order, limit))
         else:
             noted = table.pieces(fill=fill)
@@ -147,7 +152,15 @@ class _Table:
         zeros = {name: 0 for name in counts if is_supported(name, loaded.lacks)}
         queries = comparison.queries(self.query) if comparison else {"rows": self.query}
 
+        visits = {}
+        if _has_rates_by_goal(self.query):
+            queries = {name: replace(one, metrics=(*{*one.metrics, "conversions"},)) for name, one in queries.items()}
+            others = tuple(name for name in self.query.by if name != "goal")
+            of_others = {name: replace(one, by=others, metrics=("visits",)) for name, one in queries.items()}
+            visits = measure_all(loaded.partitions, of_others)
+
         def noted(tables: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+            tables = {**tables, **{name: with_rates_among(visits[name], tables[name]) for name in visits}}
             return comparison.joined(tables, zeros) if comparison else tables["rows"], [tables[one] for one in proxies]
 
         pieces = measure_in_pieces(loaded.partitions, {**queries, **self.proxies}).map(noted)
@@ -157,6 +170,10 @@ class _Table:
             whole = filled(pl.concat(frames), self.query.by, both, period, loaded.run.filters, loaded.run.rules)
             pieces = loaded.run.engine.items([(whole, [share for some in shares for share in some])])
         return pieces.map(beside_note(comparison.with_changes)) if comparison else pieces
+
+
+def _has_rates_by_goal(query: Query) -> bool:
+    return "goal" in query.by and "conversion_rate" in query.metrics
 
 
 def _measured(

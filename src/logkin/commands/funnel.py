@@ -1,17 +1,14 @@
 """`funnel`: how many visits took some steps, in order."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Unpack, overload
 
 import polars as pl
 
-from logkin.base.errors import UnknownColumn, UsageError
-from logkin.base.text import glob_pattern
-from logkin.columns.filters import Condition, Filters
-from logkin.columns.kinds import CALL_QUERY
-from logkin.columns.queries import columns_named
+from logkin.base.errors import UsageError
+from logkin.columns.filters import Filters
+from logkin.columns.goals import parse_step
 from logkin.columns.visit import POSITION
 from logkin.files.output import Rows
 from logkin.files.targets import new_file
@@ -50,7 +47,9 @@ def funnel(
         raise UsageError(f"--by cannot be {both.pop()}, which is a column of the funnel itself.")
     with open_run(logs, Options.of(options), partial(_check, steps, keys)) as run:
         run.output.check(run.inputs.paths)
-        tests = {f"_step {number}": Filters(where=_condition(one, run)) for number, one in enumerate(steps)}
+        tests = {
+            f"_step {number}": Filters(where=parse_step(one, run.known, "--step")) for number, one in enumerate(steps)
+        }
         loaded = load(run, Wants([*keys, "time", POSITION], ["visits"], tests=tests))
         run = loaded.run
         starts = loaded.partitions.each(
@@ -66,23 +65,8 @@ def funnel(
 
 
 def _check(steps: Sequence[str], keys: Sequence[str], run: Run) -> None:
-    conditions = [_condition(step, run) for step in steps]
+    conditions = [parse_step(step, run.known, "--step") for step in steps]
     run.check_columns([*keys, *(name for one in conditions for name in one.columns if name in run.known)])
-
-
-def _condition(step: str, run: Run) -> Condition:
-    """A path is taken by a request that succeeds. The assets and calls that a page brings along do not count."""
-    if not step.startswith(("/", "*")):
-        if not columns_named(step, run.known) and re.fullmatch(r"[\w./ -]*", step):
-            raise UnknownColumn(
-                f"--step '{step}' is no path and no condition. Write /signup, or \"method = 'POST'\".", step
-            )
-        return Condition.parse(step, run.known, "--step")
-    sources = ("url",) if "?" in step else ("path", "readable_path")
-    matches = pl.any_horizontal(pl.col(name).str.contains(glob_pattern(step)) for name in sources)
-    has_call_query = pl.col("query").str.contains(CALL_QUERY) & pl.col("_is_get")
-    is_call = (has_call_query | (pl.col("_revision") == "background call")).fill_null(False)
-    return Condition.of(matches & pl.col("_succeeded") & (pl.col("kind") != "asset") & ~is_call)
 
 
 def _deliver(run: Run, rows: pl.DataFrame, step_count: int) -> pl.DataFrame | None:

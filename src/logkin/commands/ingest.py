@@ -31,7 +31,7 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
     """Add the requests that the store does not have yet, making it if need be. `tz` sets its default zone.
 
     Of the file `config` it takes `memory`, and for logs that the store does not know how lines are read. A new store
-    gets that file's `site`, `kind`, `bot` and `exclude` as its own.
+    gets that file's `site`, `kind`, `bot`, `exclude`, `goal` and `title` as its own.
     Returns one row: how many requests were `added`, and the store's `total`.
     """
     path, settings = os.fspath(store), Options.of(options)

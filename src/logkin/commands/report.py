@@ -11,6 +11,7 @@ from logkin.columns.filters import Condition
 from logkin.columns.time import OF_TIME
 from logkin.files.output import Output
 from logkin.files.targets import check_target, new_file
+from logkin.metrics.partitions import Partitions
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import Logs, Names, PathLike, names
@@ -61,7 +62,11 @@ def report(
     with open_run(logs, Options.of(options), lambda run: run.check_columns(checked)) as run:
         output, form = run.output, _checked_form(run) if each is None else _checked_form_of_each(run, each)
         audience = Audience(
-            is_terminal=form == "table", is_shared=form in SHARED_FORMS, shows_ips=show_ips, is_brief=form == "markdown"
+            is_terminal=form == "table",
+            is_shared=form in SHARED_FORMS,
+            shows_ips=show_ips,
+            is_brief=form == "markdown",
+            is_program=form in ("json", "frames"),
         )
         plan = replace(report_plan(run, audience, columns), in_detail=form == "html")
         wants = wants_of(run, plan, audience)
@@ -75,7 +80,7 @@ def report(
             proxies = [summary.figures.proxies]
             if output.output is not None:
                 with new_file(output.output) as file:
-                    _write(summary, loaded, form, output, file)
+                    _write(summary, audience.shown(loaded.partitions), form, output, file)
     run.conclude(loaded.account, proxies)
     return Report.of(summary) if output.output is None else None
 
@@ -134,13 +139,13 @@ def _write_each(
         before = earlier and replace(earlier, partitions=earlier.partitions.where(condition))
         summary = summarise(own, plan, audience, earlier=before)
         with new_file(path) as file:
-            _write(summary, own, form, run.output, file)
+            _write(summary, audience.shown(own.partitions), form, run.output, file)
         proxies.append(summary.figures.proxies)
     notice(f"Wrote {plural(len(paths), 'file')} to {inert(run.output.output or '')}.")
     return proxies
 
 
-def _write(summary: Summary, loaded: Loaded, form: str, output: Output, file: BinaryIO) -> None:
+def _write(summary: Summary, partitions: Partitions, form: str, output: Output, file: BinaryIO) -> None:
     if form == "table":
         from logkin.reports.screen import Screen
         from logkin.reports.terminal import report_text
@@ -154,10 +159,7 @@ def _write(summary: Summary, loaded: Loaded, form: str, output: Output, file: Bi
         from logkin.reports.detail import detail_of
         from logkin.reports.page import offline_page
 
-        coverage = summary.coverage
-        detail = (
-            detail_of(loaded.partitions, summary.plan, summary.figures, coverage, summary.zone) if coverage else None
-        )
+        detail = detail_of(partitions, summary, summary.coverage) if summary.coverage else None
         file.write(offline_page(summary, detail).encode())
     else:
         (summary.write_json if form == "json" else summary.write_xlsx)(file, output.time_format)

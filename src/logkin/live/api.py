@@ -15,24 +15,28 @@ from typing import Any
 from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import plural
 from logkin.columns import column
-from logkin.live.board import BUCKETS, HEADLINE, Board
+from logkin.live.board import BUCKETS, RATES, Board, Wanted
 from logkin.live.feed import Arrival
 from logkin.live.starting import first_arrivals
+from logkin.options.values import names
 from logkin.pipeline.run import Run
 from logkin.reports.page import page
 from logkin.reports.panels import Panel
 from logkin.reports.summary import About
 from logkin.reports.views import Parameters, View
 from logkin.reports.wire import Json, glossary, second_of
+from logkin.times.moments import typed_time
 from logkin.times.zones import Zone
 
 RECENT = timedelta(minutes=30)
 REMEMBERED = 64  # answers, until the hits change
 MOST_ROWS, LONGEST_SEARCH = 10_000, 200
 INCIDENTS_LAST = 20  # seconds, for which they are not looked for again
+HEAT_MAP = "heat_map"
 # Each question is a method of `Board`, and takes these beside a view.
 QUESTIONS = {
-    "view": ("by", "metric"),
+    "view": ("totals", "by", "series", "panels"),
+    "before": ("totals", "by", "series", "panels", "start", "end"),
     "totals": (),
     "rows": ("panel", "search", "sort", "rising", "limit"),
     "opened": ("panel",),
@@ -148,6 +152,8 @@ def _encoded(answer: Any) -> bytes:
 def _arguments(name: str, given: dict[str, str], board: Board) -> tuple[Hashable, ...]:
     """Those of the board's method of this name, after the view."""
 
+    rates = RATES if "conversions" in board.plan.totals else RATES[:1]
+
     def one_of(parameter: str, choices: Collection[str], usual: str = "") -> str:
         check_names(parameter, [value := given.get(parameter, usual)], choices)
         return value
@@ -162,11 +168,25 @@ def _arguments(name: str, given: dict[str, str], board: Board) -> tuple[Hashable
             raise UsageError(f"limit must be a number from 1 to {MOST_ROWS}.")
         return int(text)
 
+    def some_of(parameter: str, choices: Collection[str], usual: Iterable[str]) -> tuple[str, ...]:
+        check_names(parameter, values := names(given[parameter]) if parameter in given else [*usual], choices)
+        return tuple(dict.fromkeys(values))
+
+    def wanted() -> Wanted:
+        plan, known = board.plan, [*(one.name for one in board.plan.panels), HEAT_MAP]
+        usual, shown = (*plan.totals, *plan.whole_totals), some_of("panels", known, known)
+        totals, series = some_of("totals", [*usual, *rates], usual), some_of("series", plan.totals, ())
+        panels = tuple(one for one in plan.panels if one.name in shown)
+        return Wanted(totals, one_of("by", BUCKETS, "day"), series, panels, HEAT_MAP in shown)
+
     if name == "view":
-        return one_of("by", BUCKETS, "day"), one_of("metric", HEADLINE, "requests")
+        return (wanted(),)
+    if name == "before":
+        zone = board.live.run.zone
+        return wanted(), tuple(zone.moment(typed_time(given.get(end, ""), end, zone)) for end in ("start", "end"))
     if name == "rows":
         if len(search := given.get("search", "")) > LONGEST_SEARCH:
             raise UsageError(f"a search has at most {LONGEST_SEARCH} characters.")
-        sort = one_of("sort", ["", *panel().by, *panel().metrics])
+        sort = one_of("sort", ["", *panel().by, *panel().metrics, *(rates if "entries" in panel().metrics else ())])
         return panel(), search, (sort, "rising" not in given) if sort else None, limit()
     return (panel(),) if name == "opened" else (limit(),) if name == "requests" else ()

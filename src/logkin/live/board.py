@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from logkin.base.errors import UsageError
 from logkin.columns import PUBLIC
-from logkin.columns.privacy import URLS, hide
+from logkin.columns.privacy import ENCODED, URLS, hide
 from logkin.columns.request import readable
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags, numbered, rows_where
@@ -23,20 +24,23 @@ from logkin.metrics.measure import PROXIES, Query, measure_each
 from logkin.metrics.partitions import Joined, Narrowed, Partition, Partitions, measure_all
 from logkin.metrics.top import Top
 from logkin.parsing.convert import PARSED
+from logkin.pipeline.period_before import PeriodBefore, Times
 from logkin.reports.assembly import OF_DOUBT, Audience, about_of, report_plan, summarise, wants_of
+from logkin.reports.changes import COMPARED, changes_of
 from logkin.reports.coverage import coverage_of
 from logkin.reports.figures import KINDS, is_mostly_api
 from logkin.reports.panels import Panel, panels_for
 from logkin.reports.scene import minutes_between
 from logkin.reports.shell_commands import Commands
 from logkin.reports.summary import About
-from logkin.reports.views import View
-from logkin.reports.wire import Json, as_numbers, as_text, columns_of, decoded, incident_of, outline
+from logkin.reports.views import Choice, View
+from logkin.reports.wire import Json, as_numbers, as_text, columns_of, decoded, incident_of, movers_of, outline
 
 Test = tuple[Sequence[str], Callable[[Hits], Flags]]  # the columns that it reads, and which hits pass it
 
-ON_PAGE, IN_JSON = Audience(), Audience(is_shared=True, shows_ips=True)
-HEADLINE = ("visitors", "visits", "page_views", "requests", "errors", "bytes")
+ON_PAGE, IN_JSON = Audience(), Audience(is_shared=True, shows_ips=True, is_program=True)
+RATES = ("bounce_rate", "conversion_rate")  # the page works them out, but may sort by them
+OF_CLIENT = ("host", "ip", "user_agent")
 BUCKETS = ("minute", "hour", "day")
 OF_REQUESTS = (
     "time",
@@ -60,6 +64,17 @@ OUTLINE = {
     "kinds": KINDS,
     "visitors": Query((), OF_DOUBT),
 }
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The figures that a page shows."""
+
+    totals: tuple[str, ...]
+    bucket: str  # of the chart
+    series: tuple[str, ...]  # the chart's metrics
+    panels: tuple[Panel, ...]
+    has_heat_map: bool
 
 
 class Board:
@@ -96,45 +111,72 @@ class Board:
         return about, told | {
             "hasPageViews": found["minutes"]["page_views"].sum() > 0,
             "hasCondition": bool(live.run.filters.where),
+            "hasPeriod": bool(live.run.filters.since or live.run.filters.until),
+            "hasGoals": bool(live.run.goals),
             "isApi": is_mostly_api(found["kinds"]),
             "notices": about.all_notices,
         }
 
-    def view(self, view: View, bucket: str, metric: str) -> Json:
-        """The totals, the chart, the heat map and the first rows of every panel."""
-        panels, zone = panels_for(self.plan.panels, self.live.lacks), self.live.run.zone
+    def view(self, view: View, wanted: Wanted) -> Json:
+        """The totals, the chart, the heat map and the first rows of the panels."""
+        panels, zone = panels_for(wanted.panels, self.live.lacks), self.live.run.zone
         queries = {f"panel {panel.name}": panel.top(FIRST_ROWS + 1) for panel in panels}
-        queries["totals"] = Query((), (*self.plan.totals, *self.plan.whole_totals), lacks=self.live.lacks)
-        queries["series"], queries["hours"] = (
-            Query((bucket,), tuple(dict.fromkeys([metric, "requests"]))),
-            Query(("hour",)),
-        )
-        found = measure_all(self._chosen(view), queries)
-        tops = {panel: found[f"panel {panel.name}"] for panel in panels}
+        queries |= self._of_overview(wanted) | ({"hours": Query(("hour",))} if wanted.has_heat_map else {})
+        found = measure_all(self._shown(view), queries)
+        # A row without a value stays in sight when it has been clicked.
+        tops = {
+            replace(one, skips_null=False) if one.by[0] in view.columns else one: found[f"panel {one.name}"]
+            for one in panels
+        }
         return {
             "totals": found["totals"].row(0, named=True),
             "series": columns_of(found["series"], zone),
-            "hours": columns_of(found["hours"], zone),
-            "panels": {one.name: self._rows(one.by, top) for one, top in tops.items() if one.says_something(top)},
-            "command": self._command(view),
+            "hours": columns_of(found.get("hours"), zone),
+            "panels": {
+                one.name: self._rows(one.by, one.listed(top)) for one, top in tops.items() if one.says_something(top)
+            },
+            "command": self._command(view, wanted.totals),
         }
 
+    def _of_overview(self, wanted: Wanted) -> dict[str, Query]:
+        totals, series = (tuple(dict.fromkeys([*some, "requests"])) for some in (wanted.totals, wanted.series))
+        return {"totals": Query((), totals, lacks=self.live.lacks), "series": Query((wanted.bucket,), series)}
+
+    def before(self, view: View, wanted: Wanted, times: Times) -> Json:
+        """The totals and the chart of an earlier period, and its figures for the first rows of the compared panels."""
+        earlier = PeriodBefore(times, self._shown(replace(view, since=times[0], until=times[1])))
+        found = measure_all(earlier.partitions, self._of_overview(wanted))
+        told = {"totals": found["totals"].row(0, named=True), "series": columns_of(found["series"], self.live.run.zone)}
+        if not (panels := [panel for panel in panels_for(wanted.panels, self.live.lacks) if panel.name in COMPARED]):
+            return told
+        now = self._shown(view)
+        changes = changes_of(now, earlier, replace(self.plan, panels=panels, totals=("requests",)))
+        tops = measure_all(now, {panel: panel.top(self.plan.top, only_ranks=True) for panel in panels})
+        rows = {panel.name: self._rows(panel.by, changes.added_to(panel, top)) for panel, top in tops.items()}
+        return told | {"panels": rows, "movers": movers_of(changes)}
+
     def totals(self, view: View) -> Json:
-        return _measured(self._chosen(view), Query((), HEADLINE, lacks=self.live.lacks)).row(0, named=True)
+        return _measured(self._chosen(view), Query((), ("visitors", "requests"), lacks=self.live.lacks)).row(
+            0, named=True
+        )
 
     def rows(self, view: View, panel: Panel, search: str, sort: tuple[str, bool] | None, limit: int) -> list[Json]:
         """A panel's rows among all that have each word of the search in some key."""
         [panel] = panels_for([panel], self.live.lacks) or [panel]
         order = dict([sort] if sort else [])
         ties = {name: is_falling for name, is_falling in panel.order.items() if name not in order}
-        query = replace(panel.top(limit), top=Top(order | ties, limit))
-        shown = [name for name in panel.by if name == panel.by[0] or name not in ("is_proxy", "is_verified")]
+        rates = (name for name in order if name in RATES)
+        query = replace(query := panel.top(limit), metrics=(*query.metrics, *rates), top=Top(order | ties, limit))
+        shown = [
+            name for name in panel.by if name == panel.by[0] or name not in ("is_proxy", "is_verified", "referrer_path")
+        ]
         searches = [(shown, partial(_has_word, word, shown)) for word in search.lower().split()]
-        return self._rows(panel.by, _measured(self._chosen(view, searches), query))
+        found = _measured(self._shown(view, searches), query)
+        return self._rows(panel.by, found if search else panel.listed(found))
 
     def opened(self, view: View, panel: Panel) -> list[Json]:
         query = Query(panel.opens_to, where=panel.where, top=panel.opened_top)
-        return self._rows(panel.opens_to, _measured(self._chosen(view), query))
+        return self._rows(panel.opens_to, _measured(self._shown(view), query))
 
     def requests(self, view: View, limit: int) -> Json:
         """The newest first, and of one instant the one that was logged last."""
@@ -190,9 +232,13 @@ class Board:
             partitions=partitions,
             run=replace(live.run, options=replace(live.run.options, selection=asked)),
         )
-        audience = ON_PAGE if live.run.inputs.accounting.anonymize else IN_JSON
+        audience = replace(ON_PAGE, is_program=True) if live.run.inputs.accounting.anonymize else IN_JSON
         summarise(loaded, plan, audience, self.feed.names).write_json(file, None)
         return file.getvalue()
+
+    def _in_period(self, view: View) -> Partitions:
+        live, asked = self.live, (view.since, view.until, view.columns)
+        return live.loaded([*live.closed_partitions(*asked), *live.open_partitions(*asked)]).partitions
 
     def _chosen(self, view: View, more_tests: Sequence[Test] = ()) -> Partitions:
         """The hits that a view chooses."""
@@ -204,13 +250,14 @@ class Board:
             passes = np.logical_and.reduce([flags(partition.having(columns)) for columns, flags in tests])
             return partition if passes.all() else Narrowed(partition, rows_where(passes))
 
-        asked = view.since, view.until, view.columns
-        partitions = live.loaded([*live.closed_partitions(*asked), *live.open_partitions(*asked)]).partitions
-        chosen = list(partitions.map(narrowed))
+        chosen = list(self._in_period(view).map(narrowed))
         sizes = [len(one.having(())) for one in chosen]
         chosen = [one for one, size in zip(chosen, sizes, strict=True) if size] or chosen[-1:]
         is_small = sum(sizes) <= min(JOINED_ROWS, live.run.engine.stage_size // JOINED_ROW_SIZE)
         return live.loaded([Joined(chosen)] if is_small and chosen[1:] else chosen).partitions
+
+    def _shown(self, view: View, more_tests: Sequence[Test] = ()) -> Partitions:
+        return ON_PAGE.shown(self._chosen(view, more_tests))
 
     def _rows(self, keys: Sequence[str], table: pl.DataFrame) -> list[Json]:
         """`keys` are to be read, and `values` to be filtered by."""
@@ -229,13 +276,37 @@ class Board:
     def _told(self, incidents: Sequence[Incident]) -> list[Json]:
         return [incident_of(one, self.live.run.zone) for one in incidents]
 
-    def _command(self, view: View) -> str | None:
-        run = self.live.run
-        if not (commands := Commands.of(run, self._logs)):
+    def _command(self, view: View, metrics: Sequence[str]) -> str | None:
+        run, commands = self.live.run, Commands.of(self.live.run, self._logs)
+        if not (commands and (lasting := self._without_visit_id(view))):
             return None
-        since, until = self.live.within(view.since, view.until)
-        conditions = [choice.condition(run.zone) for choice in view.choices]
-        return commands.command("count", since, until, conditions, "--metrics", ",".join(HEADLINE))
+        since, until = self.live.within(lasting.since, lasting.until)
+        conditions = [self._as_logged(choice, view).condition(run.zone) for choice in lasting.choices]
+        return commands.command("count", since, until, conditions, "--metrics", ",".join(metrics))
+
+    def _without_visit_id(self, view: View) -> View | None:
+        """Another run numbers the visits otherwise, so one is named by its client and its time. None for several."""
+        if not (of_visits := [one for one in view.choices if one.column == "visit" and one.values != (None,)]):
+            return view
+        visit = replace(view, choices=tuple(of_visits))
+        found = _measured(self._chosen(visit), Query(("visit", *OF_CLIENT), ("first_seen", "last_seen")))
+        if len(found) != 1:
+            return None
+        row = found.row(0, named=True)
+        choices = (
+            *(one for one in view.choices if one not in of_visits),
+            *(Choice(name, (row[name],), True) for name in OF_CLIENT),
+        )
+        since, until = row["first_seen"].replace(microsecond=0), row["last_seen"].replace(microsecond=0)
+        return View(since, until + timedelta(seconds=1), choices)
+
+    def _as_logged(self, choice: Choice, view: View) -> Choice:
+        """A choice of paths with each spelling that the hits have."""
+        if choice.column not in ENCODED or None in choice.values:
+            return choice
+        dictionaries = self._in_period(view).results(lambda hits: hits[choice.column].values, [choice.column])
+        spellings = pl.concat(values.filter(choice.matches(values)).alias("") for values in dictionaries)
+        return replace(choice, values=tuple(spellings.unique().sort()) or choice.values)
 
 
 def _measured(partitions: Partitions, query: Query) -> pl.DataFrame:

@@ -100,6 +100,7 @@ VISITORS = (*CLIENT, "is_page_view", "_is_visitors_view", "_client", "_of_visito
 VISITS = (*VISITORS, "time", "_is_post", "_entry")
 ERRORS = Part("_errors", "count", over="_failed")
 ENTRIES, BOUNCES = Part("_entries", "count", over="_entry"), Part("_bounces", "count", over="_bounce")
+CONVERSIONS = (*VISITS, "visit_goals", "_visit", "_in_visit")
 METRICS = {
     metric.name: metric
     for metric in (
@@ -153,6 +154,21 @@ METRICS = {
         _of_visitors("exits", "Visits that end here.", VISITS, "_exit"),
         _of_visitors("bounces", "Visits that start here and have one page view.", VISITS, "_bounce"),
         _rate("bounce_rate", "`bounces` as a share of `entries`.", BOUNCES, ENTRIES, ("url", "ip"), VISITS),
+        _of_visitors(
+            "conversions",
+            "Visits that completed a goal. One counts wherever it has a request.",
+            CONVERSIONS,
+            "_converted",
+            "_visit",
+        ),
+        _rate(
+            "conversion_rate",
+            "`conversions` as a share of `visits`. By `goal`, it is their share of the visits with any goal or none.",
+            Part("_conversions", "distinct", "_visit", "_converted"),
+            Part("_visits", "distinct", "_visit", "_in_visit"),
+            ("url", "ip"),
+            CONVERSIONS,
+        ),
         Metric(
             "downloads",
             "Distinct (host, address, user agent, day, path) with a GET of a download, with status 200 or 206, "

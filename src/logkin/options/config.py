@@ -12,8 +12,8 @@ from logkin.base.notices import inert, notice
 
 NAME = "logkin.toml"
 SINGLE = ("log_format", "log_tz", "encoding", "tz", "memory", "robots", "title")
-REPEATABLE = ("trust_proxy", "site", "kind", "bot", "exclude", "geoip")
-OF_STORES = ("site", "kind", "bot", "exclude", "title")  # the keys of a store's own file. None names a file
+REPEATABLE = ("trust_proxy", "site", "kind", "bot", "exclude", "goal", "geoip")
+OF_STORES = ("site", "kind", "bot", "exclude", "goal", "title")  # the keys of a store's own file. None names a file
 NONE = "none"  # for `config`: no file at all
 LARGEST = 1 << 20
 

@@ -99,6 +99,7 @@ class _Filters(_Inputs, total=False):
     site: Texts | None
     kind: Texts | None
     bot: Texts | None
+    goal: Texts | None
     geoip: Paths | None
     robots: PathLike | None
 

@@ -16,6 +16,7 @@ from logkin.base.process_settings import reuse_memory
 from logkin.columns import COLUMNS
 from logkin.columns.column import Rules
 from logkin.columns.filters import Filters
+from logkin.columns.visit import OF_GOALS
 from logkin.engines.dataset import Engine
 from logkin.engines.local import THREADS
 from logkin.hits import Hits
@@ -91,14 +92,14 @@ def columns_read(plan: Plan, filters: Filters) -> list[str]:
 def needs_new_marks(plan: Plan, filters: Filters, days: Days) -> bool:
     """Whether visitors and visits have to be found again: without some hits, or for a column of theirs."""
     lacks_hits = bool(days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)
-    return lacks_hits or not MARKED_BY.keys() >= set(plan.of_visits)
+    return lacks_hits or not {*MARKED_BY, *OF_GOALS} >= set(plan.of_visits)
 
 
 def selected(
     plan: Plan, rules: Rules, filters: Filters, last_step: Callable[[Hits], Hits] | None, days: Days
 ) -> tuple[Selected, Account]:
     """The chosen hits of some days, with the columns of the plan."""
-    segment, rows, wants = days.segment.under(rules), days.rows, plan.wants
+    segment, rows, wants = days.segment.under(rules, plan.goals), days.rows, plan.wants
     rules, filters = (
         replace(rules, sites=segment.sites),
         filters if days.is_cut else replace(filters, since=None, until=None),
@@ -122,7 +123,7 @@ def selected(
     hits = Hits({}, 0)
     if own or wants.tests:
         only_own = replace(wants, columns=own, metrics=())
-        reduced = replace(plan, wants=only_own, finished=[*own, *wants.tested], late=Filters(), marks=[])
+        reduced = replace(plan, wants=only_own, finished=[*own, *wants.tested], late=Filters(), marks=[], goals=())
         hits, account = completed(
             reduced, rules, _narrowed(segment.read(segment.sources(reduced.finished), chosen), segment)
         )

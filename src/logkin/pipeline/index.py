@@ -192,7 +192,9 @@ def index_for(run: Run, plan: Plan) -> Index | None:
     used = {id(days.segment): days.segment for days in runs} or {0: index.segments[0]}
     try:
         side_by_side(
-            lambda segment: segment.under(run.rules).verify(names), used.values(), sum(len(days.rows) for days in runs)
+            lambda segment: segment.under(run.rules, plan.goals).verify(names),
+            used.values(),
+            sum(len(days.rows) for days in runs),
         )
     except Corrupt:
         store = run.inputs.stores[0].path

@@ -41,6 +41,7 @@ class Selection:
     kind: tuple[str, ...] = ()
     bot: tuple[str, ...] = ()
     site: tuple[str, ...] = ()
+    goal: tuple[str, ...] = ()
     geoip: tuple[str, ...] = ()
     robots: str | None = None
     title: str | None = None

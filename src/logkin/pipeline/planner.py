@@ -7,12 +7,14 @@ from logkin.base.errors import UsageError
 from logkin.columns import COLUMNS, column, lineage, made_by, parsed_needs
 from logkin.columns.column import SITE
 from logkin.columns.filters import Filters
+from logkin.columns.goals import Goal
 from logkin.columns.origin import OF_REFERRERS_START
 from logkin.columns.time import MINUTE_NUMBER
-from logkin.columns.visit import POSITION
+from logkin.columns.visit import OF_GOALS, POSITION
 from logkin.conduct.evidence import DOMAIN_COLUMNS
 from logkin.conduct.habits import HABIT_COLUMNS
 from logkin.metrics import VISITS, needs_of, support_of
+from logkin.metrics.goals import FOR_GOALS
 from logkin.metrics.visits import tie_breaks
 from logkin.parsing.lacks import LOGS, Lacks
 from logkin.pipeline.run import Run
@@ -61,6 +63,7 @@ class Plan:
     late: Filters  # that have to wait for the site, for verdicts or for visits
     marks: Sequence[str]  # what the metrics and the columns of visits need. Some of these are ordinary columns
     of_visits: Sequence[str]  # the columns that are made with the marks
+    goals: Sequence[Goal]  # none unless a column or a metric depends on them
     tie_breaks: Sequence[str]
     judges: bool
     infers_domains: bool
@@ -77,8 +80,10 @@ class Plan:
 def plan_for(run: Run, wants: Wants) -> Plan:
     filters, anonymize = run.filters, run.inputs.accounting.anonymize
     run.check_columns(filters.columns)
-    tested = [*filters.columns, *wants.tested]
-    of_metrics = _marks_of(wants.metrics, run.inputs.may_lack)
+    goals = _goals_for(run, wants)
+    of_goals = [name for goal in goals for name in goal.step.columns]
+    tested = [*filters.columns, *wants.tested, *of_goals]
+    of_metrics = [*_marks_of(wants.metrics, run.inputs.may_lack), *(FOR_GOALS if goals else ())]
     # A panel may choose its hits by a mark. That is made by `mark`, and is neither read nor masked.
     columns = [name for name in wants.columns if name in COLUMNS or name not in of_metrics]
     given, partly_given = _given(run, [*columns, *tested, *of_metrics])
@@ -99,7 +104,8 @@ def plan_for(run: Run, wants: Wants) -> Plan:
 
     ties = tie_breaks([*columns, *tested], run.inputs.extras) if "_entry" in marks else []
     for_days = [MINUTE_NUMBER, "ip"] if by_day else [MINUTE_NUMBER] if infers_domains else []
-    names = [*columns, *(name for name in marks if name in COLUMNS), *ties, *late.columns, *wants.tested, *for_days]
+    names = [*columns, *(name for name in marks if name in COLUMNS), *ties, *late.columns, *wants.tested]
+    names += [*of_goals, *for_days]
     finished = [name for name in dict.fromkeys(names) if name not in of_visits]
     evidence = [*(DOMAIN_COLUMNS if infers_domains else ()), *(HABIT_COLUMNS if judges else ())]
     theirs = [as_given(name) for name in partly_given]
@@ -118,6 +124,7 @@ def plan_for(run: Run, wants: Wants) -> Plan:
         late=late,
         marks=marks,
         of_visits=of_visits,
+        goals=goals,
         tie_breaks=ties,
         judges=judges,
         infers_domains=infers_domains,
@@ -150,6 +157,14 @@ def _reading(
     columns = [*needed, *parsed_needs(to_derive), *(LOGS[name] for name in to_watch), *partly_given]
     whole_referrers = "referrer" in lineage([*finished, *early.columns], given=OF_REFERRERS_START)
     return Reading(list(dict.fromkeys(columns)), whole_referrers, to_derive, to_watch, "time" in needed, early, kept)
+
+
+def _goals_for(run: Run, wants: Wants) -> Sequence[Goal]:
+    for metric in wants.metrics:
+        if missing := run.missing_option(name for name in needs_of([metric]) if name in OF_GOALS):
+            raise UsageError(f"the metric {metric} needs {missing}")
+    used = [*wants.columns, *wants.tested, *run.filters.columns, *needs_of(wants.metrics)]
+    return () if set(OF_GOALS).isdisjoint(made_by("visits", used, run.inputs.given)) else run.goals
 
 
 def _with_marks_of_visits(marks: Sequence[str], of_visits: Sequence[str]) -> list[str]:

@@ -17,9 +17,11 @@ from logkin.columns.bots import bot_rules
 from logkin.columns.column import KnownSite, Rules
 from logkin.columns.exclusions import Exclusion
 from logkin.columns.filters import Condition, Filters
+from logkin.columns.goals import Goal, parse_goals
 from logkin.columns.kinds import kind_rules
 from logkin.columns.places import IN_DATABASE, check_databases
 from logkin.columns.robots import read_robots
+from logkin.columns.visit import OF_GOALS
 from logkin.conduct.sites import given_sites
 from logkin.engines import open_engine
 from logkin.engines.dataset import Engine
@@ -63,6 +65,7 @@ class Run:
     rules: Rules  # with the zone that the clock shows so far
     filters: Filters
     options: Options
+    goals: tuple[Goal, ...]
 
     @property
     def output(self) -> Output:
@@ -99,6 +102,8 @@ class Run:
             return f"a database. Pass a MaxMind or DB-IP file with --geoip. A free one is at {FREE_DATABASE}"
         if self.rules.robots is None and "is_disallowed" in needed:
             return "the site's robots.txt. Pass it with --robots."
+        if not self.goals and needed.intersection(OF_GOALS):
+            return "a goal. Name one, as in --goal 'signup=POST /signup'."
         return None
 
     def check_columns(self, names: Iterable[str]) -> None:
@@ -226,8 +231,10 @@ def open_run(
         engine = stack.enter_context(open_engine(resources.spark, resources.memory))
 
         def checked_run(inputs: Inputs) -> Run:
-            filters = _filters(chosen, [*columns.PUBLIC, *inputs.extras], rules.zone)
-            run = Run(inputs, engine, clock, rules, filters, options)
+            known = [*columns.PUBLIC, *inputs.extras]
+            filters, goals = _filters(chosen, known, rules.zone), parse_goals(chosen.goal, known)
+            run = Run(inputs, engine, clock, rules, filters, options, goals)
+            run.check_columns(name for goal in goals for name in goal.step.columns if name in known)
             check(run)
             return run
 

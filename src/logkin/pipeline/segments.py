@@ -1,7 +1,7 @@
 """The finished hits of some days, as bytes that can be mapped: a store's index, and a dashboard's closed days."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import accumulate, pairwise
 from typing import Any
@@ -12,6 +12,7 @@ import polars as pl
 from logkin.base.threads import for_each
 from logkin.columns import lineage
 from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, PATH_KEY, QUERY_KEY, SITE, KnownSite, Rules
+from logkin.columns.goals import Goal
 from logkin.columns.parsed import LOG_NAME
 from logkin.columns.time import MINUTE_NUMBER
 from logkin.columns.visit import MADE_FROM, POSITION
@@ -20,6 +21,7 @@ from logkin.hits.arrays import LARGEST, add_gathered, fold, gather, order_by, ro
 from logkin.hits.groups import group
 from logkin.hits.mapped import MappedTable, Rows, serialized
 from logkin.kernels.declare import Bytes
+from logkin.metrics.goals import FOR_GOALS, GOAL_MARKS, Completions
 from logkin.metrics.marks import ADDRESS_MARKS, mark
 from logkin.parsing.lacks import FLAGS
 from logkin.parsing.reader import LOG
@@ -36,7 +38,16 @@ BY_PARENT = {
         *("source", "_source_or_direct", "search_terms", "bot", "is_verified", "_is_download"),
         *("_first_kind", "_target", "_origin", "_delivered", "_is_declared_bot", "_is_preflight", "_is_shared"),
         *("is_page_view", "is_bot", "bot_reason", "bot_kind", "_is_visitors_view", "_is_set_aside"),
-        *("_is_internal", "_is_own_address", "_has_query", "_is_post", "_succeeded", "_failed", "_is_2xx"),
+        *(
+            "_is_internal",
+            "_is_own_address",
+            "_has_query",
+            "_has_call_query",
+            "_is_post",
+            "_succeeded",
+            "_failed",
+            "_is_2xx",
+        ),
         *("_is_server_error", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed"),
     ),
     "_client": ("host", "ip", ADDRESS_KEY, ADDRESS_NOTE, "user_agent", "_conduct", "country", "provider"),
@@ -44,17 +55,17 @@ BY_PARENT = {
     "user_agent": ("browser", "browser_version", "os", "device", "_bot", "_bot_kind", "_is_player", "assistant"),
     "url": ("utm_source", "utm_medium", "utm_campaign", "_file_key"),
     "path": ("route",),
-    "referrer": ("referrer_domain", "referrer_path"),
+    "referrer": ("referrer_domain", "referrer_path", "referrer_page"),
     "duration_ms": ("_timed", "_bucket", "_pace"),
     MINUTE_NUMBER: ("day", "hour", "minute", "weekday", "hour_of_day", "_clock_hour"),
 }
 PARENTS = {name: parent for parent, names in BY_PARENT.items() for name in names}
 MARKS = ("_client", "_visit", "_entry", "_exit", "_bounce", "_in_visit", "_of_visitor", "_confirmed")
-SELDOM_READ = ("url", "referrer", "referrer_path", "peer_ip", "remote_user")
+SELDOM_READ = ("url", "referrer", "referrer_path", "referrer_page", "peer_ip", "remote_user")
 STORED = ("time", MINUTE_NUMBER, *BY_ROW, *PARENTS, "_client", "_visit")
 # The columns of visits that one marked page view gives.
 MARKED_BY = {"entry_path": "_entry", "entry_source": "_entry", "entry_channel": "_entry", "exit_path": "_exit"}
-HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION, *MARKED_BY))
+HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION, *MARKED_BY, *GOAL_MARKS))
 
 
 def wants_for_segments(more_columns: Sequence[str]) -> Wants:
@@ -105,7 +116,9 @@ class Segment:
     sites: tuple[KnownSite, ...]  # that its column `SITE` refers to
     log_names: pl.Series  # for the numbers in `LOG`
     first_position: int = 1
-    outdated: tuple[str, ...] = ()  # columns that a job's own options give other values
+    rules: Rules | None = None  # of the job that reads it
+    goals: Sequence[Goal] = ()  # likewise
+    _completions: dict[Sequence[Goal], Completions] = field(default_factory=dict)  # shared with its copies
 
     @staticmethod
     def of(header: Mapping[str, Any], data: Bytes, log_names: pl.Series) -> "Segment":
@@ -118,10 +131,12 @@ class Segment:
         return sum(map(len, self.days.values()))
 
     def __contains__(self, name: str) -> bool:
-        return (name in HELD or name in self.table) and name not in self.outdated
+        is_outdated = name == "country" and self.rules is not None and bool(self.rules.geoip)
+        return (name in HELD or name in self.table) and not is_outdated
 
-    def under(self, rules: Rules) -> "Segment":
-        return replace(self, outdated=("country",)) if rules.geoip else self
+    def under(self, rules: Rules, goals: Sequence[Goal]) -> "Segment":
+        """The segment as a job with these rules and goals reads it."""
+        return replace(self, rules=replace(rules, sites=self.sites), goals=goals)
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """The columns that it has to read for these."""
@@ -142,12 +157,23 @@ class Segment:
         if "peer_ip" in names and "peer_ip" not in hits:
             hits = hits.with_columns({"peer_ip": hits["ip"]})
         if POSITION in names:
-            places = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows.astype(np.int64)
-            hits = hits.with_columns({POSITION: Coded(pl.Series(places + self.first_position))})
+            numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows.astype(np.int64)
+            hits = hits.with_columns({POSITION: Coded(pl.Series(numbers + self.first_position))})
         if "visit" in names:
             hits = hits.with_columns({"visit": Coded(self._visit_ids, hits["_visit"].places)})
+        if not set(GOAL_MARKS).isdisjoint(names):
+            places = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+            hits = hits.with_columns(self._completed().marks(names, hits["_visit"], places))
         hits = hits.with_columns({name: self._of_visits(name, hits["_visit"]) for name in names if name in MARKED_BY})
         return mark(hits, ["_address"] if set(ADDRESS_MARKS) & set(names) else [], ()).select(names)
+
+    def _completed(self) -> Completions:
+        assert self.rules
+        if self.goals not in self._completions:
+            names = self.sources([*FOR_GOALS, *(name for goal in self.goals for name in goal.step.columns)])
+            hits = self.read(names, range(self.table.length))
+            self._completions[self.goals] = Completions.of(self.goals, hits, self.rules)
+        return self._completions[self.goals]
 
     def _of_visits(self, name: str, visits: Coded) -> Coded:
         mark, source = MARKED_BY[name], MADE_FROM[name]
@@ -168,7 +194,8 @@ class Segment:
         return firsts.set(firsts == LARGEST, None) + self.first_position
 
     def _stored_for(self, names: Iterable[str]) -> list[str]:
-        made_from = {"time": (MINUTE_NUMBER, WITHIN_MINUTE), POSITION: (), "visit": ("_visit",)}
+        made_from: dict[str, tuple[str, ...]] = {"time": (MINUTE_NUMBER, WITHIN_MINUTE), POSITION: ()}
+        made_from |= dict.fromkeys(["visit", *GOAL_MARKS], ("_visit",))
         made_from |= {name: ("_visit", mark, MADE_FROM[name]) for name, mark in MARKED_BY.items()}
         made_from |= {} if LOG_NAME in self.table else {LOG_NAME: (LOG,)}
         made_from |= dict.fromkeys([*ADDRESS_MARKS, *(() if "peer_ip" in self.table else ["peer_ip"])], ("ip",))

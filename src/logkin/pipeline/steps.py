@@ -21,6 +21,7 @@ from logkin.hits import Coded, Hits, concat
 from logkin.hits.arrays import rows_where, tally
 from logkin.hits.groups import Groups, fused, group
 from logkin.metrics import measured_columns
+from logkin.metrics.goals import Completions
 from logkin.metrics.marks import mark
 from logkin.parsing.account import Account
 from logkin.pipeline.planner import Plan, as_given
@@ -85,6 +86,8 @@ def completed(plan: Plan, rules: Rules, hits: Hits) -> tuple[Hits, Account]:
         lambda: _hidden(plan, hits, [name for name in wants.hidden if name in hits]),
         len(hits),
     )
+    if plan.goals:
+        marked = marked.with_columns(Completions.of(plan.goals, marked, rules).marks(plan.marks, marked["_visit"]))
     masked_visits = _hidden(plan, marked, [name for name in wants.hidden if name not in hits])
     names = (name for name in (*wants.columns, *measured_columns(wants.metrics)) if name in marked)
     finished = marked.with_columns(masked.columns).with_columns(masked_visits.columns).select(names)

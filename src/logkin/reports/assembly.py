@@ -9,12 +9,15 @@ import polars as pl
 from logkin.columns.filters import Condition
 from logkin.columns.masks import mask_text
 from logkin.columns.masks.addresses import Setting
+from logkin.columns.privacy import ENCODED
+from logkin.columns.request import one_spelling
 from logkin.conduct.sites import domains_shown_by
 from logkin.files.entries import base_name
+from logkin.hits import Hits
 from logkin.incidents.search import MOST, Scene, incidents_in
 from logkin.metrics import needs_of
 from logkin.metrics.measure import Query
-from logkin.metrics.partitions import measure_all
+from logkin.metrics.partitions import Partitions, measure_all
 from logkin.options.values import listed
 from logkin.parsing.lacks import in_words
 from logkin.pipeline.load import Loaded
@@ -24,6 +27,7 @@ from logkin.pipeline.run import Run
 from logkin.reports.changes import changes_of
 from logkin.reports.figures import KINDS, ReportPlan, compute
 from logkin.reports.panels import (
+    GOAL_TOTALS,
     IN_BRIEF,
     IN_TERMINAL,
     IN_TERMINAL_INCIDENTS,
@@ -48,6 +52,11 @@ class Audience:
     is_shared: bool = False  # as a file is, so its text is masked
     shows_ips: bool = False
     is_brief: bool = False  # a summary for someone who reads it in a minute
+    is_program: bool = False  # it gets paths as they were logged
+
+    def shown(self, partitions: Partitions) -> Partitions:
+        """People see paths decoded, so the spellings of one path share a row."""
+        return partitions if self.is_program else partitions.each(_with_one_spelling, ())
 
     def masks_addresses(self, run: Run) -> bool:
         inputs = run.inputs
@@ -61,20 +70,27 @@ class Audience:
         return scene_of(loaded, timeline, is_hidden=is_hidden, shows_ips=self.shows_ips)
 
 
+def _with_one_spelling(hits: Hits) -> Hits:
+    spelled = {name: hits[name].map(one_spelling) for name in ENCODED if name in hits}
+    return hits.with_columns({name: one.distinct() for name, one in spelled.items() if one is not hits[name]})
+
+
 def report_plan(run: Run, audience: Audience, more_columns: Iterable[str]) -> ReportPlan:
-    added = [*map(custom_panel, more_columns)]
-    if audience.is_terminal:
-        names = [*IN_TERMINAL, *(() if run.rules.robots is None else ("ai_bots", "ai_visits"))]
-        panels = [replace(PANELS[name], opens_to=()) for name in names]
-        return ReportPlan([*panels, *added], (*TOTALS, "confirmed_visitors"), ("ips",), 10)
-
     def possible(panel: Panel) -> Panel:
-        return replace(panel, metrics=tuple(name for name in panel.metrics if not run.missing_option(needs_of([name]))))
+        metrics = tuple(name for name in panel.metrics if not run.missing_option(needs_of([name])))
+        always = tuple(dict.fromkeys(goal.name for goal in run.goals)) if panel.name == "goals" else ()
+        return replace(panel, metrics=metrics, always=always, opens_to=() if audience.is_terminal else panel.opens_to)
 
-    usual = (PANELS[name] for name in (IN_BRIEF if audience.is_brief else PANELS))
-    panels = [*(possible(one) for one in usual if not run.missing_option(one.by)), *added]
+    in_terminal = [*IN_TERMINAL, *(() if run.rules.robots is None else ("ai_bots", "ai_visits"))]
+    usual = (
+        PANELS[name] for name in (in_terminal if audience.is_terminal else IN_BRIEF if audience.is_brief else PANELS)
+    )
+    panels = [*(possible(one) for one in usual if not run.missing_option(one.by)), *map(custom_panel, more_columns)]
     panels = [*map(for_sharing, panels)] if audience.is_shared else panels
-    return ReportPlan(panels, (*TOTALS, *VISIT_TOTALS), ("ips", *PERCENTILES), 100)
+    totals = [*TOTALS, *(["confirmed_visitors"] if audience.is_terminal else VISIT_TOTALS)]
+    totals += GOAL_TOTALS if run.goals else ()
+    whole_totals, top = (("ips",), 10) if audience.is_terminal else (("ips", *PERCENTILES), 100)
+    return ReportPlan(panels, tuple(dict.fromkeys(totals)), whole_totals, top)
 
 
 def wants_of(run: Run, plan: ReportPlan, audience: Audience) -> Wants:
@@ -96,9 +112,11 @@ def summarise(
     earlier: PeriodBefore | None = None,
 ) -> Summary:
     """It has incidents if the plan has a timeline."""
-    run = loaded.run
-    plan = replace(plan, panels=panels_for(plan.panels, loaded.lacks), lacks=loaded.lacks)
-    figures, incidents = compute(loaded.partitions, plan), None
+    run, partitions, panels = loaded.run, audience.shown(loaded.partitions), panels_for(plan.panels, loaded.lacks)
+    if run.filters.where:  # a goal that these requests do not complete may be another client's
+        panels = [replace(panel, always=()) for panel in panels]
+    plan = replace(plan, panels=panels, lacks=loaded.lacks)
+    figures, incidents = compute(partitions, plan), None
     if plan.has_timeline:
         scene, most = audience.scene(loaded, figures.timeline), IN_TERMINAL_INCIDENTS if audience.is_terminal else MOST
         incidents = incidents_in(scene, most=most) if scene else []
@@ -106,7 +124,8 @@ def summarise(
     summary = Summary(about, plan, figures, run.zone, audience.masks_addresses(run), incidents, not run.filters.where)
     period = run.period(loaded.account) if run.filters.since or run.filters.until else None
     period = period and covered_part(period, run.covered(loaded.account))
-    return replace(summary, period=period, changes=changes_of(loaded.partitions, earlier, plan) if earlier else None)
+    earlier = earlier and replace(earlier, partitions=audience.shown(earlier.partitions))
+    return replace(summary, period=period, changes=changes_of(partitions, earlier, plan) if earlier else None)
 
 
 def about_of(

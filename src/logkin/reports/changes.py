@@ -11,7 +11,7 @@ from logkin.metrics.partitions import Partitions, measure_all
 from logkin.metrics.top import first_rows
 from logkin.pipeline.comparison import before, change
 from logkin.pipeline.period_before import PeriodBefore, Times
-from logkin.reports.figures import ReportPlan
+from logkin.reports.figures import ReportPlan, with_rate
 from logkin.reports.panels import Panel
 from logkin.times.zones import Zone
 
@@ -22,8 +22,8 @@ MOST_MOVERS = 5
 
 @dataclass(frozen=True)
 class Changes:
-    times: Times  # of the period before
-    totals: pl.DataFrame  # likewise
+    earlier: PeriodBefore
+    totals: pl.DataFrame  # of that period
     rows: Mapping[str, pl.DataFrame]  # for some panels: all their keys, with the first figure of the period before
     movers: Mapping[str, pl.DataFrame]  # those of `MOVERS` that have rows
 
@@ -35,7 +35,7 @@ class Changes:
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        since, until = map(pl.lit, self.times)
+        since, until = map(pl.lit, self.earlier.times)
         return {"before": self.totals.select(since.alias("since"), until.alias("until"), pl.all()), **self.movers}
 
 
@@ -44,7 +44,7 @@ def changes_of(partitions: Partitions, earlier: PeriodBefore, plan: ReportPlan) 
     queries = {name: Query(panel.by, panel.metrics[:1], panel.where) for name, panel in panels.items()}
     then = measure_all(earlier.partitions, {"": Query((), plan.totals, lacks=plan.lacks), **queries})
     rows = {name: then[name].rename({panel.metrics[0]: before(panel.metrics[0])}) for name, panel in panels.items()}
-    changes = Changes(earlier.times, then[""], rows, {})
+    changes = Changes(earlier, with_rate(then[""], pl.col("visits")), rows, {})
     if not (pages := panels.get("pages")):
         return changes
     now = measure_all(partitions, {"": queries["pages"]})[""]

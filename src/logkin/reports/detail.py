@@ -6,7 +6,7 @@ others as one row. So the file stays small, and every figure in it is exact.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
@@ -20,9 +20,11 @@ from logkin.metrics import ALL_METRICS
 from logkin.metrics.measure import ROW, Query
 from logkin.metrics.partitions import Partitions, measure_all
 from logkin.metrics.top import Top, first_rows
+from logkin.reports.changes import COMPARED
 from logkin.reports.coverage import Coverage
 from logkin.reports.figures import HOURLY, KINDS, Figures, ReportPlan, is_mostly_api
-from logkin.reports.panels import PAGE_VIEWS, Panel
+from logkin.reports.panels import PAGE_VIEWS, PANELS, Panel
+from logkin.reports.summary import Summary
 from logkin.times.zones import DAY, Zone
 
 Name = TypeVar("Name")
@@ -31,6 +33,7 @@ HOSTS = 10
 HOST = "_host"  # a hit's place among the busiest hosts, or the one after them
 ALL_HOSTS = -1
 LAST_DAYS = (1, 7, 30, 90)
+FIRST_DAYS = 30  # that the page opens on. They get as many rows as the whole log
 OF_DAY, OF_PRESET, OF_HOST = 10, 10, 25  # top rows
 OPENED_ROWS = 150  # the first of a panel, which open
 MOST_BARS = 150_000  # of histograms of durations. With more, the file would be slow to open
@@ -75,6 +78,7 @@ class PanelDetail:
     is_ranked_by_day: bool
     opened: pl.DataFrame | None  # what some rows open to
     durations: pl.DataFrame | None  # histograms, by row, day and host
+    so_far: pl.DataFrame | None  # for a panel that is compared: its first figure, as in `Detail.so_far`
 
 
 @dataclass(frozen=True)
@@ -86,15 +90,15 @@ class Detail:
     wholes: pl.DataFrame
     is_mostly_api: bool
     panels: dict[str, PanelDetail]
+    earlier: dict[str, pl.DataFrame]  # the period before the report's: its `days`, `hours` and compared panels' sums
 
 
-def detail_of(partitions: Partitions, plan: ReportPlan, figures: Figures, coverage: Coverage, zone: Zone) -> Detail:
-    hosts = _busiest_hosts(figures)
-    if hosts:
-        partitions = partitions.each(partial(_with_host_places, hosts), ["host"])
+def detail_of(partitions: Partitions, summary: Summary, coverage: Coverage) -> Detail:
+    plan, figures, zone, hosts = summary.plan, summary.figures, summary.zone, _busiest_hosts(summary.figures)
+    partitions = _with_hosts(partitions, hosts)
     slices = ("day", HOST) if hosts else ("day",)
     scopes = _scopes(coverage, zone, plan.top, has_hosts=bool(hosts))
-    panels = [panel for panel in plan.panels if panel.name in figures.panels]
+    panels = summary.panels
 
     # A panel whose top is not full has all its rows already.
     rankings = {
@@ -104,30 +108,34 @@ def detail_of(partitions: Partitions, plan: ReportPlan, figures: Figures, covera
     keys, floors = {}, {}
     for panel in panels:
         tables = {scopes[0]: figures.panels[panel.name], **ranked.get(panel.name, {})}
-        in_order = (first_rows(panel.order, len(one), panel.listed(one)) for one in tables.values())
+        in_order = (first_rows(panel.order, len(one), one) for one in map(panel.listed, tables.values()))
         keys[panel] = pl.concat(one.select(panel.by) for one in in_order).unique(maintain_order=True)
         floors[panel] = pl.concat(_floors(panel, scope, one) for scope, one in tables.items())
 
-    last_seen = coverage.last_of(figures.days["last_seen"])
+    last_seen = pl.lit(coverage.last_of(figures.days["last_seen"]))
+    in_time = Condition.of(_time_of_day(pl.col("time"), zone) <= _time_of_day(last_seen, zone))
+    over_time = {"days": Query(slices, plan.totals), "hours": Query(("hour", *slices[1:]), HOURLY)}
     general: dict[str | Scope, Query] = {scope: scope.narrowed(Query((), plan.whole_totals)) for scope in scopes[1:]}
-    general.update({"kinds": KINDS, **_so_far(last_seen, zone, slices)})
-    if hosts:
-        general |= {"days": Query(slices, plan.totals), "hours": Query(("hour", HOST), HOURLY)}
-    measures = {panel.name: dict(_measures(panel, keys[panel], slices, scopes)) for panel in panels}
-    found = _measure_groups(partitions, {"": general, **measures})
+    general.update({"kinds": KINDS, **(over_time if hosts else {})})
+    measures = {panel.name: dict(_measures(panel, keys[panel], slices, scopes, in_time)) for panel in panels}
+    so_far = _so_far(plan, in_time, slices)
+    found = _measure_groups(partitions, {"": general, "so far": so_far, **measures})
+    of_earlier = over_time | {name: measures[name]["sums"] for name in COMPARED if name in measures}
+    earlier = measure_all(_with_hosts(summary.changes.earlier.partitions, hosts), of_earlier) if summary.changes else {}
 
     own = {scopes[0]: figures.totals.select(plan.whole_totals), **found[""]}
     return Detail(
         hosts,
         _sorted(own.get("days", figures.days.select("day", *plan.totals))),
         _sorted(own.get("hours", figures.hours)),
-        _sorted(own["requests so far"].join(own["views so far"], on=slices, how="left")),
+        _sorted(pl.concat(found["so far"].values(), how="align_left")),
         _sorted(pl.concat(scope.labelled(own[scope]) for scope in scopes)),
         is_mostly_api(own["kinds"]),
         {
             panel.name: _panel_detail(keys[panel], floors[panel], found[panel.name], scopes, panel.name in rankings)
             for panel in panels
         },
+        {name: _sorted(table) for name, table in earlier.items()},
     )
 
 
@@ -150,6 +158,10 @@ def _busiest_hosts(figures: Figures) -> list[str]:
     return found["host"].drop_nulls().head(HOSTS).to_list() if found is not None and len(found) > 1 else []
 
 
+def _with_hosts(partitions: Partitions, hosts: Sequence[str]) -> Partitions:
+    return partitions.each(partial(_with_host_places, hosts), ["host"]) if hosts else partitions
+
+
 def _with_host_places(hosts: Sequence[str], hits: Hits) -> Hits:
     places = {host: place for place, host in enumerate(hosts)}
     place = partial(pl.Series.replace_strict, old=places, default=len(hosts), return_dtype=pl.Int8)
@@ -167,8 +179,9 @@ def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> lis
     recent = [(last - timedelta(days - 1), last) for days in LAST_DAYS if days <= (last - first).days]
     periods = dict.fromkeys([everything, (first, last), *recent])
     splits = (False, True) if has_hosts else (False,)
+    short = [period for period in recent if period[0] != last - timedelta(FIRST_DAYS - 1)]
     return [
-        Scope(*period, period == everything, by_host, OF_PRESET if period in recent else OF_HOST if by_host else top)
+        Scope(*period, period == everything, by_host, OF_PRESET if period in short else OF_HOST if by_host else top)
         for period in periods
         for by_host in splits
     ]
@@ -200,13 +213,15 @@ def _floors(panel: Panel, scope: Scope | None, top: pl.DataFrame) -> pl.DataFram
     return top.group_by("first", "last", HOST).agg(depth=(lead >= panel.least).sum(), floor=floor)
 
 
-def _so_far(last_seen: datetime, zone: Zone, slices: tuple[str, ...]) -> dict[str, Query]:
+def _so_far(plan: ReportPlan, in_time: Condition, slices: tuple[str, ...]) -> dict[str | Scope, Query]:
     """An unfinished day is compared with the same hours of an earlier one."""
-    in_time = Condition.of(_time_of_day(pl.col("time"), zone) <= _time_of_day(pl.lit(last_seen), zone))
-    return {
-        "requests so far": Query(slices, ("requests", "page_views", "errors", "bytes"), (in_time,)),
-        "views so far": Query(slices, ("visitors", "visits"), (*PAGE_VIEWS, in_time)),
+    queries: dict[str | Scope, Query] = {
+        "requests": Query(slices, (*HOURLY, "set_aside"), (in_time,)),
+        "views": Query(slices, ("visitors", "visits", "entries", "bounces"), (*PAGE_VIEWS, in_time)),
     }
+    if "conversions" in plan.totals:
+        queries["goals"] = Query(slices, ("conversions",), (*PANELS["goals"].where, in_time))
+    return queries
 
 
 def _time_of_day(instant: pl.Expr, zone: Zone) -> pl.Expr:
@@ -214,10 +229,12 @@ def _time_of_day(instant: pl.Expr, zone: Zone) -> pl.Expr:
 
 
 def _measures(
-    panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...], scopes: Sequence[Scope]
+    panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...], scopes: Sequence[Scope], in_time: Condition
 ) -> Iterator[tuple[str | Scope, Query]]:
     adding = tuple(name for name in dict.fromkeys([*panel.metrics, panel.lead]) if ALL_METRICS[name].adds_up)
     yield "sums", Query((ROW, *slices), adding, panel.where, rows=rows)
+    if panel.name in COMPARED:
+        yield "so_far", Query((ROW, *slices), panel.metrics[:1], (*panel.where, in_time), rows=rows, skips_other=True)
     if others := tuple(name for name in panel.metrics if name not in adding):
         # The peak of all other clients says little, and takes longer than all else in its panel.
         query = Query((ROW,), others, panel.where, rows=rows, skips_other="peak_per_minute" in others)
@@ -249,4 +266,5 @@ def _panel_detail(
         is_ranked_by_day,
         None if opened is None else opened.sort(ROW, maintain_order=True),
         None if durations is None or len(durations) > MOST_BARS else _sorted(durations),
+        _sorted(found["so_far"]) if "so_far" in found else None,
     )

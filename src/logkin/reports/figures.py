@@ -14,7 +14,7 @@ from logkin.metrics.partitions import Partitions, measure_all
 from logkin.parsing.lacks import Lacks
 from logkin.reports.panels import Panel
 
-HOURLY = ("requests", "page_views", "errors", "server_errors", "bytes")
+HOURLY = ("requests", "page_views", "errors", "server_errors", "bytes", "bot_requests")
 KINDS = Query(("kind",), where=(Condition.of(pl.col("status").fill_null(0) < 400),))
 
 
@@ -70,6 +70,13 @@ def merged(metric: str) -> pl.Expr:
     return pl.when(figure.count() > 0).then(whole)
 
 
+def with_rate(table: pl.DataFrame, visits: pl.Expr) -> pl.DataFrame:
+    """A table that has `conversions` gets their share of these visits."""
+    if "conversions" not in table:
+        return table
+    return table.with_columns(conversion_rate=pl.col("conversions") / visits.replace(0, None))
+
+
 def is_mostly_api(kinds: pl.DataFrame) -> bool:
     """From the answer to `KINDS`."""
     return bool(2 * kinds.filter(kind="api")["requests"].sum() > kinds["requests"].sum())
@@ -95,7 +102,7 @@ def compute(partitions: Partitions, plan: ReportPlan) -> Figures:
         zeros = {name: pl.lit(0, pl.Int64) for name in plan.totals if is_supported(name, plan.lacks)}
         sums = days.select(*plan.totals, "first_seen", "last_seen").clear(1).with_columns(**zeros)
     return Figures(
-        sums.hstack(found["totals"]),
+        with_rate(sums.hstack(found["totals"]), pl.col("visits")),
         days,
         found["hours"].sort("hour"),
         found["proxies"],

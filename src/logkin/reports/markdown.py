@@ -15,8 +15,8 @@ from logkin.reports.summary import Summary
 from logkin.reports.wire import decoded
 
 ROWS, LONGEST_KEY = 5, 100
-HEADLINE = ("visitors", "visits", "page_views", "downloads", "server_errors")
-ALWAYS_SHOWN = HEADLINE[:3]
+HEADLINE = ("visitors", "visits", "page_views", "conversions", "downloads", "server_errors")
+ALWAYS_SHOWN = HEADLINE[:4]
 NOUNS = {"entries": "visits"}
 
 
@@ -29,7 +29,7 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
     totals = summary.figures.totals.row(0, named=True)
     yield f"# {_escaped(about.name or 'Report')}"
     if period := summary.period or (totals["requests"] and (totals["first_seen"], totals["last_seen"])):
-        against = f", against {period_in_words(changes.times, zone)}" if changes else ""
+        against = f", against {period_in_words(changes.earlier.times, zone)}" if changes else ""
         is_filtered = any(not one.startswith(("--since", "--until")) for one in about.filters)
         yield f"{period_in_words(period, zone)}{against}.{' This summary is filtered.' if is_filtered else ''}"
     if not totals["requests"]:
@@ -38,9 +38,9 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
     names = [
         name
         for name in HEADLINE
-        if totals[name] is not None and (totals[name] or then.get(name) or name in ALWAYS_SHOWN)
+        if totals.get(name) is not None and (totals[name] or then.get(name) or name in ALWAYS_SHOWN)
     ]
-    yield "\n".join(f"- {_amount(name, totals[name], then.get(name))}" for name in names or ["requests"])
+    yield "\n".join(f"- {_amount(name, totals, then.get(name))}" for name in names or ["requests"])
     yield from filter(None, [about.doubt])
     for panel, rows in summary.listings():
         yield from _section(panel, rows)
@@ -61,16 +61,18 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
 def _section(panel: Panel, table: pl.DataFrame) -> Iterator[str]:
     def line(number: int, row: dict[str, Any]) -> str:
         keys = " ".join("unknown" if row[name] is None else _code(str(row[name])) for name in panel.by)
-        return f"{number}. {keys}: {_amount(metric, row[metric], row.get(before(metric)))}"
+        converted = [_amount("conversions", row, None)] if metric != "conversions" and row.get("conversions") else []
+        return f"{number}. {keys}: {'; '.join([_amount(metric, row, row.get(before(metric))), *converted])}"
 
     metric = panel.metrics[0]
     yield f"## {_escaped(panel.title)}"
     yield "\n".join(line(number, row) for number, row in enumerate(decoded(table.head(ROWS)).to_dicts(), 1))
 
 
-def _amount(metric: str, now: int, then: int | None) -> str:
-    noun = NOUNS.get(metric, metric.replace("_", " "))
+def _amount(metric: str, row: dict[str, Any], then: int | None) -> str:
+    now, noun = row[metric], NOUNS.get(metric, metric.replace("_", " "))
     amount = f"{now:,} {noun.removesuffix('s') if now == 1 else noun}"
+    amount += f" ({row['conversion_rate']:.1%} of visits)" if metric == "conversions" and now else ""
     return amount if then is None else f"{amount}, {change_in_words(now, then)}"
 
 

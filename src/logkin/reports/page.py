@@ -15,11 +15,14 @@ from logkin.metrics import METRICS
 from logkin.pipeline.period_before import Times
 from logkin.reports.detail import Detail, PanelDetail
 from logkin.reports.summary import About, Summary
-from logkin.reports.wire import Json, as_text, columns_of, decoded, glossary, incident_of, outline, second_of
+from logkin.reports.wire import Json, as_text, columns_of, decoded, glossary, incident_of, movers_of, outline, second_of
 from logkin.times.zones import Zone
 
 WEB = Path(__file__).with_name("web")
-SHARED = "format dom periods view csv table plot chart heat overview incidents controls".split()
+SHARED = [
+    *("format", "dom", "keyboard", "periods", "layout", "view", "csv", "table", "cards"),
+    *("plot", "chart", "heat", "overview", "incidents", "calendar", "controls"),
+]
 SCRIPTS = {False: [*SHARED, "sums", "embedded", "main"], True: [*SHARED, "filters", "requests", "live", "main"]}
 LARGEST_PLAIN = 1 << 20  # more data than this is compressed
 
@@ -31,12 +34,18 @@ def offline_page(summary: Summary, detail: Detail | None) -> str:
     data |= {
         "masked": summary.masks_addresses,
         "hasCondition": not summary.has_gaps,
+        "hasPeriod": summary.period is not None,
+        "hasGoals": "conversions" in summary.plan.totals,
         "notices": summary.about.all_notices,
         "incidents": [incident_of(one, zone) for one in summary.incidents or ()],
     }
-    if (changes := summary.changes) and summary.period:
-        period, chosen = _as_period(changes.times, zone), _as_period(summary.period, zone)
-        data["before"] = {"period": period, "chosen": chosen, "totals": changes.totals.row(0, named=True)}
+    if (changes := summary.changes) and summary.period and detail:
+        data["before"] = {
+            "then": _as_period(changes.earlier.times, zone),
+            "now": _as_period(summary.period, zone),
+            "tables": {name: columns_of(table, zone) for name, table in detail.earlier.items()},
+            "movers": movers_of(changes),
+        }
     if detail:
         data |= {name: columns_of(getattr(detail, name), zone) for name in ("days", "hours", "so_far", "wholes")}
         data |= {"hosts": detail.hosts, "isApi": detail.is_mostly_api}
@@ -91,7 +100,7 @@ def _hash(source: str) -> str:
 
 def _panel(detail: PanelDetail, zone: Zone) -> Json:
     """`ties` has each row's place among rows with equal figures."""
-    tables = {name: getattr(detail, name) for name in ("sums", "wholes", "floors", "durations")}
+    tables = {name: getattr(detail, name) for name in ("sums", "wholes", "floors", "durations", "so_far")}
     tables["opened"] = None if detail.opened is None else decoded(detail.opened)
     in_order = pl.arg_sort_by(detail.keys.columns, nulls_last=True)
     return {

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import polars as pl
 
@@ -21,7 +20,6 @@ OPENED_TO = 5
 class Panel:
     name: str
     title: str
-    section: Literal["audience", "bots", "operations"]
     by: tuple[str, ...]
     metrics: tuple[str, ...]  # the first ranks the rows
     where: tuple[Condition, ...] = ()  # the hits that it covers
@@ -33,6 +31,7 @@ class Panel:
     implies: tuple[tuple[str, int | str], ...] = ()  # the columns and values that such a click keeps as well
     excludes: tuple[tuple[str, str], ...] = ()  # and those that it leaves out
     least: int = 0  # a row with a smaller first figure is not listed
+    always: tuple[str, ...] = ()  # keys that are listed even if their figures are 0
     beside: str = ""  # a panel whose first figure is added to each row whose last key is that panel's key
 
     @property
@@ -59,10 +58,14 @@ class Panel:
         return Query(self.by, tuple(dict.fromkeys(metrics)), self.where, Top(self.order, limit))
 
     def listed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if missing := sorted(set(self.always) - set(rows[self.by[0]] if self.always else ())):
+            zeros = {name: pl.lit(0, dtype) for name, dtype in rows.drop(self.by).schema.items()}
+            rows = pl.concat([rows, pl.DataFrame({self.by[0]: missing}).with_columns(**zeros)])
         return rows.filter(pl.col(self.metrics[0]) >= self.least) if self.least else rows
 
     def says_something(self, rows: pl.DataFrame) -> bool:
-        return (rows[self.metrics[0]] > 0).any() and not (self.skips_null and rows[self.by[0]].is_null().all())
+        is_blank = self.skips_null and rows[self.by[0]].is_null().all()
+        return bool(self.always) or ((rows[self.metrics[0]] > 0).any() and not is_blank)
 
     @property
     def flag(self) -> str | None:
@@ -81,7 +84,7 @@ status, kind = pl.col("status"), pl.col("kind")
 is_internal = pl.col("_is_internal")
 refers_to_itself = (pl.col("path") == pl.col("referrer_path")) & ~pl.col("_has_query")  # as scanners do
 is_disguised = pl.col("bot_reason") != "agent"
-VIEWS = ("visitors", "page_views")
+VIEWS, OF_ENTRIES = ("visitors", "page_views"), ("entries", "bounces", "conversions")
 CLIENTS, PATHS = ("ip", "is_proxy"), ("method", "path")
 SEARCHES = (*PAGE_VIEWS, *_where(pl.col("search_terms").is_not_null()))
 AI_CRAWLERS = (*BOTS, *_where(pl.col("bot_kind") == "AI crawler", pl.col("is_verified").ne_missing(False)))
@@ -89,52 +92,50 @@ SEEN = ("requests", "first_seen", "last_seen")
 
 
 def _audience(name: str, title: str, *by: str) -> Panel:
-    return Panel(name, title, "audience", by, VIEWS, PAGE_VIEWS, skips_null=True)
+    return Panel(name, title, by, VIEWS, PAGE_VIEWS, skips_null=True)
 
 
 PANELS = {
     panel.name: panel
     for panel in (
-        Panel("pages", "Pages", "audience", ("path",), ("page_views", "visitors", "ips"), PAGE_VIEWS),
+        Panel("pages", "Pages", ("path",), ("page_views", "visitors", "ips"), PAGE_VIEWS),
         Panel(
             "sources",
             "Sources",
-            "audience",
             ("entry_source",),
-            ("entries", "bounces"),
+            OF_ENTRIES,
             (*ENTRIES, *_where(pl.col("entry_source").is_not_null())),
+        ),
+        Panel(
+            "goals", "Goals", ("goal",), ("conversions",), _where(pl.col("goal").is_not_null()), chooses="visit_goals"
         ),
         Panel(
             "entry_pages",
             "Entry pages",
-            "audience",
             ("path",),
-            ("entries", "bounces"),
+            OF_ENTRIES,
             ENTRIES,
             chooses="entry_path",
         ),
-        Panel("exit_pages", "Exit pages", "audience", ("path",), ("exits",), _where("_exit"), chooses="exit_path"),
+        Panel("exit_pages", "Exit pages", ("path",), ("exits",), _where("_exit"), chooses="exit_path"),
         Panel(
             "channels",
             "Channels",
-            "audience",
             ("channel",),
-            ("entries", "bounces"),
+            OF_ENTRIES,
             ENTRIES,
             chooses="entry_channel",
         ),
         Panel(
             "campaigns",
             "Campaigns",
-            "audience",
             ("utm_campaign", "utm_source"),
-            ("entries", "bounces"),
+            OF_ENTRIES,
             (*ENTRIES, *_where(pl.col("utm_campaign").is_not_null())),
         ),
         Panel(
             "referrers",
             "Referrers",
-            "audience",
             ("referrer_domain",),
             ("requests", "page_views"),
             _where(
@@ -146,7 +147,6 @@ PANELS = {
         Panel(
             "search_terms",
             "Search terms",
-            "audience",
             ("search_terms",),
             VIEWS,
             (*SEARCHES, *_where(pl.col("channel") == "search")),
@@ -156,13 +156,12 @@ PANELS = {
         Panel(
             "site_search",
             "Searches on this site",
-            "audience",
             ("search_terms",),
             VIEWS,
             (*SEARCHES, *_where(pl.col("channel").ne_missing("search"))),
             excludes=(("channel", "search"),),
         ),
-        Panel("downloads", "Downloads", "audience", ("path",), ("downloads", "bytes"), _where("_is_download")),
+        Panel("downloads", "Downloads", ("path",), ("downloads", "bytes"), _where("_is_download")),
         _audience("browsers", "Browsers", "browser"),
         _audience("systems", "Systems", "os"),
         _audience("devices", "Devices", "device"),
@@ -172,7 +171,6 @@ PANELS = {
         Panel(
             "bots",
             "Bots",
-            "bots",
             ("bot", "bot_kind", "is_verified"),
             ("requests", "bytes"),
             BOTS,
@@ -180,17 +178,15 @@ PANELS = {
         ),
         Panel(
             "set_aside",
-            "Set aside as bots",
-            "bots",
+            "Bots posing as browsers",
             ("bot_reason",),
             ("set_aside", "requests"),
             _where(is_disguised),
-            "Clients with a browser's agent and a bot's conduct. The first figure is how many would be visitors.",
+            "They name a browser, and behave like a bot. The first figure is how many would otherwise be visitors.",
         ),
         Panel(
             "ai_bots",
             "AI crawlers",
-            "bots",
             ("bot", "assistant"),
             ("requests", "bytes", "disallowed"),
             AI_CRAWLERS,
@@ -200,7 +196,6 @@ PANELS = {
         Panel(
             "ai_visits",
             "Visits from AI assistants",
-            "bots",
             ("entry_source",),
             ("entries", "bounces"),
             (*ENTRIES, *_where(pl.col("entry_source").is_in(list(SOURCES["AI assistant"])))),
@@ -208,7 +203,6 @@ PANELS = {
         Panel(
             "ai_crawlers",
             "What AI crawlers fetch",
-            "bots",
             ("path", "bot"),
             ("requests", "bytes"),
             AI_CRAWLERS,
@@ -216,7 +210,6 @@ PANELS = {
         Panel(
             "providers",
             "Clouds, CDNs and VPNs",
-            "bots",
             ("provider",),
             ("requests", "bot_requests", "visitors"),
             _where(pl.col("provider").is_not_null()),
@@ -224,7 +217,6 @@ PANELS = {
         Panel(
             "routes",
             "Busiest routes",
-            "operations",
             ("method", "route"),
             ("requests", "errors", "bytes", "bot_requests"),
             opens_to=CLIENTS,
@@ -232,24 +224,22 @@ PANELS = {
         Panel(
             "clients",
             "Busiest clients",
-            "operations",
             ("ip", "is_proxy"),
             ("requests", "errors", "peak_per_minute"),
+            note="Many clients share an address that is marked as a proxy. Do not block it.",
             opens_to=PATHS,
         ),
         Panel(
             "requests",
             "Busiest requests",
-            "operations",
             ("method", "path", "status"),
             ("requests", "bytes"),
             opens_to=CLIENTS,
         ),
-        Panel("statuses", "Statuses", "operations", ("status",), ("requests", "bytes")),
+        Panel("statuses", "Statuses", ("status",), ("requests", "bytes")),
         Panel(
             "server_errors",
-            "Failing: server errors",
-            "operations",
+            "Server errors",
             ("status", "path"),
             SEEN,
             (*FAILED, *_where(status.is_between(500, 599))),
@@ -257,9 +247,8 @@ PANELS = {
         ),
         Panel(
             "broken_links",
-            "Failing: links from this site",
-            "operations",
-            ("status", "path", "referrer_path"),
+            "Broken links",
+            ("status", "path", "referrer_page", "referrer_path"),
             SEEN,
             (*FAILED, *_where(status.is_in([404, 410]), is_internal, kind != "probe", ~refers_to_itself)),
             "What is missing or gone, with each page of this site that links to it.",
@@ -268,7 +257,6 @@ PANELS = {
         Panel(
             "not_found",
             "Not found",
-            "operations",
             ("path", "referrer_domain"),
             SEEN,
             (*FAILED, *_where(status == 404)),
@@ -279,7 +267,6 @@ PANELS = {
         Panel(
             "probes",
             "Probes",
-            "operations",
             ("status", "path"),
             SEEN,
             _where(kind == "probe"),
@@ -291,22 +278,22 @@ PANELS = {
         Panel(
             "slow_routes",
             "Slowest routes",
-            "operations",
             ("route",),
             ("p95_ms", "p50_ms", "p99_ms", "requests"),
             _where("_timed"),
             "Routes with at least five requests come first.",
             ahead="_reliable",
         ),
-        Panel("bandwidth", "Bandwidth", "operations", ("path",), ("bytes", "requests"), opens_to=CLIENTS),
-        Panel("hosts", "Hosts", "operations", ("host",), ("requests", "visitors", "bytes"), skips_null=True),
+        Panel("bandwidth", "Bandwidth", ("path",), ("bytes", "requests"), opens_to=CLIENTS),
+        Panel("hosts", "Hosts", ("host",), ("requests", "visitors", "bytes"), skips_null=True),
     )
 }
-IN_TERMINAL = ("pages", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
-IN_BRIEF = ("sources", "pages", "countries", "downloads")
+IN_TERMINAL = ("goals", "pages", "sources", "statuses", "browsers", "referrers", "set_aside", "clients", "requests")
+IN_BRIEF = ("goals", "sources", "pages", "countries", "downloads")
 IN_TERMINAL_INCIDENTS = 3
 TOTALS = ("requests", "page_views", "visitors", "bytes", "errors", "server_errors", "bot_requests", "set_aside")
 VISIT_TOTALS = ("visits", "bounces", "confirmed_visitors", "entries", "downloads")
+GOAL_TOTALS = ("visits", "conversions")
 
 
 def panels_for(panels: Iterable[Panel], lacks: Lacks) -> list[Panel]:
@@ -331,4 +318,4 @@ def for_sharing(panel: Panel) -> Panel:
 
 def custom_panel(column: str) -> Panel:
     metrics = tuple(name for name in ("requests", "visitors", "bytes") if name != column)
-    return Panel(f"by_{column}", f"By {column}", "operations", (column,), metrics)
+    return Panel(f"by_{column}", f"By {column}", (column,), metrics)

@@ -19,10 +19,13 @@ LABELS = {
     "ips": "addresses",
     "bot_requests": "by bots",
     "peak_per_minute": "peak/min",
+    "entries": "visits",
+    "set_aside": "disguised bots",
+    "conversion_rate": "conv. rate",
     "share_of_previous": "of previous",
     "share_of_first": "of first",
 }
-SHARES = ("share_of_previous", "share_of_first")
+SHARES = ("share_of_previous", "share_of_first", "conversion_rate")
 NOT_LOGGED, NO_DATA = "not logged", "no data"
 
 

@@ -18,7 +18,7 @@ from logkin.parsing.parse import ParseOptions
 from logkin.pipeline.run import Run
 from logkin.pipeline.tables import paths_and_frames
 
-CARRIED = ("tz", "exclude", "site", "kind", "bot", "geoip", "robots")  # beside the options for parsing
+CARRIED = ("tz", "exclude", "site", "kind", "bot", "goal", "geoip", "robots")  # beside those for parsing
 MOST_PATHS = 5
 
 

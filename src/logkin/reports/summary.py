@@ -21,7 +21,7 @@ from logkin.metrics import METRICS
 from logkin.pipeline.period_before import Times
 from logkin.reports.changes import MOVERS, Changes
 from logkin.reports.coverage import Coverage, coverage_of
-from logkin.reports.figures import Figures, ReportPlan, merged
+from logkin.reports.figures import Figures, ReportPlan, merged, with_rate
 from logkin.reports.panels import Panel
 from logkin.reports.wire import decoded
 from logkin.times.zones import Zone
@@ -82,6 +82,8 @@ class Summary:
 
     def rows_of(self, panel: Panel) -> pl.DataFrame:
         rows = panel.listed(self.figures.panels[panel.name]).select(*panel.by, *panel.metrics)
+        is_by_goal = panel.name == "goals"
+        rows = with_rate(rows, pl.lit(self.figures.totals["visits"]).first() if is_by_goal else pl.col("entries"))
         if panel.beside:
             other = self.figures.panels.get(panel.beside)
             key, figures = pl.col(panel.by[-1]), {} if other is None else dict(other[:, :2].rows())

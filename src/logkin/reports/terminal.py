@@ -29,6 +29,11 @@ BUCKETS = (
     ("month", timedelta.max, "1mo", "%Y-%m"),
 )
 MOST_BARS = 60
+HEADLINE = (
+    *("requests", "page_views", "visitors", "conversions", "conversion_rate", "set_aside"),
+    *("ips", "bot_requests", "errors", "server_errors", "bytes"),
+)
+COMPARED = ("visitors", "page_views", "conversions", "requests", "errors")
 
 
 def report_text(screen: Screen, summary: Summary) -> str:
@@ -48,11 +53,9 @@ def _lines(screen: Screen, summary: Summary) -> Iterator[str]:
     yield from _totals(screen, totals)
     if changes := summary.changes:
         then = changes.totals.row(0, named=True)
-        names = (
-            name for name in ("visitors", "page_views", "requests", "errors") if None not in (totals[name], then[name])
-        )
+        names = (name for name in COMPARED if None not in (totals.get(name), then.get(name)))
         said = "; ".join(f"{label(name)} {change_in_words(totals[name], then[name])}" for name in names)
-        yield from screen.wrap(f"Against {period_in_words(changes.times, summary.zone)}: {said}.")
+        yield from screen.wrap(f"Against {period_in_words(changes.earlier.times, summary.zone)}: {said}.")
     yield from screen.wrap(about.doubt or "")
     if summary.coverage:
         yield from _traffic(screen, summary, summary.coverage)
@@ -79,22 +82,12 @@ def _table(screen: Screen, panel: Panel, table: pl.DataFrame) -> Iterator[str]:
     if before(first) in table:
         rows = [row | {"change": change_in_words(row[first], row[before(first)])} for row in rows]
         metrics = (first, "change", *metrics[1:])
+    metrics += ("conversion_rate",) if "conversion_rate" in table else ()
     return screen.table(panel.title, metrics, [(_key(panel, row), row) for row in rows])
 
 
 def _totals(screen: Screen, totals: dict[str, Any]) -> Iterator[str]:
-    names = (
-        "requests",
-        "page_views",
-        "visitors",
-        "set_aside",
-        "ips",
-        "bot_requests",
-        "errors",
-        "server_errors",
-        "bytes",
-    )
-    cells = [(figure(name, totals[name]), label(name)) for name in names]
+    cells = [(figure(name, totals[name]), label(name)) for name in HEADLINE if name in totals]
     needed = max(len(text) for cell in cells for text in cell) + 1
     rows = math.ceil(len(cells) / max(screen.width // needed, 1))
     across = math.ceil(len(cells) / rows)

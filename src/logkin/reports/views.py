@@ -10,6 +10,8 @@ import polars as pl
 
 from logkin.base.errors import UsageError, check_names
 from logkin.columns import column
+from logkin.columns.privacy import ENCODED
+from logkin.columns.request import one_spelling
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags
 from logkin.incidents.causes import Term
@@ -28,15 +30,21 @@ class Choice:
     values: tuple[Any, ...]  # None stands for no value, and for an empty one
     is_kept: bool
 
-    def flags(self, hits: Hits) -> Flags:
-        def passes(values: pl.Series) -> pl.Series:
-            known = pl.Series([one for one in self.values if one is not None], dtype=values.dtype)
-            is_among = values.is_in(known.implode()).fill_null(None in self.values)
-            if None in self.values and values.dtype == pl.String:
-                is_among |= values.eq_missing("")
-            return is_among if self.is_kept else ~is_among
+    def matches(self, values: pl.Series) -> pl.Series:
+        """Which values are among its own. A path is so in any spelling, and a visit's goals are if one of them is."""
+        known = pl.Series([one for one in self.values if one is not None], dtype=values.dtype)
+        if self.column in ENCODED:
+            values, known = one_spelling(values), one_spelling(known)
+        if self.column == "visit_goals":
+            return values.str.contains(self._any_goal()).fill_null(None in self.values)
+        is_among = values.is_in(known.implode()).fill_null(None in self.values)
+        return is_among | values.eq_missing("") if None in self.values and values.dtype == pl.String else is_among
 
-        return hits[self.column].map(passes).flags()
+    def flags(self, hits: Hits) -> Flags:
+        return hits[self.column].map(lambda values: self.matches(values) == self.is_kept).flags()
+
+    def _any_goal(self) -> str:
+        return f"(^|,)({'|'.join(pl.escape_regex(one) for one in self.values if one)})(,|$)"
 
     def condition(self, zone: Zone) -> str:
         """The same for --where."""
@@ -45,6 +53,8 @@ class Choice:
             values.append("")
         name = self.column if self.column.isidentifier() else '"' + self.column.replace('"', '""') + '"'
         terms = [str(Term(name, tuple(values)))] if values else []
+        if terms and name == "visit_goals":
+            terms = ["visit_goals ~ '" + self._any_goal().replace("'", "''") + "'"]
         terms += [f"{name} IS NULL"] if None in self.values else []
         either = f"({' OR '.join(terms)})" if terms[1:] else terms[0]
         return either if self.is_kept else f"NOT COALESCE({either}, FALSE)"

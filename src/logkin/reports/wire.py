@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from logkin.columns import PUBLIC, rests_on
-from logkin.columns.privacy import URLS
+from logkin.columns.privacy import ENCODED
 from logkin.columns.request import readable
 from logkin.files.cells import with_text_times
 from logkin.incidents.causes import SECTION
 from logkin.incidents.search import Incident
-from logkin.incidents.timeline import clocks
+from logkin.incidents.timeline import DAY, clocks
 from logkin.metrics import ALL_METRICS, is_supported
 from logkin.parsing.lacks import Lacks
+from logkin.reports.changes import Changes
 from logkin.reports.coverage import Coverage
 from logkin.reports.incidents import period_of, what_of, why_of
 from logkin.reports.panels import Panel
@@ -40,7 +41,7 @@ def as_text(keys: pl.DataFrame, zone: Zone) -> pl.DataFrame:
 
 def decoded(table: pl.DataFrame) -> pl.DataFrame:
     """With paths as people read them."""
-    return table.with_columns(readable(table[name]) for name in URLS if name in table and name != "readable_path")
+    return table.with_columns(readable(table[name]) for name in ENCODED if name in table)
 
 
 def second_of(moment: datetime, zone: Zone) -> int:
@@ -52,12 +53,12 @@ def glossary(panels: Iterable[Panel]) -> Json:
     told = (
         "name",
         "title",
-        "section",
         "by",
         "metrics",
         "note",
         "lead",
         "opens_to",
+        "always",
         "beside",
         "chooses",
         "implies",
@@ -80,10 +81,17 @@ def outline(coverage: Coverage | None, times: pl.Series, lacks: Lacks, zone: Zon
         return told | {"coverage": None}
     periods = _seconds([coverage.everything, coverage.traffic, coverage.full, *coverage.gaps], zone)
     covered: Json = dict(zip(("everything", "traffic", "full"), periods, strict=False))
-    return told | {
-        "coverage": covered
-        | {"gaps": periods[3:], "strays": coverage.strays, "end": second_of(coverage.last_of(times), zone) + 1}
-    }
+    covered |= {"gaps": periods[3:], "strays": coverage.strays, "end": second_of(coverage.last_of(times), zone) + 1}
+    return told | {"coverage": covered | {"shifts": _shifts(coverage.traffic, zone)}}
+
+
+def _shifts(period: tuple[int, int], zone: Zone) -> list[list[int]]:
+    """Where the clocks change: the times that they skip or repeat, and whether these come 0 or 2 times."""
+    minutes = np.arange(period[0] // DAY * DAY, period[1] + DAY, 15)
+    shown = 60 * clocks(minutes, zone)
+    expected, found = shown[:-1] + 15 * 60, shown[1:]
+    jumps = zip(expected[expected != found].tolist(), found[expected != found].tolist(), strict=True)
+    return [[before, after, 0] if before < after else [after, before, 2] for before, after in jumps]
 
 
 def _seconds(periods: Sequence[tuple[int, int]], zone: Zone) -> list[list[int]]:
@@ -103,3 +111,12 @@ def incident_of(incident: Incident, zone: Zone) -> Json:
         "cause": incident.cause and str(incident.cause),
         "filters": [(term.column, value) for term in terms if term.column != SECTION for value in term.values],
     }
+
+
+def movers_of(changes: Changes) -> list[Json]:
+    """The pages that rose and fell most, as rows with their earlier figure."""
+    rows = pl.concat(changes.movers.values()) if changes.movers else pl.DataFrame(schema={"path": pl.String})
+    return [
+        {"keys": [shown], "values": [path], "figures": {"page_views": now}, "before": then}
+        for shown, (path, now, then, _) in zip(readable(rows["path"]), rows.rows(), strict=True)
+    ]

@@ -11,7 +11,7 @@ import pytest
 import logkin
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.live.board import HEADLINE, Board
+from logkin.live.board import Board, Wanted
 from logkin.live.feed import open_feed
 from logkin.live.following import follower
 from logkin.live.keeper import keeping
@@ -47,7 +47,9 @@ class Served:
         return View.parse([tuple(one.split("=", 1)) for one in filters], self.board.known, self.live.run.zone)[0]
 
     def view(self, *filters):
-        return self.board.view(self.parse(*filters), "day", "requests")
+        plan = self.board.plan
+        wanted = Wanted((*plan.totals, *plan.whole_totals), "day", (), tuple(plan.panels), has_heat_map=True)
+        return self.board.view(self.parse(*filters), wanted)
 
     def count(self, where=None, **more):
         own = self.options.get("where")
@@ -149,9 +151,8 @@ def test_a_filter_equals_its_condition_and_the_command_that_is_shown(serve_days,
     assert_as_count(served, filters, where, **period)
     parameters = [*filters, *(f"{name}={value}" for name, value in period.items())]
     found = served.view(*parameters)
-    headline = {name: found["totals"][name] for name in HEADLINE}
-    assert json.loads(run(*shlex.split(found["command"])[1:], "--format", "jsonl").stdout) == headline
-    assert served.board.totals(served.parse(*parameters)) == headline
+    assert json.loads(run(*shlex.split(found["command"])[1:], "--format", "jsonl").stdout) == found["totals"]
+    assert served.board.totals(served.parse(*parameters)).items() <= found["totals"].items()
 
 
 def test_a_verdict_is_revised_when_more_lines_arrive(serve):
@@ -187,7 +188,8 @@ def test_a_search_looks_through_all_values_as_they_read(serve):
     rare = hit(url="/category/%E6%95%B0%E6%8D%AE/")
     served = serve([*(hit(url=f"/post/{n % 300}", at=n, ip=f"192.0.{n % 200}.1") for n in range(900)), rare])
     [row] = served.board.rows(View(), served.board.plan.panels[0], "数据 CATEGORY", None, 10)
-    assert (row["keys"], row["values"]) == (("/category/数据/",), ("/category/%E6%95%B0%E6%8D%AE/",))
+    assert row["keys"] == ("/category/数据/",)
+    assert "path = '/category/%E6%95%B0%E6%8D%AE/'" in served.view(f"is.path={row['values'][0]}")["command"]
 
 
 def test_requests_come_newest_first(serve):

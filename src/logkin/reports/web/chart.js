@@ -1,4 +1,5 @@
-// The chart over time. It zooms by a drag, a click or Enter, and the arrow keys read it point by point.
+// The chart over time. A pointer, a finger and the arrow keys read it point by point.
+// It zooms by a drag or a click of the mouse, by Enter, and by the button that a tap brings up.
 
 const TIME_LABELS = {
   minute: { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" },
@@ -12,8 +13,9 @@ const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDow
 
 class Chart {
   constructor(holder, isLive) {
-    Object.assign(this, { holder, isLive, points: [], incidents: [], place: null, pointed: null, pressedAt: null });
+    Object.assign(this, { holder, isLive, points: [], incidents: [], place: null, pointed: null, pressedAt: null, isTouched: false });
     this.picture = shape("svg", { "aria-hidden": "true" });
+    this.slider = element("div", { id: "chart", role: "slider", tabindex: 0, "aria-labelledby": "chart-title", "aria-valuenow": 0 }, this.picture);
     this.marks = element("div", { class: "marks" });
     [this.selection, this.cursor, this.tip] = ["selection", "cursor", "tip"].map((kind) => element("div", { class: kind, hidden: "" }));
     this.area = element(
@@ -24,17 +26,19 @@ class Chart {
         pointermove: (event) => this.follow(event),
         pointerup: (event) => this.endDrag(event),
         pointercancel: () => this.stopDrag(),
-        pointerleave: () => this.pointAt(null),
+        pointerleave: () => this.isTouched || this.pointAt(null),
       },
-      ...[this.picture, this.marks, this.selection, this.cursor, this.tip],
+      ...[this.slider, this.marks, this.selection, this.cursor, this.tip],
     );
     holder.append(this.area);
-    holder.onkeydown = (event) => this.press(event);
-    holder.onfocus = () => holder.matches(":focus-visible") && this.moveTo(this.place ?? 0);
-    holder.onblur = () => this.pointAt(null);
+    this.slider.onkeydown = (event) => this.press(event);
+    this.slider.onfocus = () => this.slider.matches(":focus-visible") && this.moveTo(this.place ?? 0);
+    this.slider.onblur = () => this.isTouched || this.pointAt(null);
+    addEventListener("pointerdown", ({ target }) => this.area.contains(target) || this.pointAt(null));
   }
 
   show(points, { bucket, metric }) {
+    if (bucket !== this.bucket || points[0].from !== this.points[0].from) this.pointed = null;
     Object.assign(this, { points, bucket, metric });
     this.holder.classList.toggle("of-sizes", metric === "bytes");
     this.draw();
@@ -49,15 +53,23 @@ class Chart {
 
   draw() {
     if (!this.bucket) return;
-    this.scales = new Scales(this.points, this.bucket, this.area.clientWidth, this.area.clientHeight);
+    this.scales = new Scales(this.points, this, this.area.clientWidth, this.area.clientHeight);
     this.picture.replaceChildren(...plot(this.points, this, this.scales));
     this.drawMarks();
     this.pointAt(this.pointed);
   }
 
-  words({ from, value, isPart }) {
-    const when = (this.bucket === "week" ? "Week of " : "") + clock(from, TIME_LABELS[this.bucket]);
-    return [value === undefined ? NO_DATA : figure(this.metric, value), when + (isPart ? ` (part of the ${this.bucket})` : "")];
+  // A point's value and its time, and then those of the earlier period.
+  words(point) {
+    const { bucket, metric } = this;
+    const valueOf = ({ value }) => (value === undefined ? NO_DATA : figure(metric, value));
+    const timeOf = ({ from, times, isPart }) => {
+      const note = times > 1 ? ` (both times, as the clocks went back)` : isPart ? ` (part of the ${bucket})` : "";
+      return (bucket === "week" ? "Week of " : "") + clock(from, TIME_LABELS[bucket]) + note;
+    };
+    const { earlier } = point;
+    const before = earlier?.times ? [[valueOf(earlier), BUCKETS[bucket].step > DAY ? span(earlier) : timeOf(earlier)]] : [];
+    return [[valueOf(point), timeOf(point)], ...before];
   }
 
   // The cursor and the tip, for the point at a place or for none.
@@ -67,13 +79,15 @@ class Chart {
     this.pointed = place;
     cursor.hidden = tip.hidden = !point;
     if (!point) return;
-    const [value, when] = this.words(point);
-    patch(tip, element("b", {}, value), when);
+    const lines = this.words(point).map(([value, when]) => element("p", {}, element("b", {}, value), when));
+    patch(tip, ...lines, this.isTouched && button({ click: () => this.zoomTo(place) }, "Zoom in"));
     const left = scales.x(point.from);
     tip.style.left = `${Math.max(0, Math.min(left - tip.offsetWidth / 2, scales.width - tip.offsetWidth))}px`;
+    const isHigh = scales.y(point.height || 0) < scales.height / 2; // the tip keeps clear of the line
+    tip.style.top = `${isHigh ? scales.height - tip.offsetHeight : -16}px`;
     cursor.style.left = `${left}px`;
-    cursor.style.setProperty("--top", `${scales.y(point.value ?? 0)}px`);
-    cursor.classList.toggle("on-line", typeof point.value === "number");
+    cursor.style.setProperty("--top", `${scales.y(point.height || 0)}px`);
+    cursor.classList.toggle("on-line", point.height >= 0);
   }
 
   // Bands for the stretches without data, and for the incidents, each with its number.
@@ -95,25 +109,25 @@ class Chart {
       free = place + BADGE_WIDTH;
       const style = { "--aside": `${place - middle(one)}px` };
       const name = `Incident ${one.number}: ${one.period}. ${one.what} ${one.why} ${inert(one.cause ?? "")}`;
-      return band("incident", start(one.from), start(one.to - 1), button({ style, title: name, "aria-label": name, click: one.show }, String(one.number)));
+      return band("incident", start(one.from), start(one.to - 1), button({ style, tabindex: -1, title: name, "aria-label": name, click: one.show }, String(one.number)));
     });
     patch(this.marks, ...blanks, ...incidents);
   }
 
   describe(place) {
-    const [value, when] = this.words(this.points[place]);
-    const told = { valuemin: 0, valuemax: this.points.length - 1, valuenow: place, valuetext: `${when}: ${value}` };
-    for (const [name, text] of Object.entries(told)) this.holder.setAttribute(`aria-${name}`, text);
+    const lines = this.words(this.points[place]).map(([value, when]) => `${when}: ${value}`);
+    const told = { valuemin: 0, valuemax: this.points.length - 1, valuenow: place, valuetext: lines.join("; ") };
+    for (const [name, text] of Object.entries(told)) this.slider.setAttribute(`aria-${name}`, text);
   }
 
   moveTo(place) {
-    this.place = Math.max(0, Math.min(place, this.points.length - 1));
+    this.place = clamp(place, 0, this.points.length - 1);
     this.pointAt(this.place);
     this.describe(this.place);
   }
 
   press(event) {
-    if (event.target !== this.holder || !this.points.length || !(event.key in STEPS || event.key === "Enter")) return;
+    if (!this.points.length || !(event.key in STEPS || event.key === "Enter")) return;
     event.preventDefault();
     if (event.key === "Enter") this.zoomTo(this.place ?? 0);
     else this.moveTo((this.place ?? 0) + STEPS[event.key]);
@@ -130,12 +144,15 @@ class Chart {
 
   startDrag(event) {
     if (!this.scales || event.button || event.target.closest("button")) return;
+    this.isTouched = event.pointerType !== "mouse";
+    if (this.isTouched) return this.follow(event);
     this.pressedAt = this.leftOf(event);
     this.area.setPointerCapture(event.pointerId);
   }
 
   follow(event) {
-    if (!this.scales) return;
+    if (!this.scales || event.target.closest(".tip")) return;
+    this.isTouched = event.pointerType !== "mouse";
     const left = this.leftOf(event);
     const width = Math.abs(left - (this.pressedAt ?? left));
     this.pointAt(this.nearest(left));
@@ -157,6 +174,7 @@ class Chart {
 
   // A file has its figures by day.
   zoomTo(first, last = first) {
+    this.pointAt(null);
     const ends = [this.points[first].from, this.points[last].to];
     zoom(this.isLive ? { from: ends[0], to: ends[1] } : wholeDays(ends));
   }

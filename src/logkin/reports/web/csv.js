@@ -26,11 +26,11 @@ function saveCsv(outline, view, panel, { rows, other, metrics }, search) {
   }).filter(([, value]) => value);
   const line = (keys, figures) => [
     ...keys,
-    ...metrics.map((name) => (name.endsWith("_seen") && figures[name] ? plainTime(figures[name]) : figures[name])),
+    ...metrics.map((name) => (name.endsWith("_seen") && figures[name] ? plainTime(figures[name]) : Number.isNaN(figures[name]) ? null : figures[name])),
     ...about.map(([, value]) => value),
   ];
   const lines = [
-    [...panel.by, ...metrics, ...about.map(([name]) => name)],
+    [...panel.by, ...metrics.map((name) => (name === "before" ? `${metrics[0]}_before` : name)), ...about.map(([name]) => name)],
     ...rows.map((row) => line(row.keys.map((key, index) => keyValue(panel.by[index], key, outline)), row.figures)),
     ...(other ? [line(panel.by.map((_, index) => (index ? "" : "(other)")), other)] : []),
   ];

@@ -1,6 +1,7 @@
 // The source of the offline file's figures: the tables that are embedded in it.
 
 const RELIABLE = 5; // requests, as in metrics/__init__.py
+const MOST_MOVERS = 5; // that rose, and that fell
 const OF_CLIENTS = ["visitors", "visits", "set_aside"]; // one client counts in several rows
 
 class Source {
@@ -16,32 +17,58 @@ class Source {
 
   figures(view) {
     const { data } = this;
-    const listings = data.panels.map((panel) => [panel.name, this.rows(view, panel, {})]);
-    const table = view.bucket === "hour" ? data.hours : data.days;
-    const valuesOf = (groups, metric) => new Map([...groups].map(([time, figures]) => [time, figures[metric]]));
-    const bucketOf = (i) => BUCKETS[view.bucket].start(table.hour ? table.hour[i] : table.day[i] * DAY);
     return {
-      totals: { ...this.totals(view, view), ...wholeFigures(data, data.wholes, scopeOf(data, view)).get(0) },
-      series: (metric) => valuesOf(addUp(data, table, view, bucketOf), metric),
-      hours: valuesOf(addUp(data, data.hours, view, (i) => data.hours.hour[i]), "requests"),
-      panels: Object.fromEntries(listings),
+      totals: { ...this.totals(data, view, view), ...wholeFigures(data, data.wholes, scopeOf(data, view)).get(0) },
+      series: this.series(data, view, view),
+      hours: view.section === "operations" && addUp(data, data.hours, view, (i) => data.hours.hour[i]),
+      panels: Object.fromEntries(view.panels.map((panel) => [panel.name, this.rows(view, panel, {})])),
     };
   }
 
-  // A period may end within a day, at the time of day at which the log ends.
-  totals(view, { from, to }) {
-    const { data } = this;
-    const sums = (table, period) => addUp(data, table, { ...period, host: view.host }, () => 0).get(0) ?? {};
-    const [days, rest] = [sums(data.days, { from, to: midnight(to) }), sums(data.so_far, { from: midnight(to), to })];
-    const metrics = Object.keys(data.days).filter((name) => Object.hasOwn(data.metrics, name));
-    const total = (name) => (name in days || name in rest ? merge(data, name, days[name], rest[name]) : data.unlogged.includes(name) ? null : 0);
-    return Object.fromEntries(metrics.map((name) => [name, total(name)]));
+  // `tables` has `days`, `hours` and `so_far`. A period is drawn where the view's is, however much earlier it lies.
+  series(tables, view, period) {
+    const table = view.bucket === "hour" ? tables.hours : tables.days;
+    const bucketOf = (i) => BUCKETS[view.bucket].start((table.hour ? table.hour[i] : table.day[i] * DAY) + (period.shift ?? 0));
+    return addUp(this.data, table, { ...(table.hour ? period : wholeDays([period.from, period.to])), host: view.host }, bucketOf);
   }
 
-  // A file of a chosen period has the totals of the one before, to compare its whole with.
-  beforeWhole(view) {
-    const [from, to] = this.data.coverage.traffic;
-    return view.host < 0 && view.from <= from && view.to >= to ? this.data.before : null;
+  totals(tables, view, period) {
+    const { data } = this;
+    const sums = addUpTo(data, tables.days, tables.so_far, { ...period, host: view.host }, () => 0).get(0) ?? {};
+    const metrics = Object.keys(tables.days).filter((name) => Object.hasOwn(data.metrics, name));
+    return Object.fromEntries(metrics.map((name) => [name, name in sums ? sums[name] : data.unlogged.includes(name) ? null : 0]));
+  }
+
+  // The comparison with the period before. A file of a chosen period has that of its whole in tables of their own.
+  before(view) {
+    const { data } = this;
+    const [from, to] = data.coverage.traffic;
+    const periods = comparedPeriods(this.outline, view) ?? (view.from <= from && view.to >= to && data.before);
+    if (!periods) return null;
+    const { now, then, tables } = periods;
+    const ofRows = {};
+    for (const panel of view.panels.filter((one) => one.so_far)) {
+      const [sums, soFar] = tables ? [tables[panel.name]] : [panel.sums, panel.so_far];
+      const found = addUpTo(data, sums, soFar, { ...then, host: view.host }, (i, table) => table._row[i]);
+      ofRows[panel.name] = ({ row }) => found.get(row)?.[panel.metrics[0]] ?? 0;
+    }
+    return {
+      now, then, ofRows,
+      totals: this.totals(tables ?? data, view, then),
+      series: this.series(tables ?? data, view, { ...then, shift: now.from - then.from }),
+      movers: ofRows.pages && (tables && view.host < 0 ? moversListing(periods.movers) : this.movers(view, ofRows.pages)),
+    };
+  }
+
+  movers(view, earlier) {
+    const panel = this.data.panels.find(({ name }) => name === "pages");
+    const sums = addUp(this.data, panel.sums, view, (i) => panel.sums._row[i]);
+    const rows = panel.keys.map((keys, row) => ({ row, keys, figures: { page_views: sums.get(row)?.page_views ?? 0 }, before: earlier({ row }) }));
+    const most = (sign) => {
+      const amount = (row) => sign * (row.figures.page_views - row.before);
+      return rows.filter((row) => amount(row) > 0).sort((a, b) => amount(b) - amount(a) || panel.ties[a.row] - panel.ties[b.row]).slice(0, MOST_MOVERS);
+    };
+    return moversListing([...most(1), ...most(-1)], panel.sums._row.includes(null) ? "These are among the pages that this file holds, such as each day's top ten." : "");
   }
 
   incidents() {
@@ -63,7 +90,7 @@ class Source {
     } else if (sort && other) {
       note = `Only the top rows are sorted. ${note}`;
     }
-    if (sort && [...panel.by, ...metrics].includes(sort.name)) rows.sort(orderBy(panel, sort));
+    if (sort && [...panel.by, ...metrics, ...Object.keys(RATIOS)].includes(sort.name)) rows.sort(orderBy(panel, sort));
     const hasMore = !isOpen && rows.length > FIRST_ROWS && `Show all ${NUMBER.format(rows.length)}`;
     return { rows: hasMore ? rows.slice(0, FIRST_ROWS) : rows, other: hasMore ? null : other, hasMore, metrics, note };
   }
@@ -72,6 +99,7 @@ class Source {
   ranked(view, panel) {
     const { data } = this;
     const [scope, sums] = [scopeOf(data, view), addUp(data, panel.sums, view, (i) => panel.sums._row[i])];
+    panel.keys.forEach(([key], row) => panel.always.includes(key) && !sums.has(row) && sums.set(row, { [panel.lead]: 0 }));
     if (!sums.size) return null;
     const { wholes, note } = this.wholes(view, panel, scope);
     const figuresOf = (row) => ({ ...sums.get(row), ...wholes.get(row) });
@@ -88,8 +116,10 @@ class Source {
       return this.cut(ranked, exact[0] ?? ranked.length, figuresOf(null), metrics, words);
     }
     const certain = certainRows(data, panel, scope, ranked, figuresOf(null));
-    const words = certain ? "Rows are shown only as far as their ranking is certain for this range." : "No row is certain to lead in this range.";
-    return this.cut(ranked, certain, figuresOf(null), metrics, isPreset ? note : `${words} Each preset has an exact top ten, and the live dashboard has one for any range.`);
+    const listed = isPreset ? certain : Math.max(certain, Math.min(ranked.length, FIRST_ROWS));
+    for (const row of ranked.slice(certain, listed)) row.isUnsure = true;
+    const words = `The figures are exact, but ${certain ? `below the first ${plural(certain, "row")}, ` : ""}a row that this file lacks could rank among these.`;
+    return this.cut(ranked, listed, figuresOf(null), metrics, listed > certain ? words : note);
   }
 
   // The rows past the certain ones join "other", in the figures that add up over rows.
@@ -129,7 +159,7 @@ class Source {
 
 // Rows without a value come last.
 function orderBy(panel, { name, descending }) {
-  const valueOf = (row) => (panel.by.includes(name) ? row.keys[panel.by.indexOf(name)] : row.figures[name]) ?? null;
+  const valueOf = (row) => (panel.by.includes(name) ? row.keys[panel.by.indexOf(name)] : withRates(row.figures)[name]) ?? null;
   const isAddress = ["ip", "peer_ip", "network"].includes(name);
   const compare = (a, b) => (typeof a === "number" ? a - b : isAddress ? compareAddresses(a, b) : String(a).localeCompare(b));
   return (first, second) => {

@@ -23,15 +23,8 @@ function rowChooser(panel, row, columns, main) {
   const choose = () => change({ ...filterChoices("is", pairs), ...filterChoices("not", panel.excludes ?? []) });
   const verified = row.keys[panel.by?.indexOf("is_verified")] ?? null;  // a fake's row is apart from its crawler's
   if (verified !== null) pairs.push(["is_verified", verified]);
-  return {
-    keep: (event) => (event.altKey || event.shiftKey ? exclude([pairs[main]]) : choose()),
-    buttons: (text) =>
-      element(
-        "span", { class: "actions" },
-        iconButton("keep", `Keep only ${text}`, choose),
-        iconButton("exclude", `Exclude ${text}`, () => exclude([pairs[main]])),
-      ),
-  };
+  const leaveOut = () => exclude([pairs[main]]);
+  return { keep: (event) => (event.altKey || event.shiftKey ? leaveOut() : choose()), exclude: leaveOut };
 }
 
 // One hour is zoomed into. The same hour of several weeks is a filter.
@@ -42,12 +35,6 @@ function chooseHours(hours, day, hour) {
 
 function chooseCause(incident) {
   zoom(incident, { ...filterChoices("is", incident.filters), metric: chartedFor(incident), show: "requests" });
-}
-
-// What people type is what the page shows: a path decoded, and a method in any case.
-function typedFilter(column, text) {
-  if (column === "path" && /[^!-~]/.test(text)) return ["readable_path", text];
-  return [column, column === "method" ? text.toUpperCase() : text];
 }
 
 // For a value that no row shows, such as a `status_class` of 5xx.
@@ -65,14 +52,14 @@ function wireFilterForm(columns, suggestionsFor) {
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    change(filterChoices(verb.value, [typedFilter(column.value, value.value)], true));
+    change(filterChoices(verb.value, [[column.value, column.value === "method" ? value.value.toUpperCase() : value.value]], true));
     [form.hidden, value.value] = [true, ""];
   };
 }
 
 function readableValue(column, text) {
   try {
-    return /path$|^route$|^url$/.test(column) && column !== "readable_path" ? decodeURIComponent(text) : text;
+    return /path$|_page$|^route$|^url$/.test(column) && column !== "readable_path" ? decodeURIComponent(text) : text;
   } catch {
     return text;
   }
@@ -94,7 +81,7 @@ function showChips(outline, filters) {
     );
   };
   const clear = () => change(Object.fromEntries(filters.map(([name]) => [name, null])));
-  const hint = element("span", { class: "note" }, "Click any row to filter by it. Drag on the chart to zoom.");
+  const hint = element("span", { class: "note" }, "Click a row to filter by it.");
   patch(byId("chips"), ...filters.map(chip), filters.length ? button({ class: "link", click: clear }, "Clear") : hint);
 }
 

@@ -11,31 +11,33 @@ class Incidents {
     const inView = incidents
       .map((one, index) => ({ ...one, number: index + 1, show: () => this.zoomTo(one) }))
       .filter((one) => overlap(view, [one.from, one.to]) > 0);
-    const listed = this.isOpen ? inView : inView.slice(0, FIRST_INCIDENTS);
+    const marked = this.isOpen ? inView : inView.slice(0, FIRST_INCIDENTS);
+    const listed = this.isOpen || view.section === "operations" ? marked : []; // an owner sees them only on request
     const toggle = () => {
       this.isOpen = !this.isOpen;
       this.show(view, incidents, false);
     };
     const isNarrowed = view.host >= 0 || view.filters.length > 0;
+    const more = listed.length ? `Show all ${inView.length}` : `Show ${plural(inView.length, "incident")}`;
     byId("incidents").hidden = !inView.length;
     draw(
       byId("incidents"), isUpdate,
-      element("h3", {}, isNarrowed ? "Incidents in all of the traffic" : "Incidents"),
-      element("ol", {}, ...listed.map((one) => incidentItem(one, this.source.outline.isLive))),
-      inView.length > FIRST_INCIDENTS && button({ class: "more", click: toggle }, this.isOpen ? "Show fewer" : `Show all ${inView.length}`),
+      element("h2", { hidden: !listed.length && "" }, `Incidents${isNarrowed ? " in all of the traffic" : ""}`),
+      element("ol", { hidden: !listed.length && "" }, ...listed.map((one) => incidentItem(one, this.source.outline.isLive))),
+      (this.isOpen || listed.length < inView.length) && button({ class: "link", click: toggle }, this.isOpen ? "Show fewer" : more),
     );
-    this.chart.mark(listed);
+    this.chart.mark(marked);
   }
 
   // With as much time before and after it.
   zoomTo(incident) {
     const { from, to } = incident;
     const margin = Math.max(to - from, 15 * MINUTE);
-    zoom(this.source.outline.isLive ? { from: from - margin, to: to + margin } : wholeDays([from, to]), { metric: chartedFor(incident) });
+    zoom(this.source.outline.isLive ? { from: from - margin, to: to + margin } : wholeDays([from, to]), { metric: chartedFor(incident), show: "operations" });
   }
 }
 
-const chartedFor = ({ metric }) => ({ server_errors: "errors", p95_ms: "requests" })[metric] ?? metric;
+const chartedFor = ({ metric }) => (OF_OPERATIONS.tiles.includes(metric) ? metric : "requests");
 
 function incidentItem(incident, isLive) {
   const { number, period, what, why, cause, show } = incident;

@@ -7,7 +7,27 @@ const BEHIND = 3; // seconds
 const SLOW_REFRESH = 20; // seconds, for which a comparison and the incidents stand
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const seriesOf = (times, values, start) => times.reduce((sums, time, i) => sums.set(start(time), values[i] === null ? null : (sums.get(start(time)) ?? 0) + values[i]), new Map());
+
+// A table by minute, hour or day as each bucket's figures. Null is "not logged", and adds nothing.
+function seriesOf({ minute, hour, day, ...figures }, bucket, shift = 0) {
+  const buckets = new Map();
+  (minute ?? hour ?? day.map((number) => number * DAY)).forEach((time, i) => {
+    const start = BUCKETS[bucket].start(time + shift);
+    const sums = buckets.get(start) ?? buckets.set(start, {}).get(start);
+    for (const [name, values] of Object.entries(figures)) sums[name] = values[i] === null ? (sums[name] ?? null) : (sums[name] ?? 0) + values[i];
+  });
+  return buckets;
+}
+
+// The figures that a view shows, as the server takes them.
+function wantedBy({ metrics }, view, figures) {
+  return {
+    totals: figures.flatMap((name) => (name in metrics ? [name] : partsOf(name))).join(),
+    by: BUCKETS[view.bucket].step < DAY ? view.bucket : "day",
+    series: partsOf(view.metric).join(),
+    panels: [...view.panels.map(({ name }) => name), ...(view.section === "operations" ? ["heat_map"] : [])].join(),
+  };
+}
 
 class Source {
   constructor(data) {
@@ -79,7 +99,7 @@ class Source {
   }
 
   ask(name, { since, until, filters }, more = {}, refused = undefined) {
-    return this.get(name, [...Object.entries({ since, until, ...more }).filter(([, value]) => value), ...filters], undefined, refused);
+    return this.get(name, [...Object.entries({ since, until, ...more }).filter(([, value]) => value || value === ""), ...filters], undefined, refused);
   }
 
   // An answer that new lines need not renew at once.
@@ -94,14 +114,13 @@ class Source {
   }
 
   async figures(view, isUpdate) {
-    const by = BUCKETS[view.bucket].step < DAY ? view.bucket : "day";
     showChips(this.outline, view.filters);
     if (!isUpdate) {
       byId("explanation").hidden = true;
       byId("timeline").close();
     }
     let refusal = null;
-    const found = await this.ask("view", view, { by, metric: view.metric }, (error) => void (refusal = error));
+    const found = await this.ask("view", view, wantedBy(this.outline, view, [...view.tiles, ...view.facts]), (error) => void (refusal = error));
     if (!found && !refusal && !isUpdate) this.lacksView = true;
     if (!found && !refusal) return null;
     this.lacksView = false;
@@ -111,12 +130,11 @@ class Source {
     const panels = this.outline.panels.filter(({ name }) => name in found.panels);
     this.suggestions = (column) =>
       panels.flatMap(({ name, by }) => (by.includes(column) ? found.panels[name].map((row) => row.keys[by.indexOf(column)]) : []));
-    const times = found.series[by].map((time) => (by === "day" ? time * DAY : time));
     return {
       command: found.command,
       totals: found.totals,
-      series: (metric) => seriesOf(times, found.series[metric], BUCKETS[view.bucket].start),
-      hours: seriesOf(found.hours.hour, found.hours.requests, BUCKETS.hour.start),
+      series: seriesOf(found.series, view.bucket),
+      hours: found.hours && seriesOf(found.hours, "hour"),
       panels: Object.fromEntries(panels.map((panel) => [panel.name, listingOf(panel, found.panels[panel.name], FIRST_ROWS)])),
     };
   }
@@ -124,19 +142,32 @@ class Source {
   // What the live page has beside the file's parts.
   async showMore(view, { command }, isUpdate) {
     showCommand(command, isUpdate);
-    if (view.showsRequests) await this.requests.show(view, isUpdate);
+    if (view.section === "requests") await this.requests.show(view, isUpdate);
     const { coverage, now } = this.outline;
     const recent = readPeriod(this.outline, new URLSearchParams({ from: "now" }));
     const totals = coverage.end > now - 30 * MINUTE ? await this.ask("totals", { ...recent, filters: view.filters }) : { visitors: 0, requests: 0 };
     if (!totals) return;
-    const counts = [totals.visitors !== null && plural(totals.visitors, "visitor"), plural(totals.requests, "request")].filter(Boolean);
+    const isOfPeople = view.section === "overview" && totals.visitors !== null;
+    const count = isOfPeople ? plural(totals.visitors, "visitor") : plural(totals.requests, "request");
     const click = () => change({ from: "now", to: null, by: null });
-    patch(byId("now"), button({ class: "link", click }, "Now"), ` ${counts.join(", ")} in the last 30 minutes`);
+    patch(byId("now"), button({ class: "link", click }, `${count} in the last 30 minutes`));
   }
 
-  totals(view, { from, to }) {
-    const earlier = { since: isoTime(from), until: isoTime(to), filters: view.filters };
-    return this.remembered("before", JSON.stringify([from, view.to, view.filters]), () => this.ask("totals", earlier));
+  // The comparison with the period before, if the log covers that.
+  before(view) {
+    const { now, then } = comparedPeriods(this.outline, view) ?? {};
+    if (!then) return null;
+    const wanted = wantedBy(this.outline, view, view.tiles);
+    return this.remembered("before", JSON.stringify([then.from, view.to, view.filters, wanted]), async () => {
+      const found = await this.ask("before", view, { ...wanted, start: isoTime(then.from), end: isoTime(then.to) });
+      if (!found) return null;
+      const ofRows = Object.entries(found.panels ?? {}).map(([name, rows]) => {
+        const figures = new Map(rows.map((row) => [idOf(row), row.figures[`${view.panels.find((one) => one.name === name).metrics[0]}_before`]]));
+        return [name, (row) => figures.get(idOf(row))];
+      });
+      const series = seriesOf(found.series, view.bucket, now.from - then.from);
+      return { now, then, totals: found.totals, series, ofRows: Object.fromEntries(ofRows), movers: moversListing(found.movers ?? []) };
+    });
   }
 
   async incidents() {
@@ -144,7 +175,7 @@ class Source {
   }
 
   async explain(view) {
-    const say = (...children) => patch(byId("explanation"), element("h3", {}, `Why? ${span(view)}`), ...children);
+    const say = (...children) => patch(byId("explanation"), element("h2", {}, `Why? ${span(view)}`), ...children);
     const refused = (error) => say(element("p", {}, `Not explained: ${error} Drag on the chart to choose a period.`));
     byId("explanation").hidden = false;
     say(element("p", {}, "Looking…"));

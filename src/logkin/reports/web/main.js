@@ -11,22 +11,21 @@ async function loadData() {
 
 class Page {
   constructor(source) {
-    Object.assign(this, { source, turn: 0, before: null });
-    this.dates = new DateBoxes(source);
-    this.chart = new Chart(byId("chart"), source.outline.isLive);
+    const { panels, isLive } = source.outline;
+    Object.assign(this, { source, turn: 0, before: null, cards: {} });
+    this.calendar = new Calendar(source);
+    this.chart = new Chart(byId("chart-frame"), isLive);
     this.incidents = new Incidents(source, this.chart);
     this.heatMap = new HeatMap(source);
-    this.cards = source.outline.panels.map((panel) => new PanelCard(source, panel));
-    for (const card of this.cards) byId(card.panel.section).querySelector(".grid").append(card.node);
-    byId("operations").querySelector(".grid").append(this.heatMap.node);
+    for (const section of Object.keys(SECTIONS)) {
+      this.cards[section] = cardsOf(section, panels).map(([title, tabs]) => new Card(source, title, tabs));
+      byId(section)?.append(...this.cards[section].map((card) => card.node));
+    }
+    byId("operations").append(this.heatMap.node);
     for (const term of document.querySelectorAll("footer [data-metric]")) term.textContent = label(term.dataset.metric);
     wireControls(source);
     wireTheme();
-    addEventListener("viewchange", () => this.show(false));
-    addEventListener("hashchange", () => {
-      this.dates.stopTyping();
-      this.show(false);
-    });
+    for (const event of ["viewchange", "hashchange"]) addEventListener(event, () => this.show(false));
     addEventListener("resize", () => this.chart.draw());
     matchMedia("print").onchange = () => this.chart.draw();
   }
@@ -34,69 +33,60 @@ class Page {
   // `isUpdate` says that new lines are the reason, and not the reader. Returns whether the figures came.
   async show(isUpdate) {
     const { source } = this;
-    const { outline } = source;
+    const [{ outline }, { classList, dataset }] = [source, document.body];
     const turn = ++this.turn;
-    document.body.classList.toggle("empty", !outline.coverage);
+    classList.toggle("empty", !outline.coverage);
     if (!outline.coverage) {
       showNotices(outline, null, isUpdate);
-      document.body.dataset.ready = "";
+      classList.remove("busy");
+      dataset.ready = "";
       return true;
     }
     mendDates(outline);
     const view = readView(outline);
     isUpdate &&= location.hash === this.shownHash;
-    this.dates.show(view, isUpdate);
+    this.calendar.show(view);
     showControls(outline, view, isUpdate);
-    this.showSections(view, isUpdate);
-    document.body.classList.toggle("busy", !isUpdate);
+    classList.toggle("busy", !isUpdate);
+    if (!isUpdate) delete dataset.ready;
     const figures = await source.figures(view, isUpdate);
     if (turn !== this.turn) return false;
-    document.body.classList.remove("busy");
-    if (!figures) return !document.body.classList.contains("lost");
+    classList.remove("busy");
+    if (!figures) return !classList.contains("lost");
 
     // A choice of requests, such as the failing ones, may have no visitors or page views to draw.
-    if (!view.isMetricChosen && !figures.totals[view.metric]) view.metric = "requests";
+    if (!view.isMetricChosen && !figures.totals[view.metric] && view.section === "overview") view.metric = "requests";
     this.shownHash = location.hash;
-    if (!isUpdate) this.before = null;
+    for (const section of Object.keys(SECTIONS)) byId(section)?.toggleAttribute("hidden", section !== view.section);
     showNotices(outline, view, isUpdate);
-    showOverview(outline, view, figures.totals, this.before, isUpdate);
-    this.showChart(view, pointsOf(outline, view, figures.series(view.metric)));
-    this.heatMap.show(view, figures.hours);
-    const cards = this.cards.map((card) => card.show(view, figures.panels[card.panel.name], isUpdate, figures.panels[card.panel.beside]));
-    this.showSections(view, isUpdate);
-    await Promise.all([...cards, source.showMore?.(view, figures, isUpdate)]);
+    if (figures.hours) this.heatMap.show(view, figures.hours, isUpdate);
+    if (!isUpdate) this.before = null;
+    await Promise.all([this.draw(view, figures, isUpdate), source.showMore?.(view, figures, isUpdate)]);
 
     // These take a server longer, and so come last.
-    const period = periodBefore(outline, view);
-    const [totals, incidents] = [period && (await source.totals(view, period)), await source.incidents()];
-    if (turn === this.turn) {
-      this.before = totals ? { period, totals } : source.beforeWhole?.(view);
-      showOverview(outline, view, figures.totals, this.before, isUpdate);
-      this.incidents.show(view, incidents, isUpdate);
+    const before = await source.before(view);
+    if (turn !== this.turn) return true;
+    if (before !== this.before) {
+      this.before = before;
+      await this.draw(view, figures, true);
     }
-    document.body.dataset.ready = "";
+    const incidents = await source.incidents();
+    if (turn !== this.turn) return true;
+    this.incidents.show(view, incidents, isUpdate);
+    dataset.ready = "";
     return true;
   }
 
-  showChart(view, points) {
+  draw(view, figures, isUpdate) {
+    const { before, source } = this;
+    const points = pointsOf(source.outline, view, figures.series, before);
     const parts = points.filter((point) => point.isPart).length;
     const note = parts ? ` · dashed: ${parts > 1 ? `part ${view.bucket}s` : `a part ${view.bucket}`}` : "";
+    showOverview(source.outline, view, figures.totals, before, isUpdate);
     patch(byId("chart-title"), `${label(view.metric)} by ${view.bucket}`, element("span", { class: "note" }, note));
+    document.body.classList.toggle("has-earlier", points.some((point) => point.earlier));
     this.chart.show(points, view);
-  }
-
-  showSections(view, isUpdate) {
-    const tabs = [...document.querySelectorAll("nav [data-section]")];
-    for (const tab of tabs) {
-      const [section, isList] = [byId(tab.dataset.section), tab.dataset.section === "requests"];
-      tab.hidden = !isList && !section.querySelector(".card:not([hidden])");
-      section.hidden = tab.hidden || isList !== view.showsRequests;
-    }
-    // A site that is mostly an API opens with its routes.
-    if (!isUpdate && this.source.outline.isApi && tabs[0].dataset.section !== "operations") {
-      byId("audience").before(byId("operations"));
-      tabs[0].before(tabs.find((tab) => tab.dataset.section === "operations"));
-    }
+    return Promise.all(this.cards[view.section].map((card) => card.show(view, figures, before, isUpdate)));
   }
 }
 

@@ -1,58 +1,62 @@
-// The headline figures, the smaller ones below the chart, and the notices above them.
+// The tiles with their changes, the smaller figures below the chart, and the notices.
 
-const SECONDARY = ["confirmed_visitors", "downloads", "set_aside", "bot_requests", "server_errors", "ips", "p50_ms", "p95_ms", "p99_ms"];
 const LEFT_OUT = {
   user_agent: "This log has no user agents, so bots cannot be told from people, and browsers, systems and devices are left out.",
   referrer: "This log has no referrers, so channels, referring sites and broken links are left out.",
 };
+const BAD_NEWS = ["bounce_rate", "errors", "server_errors"]; // if they rise
+const NEUTRAL = ["requests", "bytes", "bot_requests", "bot_share", "set_aside"];
 
-function changeNote(metric, now, before) {
-  const then = before?.totals[metric];
-  if ((then ?? null) === null || now === null || !(then || now)) return null;
-  if (!then) return element("small", { title: `Against ${span(before.period)}` }, element("b", {}, "↑"), " from 0");
-  const percent = Math.round((100 * (now - then)) / then);
-  const mood = !percent || metric === "bytes" || metric === "requests" ? "" : percent > 0 === (metric !== "errors") ? "good" : "bad";
-  const arrow = percent ? (percent > 0 ? "↑ " : "↓ ") : "";
-  const change = element("b", { class: mood }, `${arrow}${NUMBER.format(Math.abs(percent))}%`);
-  return element("small", { title: `Against ${span(before.period)}` }, change, ` from ${figure(metric, then)}`);
+// An arrow and the change: of a count in percent, or `inFull`, and of a rate in points.
+function changeMark(metric, now, then, inFull = false) {
+  if (!Number.isFinite(now) || !Number.isFinite(then) || !(now || then)) return null;
+  const [isPoints, isNew] = [isShare(metric), !then && !isShare(metric) && !inFull];
+  const amount = Math.abs(inFull ? now - then : isPoints ? Math.round(1000 * (now - then)) / 10 : Math.round((100 * (now - then)) / then));
+  const mood = !amount || NEUTRAL.includes(metric) ? "" : now > then === BAD_NEWS.includes(metric) ? "bad" : "good";
+  const arrow = amount ? (now > then ? "↑ " : "↓ ") : "";
+  const shown = now && now < then && !inFull && !isPoints ? Math.min(amount, 99) : amount; // only 0 is down by 100%
+  return element("b", { class: `change ${mood}` }, arrow + (isNew ? "from 0" : NUMBER.format(shown) + (inFull ? "" : isPoints ? " pt" : "%")));
 }
 
-// `before` is { period, totals }, if the log covers an earlier period to compare with.
+// `before` is { now, then, totals }: the two compared periods and the earlier one's totals. There may be none.
 function showOverview(outline, view, totals, before, isUpdate) {
   const hasData = totals.requests > 0 || view.isRecent || covered(outline.coverage, view) > 0;
-  const shown = (tag, metric) =>
-    hasData || totals[metric] === null
-      ? element(tag, { "data-metric": metric, "data-value": totals[metric] }, figure(metric, totals[metric]))
-      : element(tag, { "data-metric": metric }, NO_DATA);
-  const tile = (metric) =>
-    button(
+  const shown = (tag, metric) => {
+    const value = figureOf(metric, totals);
+    const isKnown = hasData || value === null;
+    return element(tag, { "data-metric": metric, "data-value": isKnown && !Number.isNaN(value) && value }, isKnown ? figure(metric, value) : NO_DATA);
+  };
+  const tile = (metric) => {
+    const [now, then] = [figureOf(metric, totals), before && figureOf(metric, before.totals)];
+    const mark = changeMark(metric, now, then);
+    return button(
       {
-        id: `metric-${metric}`, title: outline.metrics[metric].meaning, disabled: totals[metric] === null && "",
+        id: `metric-${metric}`, title: meaningOf(outline, metric), disabled: now === null && "",
         "aria-pressed": String(metric === view.metric), click: () => change({ metric }),
       },
       element("span", {}, label(metric)),
       shown("strong", metric),
-      changeNote(metric, totals[metric], before),
+      mark && element("small", {}, mark, (then || isShare(metric)) && ` from ${figure(metric, then)}` || null),
     );
-  draw(byId("headline"), isUpdate, ...HEADLINE.map(tile));
-  const lacksEarlier = view.from > outline.coverage.traffic[0] && !view.isRecent && !periodBefore(outline, view);
-  const reason = lacksEarlier ? ". No comparison: the log lacks part of this period or of the one before." : "";
-  const now = before && (before.chosen ?? { from: view.from, to: view.from + before.period.to - before.period.from });
-  const gap = before && missing(outline.coverage, now, before.period);
-  const outage = gap ? `. The log has no data for ${gap < 2 * HOUR ? plural(gap / MINUTE, "minute") : plural(Math.round(gap / HOUR), "hour")} of these.` : "";
-  draw(byId("compared"), isUpdate, before ? `${span(now)}, against ${span(before.period)}${outage}` : span(view) + reason);
+  };
+  draw(byId("headline"), isUpdate, ...view.tiles.map(tile));
+  draw(byId("compared"), isUpdate, comparedInWords(outline, view, before));
 
-  const fact = (name, title, value) => element("div", { title }, element("dt", {}, name), value);
   // The median says for all percentiles that durations are not logged.
-  const isShown = (metric) => metric in totals && !(totals[metric] === null && ["p95_ms", "p99_ms", "set_aside"].includes(metric));
-  const facts = SECONDARY.filter(isShown).map((metric) => fact(metric === "p50_ms" && totals[metric] === null ? "Durations" : label(metric), outline.metrics[metric].meaning, shown("dd", metric)));
-  if (totals.entries) {
-    facts.unshift(fact("Bounce rate", "The share of visits with one page view.", element("dd", {}, `${Math.round((100 * totals.bounces) / totals.entries)}%`)));
+  const isShown = (metric) => figureOf(metric, totals) !== undefined && !(totals[metric] === null && ["p95_ms", "p99_ms", "set_aside"].includes(metric));
+  const name = (metric) => (metric === "p50_ms" ? (totals[metric] === null ? "Durations" : "Median duration") : label(metric));
+  const fact = (metric) => element("div", { title: meaningOf(outline, metric) }, element("dt", {}, name(metric)), shown("dd", metric));
+  draw(byId("secondary"), isUpdate, ...view.facts.filter(isShown).map(fact));
+}
+
+function comparedInWords(outline, view, before) {
+  if (!before) {
+    const lacksEarlier = view.from > outline.coverage.traffic[0] && !view.isRecent && !comparedPeriods(outline, view);
+    return lacksEarlier ? "No comparison: the log lacks part of this period or of the one before." : "";
   }
-  if (totals.visits && !view.filters.length && !outline.hasCondition) {
-    facts.unshift(fact("Views per visit", "Page views divided by visits.", element("dd", {}, (totals.page_views / totals.visits).toFixed(2))));
-  }
-  draw(byId("secondary"), isUpdate, ...facts);
+  const gap = missing(outline.coverage, before.now, before.then);
+  const outage = gap ? `. The log has no data for ${gap < 2 * HOUR ? plural(gap / MINUTE, "minute") : plural(Math.round(gap / HOUR), "hour")} of these.` : "";
+  return `${span(before.now)}, against ${span(before.then)}${outage}`;
 }
 
 function showNotices(outline, view, isUpdate) {

@@ -1,6 +1,7 @@
 // Periods, and how much of one the log covers. A period is { from, to }, and ends before `to`.
 
 const LAST_DAYS = [1, 7, 30, 90];
+const FIRST_DAYS = 30; // that a longer log opens on
 const NEARLY_ALL = 0.98;
 
 const weekday = (time) => (dayOf(time) + 3) % 7; // 0 is Monday
@@ -18,6 +19,26 @@ const BUCKETS = {
     step: 31 * DAY, longest: Infinity, suits: Infinity,
   },
 };
+
+// The same day of another month, or that month's last.
+function monthsLater(time, months) {
+  const date = new Date(time * 1000);
+  const start = (later) => Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + later) / 1000;
+  return Math.min(start(months) + (time - start(0)), start(months + 1) - DAY);
+}
+
+const monthOf = (time) => ({ from: BUCKETS.month.start(time), to: monthsLater(BUCKETS.month.start(time), 1) });
+
+// A period moved by its own length. Whole months move by the calendar.
+function shifted({ from, to, isMonths }, steps) {
+  const move = (time) => (isMonths ? monthsLater(time, steps * Math.round((to - from) / (30.44 * DAY))) : time + steps * (to - from));
+  return { from: move(from), to: move(to) };
+}
+
+// How often the clocks show the times of a short period: twice when they go back, and never when they go forward.
+function timesShown({ shifts }, period) {
+  return shifts.reduce((times, shift) => times + ((shift[2] - 1) * overlap(period, shift)) / (period.to - period.from), 1);
+}
 
 // The seconds of a period that lie between these ends of the log, and in no gap.
 function covered(coverage, period, ends = coverage.traffic) {
@@ -38,35 +59,49 @@ function presets({ coverage, isLive, now }) {
   const [whole, everything] = [wholeDays(coverage.traffic), wholeDays(coverage.everything)];
   const recent = LAST_DAYS.filter((days) => days * DAY < whole.to - whole.from).map((days) => {
     const from = whole.to - days * DAY;
-    return { name: days > 1 ? `Last ${days} days` : "Last day", from, to: whole.to, choices: { from: isoDay(from), to: null } };
+    return { name: days > 1 ? `Last ${days} days` : isLive && from === midnight(now - 1) ? "Today" : "Last day", from, to: whole.to, choices: { from: isoDay(from), to: null } };
   });
   return [
-    { name: "Whole period", ...whole, choices: { from: null, to: null } },
     isLive && { name: "Now", from: now - 30 * MINUTE, to: now, choices: { from: "now", to: null } },
     ...recent,
+    { name: "Whole period", ...whole, choices: { from: "start", to: null } },
     coverage.strays > 0 && { name: "With stray lines", ...everything, choices: periodChoices(everything) },
   ].filter(Boolean);
 }
 
-// The period to compare a view with: as long, just before it, and cut at the same time if the view's is unfinished.
-function periodBefore({ coverage }, view) {
-  const to = Math.min(view.to, wholeDays(coverage.traffic).to);
-  const now = { from: view.from, to: to > coverage.full[1] ? coverage.end : to };
-  const then = { from: now.from - (to - view.from), to: now.to - (to - view.from) };
-  return now.to > now.from && !view.isRecent && isCovered(coverage, now) && isCovered(coverage, then) ? then : null;
+// A view's period as `now`, and the one before it as `then`. If the first is unfinished, both end at the same point.
+// Null unless the log covers both.
+function comparedPeriods({ coverage }, view) {
+  const to = view.isMonths ? view.to : Math.min(view.to, wholeDays(coverage.traffic).to);
+  const [now, then] = [{ from: view.from, to }, shifted({ ...view, to }, -1)];
+  if (to > coverage.full[1]) [now.to, then.to] = [coverage.end, Math.min(then.to, then.from + coverage.end - now.from)];
+  return now.to > now.from && !view.isRecent && isCovered(coverage, now) && isCovered(coverage, then) ? { now, then } : null;
 }
 
-// A point for each bucket. `values` has those with requests, by their starts. Without data, a value is undefined.
-function pointsOf({ coverage, now }, view, values) {
+// A point for each bucket. `figures` has those with requests, by their starts. Without data, a value is undefined.
+// An hour that comes twice is drawn at the mean of the two, and one that the clocks skip is left out.
+function pointsOf({ coverage, now }, view, figures, before) {
   const ends = view.isRecent ? [coverage.traffic[0], now] : coverage.traffic; // a followed log covers its silence too
   const { start, step } = BUCKETS[view.bucket];
+  const valueOf = (found, hasData) => (found ? figureOf(view.metric, found) : !hasData ? undefined : view.metric in RATIOS ? NaN : 0);
+  const pointOf = (period, value) => {
+    const times = step < DAY ? timesShown(coverage, period) : 1;
+    return { ...period, times, value, height: times && Number.isFinite(value) ? value / (view.metric in RATIOS ? 1 : times) : NaN };
+  };
+  const earlierPoint = (from, seen) => {
+    const shift = before.now.from - before.then.from;
+    const period = { from: seen.from - shift, to: Math.min(seen.to - shift, wholeDays([0, before.then.to]).to) };
+    if (period.from >= period.to || period.to > before.then.to) return null;
+    return pointOf(period, valueOf(before.series.get(from), missing(coverage, period) < period.to - period.from));
+  };
   const points = [];
-  for (let from = start(view.drawn.from); from < view.drawn.to; from = points.at(-1).to) {
+  for (let from = start(view.drawn.from); from < view.drawn.to; from = start(from + step)) {
     const period = { from, to: start(from + step) };
     const seen = { from: Math.max(from, view.from), to: Math.min(period.to, view.to) };
-    const value = values.has(from) ? values.get(from) : covered(coverage, seen, ends) > 0 ? 0 : undefined;
+    const point = pointOf(period, valueOf(figures.get(from), covered(coverage, seen, ends) > 0));
     const isWhole = covered(coverage, seen, view.isRecent ? ends : coverage.full) >= NEARLY_ALL * (period.to - from);
-    points.push({ ...period, value, isPart: value !== undefined && (!isWhole || period.to === now) });
+    const isPart = point.value !== undefined && (!isWhole || period.to === now);
+    if (point.times || from + step >= view.drawn.to) points.push({ ...point, isPart, earlier: before && earlierPoint(from, seen) });
   }
   return points;
 }

@@ -19,10 +19,11 @@ function shape(tag, attributes, ...children) {
 
 // Where times and values lie in the area within the axes.
 class Scales {
-  constructor(points, bucket, width, height) {
+  constructor(points, { bucket, metric }, width, height) {
     const margin = points.length > 1 ? 0 : BUCKETS[bucket].step;
-    const highest = points.reduce((most, point) => Math.max(most, point.value ?? 0), 4);
-    Object.assign(this, { width, height, from: points[0].from - margin, to: points.at(-1).from + margin, top: highest * 1.08 });
+    const unit = isShare(metric) ? 0.01 : 1; // the least step of the axis
+    const highest = points.reduce((most, point) => Math.max(most, point.height || 0, point.earlier?.height || 0), 4 * unit);
+    Object.assign(this, { width, height, unit, from: points[0].from - margin, to: points.at(-1).from + margin, top: highest * 1.08 });
   }
 
   x(time) {
@@ -53,7 +54,7 @@ function timeTicks(scales, bucket) {
 }
 
 function valueTicks(scales) {
-  const least = Math.max((scales.top * TICK_SPACE.up) / scales.height, 1);
+  const least = Math.max((scales.top * TICK_SPACE.up) / scales.height, scales.unit);
   const power = 10 ** Math.floor(Math.log10(least));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((one) => one >= least);
   return Array.from({ length: Math.floor(scales.top / step) + 1 }, (_, index) => index * step);
@@ -62,25 +63,30 @@ function valueTicks(scales) {
 // The stretches of neighbouring points that have a value and pass a test.
 function stretches(points, test) {
   const found = [[]];
-  points.forEach((point, index) => (point.value >= 0 && point.value !== null && test(point, index) ? found.at(-1).push(point) : found.push([])));
+  points.forEach((point, index) => (point.height >= 0 && test(point, index) ? found.at(-1).push(point) : found.push([])));
   return found.filter((some) => some.length);
 }
 
 // The whole buckets are one line. A dashed one leads to those that the log or the view covers only in part.
+// The earlier period is a grey line behind them.
 function plot(points, { bucket, metric }, scales) {
-  const place = (point) => `${scales.x(point.from).toFixed(1)},${scales.y(point.value).toFixed(1)}`;
+  const place = (point) => `${scales.x(point.from).toFixed(1)},${scales.y(point.height).toFixed(1)}`;
   const line = (some) => `M${some.map(place).join(" ")}`;
   const area = (some) => `${line(some)}V${scales.height}H${scales.x(some[0].from)}Z`;
-  const dot = (kind) => (point) => shape("circle", { class: kind, cx: scales.x(point.from), cy: scales.y(point.value), r: 3 });
+  const dot = (kind) => (point) => shape("circle", { class: kind, cx: scales.x(point.from), cy: scales.y(point.height), r: 3 });
   const wholes = stretches(points, (point) => !point.isPart);
   const nearParts = stretches(points, (_, index) => [-1, 0, 1].some((step) => points[index + step]?.isPart));
+  const earlier = stretches(points.map(({ from, earlier }) => ({ from, height: earlier?.height })), () => true);
+  const onAxis = (value) => (metric === "bytes" ? size(value) : isShare(metric) ? `${Math.round(100 * value)}%` : COMPACT.format(value));
   return [
     ...valueTicks(scales).flatMap((value) => [
       shape("path", { class: "rule", d: `M0,${Math.round(scales.y(value)) + 0.5}H${scales.width}` }),
-      shape("text", { class: "value", x: -8, y: scales.y(value) + 4 }, metric === "bytes" ? size(value) : COMPACT.format(value)),
+      shape("text", { class: "value", x: -8, y: scales.y(value) + 4 }, onAxis(value)),
     ]),
     ...timeTicks(scales, bucket).map(([time, text]) => shape("text", { class: "time", x: scales.x(time), y: scales.height + 20 }, text)),
-    shape("path", { class: "area", d: wholes.map(area).join("") }),
+    shape("path", { class: "line earlier", d: earlier.map(line).join("") }),
+    ...earlier.filter((some) => some.length === 1).flat().map(dot("dot earlier")),
+    shape("path", { class: "area", d: stretches(points, () => true).map(area).join("") }),
     shape("path", { class: "line part", d: nearParts.map(line).join("") }),
     shape("path", { class: "line", d: wholes.map(line).join("") }),
     ...stretches(points, (point) => point.isPart).flat().map(dot("dot part")),

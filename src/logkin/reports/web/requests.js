@@ -10,9 +10,11 @@ class RequestList {
       this.limit = Math.min(2 * this.limit, MOST_ROWS);
       this.show(this.view, false);
     };
+    this.keys = Object.fromEntries(["request-list", "timeline-list"].map((id) => [id, new ArrowKeys(byId(id))]));
     byId("close-timeline").onclick = () => byId("timeline").close();
     const resume = () => byId("request-pause").textContent && !byId("requests").hidden && !this.pauseReason() && this.show(this.view, true);
     addEventListener("scroll", resume);
+    addEventListener("focusin", resume);
     byId("request-list").onpointerenter = (event) => (this.isPointedAt = event.pointerType === "mouse");
     byId("request-list").onpointerleave = () => {
       this.isPointedAt = false;
@@ -22,7 +24,8 @@ class RequestList {
 
   // New lines would push aside those that the reader has scrolled to, or is about to click.
   pauseReason() {
-    if (byId("request-list").getBoundingClientRect().top < -40) return "Paused while you read. Scroll up for new requests.";
+    if (byId("request-list").getBoundingClientRect().top < 0) return "Paused while you read. Scroll up for new requests.";
+    if (byId("request-list").querySelector(":focus-visible")) return "Paused while the keyboard is in the list.";
     return this.isPointedAt ? "Paused while the pointer is on the list." : null;
   }
 
@@ -38,6 +41,7 @@ class RequestList {
     if (!found || view !== this.view || isPaused()) return;
     patch(byId("request-count"), `${plural(found.count, "request")}, newest first`);
     draw(byId("request-list"), isUpdate, ...this.table(found.rows));
+    this.keys["request-list"].update();
     byId("more-requests").hidden = found.rows.length >= Math.min(found.count, MOST_ROWS);
   }
 
@@ -51,6 +55,7 @@ class RequestList {
     patch(byId("timeline-title"), title);
     patch(byId("timeline-note"), `${extent}${plural(found.count, "request")}, oldest first. Judged as ${verdicts}. `, button({ class: "link", click: filter }, "Filter by it"));
     patch(byId("timeline-list"), ...this.table(found.rows.reverse()));
+    this.keys["timeline-list"].update();
     if (!byId("timeline").open) byId("timeline").showModal();
   }
 

@@ -6,18 +6,25 @@ const rowCount = (table) => Object.values(table)[0].length;
 const placesWhere = (table, test) => Array.from({ length: rowCount(table) }, (_, place) => place).filter(test);
 
 // The table's rows that lie in the view, merged into one object of figures for each value of `keyOf(place)`.
-function addUp(data, table, { from, to, host }, keyOf) {
+function addUp(data, table, { from, to, host }, keyOf, groups = new Map()) {
   const metrics = Object.keys(table).filter((name) => Object.hasOwn(data.metrics, name));
-  const groups = new Map();
   for (let i = 0, count = rowCount(table); i < count; i++) {
     const time = table.day ? table.day[i] * DAY : table.hour[i];
     if (time < from || time >= to || (host >= 0 && table._host[i] !== host)) continue;
-    const key = keyOf(i);
+    const key = keyOf(i, table);
     if (!groups.has(key)) groups.set(key, {});
     const group = groups.get(key);
     for (const name of metrics) group[name] = merge(data, name, group[name], table[name][i]);
   }
   return groups;
+}
+
+// The same for a period that may end within a day. `soFar` has each day up to that time of day.
+// Without it, the table itself ends then.
+function addUpTo(data, table, soFar, { from, to, host }, keyOf) {
+  if (!soFar) return addUp(data, table, { from: midnight(from), to, host }, keyOf);
+  const groups = addUp(data, table, { from, to: midnight(to), host }, keyOf);
+  return addUp(data, soFar, { from: midnight(to), to, host }, keyOf, groups);
 }
 
 // Null is "not logged", and adds nothing.
