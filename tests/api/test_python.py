@@ -86,7 +86,7 @@ def test_sql_joins_the_callers_frames(write):
     assert logkin.sql(query.format(""), log, tables={"owners": owners}).rows() == [("blog", "DE", 1), ("shop", "FR", 2)]
     assert len(logkin.sql(query.format("WHERE o.kind = 'shop'"), log, tables={"owners": owners.lazy()})) == 1
     for tables in ({"hits": owners}, {"owners": [1]}, owners):
-        with pytest.raises(logkin.UsageError, match=r"hits|Polars frame|by name"):
+        with pytest.raises(logkin.UsageError, match=r"hits|no frame|by name"):
             logkin.sql(query.format(""), log, tables=tables)
 
 

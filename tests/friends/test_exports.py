@@ -170,3 +170,45 @@ def test_what_cannot_be_read_is_named(tmp_path, write_graph, words):
     write_graph(GRAPH, tmp_path / "graph")
     with pytest.raises(logkin.LogkinError, match=words):
         friends.pairs(tmp_path / "graph")
+
+
+PRINTED = {
+    "Spark and Pig": "({user},[{bare}])",
+    "Python": "({user!r}, {friends})",
+    "Pig's bag": "({user},{{{tuples}}})",
+    "Scala": "({user},CompactBuffer({spaced}))",
+    "Spark's row": "[{user},WrappedArray({spaced})]",
+    "a row with a list": "[{user},[{spaced}]]",
+    "no outer brackets": "{user},[{bare}]",
+    "a space": "{user} [{spaced}]",
+    "single quotes": "{user!r}, {friends}",
+}
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_no_bracket_or_quote_of_a_printed_pair_ends_up_in_a_name(write, name):
+    lists = {"ana": ["bob", "cy", "di"], "bob": ["ana"], "cy": [], "di": ["ana", "cy"]}
+
+    def line(user, names):
+        forms = {"bare": ",".join(names), "spaced": ", ".join(names), "tuples": ",".join(f"({one})" for one in names)}
+        return PRINTED[name].format(user=user, friends=names, **forms)
+
+    graph = write(*(line(*item) for item in lists.items()))
+    assert links_of(graph, directed=True) == {(user, one) for user, names in lists.items() for one in names}
+
+
+def test_singly_quoted_cells_lose_their_quotes(write):
+    assert links_of(write("'ana','bob'", "'ana','cy'"), directed=True) == {("ana", "bob"), ("ana", "cy")}
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (["dl n=3 format=edgelist1", "data:", "1 2", "2 3"], "UCINET"),
+        (["DL", "N=2", "DATA:", "0 1", "1 0"], "UCINET"),
+        (["ana,bob,cy,di,ed", "cy,di", "bob,[ana,cy]"], r"line 3 has \[ana where a name"),
+    ],
+)
+def test_a_layout_that_is_not_read_is_refused(write, lines, words):
+    with pytest.raises(logkin.LogkinError, match=words):
+        links_of(write(*lines))

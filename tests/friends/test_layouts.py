@@ -199,3 +199,9 @@ def test_an_empty_graph_gives_empty_tables(write):
         (0, 3),
         (0, 4),
     ]
+
+
+@pytest.mark.parametrize("header", ["Person.id|Person.id|creationDate", "user|user|since", "id|id|weight"])
+def test_a_header_that_names_both_ends_alike_has_links_below_it(write, header):
+    graph = write(header, "41|7|2024", "230|7|2025")
+    assert logkin.friends.pairs(graph, directed=True).rows() == [("41", "230", 1, ["7"])]

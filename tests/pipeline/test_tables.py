@@ -10,7 +10,7 @@ from logkin.columns import PUBLIC
 from tests.log_formats.test_cases import sample
 from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, START, TIMED, hit, run, traffic
 
-EVERY_COLUMN = [name for name in PUBLIC if name not in ("city", "asn", "is_disallowed")]
+EVERY_COLUMN = [name for name in PUBLIC if name not in ("city", "asn", "is_disallowed", "goal", "visit_goals")]
 
 
 @pytest.fixture
@@ -182,3 +182,23 @@ def test_parquet_notes_what_its_logs_lack(write, tmp_path, names):
     logkin.clean(logs, output=tmp_path / "hits.parquet")
     query = {"by": "path,channel", "metrics": "requests,page_views,visitors,errors,bot_requests"}
     assert logkin.count(tmp_path / "hits.parquet", **query).rows() == logkin.count(logs, **query).rows()
+
+
+@pytest.mark.parametrize("form", ["pandas", "indexed", "arrow"])
+def test_tables_of_pandas_and_arrow_are_taken_wherever_frames_are(write, form):
+    def converted(frame):
+        table = frame.to_arrow() if form == "arrow" else frame.to_pandas()
+        return table.set_index(frame.columns[0]) if form == "indexed" else table
+
+    hits = converted(logkin.clean(write(hit(), hit(url="/a"), hit(url="/a")), fields="time,ip,url"))
+    assert logkin.count(hits, by="path", metrics="requests").rows() == [("/a", 2), ("/", 1)]
+    assert logkin.count([hits, hits], metrics="requests").item() == 6
+    links = converted(pl.DataFrame({"user": ["Ana", "Bob"], "friend": ["Cy", "Cy"]}))
+    assert logkin.friends.pairs(links, directed=True).rows() == [("Ana", "Bob", 1, ["Cy"])]
+    assert logkin.sql("SELECT COUNT(*) FROM links", hits, tables={"links": links}).item() == 2
+
+
+def test_a_job_folder_of_parquet_is_found_by_its_extension_and_can_be_replaced(write, tmp_path):
+    for _ in range(2):
+        logkin.clean(write(hit(), hit()), output=f"{tmp_path}/job/", format="parquet", overwrite=True)
+    assert len(pl.read_parquet(tmp_path / "job/*.parquet")) == logkin.count(tmp_path / "job")["requests"].item() == 2

@@ -16,7 +16,7 @@ from logkin.commands.scan import hits_with, lazy_frame
 from logkin.files.output import Rows
 from logkin.options import keywords
 from logkin.options.keywords import public
-from logkin.options.values import Logs, PathLike
+from logkin.options.values import Logs, PathLike, with_polars_frames
 from logkin.parsing.account import Account, total
 from logkin.pipeline.options import Options
 from logkin.pipeline.run import Run, open_run
@@ -58,11 +58,12 @@ def sql(query: str, *logs: Logs, tables: Tables | None = None, **options: Any) -
 def _checked(tables: Tables) -> dict[str, pl.LazyFrame]:
     if not isinstance(tables, Mapping):
         raise UsageError('tables= takes frames by name, as in tables={"owners": frame}.')
+    tables = {name: with_polars_frames(frame) for name, frame in tables.items()}
     for name, frame in tables.items():
         if name == "hits":
             raise UsageError("tables= cannot have one called hits. Rename it, or pass a frame of hits as a log.")
         if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-            raise UsageError(f"the table {name} is no Polars frame. Convert it with pl.DataFrame(...).")
+            raise UsageError(f"the table {name} is no frame. Convert it with pl.DataFrame(...).")
     return {name: frame.lazy() for name, frame in tables.items()}
 
 

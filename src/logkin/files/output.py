@@ -149,7 +149,8 @@ class Output:
 def _write_part(
     folder: str, encoding: Encoding, schema: pl.Schema, index: int, noted: Iterator[tuple[Piece, N]]
 ) -> list[N]:
-    with new_file(f"{folder}/part-{index:05}") as file:
+    extension = ".parquet" if encoding.format == "parquet" else ""  # by which other tools find the files
+    with new_file(f"{folder}/part-{index:05}{extension}") as file:
         return with_notes(lambda pieces: encoding.assemble(pieces, schema, file), noted)[1]
 
 

@@ -20,6 +20,7 @@ UNREAD = {
     "XML": r"<(?:\?xml|!doctype|graphml|gexf|html)",
     "GML": r"graph\s*\[\s*(?:$|node|directed)",
     "Pajek": r"\*(?:vertices|network)",
+    "UCINET's DL": r"dl(?:\s*$|[\s,]+n[rcm]?\s*=)",
     "DOT": r"(?:strict )?(?:di)?graph\b[^,:]*\{",
 }
 

@@ -54,7 +54,8 @@ def find_ends(header: Sequence[str], source: str) -> Ends | None:
             is_plural = keys[friends[0]].endswith(("s", "list", "following"))
             is_last = not any(keys[friends[-1] + 1 :])
             return Ends(_only(matching(user), header, source), tuple(friends), is_plural, is_open=is_plural and is_last)
-    return None
+    is_named_twice = len(users) == 2 and keys[users[0]] == keys[users[1]]  # as in Person.id|Person.id
+    return Ends(users[0], (users[1],)) if is_named_twice else None
 
 
 def _only(columns: list[int], header: Sequence[str], source: str) -> int:

@@ -27,14 +27,14 @@ from logkin.friends.shape import shape_of
 from logkin.friends.suggestions import SCORES, SuggestionSearch
 from logkin.options import keywords
 from logkin.options.keywords import public
-from logkin.options.values import PathLike, Paths, pick
+from logkin.options.values import ArrowTable, PathLike, Paths, pick
 
 
 class NetworkxGraph(Protocol):
     def is_directed(self) -> bool: ...
 
 
-Input: TypeAlias = Paths | pl.DataFrame | pl.LazyFrame | Mapping[Any, Any] | Collection[tuple[Any, Any]] | NetworkxGraph
+Input: TypeAlias = Paths | ArrowTable | pl.LazyFrame | Mapping[Any, Any] | Collection[tuple[Any, Any]] | NetworkxGraph
 
 MAX_PAIRS = 10_000_000_000
 STRENGTH, PLACE = "_strength", "_place"

@@ -1,4 +1,4 @@
-"""Friends in one cell: after a colon, after an arrow, or in a column of a table."""
+"""Friends in one cell: after a colon, after an arrow, in brackets, or in a column of a table."""
 
 from dataclasses import replace
 
@@ -13,6 +13,11 @@ from logkin.friends.rows import BLANKS, SAMPLE, SPACE, Lines, split_cells
 LONGEST_NAME = 4  # words
 ARROW = r"<-+>|[-=]+>|[→⇒↔]|\s--\s"
 BRACKETED = r"^[({\[]((?:[^(){}\[\]]|\([^()]*\))*)[)}\]]$"
+# A user and a list, as Spark, Pig, Scala and Python print a pair. The pair's round brackets are gone by now.
+COLLECTION = "List|Set|HashSet|Seq|Vector|Array|ArraySeq|ArrayBuffer|CompactBuffer|WrappedArray"
+PRINTED_PAIR = (
+    rf"""^\[?("[^"]*"|[^,;:\t"(){{}}\[\]]+?)(?:, ?| )(?:(?:{COLLECTION})(\(.*\))\]?|(\[.*?\]|\{{.*\}})\]?)\s*$"""
+)
 MUTUAL_ARROWS = ["<->", "<-->", "↔", "--"]
 
 
@@ -32,6 +37,13 @@ def arrow_lists(data: Lines) -> Links:
         data.fail(cell.str.contains(r"[\s,][0-9.]+$"), "ends with a number, which could be a weight", "Leave it out.")
     links = _lists(data, user, cell, f"lists as A {arrows[0]} B C", is_chosen=False)
     return replace(links, direction=Direction(is_mutual[0], f"the arrow is {arrows[0]}"))
+
+
+def printed_lists(data: Lines) -> Links:
+    found = data.frame["line"].str.extract_groups(PRINTED_PAIR).struct.unnest()
+    data.fail(found["1"].is_null(), "has no user with a list in brackets, as the first lines have", "Mend it.")
+    cells = found["2"].fill_null(found["3"]).str.replace_all(r"([{,])\(([^(),]*)\)", "${1}${2}")  # Pig's tuples of one
+    return _lists(data, found["1"].str.replace('^"(.*)"$', "${1}"), cells, "lists as (A,[B,C])", is_chosen=False)
 
 
 def has_colons(sample: pl.Series) -> bool:

@@ -13,7 +13,7 @@ import polars as pl
 
 from logkin.base.errors import check_names
 from logkin.base.forks import check_process
-from logkin.options.values import Names, PathLike, Paths
+from logkin.options.values import Names, PathLike, Paths, with_polars_frames
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,7 +40,8 @@ def public(keywords: Any, *, has_output: bool = True) -> Callable[[F], F]:
         def checked(*arguments: Any, **options: Any) -> Any:
             check_process()
             check_names("option", options, [one.name for one in (*named, *shared) if one.kind != one.VAR_POSITIONAL])
-            return function(*arguments, **{name: value for name, value in options.items() if value is not None})
+            given = {name: value for name, value in options.items() if value is not None}
+            return function(*map(with_polars_frames, arguments), **given)
 
         checked.__signature__ = inspect.signature(function).replace(parameters=[*named, *shared])  # type: ignore[attr-defined]
         return cast(F, checked)
