@@ -50,6 +50,7 @@ def leaks(*outputs):
             "clean",
             "--fields",
             ",".join(name for name in PUBLIC if name not in ("city", "asn", "is_disallowed")) + ",http_x_forwarded_for",
+            "--goal=a=/*",
         ],
         ["count", "--by", "ip,peer_ip,url,referrer,remote_user,query"],
         ["kpi"],

@@ -172,7 +172,7 @@ def test_the_report_says_who_was_set_aside(write):
     tables = logkin.report(log)
     assert tables["set_aside"].rows() == [("outdated agent", 12, 12), ("scanner", 1, 7), ("referrer spam", 1, 1)]
     assert tables["referrers"]["referrer_domain"].to_list() == ["www.google.com"]
-    assert "outdated agent" in run("report", log).stdout.partition("Set aside")[2]
+    assert "outdated agent" in run("report", log).stdout.partition("Bots posing as browsers")[2]
 
 
 def test_an_empty_connection_is_neither_a_probe_nor_a_bot(write):

@@ -4,7 +4,10 @@ import math
 from collections import Counter, defaultdict
 from datetime import timedelta
 
+from logkin.metrics import METRICS
+
 GAP = timedelta(minutes=30)
+EVERY_METRIC = {"metrics": list(METRICS), "goal": "unchanged=status = 304"}  # as options of `count`
 
 
 def visitor(hit):
@@ -37,6 +40,9 @@ def mark(hits):
         is_confirmed = any(hit["kind"] == "asset" for hit in others[who])
         for hit in pages + others[who]:
             hit.update(of_visitor=True, confirmed=is_confirmed)
+    converted = {hit["visit"] for hit in hits if "visit" in hit and hit["status"] == 304 and not hit["is_bot"]}
+    for hit in hits:
+        hit["converted"] = hit.get("visit") in converted
 
 
 def would_be_view(hit):
@@ -71,6 +77,8 @@ def measure(hits):
     statuses = [hit["status"] for hit in hits if hit["status"] is not None]
     entries, bounces = sum(hit["entry"] for hit in views), sum(hit["entry"] and hit["exit"] for hit in views)
     set_aside = {visitor(hit) for hit in hits if hit["bot_reason"] not in (None, "agent") and would_be_view(hit)}
+    visits = {hit["visit"] for hit in hits if "visit" in hit}
+    conversions = {hit["visit"] for hit in hits if hit["converted"]}
     return {
         "requests": len(hits),
         "bytes": total(hit["bytes"] for hit in hits),
@@ -83,11 +91,13 @@ def measure(hits):
         "visitors": len({visitor(hit) for hit in hits if "of_visitor" in hit}),
         "confirmed_visitors": len({visitor(hit) for hit in hits if hit.get("confirmed")}),
         "set_aside": len(set_aside) if any(hit["logs_agent"] for hit in hits) else None,
-        "visits": len({hit["visit"] for hit in hits if "visit" in hit}),
+        "visits": len(visits),
         "entries": entries,
         "exits": sum(hit["exit"] for hit in views),
         "bounces": bounces,
         "bounce_rate": share(bounces, entries),
+        "conversions": len(conversions),
+        "conversion_rate": share(len(conversions), len(visits)),
         "downloads": len({(*visitor(hit), hit["path"]) for hit in hits if is_download(hit)}),
         **{f"p{percent}_ms": percentile(hits, percent) for percent in (50, 95, 99)},
         "peak_per_minute": max(Counter((hit["ip"], hit["time"].timestamp() // 60) for hit in hits).values()),

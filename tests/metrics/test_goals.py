@@ -46,9 +46,9 @@ def test_a_request_has_its_first_goal_and_a_name_may_have_two_steps(write):
     goals = ["b=/thanks/*", "a=post /signup", "b=status = 304", "c=/thanks/1"]
     log = write(*shop()[:3], hit("192.0.2.4", "/", status=304), shop()[-1])
     assert logkin.clean(log, fields="goal,visit_goals", goal=goals).rows() == [
-        (None, "b,a"),
-        ("a", "b,a"),
-        ("b", "b,a"),
+        (None, "b,a,c"),
+        ("a", "b,a,c"),
+        ("b", "b,a,c"),
         ("b", "b"),
         (None, None),
     ]
@@ -68,6 +68,7 @@ def test_a_store_with_its_own_goals_equals_the_definition(write, tmp_path, choic
     for one in logkin.clean(log, fields="visit,path,status,duration_ms,is_bot", log_format=TIMED, **choice).to_dicts():
         if one["visit"] and not one["is_bot"]:
             is_post = one["path"].startswith("/post/1") and one["status"] < 400
+            visits["slow at all" if one["duration_ms"] > 3000 else None].add(one["visit"])
             visits["post" if is_post else "slow" if one["duration_ms"] > 3000 else None].add(one["visit"])
     everyone = len(set().union(*visits.values()))
     expected = [(name, len(visits[name]), pytest.approx(len(visits[name]) / everyone)) for name in ("post", "slow")]
@@ -76,7 +77,8 @@ def test_a_store_with_its_own_goals_equals_the_definition(write, tmp_path, choic
             source, by="goal", metrics="conversions,conversion_rate", sort="goal", **choice, **options
         )
         assert counted.rows()[:2] == expected
-        assert sorted(logkin.report(source, **choice, **options)["goals"].rows()) == expected
+        panel = logkin.report(source, **choice, **options)["goals"]
+        assert sorted(panel[:, :2].rows()) == [("post", len(visits["post"])), ("slow", len(visits["slow at all"]))]
 
 
 def test_every_form_of_the_report_has_the_goals(write, tmp_path):
@@ -95,6 +97,16 @@ def test_every_form_of_the_report_has_the_goals(write, tmp_path):
     assert "conversion" not in run("report", log).stdout
 
 
+def test_the_panel_counts_a_visit_under_each_of_its_goals_whichever_of_its_requests_are_chosen(write, engine):
+    def panel(**options):
+        return logkin.report(log, goal=["form=/signup", *GOALS], **options, **engine)["goals"][:, :2].rows()
+
+    log = write(*shop())
+    assert panel() == [("form", 3), ("signup", 2), ("order", 1), ("never", 0)]
+    assert panel(where="path = '/'") == [("form", 1), ("order", 1), ("signup", 1)]
+    assert panel(where="channel = 'search'") == [("form", 3), ("signup", 2), ("order", 1)]
+
+
 def test_a_clients_report_names_no_goal_of_another(write):
     assert logkin.report(write(*shop()), goal=GOALS, where="ip = '192.0.2.2'")["goals"]["goal"].to_list() == ["signup"]
 
@@ -107,6 +119,7 @@ def test_a_clients_report_names_no_goal_of_another(write):
         ({"goal": "/signup"}, "NAME=STEP"),
         ({"goal": "/a?b=c"}, "NAME=STEP"),
         ({"goal": "a=signup"}, "no path and no condition"),
+        ({"goal": "a=POST https://example.com/signup"}, "only the path"),
         ({"goal": "a=goal = 'a'"}, "goal"),
         ({"goal": "a=city = 'Oslo'"}, "--geoip"),
         ({"goal": [f"g{n}=/" for n in range(51)]}, "at most 50"),

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import logkin
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.metrics import METRICS
 from logkin.metrics.top import first_rows
 from tests.logs import IPHONE, TIMED, hit, traffic
 from tests.metrics import reference
+from tests.metrics.reference import EVERY_METRIC
 
 FIELDS = [
     "time,day,host,ip,user_agent,method,url,path,kind,status,bytes,duration_ms",
@@ -33,14 +33,14 @@ def assert_counted_as_defined(table, hits, by, **where):
 @pytest.mark.many_cases
 def test_every_metric_follows_its_definition(write, engine, by):
     log = write(*traffic(2500))
-    table = logkin.count(log, by=by, metrics=list(METRICS), log_format=TIMED, **engine)
+    table = logkin.count(log, by=by, **EVERY_METRIC, log_format=TIMED, **engine)
     assert_counted_as_defined(table, logkin.clean(log, fields=FIELDS, log_format=TIMED), by)
 
 
 @pytest.mark.many_cases
 def test_visits_are_formed_before_where(write, engine):
     log = write(*traffic(2500))
-    table = logkin.count(log, metrics=list(METRICS), where="path = '/a'", log_format=TIMED, **engine)
+    table = logkin.count(log, **EVERY_METRIC, where="path = '/a'", log_format=TIMED, **engine)
     hits = logkin.clean(log, fields=FIELDS, log_format=TIMED)
     assert_counted_as_defined(table, hits, [], where=lambda hit: hit["path"] == "/a")
 
@@ -51,7 +51,7 @@ def test_visits_are_formed_before_where(write, engine):
 def test_real_logs_shuffled_and_split_across_files(data, write, name):
     lines = (data / name).read_bytes().splitlines(keepends=True)
     Random(1).shuffle(lines)
-    table = logkin.count([write(*lines[start::3]) for start in range(3)], by="path", metrics=list(METRICS))
+    table = logkin.count([write(*lines[start::3]) for start in range(3)], by="path", **EVERY_METRIC)
     assert_counted_as_defined(table, logkin.clean(data / name, fields=FIELDS), ["path"])
 
 
@@ -80,7 +80,7 @@ def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch
     def results():
         options = {"log_format": TIMED}
         return [
-            logkin.count(log, by="route,channel", metrics=list(METRICS), **options).rows(),
+            logkin.count(log, by="route,channel", **EVERY_METRIC, **options).rows(),
             logkin.clean(log, fields="ip,path", unique=True, **options).rows(),
             logkin.clean(log, sort=True, **options).rows(),
             logkin.clean(log, fields="path,referrer", sort=True, unique=True, **options).rows(),
@@ -169,5 +169,5 @@ def test_random_queries_on_lopsided_logs_follow_the_definitions(write, seed):
         random.sample(["path", "ip", "day", "user_agent", "host"], random.randint(1, 3)),
         random.choice(["/0", "/"]),
     )
-    table = logkin.count(log, by=by, metrics=list(METRICS), where=f"path > '{path}' AND path < '/5'")
+    table = logkin.count(log, by=by, **EVERY_METRIC, where=f"path > '{path}' AND path < '/5'")
     assert_counted_as_defined(table, logkin.clean(log, fields=FIELDS), by, where=lambda hit: path < hit["path"] < "/5")

@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 import logkin
-from logkin.metrics import METRICS
 from tests.logs import FIREFOX, GOOGLEBOT, hit, run, traffic
+from tests.metrics.reference import EVERY_METRIC
 from tests.metrics.test_metrics import FIELDS, assert_counted_as_defined
 
 LAYOUT = {
@@ -160,7 +160,7 @@ def test_mixed_inputs_follow_the_definitions(write, engine):
         write(*(line.split(' "', 2)[0] + ' "' + line.split(' "')[1] for line in lines[800:])),
         write(*tls),
     ]
-    table = logkin.count(logs, by="path", metrics=list(METRICS), **engine)
+    table = logkin.count(logs, by="path", **EVERY_METRIC, **engine)
     assert_counted_as_defined(table, logkin.clean(logs, fields=FIELDS), ["path"])
     assert table["errors"].null_count() == 7
     fewest = logkin.count(logs, by="path", metrics="errors", sort="errors:asc", limit=5, **engine)

@@ -10,17 +10,17 @@ import pytest
 
 import logkin
 from logkin.hits import mapped
-from logkin.metrics import METRICS
 from logkin.pipeline import index, indexing
 from logkin.store import change
 from tests.conduct.clients import chrome, readers, swarm
 from tests.logs import TIMED, hit, run, traffic
+from tests.metrics.reference import EVERY_METRIC
 
 pytestmark = pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
 SECOND_DAY = {"since": "2026-03-03", "until": "2026-03-03", "metrics": "requests,set_aside"}
 JOBS = [
-    partial(logkin.count, by="path", metrics=list(METRICS)),
-    partial(logkin.count, by="day,host", metrics=list(METRICS)),
+    partial(logkin.count, by="path", **EVERY_METRIC),
+    partial(logkin.count, by="day,host", **EVERY_METRIC),
     partial(logkin.count, by="ip,browser", limit=5),
     partial(logkin.count, by="entry_source,next_path", metrics="visits"),
     partial(logkin.count, by="entry_source,entry_channel,exit_path", metrics="visits,requests"),
@@ -133,7 +133,7 @@ def test_new_evidence_has_earlier_days_judged_again(write, tmp_path, monkeypatch
 
 
 def test_a_flipped_bit_anywhere_in_the_index_changes_no_figure(store):
-    job, random = partial(logkin.count, store, by="path,browser", metrics=list(METRICS)), Random(0)
+    job, random = partial(logkin.count, store, by="path,browser", **EVERY_METRIC), Random(0)
     expected = job()
     for path in sorted(store.glob("_index/*")) * 6:
         whole = path.read_bytes()

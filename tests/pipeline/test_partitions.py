@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 import logkin
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.metrics import METRICS, rankings
+from logkin.metrics import rankings
 from logkin.pipeline import days
 from tests.logs import TIMED, hit, traffic
+from tests.metrics.reference import EVERY_METRIC
 from tests.metrics.test_metrics import FIELDS, assert_counted_as_defined
 
 
@@ -38,7 +39,7 @@ def test_every_metric_is_the_same_wherever_days_and_addresses_are_cut(write, mon
         patch.setattr(blocks, "BLOCK_SIZE", 30_000)
         patch.setattr(memory, "LARGEST_STAGE", 15_000)
         patch.setattr(days, "runs_of_days", cuts := Spy(random_cuts(Random(seed))))
-        table = logkin.count(log, by=by, metrics=list(METRICS), **options)
+        table = logkin.count(log, by=by, **EVERY_METRIC, **options)
     assert cuts.calls == 1
     assert_counted_as_defined(table, logkin.clean(log, fields=FIELDS, **options), by)
 

@@ -122,7 +122,7 @@ def test_print_has_every_row_of_an_open_table_the_host_and_the_search(show, writ
         [program("pdftotext"), "-layout", tmp_path / "r.pdf", "-"], capture_output=True, text=True, check=True
     ).stdout
     assert [n for n in range(90) if f"/page-{n:02}-x" not in text] == []
-    assert "shop.a.test · 2 Mar 2026" in text
+    assert "shop.a.test\n2 Mar 2026" in text
     assert "Rows that match “page-”" in text
     assert "Entry pages" in text and "More rows are not printed." in text
 

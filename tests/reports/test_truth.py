@@ -240,3 +240,22 @@ def test_rows_and_the_chart_show_the_period_before(show, write, chosen):
     assert [(int(one[1]), int(one[3])) for one in points] == [(day + 7, day) for day in range(2, 9)]
     assert [sum(int(one[place]) for one in points) for place in (2, 4)] == [33, 34]
     assert page.get_attribute(".line.earlier", "d")
+
+
+def test_an_unfinished_week_is_compared_with_the_same_weekdays(show, write):
+    lines = [line for line in (*week(0, a=20), *week(1, a=25)) if not re.search(r"\[1[2-5]/Mar", line)]
+    said = show(write(*lines), "from=2026-03-09&to=2026-03-15").inner_text("#compared")
+    assert re.findall(r"\d+", said) == ["9", "11", "2026", "2", "4", "2026"]
+
+
+def test_the_quiet_hours_of_a_small_site_are_no_gaps(show, write):
+    random = Random(1)
+    starts = sorted(random.randrange(200 * DAY) for _ in range(200 * 55))
+    page = show(write(*(hit(at=at + 60 * n) for at in starts for n in range(random.randint(1, 8)))))
+    assert page.evaluate("loadData().then((data) => data.coverage.gaps)") == []
+
+
+def test_a_goal_shows_its_change_and_a_chosen_host_is_the_heading(show, write):
+    lines = [f"{host} {line} 5" for host in ("a.test", "b.test") for line in (*week(0, a=20), *week(1, a=25))]
+    page = show(write(*lines), "host=b.test", period="2026-W11", goal="read=/a", log_format=TIMED)
+    assert (changes(page, "goals"), page.inner_text("h1")) == ({"read": "↑ 25%"}, "b.test")

@@ -216,3 +216,8 @@ def test_the_summary_names_only_the_days_that_the_log_has(write, name):
 
 def test_a_week_that_is_missing_from_the_input_is_no_growth(write):
     assert "before" not in logkin.report(write(*week(0, a=3), *week(2, a=3)), period="2026-W12")
+
+
+def test_a_period_without_one_before_says_so(two_weeks):
+    assert "No comparison" in run("report", two_weeks, "--period", "2026-W10").stderr
+    assert "No comparison" not in run("report", two_weeks, "--period", "2026-W11").stderr

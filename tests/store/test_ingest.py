@@ -12,11 +12,11 @@ import pytest
 import logkin
 from logkin.files import held_files
 from logkin.ledger import bookmarks
-from logkin.metrics import METRICS
 from logkin.pipeline import inputs
 from logkin.store import change, new_lines, snapshot
 from tests.ledger.servers import readers
 from tests.logs import ROOT, TIMED, hit, run, traffic
+from tests.metrics.reference import EVERY_METRIC
 
 
 def text(numbers, url="/", **more):
@@ -169,7 +169,7 @@ def test_a_store_gives_the_results_of_its_logs(store, write, monkeypatch, engine
         logkin.ingest(store, log, **options)
     for job in (
         partial(logkin.clean, fields="time,ip,url,channel,bot,x_wait", tz="Asia/Tokyo"),
-        partial(logkin.count, by="path", metrics=list(METRICS), since="2026-03-03"),
+        partial(logkin.count, by="path", **EVERY_METRIC, since="2026-03-03"),
     ):
         assert job(store, **engine).rows() == job(log, **options).rows()
 

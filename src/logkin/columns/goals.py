@@ -30,8 +30,8 @@ def parse_step(step: str, known: Collection[str], option: str) -> Condition:
     step names a method that pages are not fetched with.
     """
     if not (found := PATH_STEP.fullmatch(step.strip())):
-        if not columns_named(step, known) and re.fullmatch(r"[\w./ -]*", step):
-            advice = "Write /signup, 'POST /signup', or a condition such as \"status = 201\"."
+        if not columns_named(step, known) and re.fullmatch(r"[\w./ -]*|[\w ]+://.*", step):
+            advice = "Write only the path, as in /signup or 'POST /signup', or a condition such as \"status = 201\"."
             raise UnknownColumn(f"{option} '{step}' is no path and no condition. {advice}", step)
         return Condition.parse(step, known, option)
     method, glob = (found[1] or "").upper(), found[2]

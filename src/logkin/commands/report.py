@@ -77,6 +77,8 @@ def report(
         else:
             loaded, earlier = load_with_period_before(run, wants)
             summary = summarise(loaded, plan, audience, earlier=earlier)
+            if run.options.selection.period and not earlier:
+                notice("No comparison with the period before: the input does not cover it.")
             proxies = [summary.figures.proxies]
             if output.output is not None:
                 with new_file(output.output) as file:

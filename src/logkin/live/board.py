@@ -22,14 +22,14 @@ from logkin.live.feed import Feed
 from logkin.live.starting import live_for
 from logkin.metrics.measure import PROXIES, Query, measure_each
 from logkin.metrics.partitions import Joined, Narrowed, Partition, Partitions, measure_all
-from logkin.metrics.top import Top
+from logkin.metrics.top import Top, first_rows
 from logkin.parsing.convert import PARSED
 from logkin.pipeline.period_before import PeriodBefore, Times
 from logkin.reports.assembly import OF_DOUBT, Audience, about_of, report_plan, summarise, wants_of
 from logkin.reports.changes import COMPARED, changes_of
 from logkin.reports.coverage import coverage_of
 from logkin.reports.figures import KINDS, is_mostly_api
-from logkin.reports.panels import Panel, panels_for
+from logkin.reports.panels import PAGE_VIEWS, Panel, panels_for
 from logkin.reports.scene import minutes_between
 from logkin.reports.shell_commands import Commands
 from logkin.reports.summary import About
@@ -56,13 +56,14 @@ OF_REQUESTS = (
     "bot_reason",
     "visit",
 )
-FIRST_ROWS = 10
+FIRST_ROWS, MOST_HOSTS = 10, 100
 JOINED_ROWS, JOINED_ROW_SIZE = 700_000, 200  # up to so many hits are measured as one table, with so many bytes each
 OUTLINE = {
     "minutes": Query(("_minute",), ("requests", "page_views", "last_seen")),
     "proxies": PROXIES,
     "kinds": KINDS,
     "visitors": Query((), OF_DOUBT),
+    "hosts": Query(("host",), ("page_views",), PAGE_VIEWS),
 }
 
 
@@ -108,7 +109,10 @@ class Board:
         )
         coverage = coverage_of(found["minutes"], zone, has_gaps=not live.run.filters.where)
         told = outline(coverage, found["minutes"]["last_seen"], live.lacks, zone)
+        hosts = found["hosts"].drop_nulls("host").group_by("host").sum()
+        hosts = first_rows({"page_views": True, "host": False}, MOST_HOSTS, hosts)
         return about, told | {
+            "hosts": hosts["host"].sort().to_list() if len(hosts) > 1 else [],
             "hasPageViews": found["minutes"]["page_views"].sum() > 0,
             "hasCondition": bool(live.run.filters.where),
             "hasPeriod": bool(live.run.filters.since or live.run.filters.until),

@@ -12,7 +12,7 @@ from logkin.columns.column import Rules
 from logkin.columns.goals import Goal
 from logkin.columns.visit import OF_GOALS
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import rows_where
+from logkin.hits.arrays import numbered, rows_where
 from logkin.kernels.declare import Codes
 
 GOAL_MARKS = (*OF_GOALS, "_converted")
@@ -29,14 +29,12 @@ class Completions:
     def of(goals: Sequence[Goal], hits: Hits, rules: Rules) -> "Completions":
         names = list(dict.fromkeys(goal.name for goal in goals))
         hits = derive(hits, [name for goal in goals for name in goal.step.columns], rules)
-        numbers = np.zeros(len(hits), np.uint8)
-        for goal in reversed(goals):  # so that the first one stays
-            numbers[goal.step.flags(hits, rules.zone)] = names.index(goal.name) + 1
-        numbers[hits["is_bot"].flags()] = 0
-
-        rows, visits = rows_where((numbers > 0) & hits["_in_visit"].flags()), hits["_visit"]
-        bits = np.zeros(len(visits.values), np.int64)
-        np.bitwise_or.at(bits, visits.places[rows], 1 << numbers[rows].astype(np.int64))
+        is_person, in_visit, visits = ~hits["is_bot"].flags(), hits["_in_visit"].flags(), hits["_visit"]
+        numbers, bits = np.zeros(len(hits), np.uint8), np.zeros(len(visits.values), np.int64)
+        for goal in reversed(goals):  # so that a hit keeps the number of its first goal
+            number, rows = names.index(goal.name) + 1, rows_where(goal.step.flags(hits, rules.zone) & is_person)
+            numbers[rows] = number
+            bits[visits.places[rows[in_visit[rows]]]] |= 1 << number
 
         def as_text(values: pl.Series) -> pl.Series:
             each = (pl.when(pl.lit(values) & (2 << place) > 0).then(pl.lit(name)) for place, name in enumerate(names))
@@ -54,6 +52,18 @@ class Completions:
         if "_converted" in wanted:
             marks["_converted"] = Coded(self.of_visits.map(pl.Series.is_not_null).series()).take(visits.places)
         return marks
+
+
+def once_for_each_goal(hits: Hits) -> Hits:
+    """Each hit once for each of its `visit_goals`, with that goal as its `goal`."""
+    of_visits = hits["visit_goals"].distinct()
+    lists = of_visits.values.str.split(",")
+    names = lists.explode().drop_nulls().unique()
+    rows = [rows_where(Coded(lists.list.contains(name), of_visits.codes).flags()) for name in names]
+    if not rows:
+        return hits.take(numbered(0)).with_columns({"goal": Coded.absent(0)})
+    codes = np.repeat(numbered(len(names)), [*map(len, rows)])
+    return hits.take(np.concatenate(rows)).with_columns({"goal": Coded(names, codes, is_distinct=True)})
 
 
 def with_rates_among(visits: pl.DataFrame, by_goal: pl.DataFrame) -> pl.DataFrame:

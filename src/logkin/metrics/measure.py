@@ -28,6 +28,7 @@ from logkin.hits.arrays import (
 from logkin.hits.groups import Groups, group, places_in
 from logkin.kernels.declare import Codes
 from logkin.metrics import IPS, REQUESTS, Part, is_supported, measured_columns, parts_of, support_of
+from logkin.metrics.goals import once_for_each_goal
 from logkin.metrics.parts import figures, measured, merged, with_empty_parts
 from logkin.metrics.top import Top
 from logkin.parsing.lacks import Lacks
@@ -51,12 +52,18 @@ class Query:
     rows: pl.DataFrame | None = None  # gives each hit the column `ROW`: the place of its values here, or null
     skips_other: bool = False  # the hits for which `ROW` is null are left out
     lacks: Lacks = frozenset()  # what no input logs. Where no hit is chosen, that alone says which figures are null
+    by_visit_goals: bool = False  # a hit counts under each `goal` of its visit, and not only under its own
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns of the hits that decide a hit's row."""
+        listed = [*(() if self.rows is None else self.rows.columns), *(["visit_goals"] if self.by_visit_goals else [])]
+        return [*(name for name in self.by if name != ROW), *listed]
 
     @property
     def columns(self) -> list[str]:
-        """Those of the hits that it reads, apart from its metrics'."""
-        keys = [*(name for name in self.by if name != ROW), *(() if self.rows is None else self.rows.columns)]
-        return list(dict.fromkeys([*keys, *(name for condition in self.where for name in condition.columns)]))
+        """The columns of the hits that it reads, apart from its metrics'."""
+        return list(dict.fromkeys([*self.keys, *(name for condition in self.where for name in condition.columns)]))
 
     @property
     def reads(self) -> list[str]:
@@ -124,9 +131,11 @@ def _meeting(hits: Hits, conditions: Iterable[Condition], columns: Iterable[str]
 def _chosen(hits: Hits, query: Query) -> Hits:
     """The hits that meet the conditions, with the columns that grouping and measuring read."""
     read = [*query.by, *measured_columns(query.metrics)]
+    hits = _meeting(hits, query.where, [*read, *query.keys])
+    if query.by_visit_goals:
+        hits = once_for_each_goal(hits)
     if query.rows is None:
-        return _meeting(hits, query.where, read)
-    hits = _meeting(hits, query.where, [*read, *query.rows.columns])
+        return hits
     hits = hits.with_columns({ROW: places_in(query.rows, hits)})
     return _meeting(hits, [Condition.of(pl.col(ROW).is_not_null())] if query.skips_other else [], read)
 

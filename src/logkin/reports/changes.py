@@ -15,7 +15,7 @@ from logkin.reports.figures import ReportPlan, with_rate
 from logkin.reports.panels import Panel
 from logkin.times.zones import Zone
 
-COMPARED = ("pages", "sources")  # the panels whose rows get their earlier figure
+COMPARED = ("pages", "sources", "goals")  # the panels whose rows get their earlier figure
 MOVERS = {"rising_pages": "Pages that rose most", "falling_pages": "Pages that fell most"}
 MOST_MOVERS = 5
 
@@ -41,7 +41,7 @@ class Changes:
 
 def changes_of(partitions: Partitions, earlier: PeriodBefore, plan: ReportPlan) -> Changes:
     panels = {panel.name: panel for panel in plan.panels if panel.name in COMPARED}
-    queries = {name: Query(panel.by, panel.metrics[:1], panel.where) for name, panel in panels.items()}
+    queries = {name: panel.query(panel.by, panel.metrics[:1]) for name, panel in panels.items()}
     then = measure_all(earlier.partitions, {"": Query((), plan.totals, lacks=plan.lacks), **queries})
     rows = {name: then[name].rename({panel.metrics[0]: before(panel.metrics[0])}) for name, panel in panels.items()}
     changes = Changes(earlier, with_rate(then[""], pl.col("visits")), rows, {})

@@ -20,7 +20,8 @@ from logkin.times.zones import MINUTE, Zone
 SHORTEST_GAP = 10
 FAR = 180 * DAY
 OTHER_DAYS = np.array([*range(-7, 0), *range(1, 8)])
-BUSY_REQUESTS, BUSY_MINUTES = 10, 15  # that a time has on most days, if its silence on one is a gap
+BUSY_MINUTES = 15  # with requests, that a time has on most days if its silence on one is a gap
+SLOT = 10  # minutes
 QUIET = 3  # requests
 NEARBY, UNLIKELY = 30, 1e-9  # minutes on each side of a silence, and a chance
 
@@ -78,7 +79,10 @@ def _gaps(times: Numbers, requests: Numbers) -> list[tuple[int, int]]:
     is_long = np.diff(times) > SHORTEST_GAP
     starts, ends = times[:-1][is_long] + 1, times[1:][is_long]
     usual, active, is_known = _on_other_days(times, requests, starts, ends)
-    is_busy = (usual >= BUSY_REQUESTS) & ((active >= BUSY_MINUTES) | (ends - starts >= 1.5 * DAY)[:, None])
+    # A visit spans several minutes, so the chance of a lull is judged by the share of longer slots that have requests.
+    slots = ((ends - starts) / SLOT)[:, None]
+    used, _, _ = _on_other_days(times, np.diff(times // SLOT, prepend=-1).clip(max=1), starts, ends)
+    is_busy = (active >= BUSY_MINUTES) & ((1 - used / slots).clip(min=0) ** slots < UNLIKELY)
     is_weekly = _on_most(usual < QUIET, is_known & (abs(OTHER_DAYS) == 7))  # as an office's weekend is
     origin = max(times[0], times[-1] - LONGEST)
     is_recent = times >= origin
@@ -87,6 +91,7 @@ def _gaps(times: Numbers, requests: Numbers) -> list[tuple[int, int]]:
     # Where visits come in bursts, a lull is ordinary. It must be unlikely at the share of minutes that have requests.
     nearby = np.searchsorted(times, ends + NEARBY) - np.searchsorted(times, starts - NEARBY)
     is_sudden &= (1 - nearby / (2 * NEARBY + 1)) ** (ends - starts) < UNLIKELY
+    is_sudden &= ~_on_most(4 * active < (ends - starts)[:, None], is_known)  # it falls quiet then on most days
     is_nightly = _on_most(usual < QUIET, is_known)
     is_gap = (_on_most(is_busy, is_known) | is_sudden) & ~is_weekly & ~is_nightly
     return list(zip(starts[is_gap].tolist(), ends[is_gap].tolist(), strict=True))

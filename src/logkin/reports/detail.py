@@ -23,7 +23,7 @@ from logkin.metrics.top import Top, first_rows
 from logkin.reports.changes import COMPARED
 from logkin.reports.coverage import Coverage
 from logkin.reports.figures import HOURLY, KINDS, Figures, ReportPlan, is_mostly_api
-from logkin.reports.panels import PAGE_VIEWS, PANELS, Panel
+from logkin.reports.panels import PAGE_VIEWS, Panel
 from logkin.reports.summary import Summary
 from logkin.times.zones import DAY, Zone
 
@@ -220,7 +220,7 @@ def _so_far(plan: ReportPlan, in_time: Condition, slices: tuple[str, ...]) -> di
         "views": Query(slices, ("visitors", "visits", "entries", "bounces"), (*PAGE_VIEWS, in_time)),
     }
     if "conversions" in plan.totals:
-        queries["goals"] = Query(slices, ("conversions",), (*PANELS["goals"].where, in_time))
+        queries["goals"] = Query(slices, ("conversions",), (Condition.of(pl.col("goal").is_not_null()), in_time))
     return queries
 
 
@@ -232,9 +232,9 @@ def _measures(
     panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...], scopes: Sequence[Scope], in_time: Condition
 ) -> Iterator[tuple[str | Scope, Query]]:
     adding = tuple(name for name in dict.fromkeys([*panel.metrics, panel.lead]) if ALL_METRICS[name].adds_up)
-    yield "sums", Query((ROW, *slices), adding, panel.where, rows=rows)
+    yield "sums", replace(panel.query((ROW, *slices), adding), rows=rows)
     if panel.name in COMPARED:
-        yield "so_far", Query((ROW, *slices), panel.metrics[:1], (*panel.where, in_time), rows=rows, skips_other=True)
+        yield "so_far", replace(panel.query((ROW, *slices), panel.metrics[:1], in_time), rows=rows, skips_other=True)
     if others := tuple(name for name in panel.metrics if name not in adding):
         # The peak of all other clients says little, and takes longer than all else in its panel.
         query = Query((ROW,), others, panel.where, rows=rows, skips_other="peak_per_minute" in others)

@@ -45,17 +45,21 @@ class Panel:
 
     @property
     def columns(self) -> list[str]:
-        return Query((*self.by, *self.opens_to), where=self.where).columns
+        return self.query((*self.by, *self.opens_to), ()).columns
 
     @property
     def opened_top(self) -> Top:
         """Which of a row's clients or paths it opens to."""
         return Top({"requests": True, **dict.fromkeys(self.opens_to, False)}, OPENED_TO)
 
+    def query(self, by: tuple[str, ...], metrics: tuple[str, ...], *more: Condition) -> Query:
+        """A query on the hits that the panel covers, and that meet `more` conditions."""
+        return Query(by, metrics, (*self.where, *more), by_visit_goals=self.chooses == "visit_goals")
+
     def top(self, limit: int, *, only_ranks: bool = False) -> Query:
         """The query for its first rows."""
         metrics = (self.lead, *(self.metrics[:1] if only_ranks else self.metrics))
-        return Query(self.by, tuple(dict.fromkeys(metrics)), self.where, Top(self.order, limit))
+        return replace(self.query(self.by, tuple(dict.fromkeys(metrics))), top=Top(self.order, limit))
 
     def listed(self, rows: pl.DataFrame) -> pl.DataFrame:
         if missing := sorted(set(self.always) - set(rows[self.by[0]] if self.always else ())):
@@ -106,9 +110,7 @@ PANELS = {
             OF_ENTRIES,
             (*ENTRIES, *_where(pl.col("entry_source").is_not_null())),
         ),
-        Panel(
-            "goals", "Goals", ("goal",), ("conversions",), _where(pl.col("goal").is_not_null()), chooses="visit_goals"
-        ),
+        Panel("goals", "Goals", ("goal",), ("conversions",), _where("_converted"), chooses="visit_goals"),
         Panel(
             "entry_pages",
             "Entry pages",

@@ -371,3 +371,10 @@ def test_axe_finds_no_fault(show, write, scheme):
     page.locator("#request-list .client button").first.click()
     page.wait_for_selector("#timeline[open]")
     assert faults_of(page) == []
+
+
+def test_the_list_of_hosts_is_a_filter(show, write):
+    log = write(*(f"{host} {hit(at=at)} 5" for at, host in enumerate(["a.test", "b.test", "b.test"])))
+    page = show(log, "--log-format", TIMED)
+    page.select_option("#host", "b.test")
+    assert assert_command_gives_the_headline(page, "b.test")["requests"] == 2

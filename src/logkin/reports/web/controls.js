@@ -3,10 +3,7 @@
 const THEME_KEY = "logkin-theme";
 
 function wireControls({ outline }) {
-  const { hosts } = outline;
-  byId("host").hidden = !hosts.length;
-  byId("host").append(...["All hosts", ...hosts].map((name) => element("option", {}, inert(name))));
-  byId("host").onchange = (event) => change({ host: hosts[event.target.selectedIndex - 1] });
+  byId("host").onchange = (event) => change({ [hostChoice(outline)]: outline.hosts[event.target.selectedIndex - 1] });
   for (const tab of document.querySelectorAll("nav button")) {
     tab.onclick = () => {
       change({ show: tab.dataset.section, metric: null });
@@ -21,7 +18,11 @@ function wireControls({ outline }) {
 
 function showControls(outline, view, isUpdate) {
   const host = outline.hosts[view.host];
-  draw(byId("period"), isUpdate, [host && inert(host), span(view)].filter(Boolean).join(" · "));
+  const { dataset } = byId("title");
+  patch(byId("title"), host ? inert(host) : dataset.title);
+  draw(byId("period"), isUpdate, span(view));
+  byId("host").hidden = !outline.hosts.length;
+  patch(byId("host"), ...["All hosts", ...outline.hosts].map((name) => element("option", {}, inert(name))));
   byId("host").selectedIndex = view.host + 1;
   for (const tab of document.querySelectorAll("nav button")) {
     tab.hidden = !hasSection(outline, tab.dataset.section);

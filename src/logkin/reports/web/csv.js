@@ -35,7 +35,7 @@ function saveCsv(outline, view, panel, { rows, other, metrics }, search) {
     ...(other ? [line(panel.by.map((_, index) => (index ? "" : "(other)")), other)] : []),
   ];
   const text = lines.map((cells) => cells.map(csvCell).join(",") + "\n").join("");
-  const name = [panel.name, host ?? byId("title").textContent, isoDay(view.from), isoDay(view.to - 1)].join("-");
+  const name = [panel.name, byId("title").textContent, isoDay(view.from), isoDay(view.to - 1)].join("-");
   const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
   element("a", { href, download: `${name.replace(/[^\w.-]+/g, "_")}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 10000);

@@ -40,7 +40,7 @@ function showOverview(outline, view, totals, before, isUpdate) {
     );
   };
   draw(byId("headline"), isUpdate, ...view.tiles.map(tile));
-  draw(byId("compared"), isUpdate, comparedInWords(outline, view, before));
+  draw(byId("compared"), isUpdate, ...comparedInWords(outline, view, before));
 
   // The median says for all percentiles that durations are not logged.
   const isShown = (metric) => figureOf(metric, totals) !== undefined && !(totals[metric] === null && ["p95_ms", "p99_ms", "set_aside"].includes(metric));
@@ -51,12 +51,12 @@ function showOverview(outline, view, totals, before, isUpdate) {
 
 function comparedInWords(outline, view, before) {
   if (!before) {
-    const lacksEarlier = view.from > outline.coverage.traffic[0] && !view.isRecent && !comparedPeriods(outline, view);
-    return lacksEarlier ? "No comparison: the log lacks part of this period or of the one before." : "";
+    const lacksEarlier = (outline.hasPeriod || view.from > outline.coverage.traffic[0]) && !view.isRecent && !comparedPeriods(outline, view);
+    return lacksEarlier ? ["No comparison: the log lacks part of this period or of the one before."] : [];
   }
   const gap = missing(outline.coverage, before.now, before.then);
   const outage = gap ? `. The log has no data for ${gap < 2 * HOUR ? plural(gap / MINUTE, "minute") : plural(Math.round(gap / HOUR), "hour")} of these.` : "";
-  return `${span(before.now)}, against ${span(before.then)}${outage}`;
+  return [`${span(before.now)}, against `, element("span", { class: "earlier-period" }, span(before.then)), outage];
 }
 
 function showNotices(outline, view, isUpdate) {

@@ -73,7 +73,8 @@ function presets({ coverage, isLive, now }) {
 // Null unless the log covers both.
 function comparedPeriods({ coverage }, view) {
   const to = view.isMonths ? view.to : Math.min(view.to, wholeDays(coverage.traffic).to);
-  const [now, then] = [{ from: view.from, to }, shifted({ ...view, to }, -1)];
+  const [now, then] = [{ from: view.from, to }, shifted(view, -1)];
+  then.to -= view.to - to;
   if (to > coverage.full[1]) [now.to, then.to] = [coverage.end, Math.min(then.to, then.from + coverage.end - now.from)];
   return now.to > now.from && !view.isRecent && isCovered(coverage, now) && isCovered(coverage, then) ? { now, then } : null;
 }

@@ -43,6 +43,8 @@ const firstSection = ({ isApi, hasPageViews }) => (isApi || !hasPageViews ? "ope
 const hasSection = ({ isLive, lacks }, name) => Object.hasOwn(SECTIONS, name) && (name === "requests" ? isLive : name !== "bots" || !lacks.includes("user_agent"));
 const isHourly = ({ isLive, hours }, metric) => isLive || partsOf(metric).every((name) => name in hours); // a file has some by day only
 
+const hostChoice = ({ isLive }) => (isLive ? "is.host" : "host"); // on the live page it is a filter like any other
+
 function readView(outline) {
   const chosen = fragment();
   const period = readPeriod(outline, chosen);
@@ -64,7 +66,7 @@ function readView(outline) {
     panels: panelsIn(section, outline.panels),
     isMetricChosen: metric === chosen.get("metric"),
     bucket: isFine && !isHourly(outline, metric) ? "day" : bucket,
-    host: outline.hosts.indexOf(chosen.get("host")),
+    host: outline.hosts.indexOf(chosen.get(hostChoice(outline))),
   };
 }
 
