@@ -128,7 +128,11 @@ def logs():
     target("times as fast as ClickHouse", clickhouse("clean", log).seconds / clean.seconds, least=1)
     duckdb("clean", log)
     from_json = logkin("report, nginx JSON", "report", records, runs=5)
-    target("times as fast as ClickHouse", clickhouse("json", records).seconds / from_json.seconds, least=1)
+    target("times as fast as ClickHouse", clickhouse("json", records).seconds / from_json.seconds, least=1.25)
+    kpi = logkin("kpi", "kpi", log, "-o", f"{OUT}/kpi/", runs=5)
+    target("times as fast as ClickHouse", clickhouse("kpi", log).seconds / kpi.seconds, least=1.25)
+    month = logkin("report, a month of gzip files", "report", need("month"), runs=5)
+    target("times as fast as ClickHouse", clickhouse("report", need("month") / "*").seconds / month.seconds, least=1.25)
 
 
 def untuned():
@@ -198,7 +202,7 @@ def friends():
         target(
             "times as fast as ClickHouse",
             clickhouse("pairs", graph).seconds / pairs.seconds,
-            least=4 if name == "large" else 3,
+            least=4.5,
         )
     named = logkin("friends pairs, text names", "friends", "pairs", need("graph-text"), "-o", OUT / "o.csv")
     target("times as slow for each byte written", named.seconds / size(OUT / "o.csv") / cost, most=1)

@@ -1,7 +1,7 @@
 """The fastest peer that we know, ClickHouse in one process: `python -m bench.clickhouse JOB LOG OUTPUT`.
 
-The jobs are `report` and `clean` on the combined format, and `json`, the report on nginx's JSON. They do less than
-logkin: they check no line, undo no escapes, ignore the offset, and know bots and browsers by one pattern each.
+The jobs are `report`, `kpi` and `clean` on the combined format, and `json`, the report on nginx's JSON. They do less
+than logkin: they check no line, undo no escapes, ignore the offset, and know bots and browsers by one pattern each.
 The job `pairs` takes lists of integers. `load` fills a MergeTree table in the folder OUTPUT, the peer of a store, and
 `pages`, `metrics`, `days` and `tables` ask the one in the folder LOG.
 """
@@ -64,6 +64,12 @@ SELECT ip, sum(n) requests, sum(failed), max(n) FROM (
     WHERE ip IN (SELECT ip FROM hits GROUP BY ip ORDER BY count() DESC LIMIT 10) GROUP BY ALL)
 GROUP BY ip ORDER BY requests DESC;
 SELECT method, path, status, count() n, sum(bytes) FROM hits GROUP BY ALL ORDER BY n DESC LIMIT 10"""
+KPI = """
+SELECT url, count() FROM hits GROUP BY url ORDER BY url;
+SELECT url, uniqExact(ip) FROM hits GROUP BY url ORDER BY url;
+SELECT formatDateTime(toStartOfHour(time) AS start, '%Y%m%d%H'), count() FROM hits GROUP BY start ORDER BY start;
+SELECT browser, count() FROM hits GROUP BY browser ORDER BY browser;
+SELECT domain, count() FROM hits GROUP BY domain ORDER BY domain"""
 LINKS = f"""
 SELECT DISTINCT who, toUInt32(arrayJoin(splitByChar(',', friends))) friend
 FROM file('{source}', TSV, 'who UInt32, friends String') WHERE friends <> ''"""
@@ -80,15 +86,18 @@ def write(query: str) -> None:
     db.query(f"{query} INTO OUTFILE '{target}' TRUNCATE FORMAT CSVWithNames")
 
 
-def write_tables() -> None:
-    with open(target, "w") as out:
-        out.writelines(str(db.query(query, "CSV")) for query in TABLES.split(";"))
+def write_tables(queries: str = TABLES) -> None:
+    with open(target, "wb") as out:
+        out.writelines(db.query(query, "CSV").bytes() for query in queries.split(";"))
 
 
 if job in ("report", "json"):
     hold("hits", f"SELECT * EXCEPT url, cutQueryString(url) path FROM ({JSON_HITS if job == 'json' else HITS})")
     hold("views", VIEWS)
     write_tables()
+elif job == "kpi":
+    hold("hits", f"SELECT ip, url, time, domain, {BROWSER} browser FROM ({HITS}) WHERE status < 400")
+    write_tables(KPI)
 elif job == "load":
     for statement in HISTORY.split(";"):
         db.query(statement)

@@ -131,6 +131,12 @@ def make(folder, name, path):
         file = row.shuffle(seed=1) % 2 if kind == "servers" else 6 - row * 7 // USUAL
         for (place,), some in hits.with_columns(file=file).partition_by("file", as_dict=True).items():
             weblog.write(some, weblog.combined(), path / (f"web{place}.log" if kind == "servers" else f"log.{place}"))
+    elif kind == "month":  # as logrotate leaves it
+        path.mkdir()
+        for age, day in enumerate(reversed([*weblog.hits(USUAL).iter_slices(USUAL // 30 + 1)])):
+            text = day.select(weblog.combined()).write_csv(include_header=False, quote_style="never").encode()
+            name = "access.log" + (f".{age}" if age else "") + (".gz" if age > 1 else "")
+            (path / name).write_bytes(gzip.compress(text, 6) if age > 1 else text)
     elif variant == "files":
         path.mkdir()
         for index, part in enumerate(weblog.hits(USUAL).select(weblog.combined()).iter_slices(USUAL // 5000)):

@@ -13,10 +13,10 @@ from publicsuffixlist import PublicSuffixList
 
 import logkin
 from logkin.addresses import networks as addresses
+from logkin.base.packages import package_file
 from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.columns.origin import registrable
-from logkin.files.packages import package_text
 from logkin.hits import Hits
 from logkin.times.zones import Zone
 from tests.logs import FIREFOX, GOOGLEBOT, IPHONE, hit
@@ -214,7 +214,7 @@ def test_a_masked_address_is_the_start_of_its_network_wherever_it_has_zeros():
 
 
 def test_registrable_domains_are_those_of_the_whole_public_suffix_list():
-    text = package_text("publicsuffixlist", "public_suffix_list.dat")
+    text = package_file("publicsuffixlist", "public_suffix_list.dat").read_text("utf-8")
     rules = [line.lstrip("!*.") for line in text.split("\n") if line and not line.startswith("//")]
     odd = [line.lstrip("!*.") for line in text.split("\n") if line.startswith(("!", "*"))]
     whole, random = PublicSuffixList(), Random(1)

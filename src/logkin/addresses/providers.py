@@ -1,6 +1,7 @@
 """Whose network an address is in: a cloud's, a CDN's, a VPN's or a crawler's. The ranges are iporigin's."""
 
-from collections.abc import Sequence
+import io
+import struct
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from logkin.addresses.networks import networks, packed
+from logkin.base.packages import package_file
 from logkin.kernels.dotted import dotted_numbers
 
 # The list names a crawler's own ranges for the crawler.
@@ -29,6 +31,8 @@ RESERVED = "192.0.2.0/24 198.51.100.0/24 203.0.113.0/24 2001:2::/48 2001:10::/28
 NETWORK_KIND = pl.Enum(["cloud", "CDN", "VPN", "Google"])
 KINDS = {"hosting": "cloud", "bot": "cloud", "cdn": "CDN", "vpn": "VPN", "tor": "VPN"}
 OWN_KINDS = {"Google": "Google", "Cogent": None}  # Cogent leases much of its space to providers of home lines
+HEADER = struct.Struct("<8sHQHII")  # a name, the layout's version, a time, and the numbers of labels and ranges
+ADDRESS_TYPES = {4: "<u4", 6: "S16"}  # NumPy has no numbers of 128 bits, but their bytes sort alike
 
 
 @dataclass(frozen=True)
@@ -45,26 +49,27 @@ class _Ranges:
         return self.providers.gather(pl.Series(places).set(pl.Series(~is_inside), None))
 
 
-def _dataset() -> Any:
-    """iporigin's own lookup takes 10 µs for each address. Its `online` part is never imported."""
-    from iporigin._data import dataset
-
-    return dataset()  # type: ignore[no-untyped-call]
-
-
 @cache
-def _ranges(version: int) -> _Ranges:
-    data = _dataset()
-    names = pl.Series([OPERATOR_NAMES.get(name, name) for name, _ in data.labels])
-    starts, ends = (_comparable(getattr(data, f"v{version}_{end}"), version) for end in ("starts", "ends"))
-    reserved = [int(one.network_address) for one in networks(RESERVED.split()) if one.version == version]
-    is_real = ~np.isin(starts, _comparable(reserved, version))
-    return _Ranges(starts[is_real], ends[is_real], names.gather(np.array(getattr(data, f"v{version}_labels"))[is_real]))
+def _list() -> tuple[dict[str, str | None], dict[int, _Ranges]]:
+    """Each provider's kind of network, and the ranges of each IP version.
 
-
-def _comparable(addresses: Sequence[int], version: int) -> NDArray[Any]:
-    """NumPy has no numbers of 128 bits, but their bytes sort alike."""
-    return np.array(addresses, np.uint32) if version == 4 else np.array([one.to_bytes(16) for one in addresses], "S16")
+    iporigin's own loader and lookup go range by range in Python, which takes longer than all rules of a small job.
+    Its file has a header, the providers' labels, and then the ranges of IPv4 and of IPv6.
+    """
+    file = io.BytesIO(package_file("iporigin", "data/ranges.bin").read_bytes())
+    _, layout, _, label_count, *counts = HEADER.unpack(file.read(HEADER.size))
+    assert layout == 1, "iporigin's file has a new layout"
+    labels = [file.read(int.from_bytes(file.read(2), "little")).decode().split("\t") for _ in range(label_count)]
+    names, ranges = [OPERATOR_NAMES.get(name, name) for name, _ in labels], {}
+    for (version, address), count in zip(ADDRESS_TYPES.items(), counts, strict=True):
+        record = np.dtype([("start", address), ("end", address), ("label", "<u2")])
+        records = np.frombuffer(file.read(count * record.itemsize), record)
+        starts = (one.network_address for one in networks(RESERVED.split()) if one.version == version)
+        for start in np.array([int(one) if version == 4 else one.packed for one in starts], address):
+            records = records.compress(records["start"] != start)
+        providers = pl.Series(names).gather(records["label"].copy())
+        ranges[version] = _Ranges(records["start"].copy(), records["end"].copy(), providers)
+    return {name: KINDS.get(kind) for name, (_, kind) in zip(names, labels, strict=True)} | OWN_KINDS, ranges
 
 
 def provider_of(addresses: pl.Series) -> pl.Series:
@@ -72,13 +77,14 @@ def provider_of(addresses: pl.Series) -> pl.Series:
     texts, numbers = addresses.fill_null(""), np.empty(len(addresses), np.uint32)
     joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
     dotted_numbers(joined, texts.str.len_bytes().to_numpy(), len(texts), numbers)
-    found, rows = _ranges(4).find(numbers), np.flatnonzero(numbers == 0)
+    _, ranges = _list()
+    found, rows = ranges[4].find(numbers), np.flatnonzero(numbers == 0)
     rows = rows[texts.gather(rows).str.contains(":", literal=True).to_numpy()]
     if len(rows):
-        found = found.scatter(rows, _ranges(6).find(np.array([*map(packed, texts.gather(rows).to_list())], "S16")))
+        found = found.scatter(rows, ranges[6].find(np.array([*map(packed, texts.gather(rows).to_list())], "S16")))
     return found
 
 
 def network_kind(providers: pl.Series) -> pl.Series:
-    kinds = {OPERATOR_NAMES.get(name, name): KINDS.get(kind) for name, kind in _dataset().labels}
-    return providers.replace_strict(kinds | OWN_KINDS, default=None, return_dtype=NETWORK_KIND)
+    kinds, _ = _list()
+    return providers.replace_strict(kinds, default=None, return_dtype=NETWORK_KIND)

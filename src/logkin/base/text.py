@@ -1,10 +1,13 @@
 """Operations on whole columns of text that Polars lacks."""
 
 import secrets
+import string
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
+HEX_DIGITS = np.array([int(one, 16) if one in string.hexdigits else 256 for one in map(chr, range(256))], np.uint16)
 WORTH_FREEING = 100_000  # bytes of text. To copy a column takes longer than less would be worth
 
 
@@ -29,15 +32,19 @@ def only_where(values: pl.Series, where: pl.Series, compute: Callable[[pl.Series
     return patch(values.clear(len(values)), where, lambda _: compute(chosen))
 
 
+def _as_utf8(values: pl.Series, decode: Callable[[bytes], bytes]) -> pl.Series:
+    """One call decodes all values, joined by a separator that no log can have foreseen."""
+    separator = f"<{secrets.token_hex(8)}>"
+    decoded = decode(values.str.join(separator).cast(pl.Binary).item())
+    return pl.Series([decoded.decode(errors="replace")]).str.split(separator).explode()
+
+
 def decode_backslashes(values: pl.Series) -> pl.Series:
     r"""Undo `\"`, `\\`, `\n` and `\xHH`, where runs of `\xHH` are UTF-8. Any other backslash stays."""
 
     def decode(escaped: pl.Series) -> pl.Series:
-        # One call decodes all values, joined by a separator that no log can have foreseen.
-        separator = f"<{secrets.token_hex(8)}>"
         known = escaped.str.replace_all(r'\\(x[0-9a-fA-F]{2}|["\\nrtbv])|(\\)', r"\${1}${2}")
-        raw = known.str.join(separator).item().encode().decode("unicode_escape").encode("latin-1")
-        return pl.Series([raw.decode(errors="replace")]).str.split(separator).explode()
+        return _as_utf8(known, lambda text: text.decode("unicode_escape").encode("latin-1"))
 
     return patch(values, values.str.contains("\\", literal=True), decode)
 
@@ -45,11 +52,16 @@ def decode_backslashes(values: pl.Series) -> pl.Series:
 def decode_hex(values: pl.Series, mark: str) -> pl.Series:
     """Undo escapes of a mark and two hex digits, as in `%22` or `#22`."""
 
-    def decode(escaped: pl.Series) -> pl.Series:
-        plain = escaped.str.replace_all("\\", "\\\\", literal=True)
-        return decode_backslashes(plain.str.replace_all(mark + "([0-9a-fA-F]{2})", r"\x${1}"))
+    def decode(escaped: bytes) -> bytes:
+        text = np.frombuffer(bytearray(escaped), np.uint8)
+        marks = np.flatnonzero(text[:-2] == ord(mark))
+        numbers = 16 * HEX_DIGITS[text[marks + 1]] + HEX_DIGITS[text[marks + 2]]
+        marks, is_kept = marks[numbers < 256], np.ones(len(text), np.bool_)
+        text[marks] = numbers[numbers < 256]
+        is_kept[marks + 1] = is_kept[marks + 2] = False
+        return text[is_kept].tobytes()
 
-    return patch(values, values.str.contains(mark, literal=True), decode)
+    return patch(values, values.str.contains(mark, literal=True), lambda some: _as_utf8(some, decode))
 
 
 def glob_pattern(glob: str) -> str:

@@ -120,7 +120,8 @@ def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
     chains, others = defaultdict[tuple[str, str], list[str]](list), list[str]()
     for name in _missing(wanted, hits):
         if root := _root(name, hits):  # those that start with the same step are made together
-            chains[root, lineage([name], [root])[1]].append(name)
+            steps = (one for one in lineage([name], [root]) if one != root and one not in SELDOM_VARYING)
+            chains[root, next(steps, name)].append(name)
         else:
             others.append(name)
 

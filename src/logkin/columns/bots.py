@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from logkin.base.errors import UsageError
+from logkin.base.packages import package_file
 from logkin.base.text import on_distinct, only_where, patch
 from logkin.columns.agent import LONGEST
 from logkin.columns.column import Column, Derive, Rules, first_match
-from logkin.files.packages import package_text
 
 BROWSER_START = (
     r"^(?:Mozilla/[0-9.]+ ?(?:\[[\w-]+\] )?\(|Opera/|Lynx/|w3m/|E?Links[ /]|Dillo/|NetSurf/|Midori/"
@@ -99,7 +99,7 @@ def bot_rules(patterns: Iterable[str]) -> tuple[str, ...]:
 
 @cache
 def _crawlers() -> Any:
-    return json.loads(package_text("crawleruseragents", "crawler-user-agents.json"))
+    return json.loads(package_file("crawleruseragents", "crawler-user-agents.json").read_bytes())
 
 
 @cache

@@ -5,12 +5,12 @@ from typing import Any
 import polars as pl
 
 from logkin.addresses.networks import IPV4, is_address
+from logkin.base.packages import package_file
 from logkin.base.text import on_distinct, only_where, patch
 from logkin.columns.column import SITE, Column, Rules
 from logkin.columns.parameters import PAID_MEDIUM, TAGS, UNPAID_MEDIUM
 from logkin.columns.request import host_of, without_host
 from logkin.columns.sources import APPS, ASSISTANT_TAGS, CHANNELS, SOURCES, known_source
-from logkin.files.packages import package_text
 
 CHANNEL = pl.Enum(["direct", "search", "social", "AI assistant", "paid", "campaign", "referral", "internal"])
 DIRECT = "Direct"
@@ -21,7 +21,7 @@ def _public_suffixes(names: pl.Series, by_icann_only: bool) -> Any:
     """The list, with only the rules that can apply to these names. Reading all would slow a small job down."""
     from publicsuffixlist import PublicSuffixList
 
-    text = package_text("publicsuffixlist", "public_suffix_list.dat")
+    text = package_file("publicsuffixlist", "public_suffix_list.dat").read_text("utf-8")
     rules = pl.Series((text.partition("===END ICANN")[0] if by_icann_only else text).split("\n"))
     names = names.str.to_lowercase().str.strip_suffix(".")
     if not names.str.contains("xn--|[^ -~]").any():  # such names have two spellings

@@ -18,8 +18,9 @@ PIECE_SIZE = 1 << 20
 # Rotation by copytruncate can leave any number of NULs before a good line. No more than these are passed on, however
 # the file is cut into blocks. A store's digests depend on that.
 LONGEST_HOLE = bytes(8 << 10)
+GZIP, LEAST_GZIP_RATIO = b"\x1f\x8b", 6
 COMPRESSIONS: dict[tuple[bytes, ...], Literal["gz", "bz2", "xz", "zst"]] = {
-    (b"\x1f\x8b",): "gz",
+    (GZIP,): "gz",
     tuple(b"BZh%d%s" % (level, start) for level in range(1, 10) for start in (b"1A", b"\x17r")): "bz2",
     (b"\xfd7zXZ\x00",): "xz",
     (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): "zst",
@@ -112,6 +113,18 @@ def open_stream(source: Source, encoding: str = "utf-8", errors: str = "replace"
                 return text.read(size).encode(errors="replace") if text else file.read(size)
 
         yield Stream(read, lambda: counted.position, is_utf8 and not compression and source.can_seek)
+
+
+def gzip_text_size(source: Source) -> int | None:
+    """About how much text a local gzip file holds. None for any other source."""
+    if not (source.is_local_file and source.can_seek and source.size and source.size > 4):
+        return None
+    with reading(source), source.open() as file:
+        if file.read(2) != GZIP:
+            return None
+        file.seek(source.size - 4)
+        # The size that it states is too low for over 4 GiB, and for several files that were joined.
+        return max(int.from_bytes(file.read(4), "little"), LEAST_GZIP_RATIO * source.size)
 
 
 def block_size(stage_size: int) -> int:

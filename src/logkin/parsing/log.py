@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from logkin.base.text import decode_lines
-from logkin.files.blocks import Stream
+from logkin.files.blocks import Stream, gzip_text_size
 from logkin.files.sources import Source
 from logkin.parsing.parse import Dialect, ParseOptions, tidy
 from logkin.times.clocks import Clock, Offsets
@@ -40,6 +41,11 @@ class Log:
     def is_stateful(self) -> bool:
         """Whether a line can change how the later ones are read."""
         return self.has_header or bool(self.dialect and self.dialect.awaits_agents)
+
+    @cached_property
+    def text_size(self) -> int | None:
+        """About how many bytes its lines have, if that is known before reading."""
+        return None if self.opened else self.source.size if self.is_plain else gzip_text_size(self.source)
 
     @property
     def clock(self) -> Clock:

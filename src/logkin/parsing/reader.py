@@ -29,7 +29,7 @@ from logkin.parsing.parse import (
 from logkin.parsing.programs import DECLINE_ALL, program_for
 from logkin.parsing.scanned import ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
-from logkin.parsing.tasks import Block, Piece, Range, Text, line_spans
+from logkin.parsing.tasks import LogBlock, Piece, Text, line_spans
 from logkin.times.clocks import Offsets
 
 # Columns that can be asked for: each hit's log, and its line there, which is counted as those of rejects are.
@@ -57,7 +57,7 @@ class _Lines:
     text: pl.Series
 
 
-def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
+def read_block(request: Request, block: LogBlock) -> tuple[Hits, Account]:
     """A block's hits, in the order of its lines, and its account."""
     columns = [name for name in request.columns if name not in PLACES]
     if request.all_fields:
@@ -75,7 +75,7 @@ def read_block(request: Request, block: Block | Range) -> tuple[Hits, Account]:
     pieces = pieces or [Hits.of(schema_of(columns).to_frame())]
     if request.all_fields and not _room_for_fields(request, columns):
         account = replace(account, has_more_fields=True)
-    hits, spans = concat([_with_nulls(hits, columns) for hits in pieces]), line_spans(block.pieces, account.read)
+    hits, spans = concat([_with_nulls(hits, columns) for hits in pieces]), line_spans(block.pieces, text, account.read)
     if places:
         found = dict(zip(PLACES, _places(np.concatenate(rows), block.pieces, spans), strict=True))
         hits = hits.with_columns({name: found[name] for name in places})
@@ -90,14 +90,14 @@ def _read_first_lines(
     keys = frozenset(known_keys(format, columns)) if request.all_fields else None
     wanted = wanted_cuts(format, columns, whole_referrers=request.whole_referrers)
     program = program_for(format, dialect.wrappers, wanted, keys)
-    size = text.end - text.start
+    size = text.size
     scanned = scan(text, program, min(max(size // SHORT_LINE, FEWEST_LINES), size, LINES_AT_ONCE))
     lines = ScannedLines(scanned, program, format, dialect.parsing, dialect.logs_agents)
     is_scanned = lines.is_read()
     declined: Iterable[_Lines] = _lines_at(text, scanned.windows, rows_where(~is_scanned))
     if any(wrapper.fragment for wrapper in dialect.wrappers):
         declined = list(declined)
-        has_more = scanned.windows[-1].end < text.end
+        has_more = scanned.end < text.end
         if has_more or any(has_fragments(tidy(some.text, wrapped=True), dialect.wrappers) for some in declined):
             # A record's fragments must be read together, so the patterns get the whole block.
             scanned = scan(text, DECLINE_ALL, size)
@@ -124,7 +124,7 @@ def _read_first_lines(
         )
         hits = Hits({name: hits[name].patched(rows, matched[name]) for name in columns}, len(hits))
         is_kept[rows] = True
-    return hits, is_kept, replace(account, read=len(hits), last_log=BLOCK, last_line=len(hits)), scanned.windows[-1].end
+    return hits, is_kept, replace(account, read=len(hits), last_log=BLOCK, last_line=len(hits)), scanned.end
 
 
 def _lines_at(text: Text, windows: Sequence[Window], rows: Codes) -> Iterator[_Lines]:

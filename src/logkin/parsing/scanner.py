@@ -20,7 +20,7 @@ from logkin.kernels.field_ends import LINES
 from logkin.kernels.primitives import PADDING
 from logkin.parsing.parse import MAX_LINE
 from logkin.parsing.programs import Program
-from logkin.parsing.tasks import Text
+from logkin.parsing.tasks import NO_END, Text
 
 WINDOW = 2 << 20  # bytes that are read at once. They stay in the processor's cache
 SHORT_LINE = 48  # bytes. A round takes as many lines as there would be of this size
@@ -46,6 +46,7 @@ class Scanned:
     amounts: dict[int, Numbers]  # the microseconds since midnight, or the number, that was cut out
     lines: int
     windows: list[Window]
+    end: int  # where the lines that were not scanned begin
 
 
 class _Scanner:
@@ -59,15 +60,19 @@ class _Scanner:
         self.text = np.frombuffer(self.buffer, np.uint8)
         self.spans, self.fits = np.zeros((slots, 2, LINES), np.int32), np.empty(LINES, np.uint8)
         self.spans[:, 1] = -1
+        self.filled = self.read_to = 0  # the bytes that the window holds, and where they end in the file
         self.opened = np.empty((records.DEEPEST, 2), np.int64)
         self.dictionary, self.values = Dictionary(slots), np.zeros(slots, np.int64)
         self.codes, self.amounts = np.zeros((slots, self.room), np.uint32), np.zeros((slots, self.room), np.int64)
 
     def read(self, text: Text, at: int) -> int:
         """Read the window that starts here. Returns the size of its whole lines."""
-        size = min(self.size, text.end - at)
-        text.file.seek(at)
-        if text.file.readinto(self.text[:size]) < size:  # type: ignore[attr-defined]
+        kept, wanted = max(self.read_to - at, 0), min(self.size, text.end - at)
+        self.text[:kept] = self.text[self.filled - kept : self.filled]  # since to seek back may be slow
+        text.file.seek(at + kept)
+        size = self.filled = kept + text.file.readinto(self.text[kept:wanted])  # type: ignore[attr-defined]
+        self.read_to = at + size
+        if size < wanted and text.end != NO_END:
             raise Shrunk
         if at + size == text.end and self.buffer[size - 1] != ord("\n"):
             self.buffer[size], size = ord("\n"), size + 1
@@ -90,19 +95,24 @@ class _Scanner:
 
 def scan(text: Text, program: Program, most_lines: int) -> Scanned:
     """The first lines of a text: all of them, or about `most_lines`."""
-    scanner = _Scanner(program, min(WINDOW, text.end - text.start))
-    scanner.dictionary.make_room(min((text.end - text.start) // BYTES_A_VALUE, most_lines))
+    scanner = _Scanner(program, min(WINDOW, text.size))
+    scanner.dictionary.make_room(min(text.size // BYTES_A_VALUE, most_lines))
     codes, amounts = dict[int, Codes](), dict[int, Numbers]()
     windows, at, lines, room = list[Window](), text.start, 0, 0
-    while at < text.end and lines < most_lines:
-        if size := scanner.read(text, at):
+    while at < text.end:
+        size = scanner.read(text, at)
+        if not scanner.filled or lines >= most_lines:
+            at = at if scanner.filled else text.end
+            break
+        if size:
             count, size = scanner.scan(size)
             end = min(at + size, text.end)
         else:  # one line is longer than the window
-            count, end = 1, after_line(text.file, at, text.end)
+            count, end = 1, after_line(text.file, scanner.read_to, text.end)
             scanner.codes[:, 0] = 0
         if lines + count > room:  # for as many lines as the rest has, if it is like the start
-            room = min((lines + count) * (text.end - text.start) // (end - text.start) * 9 // 8, most_lines) + count
+            whole = max(text.size, end - text.start)
+            room = min((lines + count) * whole // (end - text.start) * 9 // 8, most_lines) + count
             _resize([*codes.values(), *amounts.values()], room)
         for slot in np.flatnonzero(scanner.values).tolist():
             if slot not in codes:
@@ -119,7 +129,7 @@ def scan(text: Text, program: Program, most_lines: int) -> Scanned:
         slot: _column(values, codes[slot], is_full=scanner.values[slot] == lines)
         for slot, values in scanner.dictionary.values().items()
     }
-    return Scanned(texts, amounts, lines, windows)
+    return Scanned(texts, amounts, lines, windows, at)
 
 
 def _starting_with_zeros(zeros: int, length: int, dtype: type[np.integer]) -> NDArray[Any]:

@@ -5,12 +5,15 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import BinaryIO
+from functools import partial
+from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
+from typing import BinaryIO, TypeAlias, cast
 
 from logkin.engines.dataset import Engine
 from logkin.files import blocks as files
 from logkin.files.disks import is_url
+from logkin.files.joined_text import JoinedText
 from logkin.files.sources import Source
 from logkin.log_formats.builtin import BUILTIN
 from logkin.log_formats.w3c import DIRECTIVE, Header
@@ -19,6 +22,7 @@ from logkin.parsing.first_agent import end_of_first_agent
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE, Dialect
 
+NO_END = 1 << 62
 SEARCH_STEP = 4 << 20
 SLACK = 0.05  # of a range, by which a file may be longer without getting one more
 REMOTE_RANGE = 64 << 20  # a range of a URL is fetched whole
@@ -40,7 +44,13 @@ class Text:
 
     file: BinaryIO
     start: int
-    end: int
+    end: int  # or `NO_END`, if only reading shows it
+    line_counts: Sequence[int] = ()  # of the block's pieces, once they have been read. The last may be missing
+    guessed_size: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.guessed_size if self.end == NO_END else self.end - self.start
 
 
 @dataclass(frozen=True)
@@ -52,17 +62,18 @@ class Block:
 
     @contextmanager
     def open(self) -> Iterator[Text]:
-        data = b"".join(map(_with_newline, self.pieces))
-        yield Text(io.BytesIO(data), 0, len(data))
+        texts = [*map(_with_newline, self.pieces)]
+        data = b"".join(texts)
+        yield Text(io.BytesIO(data), 0, len(data), [text.count(b"\n") for text in texts[:-1]])
 
 
 def _with_newline(piece: Piece) -> bytes:
     return piece.data if piece.data[-1:] in (b"", b"\n") else piece.data + b"\n"
 
 
-def line_spans(pieces: Sequence[Piece], total: int) -> list[range]:
+def line_spans(pieces: Sequence[Piece], text: Text, total: int) -> list[range]:
     """The numbers of each piece's lines in a block of `total` lines. They count on from the log's earlier blocks."""
-    counts = [_with_newline(piece).count(b"\n") for piece in pieces[:-1]]
+    counts = text.line_counts[: len(pieces) - 1]
     spans, log, line = [], None, 1
     for piece, count in zip(pieces, [*counts, total - sum(counts)], strict=False):
         line, log = piece.skipped + (line if piece.log == log else 1), piece.log
@@ -98,42 +109,85 @@ class Range:
 
 
 @dataclass(frozen=True)
+class Bundle:
+    """A block of whole logs, which the worker that parses it reads and decompresses. They share its dictionaries."""
+
+    dialect: Dialect
+    logs: tuple[tuple[int, Log], ...]
+
+    @property
+    def pieces(self) -> tuple[Piece, ...]:
+        return tuple(Piece(number, b"", log.source.size or 0) for number, log in self.logs)
+
+    @contextmanager
+    def open(self) -> Iterator[Text]:
+        joined = JoinedText([partial(_lines_of, log) for _, log in self.logs])
+        with io.BufferedReader(joined) as file:
+            yield Text(cast(BinaryIO, file), 0, NO_END, joined.line_counts, sum(map(_size_of, self.logs)))
+
+
+@dataclass(frozen=True)
 class Batch:
-    """Logs that are read from start to end: small or compressed ones, pipes, and those with state across lines."""
+    """Logs that one thread cuts into blocks: large compressed ones, pipes, and those with state across lines."""
 
     logs: tuple[tuple[int, Log], ...]
     block_size: int
 
 
-def plan_tasks(logs: Sequence[Log], range_size: int) -> list[Range | Batch]:
-    tasks: list[Range | Batch] = []
-    batch: list[tuple[int, Log]] = []
-    batch_size, block_size = 0, min(range_size, files.BLOCK_SIZE)
-    for number, log in enumerate(logs):
-        size = log.source.size or 0
-        is_stateful = log.has_header or (log.dialect and any(wrapper.fragment for wrapper in log.dialect.wrappers))
-        in_ranges = log.dialect and log.is_plain and not is_stateful and size > block_size
-        if batch and (in_ranges or batch_size + size > block_size):
-            tasks.append(Batch(tuple(batch), block_size))
-            batch, batch_size = [], 0
-        if log.dialect and in_ranges:
-            most = min(range_size, REMOTE_RANGE) if is_url(log.source.location) else range_size
-            count = math.ceil(size / most - SLACK) or 1
-            edges = (size * part // count for part in range(count + 1))
-            tasks += [Range(log.dialect, number, log.source, start, end) for start, end in pairwise(edges)]
+LogTask: TypeAlias = Range | Bundle | Batch
+LogBlock: TypeAlias = Range | Bundle | Block
+
+
+def plan_tasks(logs: Sequence[Log], range_size: int) -> list[LogTask]:
+    """At least one task. A range and a bundle have about `range_size` bytes of text."""
+    tasks, block_size = list[LogTask](), min(range_size, files.BLOCK_SIZE)
+
+    def way_to_read(numbered: tuple[int, Log]) -> tuple[type[LogTask], Dialect | None]:
+        log, dialect = numbered[1], numbered[1].dialect
+        if not (dialect and log.text_size) or log.has_header or any(one.fragment for one in dialect.wrappers):
+            return Batch, None
+        is_large = log.text_size > max(block_size, 0 if dialect.awaits_agents else range_size // 2)
+        if log.is_plain and is_large:
+            return Range, dialect
+        return (Batch, None) if dialect.awaits_agents or log.text_size > range_size else (Bundle, dialect)
+
+    for (way, dialect), some in groupby(enumerate(logs), way_to_read):
+        if not dialect:
+            tasks += [Batch(group, block_size) for group in _groups(some, block_size)]
+        elif way is Bundle:
+            tasks += [Bundle(dialect, group) for group in _groups(some, range_size)]
         else:
-            batch.append((number, log))
-            batch_size += size
-    return [*tasks, Batch(tuple(batch), block_size)] if batch or not tasks else tasks
+            tasks += [one for number, log in some for one in _ranges(dialect, number, log.source, range_size)]
+    return tasks or [Batch((), block_size)]
 
 
-def cut_at_first_agents(tasks: Sequence[Range | Batch], engine: Engine) -> Iterator[Range | Batch]:
+def _size_of(numbered: tuple[int, Log]) -> int:
+    return numbered[1].text_size or numbered[1].source.size or 0
+
+
+def _groups(logs: Iterable[tuple[int, Log]], size: int) -> Iterator[tuple[tuple[int, Log], ...]]:
+    """Neighbouring logs in groups of about so many bytes. A log belongs to the group that its middle falls in."""
+    logs = list(logs)
+    sizes = [*map(_size_of, logs)]
+    numbers = [(end - own // 2) // size for end, own in zip(accumulate(sizes), sizes, strict=True)]
+    for _, group in groupby(zip(numbers, logs, strict=True), itemgetter(0)):
+        yield tuple(log for _, log in group)
+
+
+def _ranges(dialect: Dialect, number: int, source: Source, range_size: int) -> list[Range]:
+    size, most = source.size or 0, min(range_size, REMOTE_RANGE) if is_url(source.location) else range_size
+    count = math.ceil(size / most - SLACK) or 1
+    edges = (size * part // count for part in range(count + 1))
+    return [Range(dialect, number, source, start, end) for start, end in pairwise(edges)]
+
+
+def cut_at_first_agents(tasks: Sequence[LogTask], engine: Engine) -> Iterator[LogTask]:
     """The tasks, with the ranges after a log's first agent read as a log with agents. That takes a quick pass."""
     searched = [task for task in tasks if isinstance(task, Range) and task.dialect.awaits_agents]
     ends = engine.expand(searched, lambda task: [task]).map(_first_agent_in) if searched else ()
     firsts = {task.log: end for task, end in reversed(list(zip(searched, ends, strict=True))) if end}
     for task in tasks:
-        if isinstance(task, Batch) or (first := firsts.get(task.log, task.end)) >= task.end:
+        if not isinstance(task, Range) or (first := firsts.get(task.log, task.end)) >= task.end:
             yield task
             continue
         if first > task.start:
@@ -153,9 +207,9 @@ def _first_agent_in(task: Range) -> int:
     return 0
 
 
-def frame(task: Range | Batch) -> Iterator[Range | Block]:
+def frame(task: LogTask) -> Iterator[LogBlock]:
     """The blocks of a task, in order: at least one."""
-    if isinstance(task, Range):
+    if not isinstance(task, Batch):
         yield task
         return
     pieces = (piece for number, log in task.logs for piece in _pieces(number, log, task))
@@ -186,9 +240,19 @@ def _pieces(number: int, log: Log, task: Batch) -> Iterator[tuple[Dialect, Piece
         for dialect, data in framed(log, blocks):
             yield dialect, Piece(number, data, stream.position() - position)
             position = stream.position()
-        if stream.is_plain and stream.position() < (log.source.size or 0):
-            with files.reading(log.source):
-                raise files.Shrunk
+        _check_end(log, stream)
+
+
+def _lines_of(log: Log) -> Iterator[bytes]:
+    with files.open_stream(log.source, log.parsing.encoding) as stream:
+        yield from files.blocks(stream, MAX_LINE, most=files.PIECE_SIZE)
+        _check_end(log, stream)
+
+
+def _check_end(log: Log, stream: files.Stream) -> None:
+    if stream.is_plain and stream.position() < (log.source.size or 0):
+        with files.reading(log.source):
+            raise files.Shrunk
 
 
 def framed(log: Log, blocks: Iterator[bytes]) -> Iterator[tuple[Dialect, bytes]]:

@@ -30,7 +30,7 @@ from logkin.parsing.lacks import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LOG, PLACES, Request, read_block
-from logkin.parsing.tasks import Batch, Block, Range, cut_at_first_agents, frame, plan_tasks
+from logkin.parsing.tasks import LogBlock, LogTask, cut_at_first_agents, frame, plan_tasks
 from logkin.pipeline.options import InputOptions
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file
 from logkin.pipeline.site_names import NAMED_HOST, named_sites, site_in
@@ -42,7 +42,7 @@ from logkin.times.clocks import Clock, Offsets, common_clock
 
 T = TypeVar("T")
 ParsedBlock: TypeAlias = tuple[Hits, Account]
-Task: TypeAlias = Range | Batch | Slice | Portion
+Task: TypeAlias = LogTask | Slice | Portion
 Finder: TypeAlias = Callable[[Sequence[str], ExitStack], list[Source]]  # opens the paths that are no stores
 
 BLOCKS_TOGETHER = 16  # in one task of a cluster
@@ -258,14 +258,14 @@ class Inputs:
             notice(f"{plural(account.without_zone, 'time')} had no zone, so UTC was assumed. --log-tz sets another.")
 
 
-def _blocks(task: Task) -> Iterator[Range | Block | Slice | Rows]:
+def _blocks(task: Task) -> Iterator[LogBlock | Slice | Rows]:
     if isinstance(task, Portion):
         return task.blocks()
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
 def _read(
-    request: Request, parser_names: dict[str, str], of_logs: dict[str, pl.Series], block: Range | Block | Slice | Rows
+    request: Request, parser_names: dict[str, str], of_logs: dict[str, pl.Series], block: LogBlock | Slice | Rows
 ) -> ParsedBlock:
     """`parser_names` has what the parser calls each column, and `of_logs` the columns with one value for each log."""
     if isinstance(block, Rows):

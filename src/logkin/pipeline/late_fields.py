@@ -13,7 +13,7 @@ from logkin.files import blocks
 from logkin.log_formats.format import OWN, find_field
 from logkin.parsing.log import Log
 from logkin.parsing.reader import Request, read_block
-from logkin.parsing.tasks import Block, Range, frame, plan_tasks
+from logkin.parsing.tasks import LogBlock, frame, plan_tasks
 from logkin.pipeline.inputs import BLOCKS_TOGETHER, Inputs
 
 
@@ -34,7 +34,7 @@ def with_late_fields(inputs: Inputs, column: str, engine: Engine, stack: ExitSta
     return replace(inputs, logs=list(logs), late_fields=tuple(found))
 
 
-def _fields_in(request: Request, block: Range | Block) -> list[str]:
+def _fields_in(request: Request, block: LogBlock) -> list[str]:
     hits, _ = read_block(request, block)
     return [name.removeprefix(OWN) for name in hits.columns if name.startswith(OWN)]
 

@@ -26,7 +26,7 @@ from logkin.store.snapshot import Period
 from logkin.times.clocks import Clock
 
 SPARK_BLOCKS = 5  # that one task reads of a plain file
-MOST_BLOCKS = 12  # the most that one task reads without Spark
+MOST_BLOCKS = 24  # the most that one task reads without Spark
 TEXT_AT_ONCE = 1.6  # all threads together read this multiple of `stage_size`, since all that text may be distinct
 DAY_COLUMNS = {"day", "week", "month", "weekday"}
 
@@ -86,6 +86,7 @@ def _range_size(run: Run, most_blocks: int) -> int:
     if not run.engine.is_local:
         return SPARK_BLOCKS * blocks.BLOCK_SIZE
     most = min(TEXT_AT_ONCE * run.engine.stage_size / THREADS, most_blocks * blocks.BLOCK_SIZE)
-    size = run.inputs.size or 0
+    more_text = (log.text_size - log.source.size for log in run.inputs.logs if log.text_size and log.source.size)
+    size = (run.inputs.size or 0) + sum(more_text)
     rounds = math.ceil(size / (most * THREADS)) or 1
     return max(math.ceil(size / (rounds * THREADS)), blocks.block_size(run.engine.stage_size))

@@ -9,10 +9,10 @@ from http import HTTPStatus
 import polars as pl
 
 from logkin.addresses.networks import in_networks, normalise, proxy_networks
+from logkin.base.packages import package_file
 from logkin.detection.inference import names
 from logkin.detection.inference.fields import Column
 from logkin.detection.inference.values import NEARLY_ALL, OTHER
-from logkin.files.packages import package_text
 
 Roles = dict[str, int]  # the position of each role's column
 
@@ -293,7 +293,7 @@ def _is_private(column: Column) -> bool:
 
 @cache
 def _top_domains() -> set[str]:
-    rules = package_text("publicsuffixlist", "public_suffix_list.dat")
+    rules = package_file("publicsuffixlist", "public_suffix_list.dat").read_text("utf-8")
     return {*re.findall(r"(?m)^[a-z]+$", rules), "localhost", "local", "internal", "lan", "home", "test", "example"}
 
 
