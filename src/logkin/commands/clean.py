@@ -7,6 +7,7 @@ from functools import partial
 from secrets import randbits
 from typing import Any, Literal, Unpack, overload
 
+import numpy as np
 import polars as pl
 
 from logkin.base.errors import UsageError
@@ -17,7 +18,7 @@ from logkin.engines.shuffle import shuffle
 from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Rows
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import fold
+from logkin.hits.arrays import fold, rows_where
 from logkin.hits.groups import group, hash_rows
 from logkin.live import rows as live_rows
 from logkin.live.feed import open_feed
@@ -110,7 +111,8 @@ def _distinct(
     engine: Engine, hits: Dataset[ParsedBlock], fields: Sequence[str]
 ) -> tuple[Dataset[pl.DataFrame], list[Account]]:
     """Equal rows meet in one part. Their places in the input then restore the order."""
-    secret, first_of_each = randbits(64), partial(_first_of_each, fields)
+    secret = randbits(64)
+    first_of_each = partial(_first_of_each, fields, secret)
     blocks = hits.numbered().map(_with_places).map(beside_note(lambda rows: {"rows": first_of_each(rows)}))
     parts, accounts = shuffle(engine, blocks, lambda _, rows: hash_rows(rows, fields, secret))
     firsts = parts.stream(in_turn(lambda tables: without_note(first_of_each(tables["rows"]).frame())))
@@ -123,7 +125,13 @@ def _with_places(numbered: tuple[int, ParsedBlock]) -> ParsedBlock:
     return rows.with_columns({PLACE: Coded(pl.int_range(len(rows), eager=True) + (number << 24))}), account
 
 
-def _first_of_each(fields: Sequence[str], rows: Hits) -> Hits:
-    groups = group((rows[name] for name in fields), len(rows))
-    places = rows[PLACE].series().to_numpy()
-    return rows.filter(places == fold(groups.keys, groups.size, places, "min")[groups.keys])
+def _first_of_each(fields: Sequence[str], secret: int, rows: Hits) -> Hits:
+    """Only the rows that share a hash with another are compared. As a rule, those are few."""
+    hashes = hash_rows(rows, fields, secret)
+    ordered = np.sort(hashes)
+    shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).unique()
+    is_kept = ~pl.Series(hashes).is_in(shared.implode()).to_numpy()
+    alike = rows.narrowed(compared := rows_where(~is_kept))
+    groups, places = group((alike[name] for name in fields), len(alike)), alike[PLACE].series().to_numpy()
+    is_kept[compared] = places == fold(groups.keys, groups.size, places, "min")[groups.keys]
+    return rows.filter(is_kept)

@@ -51,7 +51,7 @@ class Pass(NamedTuple):
 
 # The largest batch of parsed hits and the largest partition of described ones, as multiples of `stage_size`.
 BATCH_STAGES, PARTITION_STAGES = 1.4, 2.6
-STREAMED_BLOCKS = 8  # the most that one task reads of a plain file, if rows are written as they come
+STREAMED_BLOCKS = 12  # the most that one task reads of a plain file, if rows are written as they come
 
 
 @dataclass(frozen=True)
