@@ -117,16 +117,12 @@ def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
     wanted = list(dict.fromkeys([*hits.columns, *names]))
     if SITE not in hits:  # the first site is that of all hits, until a step says otherwise
         hits = hits.with_columns({SITE: Coded.constant(pl.Series([0], dtype=pl.UInt16), len(hits))})
-    chains, others = defaultdict[tuple[str, str], list[str]](list), list[str]()
+    by_root, others = defaultdict[str, list[str]](list), list[str]()
     for name in _missing(wanted, hits):
-        if root := _root(name, hits):  # those that start with the same step are made together
-            steps = (one for one in lineage([name], [root]) if one != root and one not in SELDOM_VARYING)
-            chains[root, next(steps, name)].append(name)
-        else:
-            others.append(name)
+        (by_root[root] if (root := _root(name, hits)) else others).append(name)
 
-    def from_root(chain: tuple[str, str]) -> dict[str, Coded]:
-        root, names = chain[0], chains[chain]
+    def from_root(root: str) -> dict[str, Coded]:
+        names = by_root[root]
         steps = lineage(names, [root])
         sources = hits.select([root, *(name for name in steps if name in SELDOM_VARYING)])
         rule, values = partial(_compute, steps, names, rules), hits[root].values
@@ -135,7 +131,7 @@ def derive(hits: Hits, names: Iterable[str], rules: Rules) -> Hits:
             sources, partial(_remembered, rule, (*sources.columns, *names), rules) if is_small_text else rule
         )
 
-    for found in side_by_side(from_root, chains, len(hits) * RULE_WORK):
+    for found in side_by_side(from_root, by_root, len(hits) * RULE_WORK):
         hits = hits.with_columns(found)
     for name in others:
         found = per_value(hits.select(COLUMNS[name].needs), partial(_compute, [name], [name], rules))
