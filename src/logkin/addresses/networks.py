@@ -121,7 +121,7 @@ def _ends(network: IPv4Network | IPv6Network) -> tuple[bytes, bytes]:
 
 
 def _octet_patterns(network: IPv4Network | IPv6Network) -> list[str]:
-    """For the last four bytes, written as in IPv4."""
+    """A pattern for each of a network's last four bytes, written as in IPv4."""
     lowest, highest = _ends(network)
     return list(map(_octet_pattern, lowest[-4:], highest[-4:]))
 
@@ -157,7 +157,7 @@ def _ipv6_pattern(network: IPv6Network) -> str:
 
 @cache
 def _group_pattern(lowest: str, highest: str) -> str:
-    """For the groups between two of four hex digits, written without leading zeros."""
+    """A pattern for the IPv6 groups from `lowest` to `highest`, written without leading zeros."""
     digits = [f"[{HEX[int(a, 16) : int(b, 16) + 1]}]" for a, b in zip(lowest, highest, strict=True)]
     spare_zeros = min(len(lowest) - len(lowest.lstrip("0")), 3)
     return "(?:" + "|".join("".join(digits[dropped:]) for dropped in range(spare_zeros + 1)) + ")"

@@ -28,7 +28,7 @@ class UsageError(LogkinError, ValueError):
 
 
 class UnknownColumn(UsageError):
-    """No input is known to have a column. A log may yet have it further down."""
+    """A column that no input is known to have. A log may yet have it further down."""
 
     def __init__(self, message: str, name: str = "") -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ class MissingInput(LogkinError):
 
 
 class RowsFound(LogkinError):
-    """With `fail_if_any`, some row remained. The output is written, and the command exits with status 3."""
+    """An alert under `fail_if_any`: some row remained. The output is written, and the command exits with status 3."""
 
 
 class LogkinWarning(UserWarning):

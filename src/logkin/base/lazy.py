@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """Like `cached_property`, which in Python 3.11 lets one thread in at a time, whatever the object."""
+    """A `cached_property` without its lock, which in Python 3.11 lets one thread in at a time, whatever the object."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__

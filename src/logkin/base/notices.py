@@ -25,7 +25,7 @@ def notice(message: str) -> None:
 
 @contextmanager
 def silence() -> Iterator[None]:
-    """For work that the user did not ask about: it gives no notices, and shows no progress."""
+    """Turn off notices and progress, for work that the user did not ask about."""
     silent, unwatched = _is_silent.set(True), progress_listener.set(None)
     try:
         yield

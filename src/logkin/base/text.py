@@ -27,7 +27,7 @@ def patch(values: pl.Series, where: pl.Series, compute: Callable[[pl.Series], pl
 
 
 def only_where(values: pl.Series, where: pl.Series, compute: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Like `patch`, but the other rows are null."""
+    """The result of `compute` for the chosen rows, and null for the others."""
     chosen = values.filter(where)
     return patch(values.clear(len(values)), where, lambda _: compute(chosen))
 
@@ -81,7 +81,7 @@ def split_lines(data: bytes) -> pl.Series:
 
 
 def decode_lines(data: bytes) -> pl.Series:
-    """Like `split_lines`, with bytes that are no UTF-8 replaced."""
+    """The lines of some bytes as text. Bytes that are no UTF-8 are replaced."""
     try:
         return split_lines(data)
     except UnicodeDecodeError:

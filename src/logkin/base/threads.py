@@ -29,13 +29,13 @@ def both(first: Callable[[], T], second: Callable[[], R], rows: int) -> tuple[T,
 
 
 def for_each(step: Callable[[T], R], keys: Iterable[T], rows: int) -> dict[T, R]:
-    """Like `side_by_side`, with each result under its key. A repeated key is worked on once."""
+    """Run a step on each key in threads, and return the results by key. A repeated key is worked on once."""
     keys = list(dict.fromkeys(keys))
     return dict(zip(keys, side_by_side(step, keys, rows), strict=True))
 
 
 def ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """The same items, each made while the one before is in use. None ends them."""
+    """Yield the items, making each in a thread while the one before is in use. An item that is None ends them."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:

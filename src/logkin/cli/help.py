@@ -20,7 +20,7 @@ GROUPS = {
 
 
 class Command(click.Command):
-    """Its docstring has a summary, then a paragraph of examples, and then any other text."""
+    """A command whose docstring has a summary, then a paragraph of examples, and then any other text."""
 
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         summary, examples, *others = inspect.cleandoc(self.help or "").split("\n\n")
@@ -43,14 +43,14 @@ class Command(click.Command):
                 formatter.write_dl(records[title], col_max=24)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """It is among the text."""
+        """Write nothing: `format_help_text` has already written the epilog."""
 
 
 class Group(Command, click.Group):
     command_class = Command
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        """In the order of their use, which is that in which they were added."""
+        """The commands in the order in which they were added, and not by name."""
         return list(self.commands)
 
     def resolve_command(

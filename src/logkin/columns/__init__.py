@@ -70,14 +70,14 @@ def own_column(field: str) -> str:
 
 
 def lineage(names: Iterable[str], given: Collection[str] = ()) -> list[str]:
-    """These columns and all that they need, each after its needs. The `given` ones need nothing."""
+    """The named columns and all that they need, each after its needs. The `given` ones need nothing."""
     found: dict[str, None] = {}
     _add_lineage(names, given, found)
     return list(found)
 
 
 def _add_lineage(names: Iterable[str], given: Collection[str], found: dict[str, None]) -> None:
-    """It is no inner function, which by calling itself would keep `given`, and so a table, alive."""
+    """Add the columns to `found`. As a recursive inner function, it would keep `given`, and so a table, alive."""
     for name in names:
         if name not in found:
             _add_lineage(() if name in given else column(name).needs, given, found)
@@ -85,7 +85,7 @@ def _add_lineage(names: Iterable[str], given: Collection[str], found: dict[str, 
 
 
 def made_by(step: str, names: Iterable[str], given: Collection[str] = ()) -> list[str]:
-    """Those of these columns, and of all that they need, that a step has to make."""
+    """The columns that a step has to make, among the named ones and all that they need."""
     return [name for name in lineage(names, given) if column(name).step == step and name not in given]
 
 

@@ -41,7 +41,7 @@ class Filters:
         return [*timed, *(one.column for one in self.exclude), *(self.where.columns if self.where else ())]
 
     def parted(self, of_visits: Collection[str]) -> "tuple[Filters, Filters]":
-        """Those that apply before visits are formed, and those that apply after. These columns need the visits."""
+        """The filters that apply before visits are formed, and the rest. The columns in `of_visits` need the visits."""
         before = tuple(one for one in self.exclude if one.column not in of_visits)
         after = tuple(one for one in self.exclude if one.column in of_visits)
         return replace(self, exclude=before, where=None), Filters(exclude=after, where=self.where)
@@ -111,7 +111,7 @@ class Condition:
 
     @staticmethod
     def of_caller(test: pl.Expr, known: Collection[str], zone: Zone) -> "Condition":
-        """It means what it does in a filter on the frame of `scan`."""
+        """A caller's Polars expression as a condition. It means what it does in a filter on the frame of `scan`."""
         columns = tuple(dict.fromkeys(test.meta.root_names()))
         check_names("column", columns, known)
         if test.meta.has_multiple_outputs():

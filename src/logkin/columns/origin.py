@@ -86,7 +86,7 @@ def _is_internal(_: pl.DataFrame, rules: Rules) -> pl.Expr:
 
 
 def _tag_name(hits: pl.DataFrame, _: Rules) -> pl.Series:
-    """Of a tag that is a domain. An email address is no source."""
+    """The known source that a `utm_source` names by its domain. An email address is no source."""
 
     def name(tags: pl.Series) -> pl.Series:
         tags = tags.str.to_lowercase().replace(ASSISTANT_TAGS)

@@ -126,7 +126,7 @@ def _with_places(numbered: tuple[int, ParsedBlock]) -> ParsedBlock:
 
 
 def _first_of_each(fields: Sequence[str], secret: int, rows: Hits) -> Hits:
-    """Only the rows that share a hash with another are compared. As a rule, those are few."""
+    """The first of each set of equal rows. Only rows that share a hash are compared, and as a rule those are few."""
     hashes = hash_rows(rows, fields, secret)
     ordered = np.sort(hashes)
     shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).unique()

@@ -56,7 +56,7 @@ def formats(*logs: Paths, output: None = None, **options: Unpack[keywords.Format
 def formats(*logs: Paths, output: PathLike, **options: Unpack[keywords.Formats]) -> None: ...
 @public(keywords.Formats)
 def formats(*logs: Paths, anonymize: bool = False, **options: Any) -> pl.DataFrame | None:
-    """Without logs, the built-in formats and wrappers. With logs, a row for each file.
+    """The built-in formats and wrappers, or with logs a row for each file.
 
     That row has the file's format, the share of the sampled lines that are read, and the fields and values of the
     first request, or else the problem. An inferred layout comes as `log_format`.

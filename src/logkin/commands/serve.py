@@ -69,7 +69,7 @@ def serve(
 
 
 def _follow(api: Api, board: Board, keeper: Keeper | None) -> None:
-    """Until no input can grow, or another process changes the kept store."""
+    """Pass on new lines until no input can grow, or another process changes the kept store."""
     for arrival in board.feed.later(board.live.plan):
         if arrival:
             api.update(board, [arrival])

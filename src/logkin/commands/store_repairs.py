@@ -176,7 +176,7 @@ def _note_lacks(change: Change, parts: list[Part]) -> None:
 
 
 def _forget(manifest: Manifest, ids: set[int]) -> None:
-    """These inputs' digests no longer say which lines the store has. Their logs are then known by their rows."""
+    """Drop the digests of inputs that have lost lines. Their logs are then known by their rows."""
     for number in range(len(manifest.inputs), max(ids, default=0) + 1) if ids else ():
         manifest.inputs.append(Input(number, "unknown", options_of(ParseOptions()), is_removed=number not in ids))
     for known in manifest.inputs:

@@ -135,7 +135,7 @@ def has_balancer(fetches: pl.DataFrame) -> bool:
 
 
 def habits_of(fetches: pl.DataFrame, site: KnownSite) -> Habits:
-    """From a row for each browser and sort of fetch."""
+    """The habits of a site's readers, from a table with a row for each browser and sort of fetch."""
     shared = pl.col("shared") + pl.col("masked") * site.has_masked_addresses + pl.col("cloud") * site.has_balancer
     fetches = fetches.with_columns(shared=pl.min_horizontal(shared, requests))
     shared_share = int(fetches["shared"].sum()) / max(int(fetches["requests"].sum()), 1)

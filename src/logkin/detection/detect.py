@@ -114,7 +114,7 @@ def _look_further(head: _Head) -> "Verdict | None":
 
 
 def _read_on(head: _Head) -> "Verdict | None":
-    """Until some format fits."""
+    """Read further blocks of a file until some format fits."""
     log = head.log
     is_json = log.dialect and log.dialect.format.json_signs  # its keys are named, even where they have no value
     while len(head.blocks) < (1 if is_json else SAMPLED_BLOCKS) and head.more():

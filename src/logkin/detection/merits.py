@@ -76,11 +76,11 @@ def merits(lines: pl.Series, dialect: Dialect, parsing: ParseOptions) -> pl.Data
 
 
 def misreads(found: pl.DataFrame) -> bool:
-    """Of some lines' merits."""
+    """Whether too many values are wrong for their columns, by the scores of some lines."""
     return bool(found.select(pl.sum("wrong") > (1 - NEARLY_ALL) * (pl.col("right") > 0).sum()).item())
 
 
 def is_better(inferred: pl.DataFrame, known: pl.DataFrame, *, has_more_fields: bool) -> bool:
-    """Of the merits of two readings. An inferred one must gain on more than a few lines."""
+    """Whether an inferred layout scores better than a built-in one. It must gain on more than a few lines."""
     gain = (inferred - known).select(pl.sum("right") - 2 * pl.sum("wrong")).item()
     return bool(gain >= 0 if has_more_fields else gain > len(known) / 20)

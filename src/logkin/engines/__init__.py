@@ -11,7 +11,7 @@ from logkin.engines.memory import ON_SPARK, default_memory, parse_size, stage_si
 
 @contextmanager
 def open_engine(spark: Any = None, memory: str | int | None = None) -> Iterator[Engine]:
-    """This process, or Spark if given a master or a session. `memory` is for each process."""
+    """The engine of this process, or Spark if given a master or a session. `memory` is for each process."""
     if memory is None:
         memory = default_memory() if spark is None else ON_SPARK
     with local_engine(stage_size(parse_size(memory))) as engine:

@@ -92,7 +92,7 @@ def _members(archive: Source, listing: Listing) -> Iterator[Source]:
 
 
 def _visible_name(name: str) -> str | None:
-    """Without a leading `./` or `/`. None if the file or a folder above it is hidden, as `__MACOSX` is."""
+    """A member's name without a leading `./` or `/`. None if it or a folder above is hidden, as `__MACOSX` is."""
     parts = [part for part in name.split("/") if part not in ("", ".", "..")]
     return None if any(map(is_hidden, parts)) else "/".join(parts)
 

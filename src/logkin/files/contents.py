@@ -65,7 +65,7 @@ def kind_of(source: Source) -> Kind:
 
 
 def _is_tar_header(block: bytes) -> bool:
-    """By its checksum, since the oldest tars have no magic number."""
+    """Whether a block has a tar header's checksum. The oldest tars have no magic number."""
     import tarfile
 
     try:
@@ -94,7 +94,7 @@ class Contents:
 
     @lazy
     def zip(self) -> "ZipFile":
-        """It is shared by all members, since to open it is to read its whole list of them."""
+        """The open zip archive. All members share it, since to open it is to read its whole list of them."""
         from zipfile import ZipFile
 
         source = self.source

@@ -21,7 +21,7 @@ def check_limit(limit: int | None) -> None:
 
 
 def first_rows(engine: Engine, rows: Rows[N], limit: int | None) -> Rows[N]:
-    """No piece is asked for once there are enough."""
+    """The first `limit` rows. No further piece is computed once there are enough."""
 
     def pieces(room: int) -> Iterator[tuple[pl.DataFrame | Hits, N]]:
         for piece, note in rows.pieces:

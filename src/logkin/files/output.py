@@ -118,7 +118,7 @@ class Output:
             return None, rows.write(self.encoding(zone, rows.lacks), file)
 
     def deliver_small(self, frame: pl.DataFrame, zone: Zone = UTC_ZONE) -> pl.DataFrame | None:
-        """The same for rows that are all in one frame."""
+        """Write or return rows that are all in one frame."""
         with open_engine() as engine:
             return self.deliver(Rows.of(engine.items([frame]), frame.schema), zone)[0]
 

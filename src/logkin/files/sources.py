@@ -139,7 +139,7 @@ def _entries(path: str) -> list[Entry]:
 
 
 def rotation_order(path: str) -> tuple[list[str | int], int, str]:
-    """By name with numbers as numbers, except that rotated logs come oldest first: log.2.gz, log.1, log."""
+    """A sort key for paths: numbers count as numbers, and rotated logs come oldest first: log.2.gz, log.1, log."""
     rotated = re.fullmatch(r"(.*\D)\.([0-9]{1,4})(?:\.(?:gz|bz2|xz|zst))?", path, re.DOTALL)
     stem, age = (rotated[1], int(rotated[2])) if rotated else (path, 0)
     return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", stem))], -age, path

@@ -101,7 +101,7 @@ def _remove(draft: str) -> None:
 
 
 def abandon_drafts() -> None:
-    """For a process that is about to exit while another thread works: remove the drafts, and allow no more."""
+    """Remove unfinished output files and allow no more, before a process exits while another thread works."""
     _changing.acquire()
     for draft in list(_drafts):
         _remove(draft)

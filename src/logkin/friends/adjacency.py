@@ -28,7 +28,10 @@ class Lists:
 
     @staticmethod
     def of(links: Callable[[], Iterable[Ends]], people: int) -> "Lists":
-        """From links in any order, which are gone through twice. A repeated one counts once, and a self-link never."""
+        """Each person's list, from links in any order, read twice.
+
+        A repeated link counts once, and a self-link never.
+        """
         lists = _by_owner(links, people)
         lengths, size = np.zeros(people, np.int64), 0
 

@@ -18,7 +18,7 @@ ONE_WAY_WORDS = r"(?i)follow|item|product|movie|cit(?:es|ing|ed)"
 
 
 def stated_in(comments: Sequence[str], header: Sequence[str] = ()) -> Direction | None:
-    """As SNAP's files state it. The first word decides, since a description may go on to use the other."""
+    """The direction that a file's header or comments state. The first such word decides, as in SNAP's files."""
     if name := next((name for name in header if re.search(ONE_WAY_WORDS, name)), None):
         return Direction(False, f"a column is called {name}")
     if comments and (kind := re.match(r"%\s*(a?sym)\b", comments[0])):  # KONECT's
@@ -29,7 +29,7 @@ def stated_in(comments: Sequence[str], header: Sequence[str] = ()) -> Direction 
 
 
 def lists_each_pair_once(names: pl.Series, links: Dataset[Ends]) -> bool:
-    """In a list of users and items the smaller number may come first too, but nobody is on both sides."""
+    """Whether the smaller number always comes first. Users and items may do so too, but nobody is on both sides."""
     ranks = names.cast(pl.Int64, strict=False).rank("dense").fill_null(0).to_numpy()  # 0 for a name that is no number
     count, sides = 0, np.zeros((2, len(names)), np.bool_)
     for found in links.stream(partial(_sides, ranks)):

@@ -31,7 +31,7 @@ def read_matrix_market(data: Lines, remarks: Sequence[str]) -> Links | None:
 
 
 def read_export(data: Lines, remarks: Sequence[str], separator: str) -> Links | None:
-    """None unless the lines show that one of these tools wrote them."""
+    """The links in a graph tool's text. None unless the lines show that such a tool wrote them."""
     first, text = data.frame["line"][0], data.frame["line"]
     if name := next((name for name, start in UNREAD.items() if re.match(rf"(?i)\s*{start}", first)), None):
         raise LogkinError(f"{data.source} is {name}, which is not read. Save it as a list of links in CSV.")

@@ -91,7 +91,7 @@ class Graph(People):
         return int(self.audiences.lengths[self.friends.between(person, person + 1)].sum())
 
     def common_friends(self, lefts: Ids, rights: Ids) -> Ids:
-        """Of each pair, end to end."""
+        """The common friends of each pair, in one array."""
         shared = self.friends.shared_with(self.friends, lefts, rights)
         return shared[self.is_counted[shared]]
 

@@ -38,7 +38,7 @@ def is_header_word(name: str) -> bool:
 
 
 def find_ends(header: Sequence[str], source: str) -> Ends | None:
-    """None if these cells are no header that we know."""
+    """The columns of users and friends. None if these cells are no header that we know."""
     keys = [key(name) for name in header]
 
     def matching(pattern: str) -> list[int]:

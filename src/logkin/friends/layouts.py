@@ -56,7 +56,7 @@ def read_links(lines: Lines, layout: str | None, columns: Sequence[str]) -> Link
 
 
 def _plain(lines: Lines) -> Lines:
-    """With spaces for no-break spaces, without the brackets of lines such as `(0, 1)`, and with double quotes."""
+    """The lines with plain spaces, double quotes, and no brackets around a whole line such as `(0, 1)`."""
     text = lines.frame["line"]
     text = patch(text, text.str.contains("\xa0", literal=True), lambda some: some.str.replace_all("\xa0", " "))
     if text.head(1).str.starts_with("(").any() and text.str.contains(r"^(?:\(.*,.*\),?)?\s*$").all():

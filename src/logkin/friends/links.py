@@ -53,6 +53,6 @@ class Links:
         return Links(frame if len(users) else NO_LINKS, layout, direction, may_be_half=True)
 
     def with_people(self, names: pl.Series) -> "Links":
-        """With those who may have no link."""
+        """The links, and these people too, who may have none."""
         alone = names.cast(pl.String).to_frame("user").with_columns(friends=pl.lit([], pl.List(pl.String)))
         return replace(self, frame=pl.concat([self.frame, alone]))

@@ -81,7 +81,7 @@ def list_separator(users: pl.Series, cells: pl.Series) -> str | None:
 
 
 def _without_brackets(cells: pl.Series) -> pl.Series:
-    """As Python and JSON write a list."""
+    """The cells without the brackets that Python and JSON put around a list."""
 
     def bare(some: pl.Series) -> pl.Series:
         return some.str.replace(BRACKETED, "${1}").str.strip_chars().str.replace_all("'([^']*)'", '"${1}"')

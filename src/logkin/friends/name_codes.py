@@ -88,7 +88,10 @@ class Roster:
 
     @staticmethod
     def of(spellings: Iterable[pl.Series], *, is_two_sided: bool, counted: int) -> "Roster":
-        """With the people from 1 to `counted`, who may have no link. Items keep their word if a user has their name."""
+        """The people with these names, and those from 1 to `counted`.
+
+        An item keeps its prefix if a user has its name.
+        """
         keys = pl.int_range(1, counted + 1, eager=True).cast(pl.String)
         for some in spellings:
             keys = pl.concat([keys, some]).unique()
@@ -122,7 +125,7 @@ class Roster:
 
 
 def _order(names: pl.Series) -> pl.Series:
-    """By number if every name is an integer, of whatever length, and otherwise by text."""
+    """The order of the names: by number if each is an integer, of whatever length, and otherwise by text."""
     if not names.str.contains(INTEGER).all():
         return names.arg_sort()
     name = pl.col("name")

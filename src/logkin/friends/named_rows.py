@@ -100,7 +100,7 @@ class NameTable:
         return out[: line_writer.join_lists(cells, ends, *lines, np.frombuffer(marks.encode(), np.uint8), out)]
 
     def _size_of(self, people: Ids) -> int:
-        """At least that of their cells."""
+        """An upper bound for the bytes of these people's names as cells."""
         if self._sizes[1] <= SHORT_NAME:
             return self._sizes[1] * len(people)
         return int(gather(self._sizes[0], people).sum())

@@ -30,7 +30,7 @@ def _is_links(value: object) -> bool:
 
 
 def object_links(value: Any) -> Links:
-    """Of a list of links, a dict, or a networkx graph."""
+    """The links in a list of tuples, a dict, or a networkx graph."""
     if _is_links(value):
         if not all(isinstance(link, tuple) and len(link) == 2 and None not in link for link in value):
             raise UsageError("a list of links takes tuples of two names, as in [('Ana', 'Bob')].")
@@ -88,7 +88,7 @@ def _lists(lists: Mapping[Any, Any], layout: str) -> Links:
 
 
 def json_links(lines: Lines, columns: Sequence[str]) -> Links | None:
-    """None unless the text starts as JSON does."""
+    """The links in a JSON text. None unless the text starts as JSON does."""
     text = lines.frame["line"]
     if not re.match(JSON_START, text.head(50).str.head(1000).str.join("\n").item()):
         return None

@@ -71,7 +71,7 @@ class Words:
 
 
 def plain_words(data: bytes, line: PlainLine) -> Words | None:
-    """None unless every line is plain."""
+    """The names in a chunk of lines. None unless every line is plain."""
     whole = pl.Series([data.decode(errors="replace")])
     has_header = line.header and whole.str.contains(f"(?m)^{line.header}").item()
     if has_header or not whole.str.contains(rf"^(?:{line.pattern} ?(?:\r?\n|$))*$").item():

@@ -38,7 +38,7 @@ class Text:
     columns: Sequence[str]
 
     def blocks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        """Of whole lines. The places are those in a plain file."""
+        """The text in blocks of whole lines. `start` and `end` are places in a plain file."""
         with open_stream(self.source, self.encoding, errors="strict", start=start) as whole:
             stream = whole if end is None else replace(whole, read=partial(_read_up_to, whole, end))
             yield from blocks(stream, MAX_LINE, self.source.name, PORTION_SIZE)
@@ -66,7 +66,7 @@ class Head:
 
 
 def head_of(text: Text, least_lines: int = HEAD_LINES) -> Head | None:
-    """None if the text is short, or has to be read whole."""
+    """The first lines of a text, and how they read. None if the text is short, or has to be read whole."""
     data, name = b"", text.source.name
     for block in text.blocks():
         data += block
@@ -119,7 +119,7 @@ class Stretch:
     first_line: int = 1
 
     def portions(self) -> Iterator[Portion]:
-        """None ends within a quoted cell, and none is much smaller than the head."""
+        """The lines in chunks. No chunk ends within a quoted cell, and none is much smaller than the head."""
         data, number = b"", self.first_line
         skipped = 0 if self.start else self.head.size
         for block in self.text.blocks(self.start, self.end):
@@ -133,7 +133,7 @@ class Stretch:
 
 
 def stretches(engine: Engine, text: Text, head: Head) -> list[Stretch]:
-    """On a cluster, a large file is shared out. A quoted cell may hold line breaks, so quotes forbid that."""
+    """A file's ranges for a cluster's tasks. A file with quotes is one range, since a cell may hold line breaks."""
     source, size = text.source, text.source.size or 0
     if engine.is_local or size <= head.size + STRETCH_SIZE or head.lines.frame["line"].str.contains('"').any():
         return [Stretch(text, head)]

@@ -17,7 +17,7 @@ BLANKS = " \t\r\n\xa0\u3000\ufeff\u200b"
 
 
 class NeedsAll(LogkinError):
-    """Only all of a file's lines can tell how to read these."""
+    """Raised for some lines of a file, if only all of them can tell the layout."""
 
 
 @dataclass(frozen=True)

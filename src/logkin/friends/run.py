@@ -70,12 +70,12 @@ class Job:
     users: Ids | None  # if it is only for some
 
     def around_users(self) -> Graph:
-        """With all links that the named people's work needs."""
+        """A graph with all links that the work for the named people needs."""
         assert self.users is not None
         return self.graph.around(self.users) if isinstance(self.graph, Spread) else self.graph
 
     def limited(self, max_followers: int | None, max_pairs: int) -> "Job":
-        """Without the hubs, and refused if the work is still too much. Named people's work is never too much."""
+        """The job without the hubs. It is refused if the work is still too much, unless people are named."""
         at_least(0, max_followers=max_followers, max_pairs=max_pairs)
         graph = self.graph
         if max_followers is not None:

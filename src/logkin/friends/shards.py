@@ -36,7 +36,7 @@ class Spread(People):
 
     @staticmethod
     def of(engine: Engine, names: pl.Series, links: Dataset[Ends], size: int, *, is_mutual: bool) -> "Spread":
-        """From about `size` links, in any order."""
+        """The graph of about `size` links, which come in any order."""
         people = len(names)
         count = size // max(SHARD_LINKS, people) + 1
         dealt = links.stream(lambda some: (message for ends in some for message in _dealt(ends, count)))
@@ -52,7 +52,7 @@ class Spread(People):
         return self.shards.map(lambda shard: replace(shard, is_counted=shard.is_counted & is_counted))
 
     def around(self, people: Ids) -> Graph:
-        """As much as work on a few people needs."""
+        """The part of the graph that work on a few people needs."""
         found = self.counting().map(lambda shard: shard.links_around(people))
         return self.with_links([ends for some in found for ends in some])
 

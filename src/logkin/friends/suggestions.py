@@ -34,7 +34,7 @@ class SuggestionSearch:
 
     @cached_property
     def _weights(self) -> Ints:
-        """They are fixed-point integers, so that a sum does not depend on its order and equal scores tie."""
+        """Each friend's Adamic-Adar weight in fixed point, so that a sum has no order and equal scores tie."""
         audiences = self.graph.audiences.lengths if self.score == "adamic-adar" else np.zeros(0)
         weights: Ints = np.rint(walks.UNIT / np.log(np.maximum(audiences, 2))).astype(np.int64)
         return weights
@@ -47,7 +47,7 @@ class SuggestionSearch:
         return self._finished(np.concatenate(found))
 
     def _best(self, start: int, work: Ints) -> Ints:
-        """Of the people from `start` on, who have this much work each."""
+        """The best suggestions for the people from `start` on, who have this much work each."""
         friends, back, people = self.graph.friends, self.graph.audiences, len(self.graph.names)
         top, end = min(self.top, people), start + len(work)
         met, heap = np.empty(min(int(work.max(initial=0)), people) + 1, np.uint32), np.empty(3 * top, np.int64)

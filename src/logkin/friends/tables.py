@@ -151,7 +151,10 @@ class Table:
         return replace(links, plain=plain, has_guessed_header=has_guessed_header)
 
     def _plain_line(self, layout: str, between: str | None) -> PlainLine | None:
-        """For lines that have the user first and the friends next. It allows no cell that `links` would refuse."""
+        """The pattern of a plain line with the user first and the friends next.
+
+        It allows no cell that `links` refuses.
+        """
         if layout == "wide":
             return plain_row(self.separator)
         if layout == "lists":

@@ -49,7 +49,7 @@ class Coded:
 
     @property
     def is_always_true(self) -> bool:
-        """Of a column of truth values, as far as its dictionary shows."""
+        """Whether a column of truth values has only True in its dictionary."""
         return bool(self.values.all(ignore_nulls=False))
 
     @property
@@ -59,7 +59,7 @@ class Coded:
 
     @property
     def dictionary_size(self) -> int:
-        """In bytes."""
+        """The dictionary's size in bytes."""
         views = VIEW_SIZE * len(self.values) if self.values.dtype == pl.String else 0
         return int(self.values.estimated_size()) + views
 
@@ -95,11 +95,11 @@ class Coded:
         return replace(self, codes=constant_codes(len(rows)) if self.is_constant else gather(self.codes, rows))
 
     def coded(self) -> "Coded":
-        """The same column, with codes."""
+        """This column with codes, if it has none yet."""
         return self.distinct() if self.codes is None else self
 
     def distinct(self) -> "Coded":
-        """The same column with codes, and with each value once."""
+        """This column with codes, and with each value once in its dictionary."""
         if self.is_distinct:
             return self
         values, places = encode(self.values, 0 if self.codes is None else len(self.values) // 2)

@@ -76,7 +76,7 @@ class Groups:
         return rows, Groups(gather(places_among(keys, self.size), gather(self.keys, rows)), len(keys))
 
     def dense(self) -> "Groups":
-        """The same groups, without keys that have no row."""
+        """The groups numbered anew, without keys that have no row."""
         if self.a_row_of_each is not None or not len(self.keys):
             return self
         return Groups(gather(places_among(self.used, self.size), self.keys), len(self.used), self.examples)
@@ -109,7 +109,7 @@ class _Digit:
 
 
 def _digits(columns: Iterable[Coded]) -> list[_Digit]:
-    """Those that tell rows apart, the smallest first."""
+    """The columns that tell rows apart as digits of one key, the smallest first."""
     coded = [column.coded() for column in columns]
     digits = {id(one.codes): _Digit(len(one.values), one.places, None) for one in coded if one.is_distinct}
     for codes in {id(one.codes): one.places for one in coded if id(one.codes) not in digits}.values():
@@ -168,7 +168,7 @@ def per_value(hits: Hits, rule: Callable[[pl.DataFrame], pl.DataFrame]) -> dict[
 
 
 def fused(hits: Hits, names: Iterable[str]) -> Hits:
-    """The same hits, with one array of codes for these columns. A rule on any of them then touches no row.
+    """The hits with one array of codes for these columns. A rule on any of them then touches no row.
 
     It pays where the columns have few combinations of values, and several rules combine them.
     """

@@ -40,7 +40,7 @@ class _Family:
         self._codes[rows] = gather(places, gather(places_among(groups.used, groups.size), groups.keys))
 
     def _places(self, wanted: pl.DataFrame) -> Codes:
-        """Of rows that all differ. Those that the dictionary lacks are added to it."""
+        """The codes of rows that all differ. Those that the dictionary lacks are added to it."""
         if self._hashes is None:
             self._hashes = self._values.hash_rows()
         hashes, names = wanted.hash_rows(), wanted.columns

@@ -85,7 +85,10 @@ def _dictionary(values: pl.Series, is_seldom_read: bool) -> dict[str, list[Bytes
 
 @dataclass(frozen=True, eq=False)
 class MappedTable:
-    """No byte is used before `verify` has passed it: a wrong code would lead outside its dictionary."""
+    """Columns in a mapped file.
+
+    `verify` must pass a byte before use: a wrong code would lead outside its dictionary.
+    """
 
     data: Bytes
     layout: Layout

@@ -43,7 +43,7 @@ class Hits:
         return Hits({values.name: coded(values) for values in frame}, len(frame))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For a disk or a network."""
+        """Pickle the hits, for a disk or a network."""
         packed = side_by_side(lambda names: pack(self.select(names).columns), self.sharing(), self.length)
         return _unpickled, (list(self.columns), packed, self.length)
 
@@ -58,7 +58,7 @@ class Hits:
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The memory that the hits take, in bytes."""
         arrays = sum(not self[names[0]].is_constant and self[names[0]].codes is not None for names in self.sharing())
         dictionaries = sum({id(column.values): column.dictionary_size for column in self.columns.values()}.values())
         return max(4 * self.length * arrays + dictionaries, LEAST_ROW_SIZE * self.length)
@@ -101,24 +101,24 @@ class Hits:
         return Hits({name: columns[name] for name in self.columns}, len(rows))
 
     def narrowed(self, rows: Codes | None) -> "Hits":
-        """Like `take`, with None for all rows. If they are few, the values that they do not have go."""
+        """The chosen rows, or all for None. If they are few, the dictionaries lose the values that they do not have."""
         if rows is None:
             return self
         return self.take(rows).trimmed() if len(rows) < self.length // 8 else self.take(rows)
 
     def slices(self) -> Iterator["Hits"]:
-        """The same hits in one or more pieces, each small enough to be spelled out."""
+        """The hits in one or more slices, each small enough to be turned into text."""
         if self.length <= SLICE_ROWS:
             return iter([self])
         starts = range(0, self.length, SLICE_ROWS)
         return (self.take(np.arange(at, min(at + SLICE_ROWS, self.length), dtype=np.uint32)) for at in starts)
 
     def distinct(self, names: Iterable[str]) -> "Hits":
-        """The same hits, with each value of these columns once in its dictionary."""
+        """The hits with each value of these columns once in its dictionary."""
         return self.with_columns(for_each(lambda name: self[name].distinct(), names, self.length))
 
     def trimmed(self) -> "Hits":
-        """The same hits, without the values that no row has. It may be this very table."""
+        """The hits without the values that no row has. It may be this very table."""
         if self.is_trimmed:
             return self
         columns = {}

@@ -113,7 +113,7 @@ class _Candidate:
 
 
 def cause_of(contrast: Contrast, costs: Mapping[str, float], most_columns: int = MOST_COLUMNS) -> Cause | None:
-    """In the columns that `costs` has. None if the change is broad."""
+    """A condition on the columns in `costs` that accounts for a change. None if the change is broad."""
     contrast = replace(contrast, hits=contrast.hits.trimmed())
     beam, found = [_Candidate((), numbered(len(contrast.hits)), 0)], list[_Candidate]()
     for _ in range(most_columns):
@@ -179,7 +179,7 @@ def _largest(parts: Floats, values: pl.Series, count: int) -> list[int]:
 
 
 def _is_bystander(name: str, change: float, usual: float) -> bool:
-    """Of a further value, with its parts in the change and in the usual traffic. Someone may block a named address."""
+    """Whether a further value has too little of the change to be named. Someone may block a named address."""
     return change < max(0.1 if name == "ip" else 0.04, 1.5 * usual)
 
 

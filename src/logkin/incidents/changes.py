@@ -17,7 +17,7 @@ JUMP = 1.3  # the factor between two sides of an abrupt edge
 
 
 def changes_in(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
-    """Those of one metric. The expectation is made again without the first finds, which may have bent it."""
+    """The changes in one metric. The expectation is made again without the first finds, which may have bent it."""
     if timeline.series[metric].sum() < LEAST[metric]:
         return []
     found = _found(Course.of(metric, timeline, known), timeline)
@@ -32,13 +32,13 @@ def changes_in(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
 
 
 def _is_mild(change: Change) -> bool:
-    """As a lunch break or an evening is."""
+    """Whether a change is as long and as slight as a lunch break or an evening."""
     low, high = sorted([change.observed, change.expected])
     return change.end - change.start >= 30 and high < 2.5 * low
 
 
 def _long_changes(metric: str, timeline: Timeline, known: Flags) -> list[Change]:
-    """In a log without a rhythm, the surges that last so long that they are their own surroundings."""
+    """The surges so long that they are their own surroundings, in a log without a daily rhythm."""
     wide = Course.of(metric, timeline, known, nearby=DAY)
     burst = burst_of(wide)
     surges = (one for one in _joined(wide, strongest(wide, burst)) if one.sign > 0 and one.end - one.start > LONG)
@@ -53,7 +53,7 @@ def _long_changes(metric: str, timeline: Timeline, known: Flags) -> list[Change]
 
 
 def _between_jumps(course: Course, surge: Change, burst: float) -> Change:
-    """From its sharpest rise to the sharpest fall after that. The day's own peak may have lengthened it."""
+    """A surge cut to its sharpest rise and the sharpest fall after that. The day's own peak may have lengthened it."""
     sums, last = course.sums[0], len(course.values)
     places = np.arange(max(surge.start - 60, 0), min(surge.end + 60, last) + 1)
     before, after = sums[places] - sums[np.maximum(places - 20, 0)], sums[np.minimum(places + 20, last)] - sums[places]
@@ -63,7 +63,7 @@ def _between_jumps(course: Course, surge: Change, burst: float) -> Change:
 
 
 def is_unusual(course: Course, change: Change, timeline: Timeline) -> bool:
-    """Of a period that a user has chosen. That takes less than it does to stand out among all periods."""
+    """Whether a period that the user chose is unusual. That takes less than to stand out among all periods."""
     burst = burst_of(course)
     excess = abs(excess_of(np.array(change.observed), np.array(change.expected), burst))
     is_enough = change.size >= LEAST[change.metric] / 2 and excess >= 1.75 * np.sqrt(burst)

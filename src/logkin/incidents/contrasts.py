@@ -29,7 +29,7 @@ WEIGHED_BY = ("time", "_minute", "bytes", "is_page_view", "_is_internal", "_buck
 
 
 def calm_minutes(change: Change, timeline: Timeline, calm: Flags) -> Numbers:
-    """Those nearest to a change: by the time of day on other days of its sort, or in a short log by time."""
+    """The calm minutes to compare a change with: its time of day on similar days, or in a short log the nearest."""
     length = change.end - change.start
     places = np.arange(max(change.start - 8 * DAY, 0), min(change.end + 8 * DAY, len(timeline)))
     places = places[calm[places] & ((places < change.start) | (places >= change.end))]
@@ -79,7 +79,7 @@ class Sample:
         return _is_among(self.hits, minutes + self.timeline.first)
 
     def contrast(self, change: Change, calm: Numbers) -> Contrast | None:
-        """None if the hits do not bear the change out."""
+        """The hits of a change beside those of calm minutes. None if the hits do not show the change."""
         is_inside = self.during(np.arange(change.start, change.end))
         rows = rows_where(is_inside | self.during(calm))
         hits, is_inside = self.hits.take(rows), is_inside[rows]

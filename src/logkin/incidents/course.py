@@ -16,7 +16,7 @@ LEAST = {"requests": 50, "page_views": 30, "errors": 20, "server_errors": 10, "p
 
 @dataclass(frozen=True)
 class Change:
-    """From the minute `start` to before `end`. Figures are in the unit of the metric's series."""
+    """An unusual stretch, from the minute `start` to before `end`. Figures are in the unit of the metric's series."""
 
     metric: str
     start: int

@@ -20,7 +20,7 @@ def has_rhythm(known: Flags) -> bool:
 
 
 def is_weekend(days: Numbers) -> Flags:
-    """Of days since 1970, which began on a Thursday."""
+    """Whether each day is a Saturday or a Sunday. Days count from 1 January 1970, a Thursday."""
     return (days + 3) % 7 >= 5
 
 
@@ -51,7 +51,7 @@ def _by_minute(counts: Floats, places: Numbers, length: int) -> Floats:
 
 
 def median(rows: Floats) -> Floats:
-    """Of each column, without its NaNs. NumPy's own is slow on short columns, and warns of empty ones."""
+    """The median of each column, without its NaNs. NumPy's own is slow on short columns, and warns of empty ones."""
     ordered, count = np.sort(rows, axis=0), np.count_nonzero(~np.isnan(rows), axis=0)
     places = np.array([np.maximum(count - 1, 0) // 2, count // 2])
     middle: Floats = np.take_along_axis(ordered, places, axis=0).mean(axis=0)

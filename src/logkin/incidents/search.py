@@ -106,7 +106,7 @@ def incidents_between(scene: Scene, metrics: Sequence[str], start: int, end: int
 
 
 def _weight(change: Change) -> float:
-    """In requests. A byte too many matters less than a request."""
+    """How much a change matters, in requests. A byte too many matters less than a request."""
     return change.size / 4 if change.metric == "bytes" else change.size
 
 
@@ -141,7 +141,7 @@ def _incidents_of(episode: Sequence[Change], inquiry: "_Inquiry") -> list[Incide
     """Each change heads an incident, unless one before it accounts for it."""
 
     def rank(change: Change) -> tuple[bool, int, float]:
-        """If a link brought readers, the assets that they load only follow."""
+        """The order of changes with one cause. Page views lead if a link brought readers: their assets only follow."""
         cause = inquiry.cause(change) if change.metric == "page_views" and change.sign > 0 else None
         is_link = bool(cause and any(term.column in ("source", "referrer_domain") for term in cause.terms))
         return not is_link, WATCHED.index(change.metric), -change.size
@@ -159,7 +159,7 @@ def _incidents_of(episode: Sequence[Change], inquiry: "_Inquiry") -> list[Incide
 
 
 def _holds_up(incident: Incident) -> bool:
-    """Without a cause, a long surge in a short log may be the day itself, and p95 must have moved."""
+    """Whether to report an incident. One without a cause may be a short log's daily peak, or leave p95 unmoved."""
     if incident.cause and any(term.column != "status" for term in incident.cause.terms):
         return True
     low, high = sorted([incident.observed, incident.expected])

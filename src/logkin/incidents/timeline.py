@@ -54,7 +54,7 @@ class Timeline:
 
 
 def timeline_of(tables: Mapping[str, pl.DataFrame], zone: Zone) -> Timeline | None:
-    """From the answers to the `QUERIES`. None without requests."""
+    """The timeline from the answers to the `QUERIES`. None without requests."""
     if tables["minutes"].is_empty():
         return None
     minutes = _with_traffic(tables["minutes"].sort("_minute"))
@@ -101,7 +101,7 @@ def is_now(minutes: Numbers) -> Flags:
 
 
 def _with_traffic(minutes: pl.DataFrame) -> pl.DataFrame:
-    """Without stray lines, such as one from 1970, and with at most the last two years."""
+    """The minutes of the last two years, without stray lines such as one from 1970."""
     stretch = (pl.col("_minute").diff() > PAUSE).fill_null(False).cum_sum()
     requests = pl.sum("requests").over(stretch)
     is_held = (requests * 100 >= requests.max()) | pl.lit(pl.Series(is_now(minutes["_minute"].to_numpy())))
@@ -110,7 +110,7 @@ def _with_traffic(minutes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _slow_pace(paces: pl.DataFrame) -> float:
-    """From the p95 of the median quarter of an hour. It is 0 without durations."""
+    """The duration from which a request is slow, by the p95 of the median quarter of an hour. 0 without durations."""
     quarter, requests = pl.col("_minute") // 15, pl.col("requests")
     p95 = pl.col("_pace").filter(requests.cum_sum() >= 0.95 * requests.sum()).first()
     usual = paces.sort("_pace").group_by(quarter).agg(p95, requests.sum()).sort("_pace")

@@ -97,7 +97,7 @@ def _compile() -> bytes:
 
 
 def _cache_name(processor: str) -> str:
-    """It changes with all that the machine code depends on: the source, the compiler and the processor."""
+    """The cache file's name. It changes with the source, the compiler and the processor."""
     numba = find_spec("numba")
     assert numba and numba.origin
     files = [*sorted(Path(__file__).parent.glob("*.py")), Path(numba.origin).with_name("_version.py")]

@@ -48,7 +48,7 @@ def prefetch(array: Bytes | Numbers, at: int) -> None:
 
 @helper
 def first_bytes(text: Bytes, at: int, count: int) -> int:
-    """Like `word`, with zeros after the first `count` bytes."""
+    """The `count` bytes at a place as one word, filled up with zeros."""
     bits = 4 * min(max(count, 0), 8)
     return word(text, at) & ~(-1 << bits << bits)  # one shift by 64 would be undefined
 

@@ -25,7 +25,7 @@ def join_components(starts: Numbers, items: Codes, nodes: int, parents: Codes) -
 
 @kernel
 def count_triangles(starts: Numbers, items: Codes, nodes: int, listed_by: Codes) -> int:
-    """Of lists that have each link once, and no cycle. `listed_by` starts as zeros."""
+    """The number of triangles in lists that have each link once, and no cycle. `listed_by` starts as zeros."""
     count = 0
     for node in range(nodes):
         for at in range(starts[node], starts[node + 1]):

@@ -34,7 +34,7 @@ def _are_digits(values: int) -> bool:
 
 @helper
 def _second_of_day(clock: int) -> int:
-    """Of eight bytes such as 14:05:59, or -1."""
+    """The second of the day for eight bytes such as 14:05:59, or -1."""
     digits = clock ^ MIDNIGHT
     pairs = digits * 10 + (digits >> 8)
     hour, minute, second = pairs & 255, pairs >> 24 & 255, pairs >> 48 & 255

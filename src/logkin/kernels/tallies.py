@@ -98,7 +98,7 @@ def place(keys: Codes, items: Codes, rows: int, nexts: Numbers, out: Codes) -> i
 
 @kernel
 def place_rows(keys: Codes, rows: int, nexts: Numbers, out: Codes) -> int:
-    """Like `place`, for the rows' own numbers."""
+    """Sort the rows' own numbers by key, as `place` sorts values."""
     for row in range(rows):
         out[nexts[keys[row]]] = row
         nexts[keys[row]] += 1
@@ -138,7 +138,7 @@ def list_changes(
 
 @kernel
 def count_in_runs(keys: Codes, ends: Numbers, runs: int, seen_in: Codes, out: Numbers) -> int:
-    """In how many runs of rows each key occurs. `seen_in` holds each key's last run, plus 1."""
+    """Count in how many runs of rows each key occurs. `seen_in` holds each key's last run, plus 1."""
     start = 0
     for run in range(runs):
         for row in range(start, ends[run]):

@@ -115,7 +115,7 @@ class Ledger:
         return None
 
     def forget_oldest(self, size: int) -> None:
-        """If the rows take more than so many bytes, all logs lose those up to one second."""
+        """Drop the oldest rows of all logs, up to one common second, if the rows take more than so many bytes."""
         chunks = sorted((chunk for own in self.logs.values() for chunk in own), key=lambda chunk: -chunk.last)
         sizes = np.cumsum([chunk.rows.nbytes for chunk in chunks])
         if not chunks or sizes[-1] <= size:

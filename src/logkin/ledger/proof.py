@@ -153,7 +153,7 @@ class _Witnesses(NamedTuple):
 
     @staticmethod
     def of(logs: tuple[_Matches, _Matches], count: int) -> "_Witnesses":
-        """From the first so many entries."""
+        """The witnesses among the first `count` entries of two logs."""
         (a, b), sides = (one.firsts[:count] for one in logs), [one.side for one in logs]
         is_single = (logs[0].counts[:count] == 1) & (logs[1].counts[:count] == 1)
         if ("status" in sides[0].fields) != ("status" in sides[1].fields):  # the request may follow the redirect
@@ -245,7 +245,10 @@ class _Runs:
         return np.isin(self.numbers, self.numbers[self.is_witness])
 
     def is_between_witnesses(self, *, is_by_time: bool) -> Flags:
-        """By time, an end of the log counts as one. By line not: a sorted log starts with all its checks."""
+        """Whether each match has a witness on both sides.
+
+        A log's end is one by time, but not by line: it may be sorted.
+        """
         run, place, witnessed = pl.col("run"), pl.col("place"), pl.col("place").filter("is_witness")
         is_after = ((run == 0) & is_by_time) | (place >= witnessed.min().over(run))
         is_before = ((run == self.last) & is_by_time) | (place <= witnessed.max().over(run))

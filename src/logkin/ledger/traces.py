@@ -82,7 +82,7 @@ def any_keys_of(trace: Trace) -> Numbers:
 
 
 def word_places(address: Address) -> Codes:
-    """For a kernel that sees rows as 32-bit words: how many a row has, and the places of a key's three."""
+    """The number of 32-bit words in a row, and the places of a key's three, for a kernel."""
     return np.array([ROW.itemsize, *(ROW.fields[name][1] for name in ("second", "request", address))], np.uint32) // 4  # type: ignore[index]
 
 

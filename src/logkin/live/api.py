@@ -150,7 +150,7 @@ def _encoded(answer: Any) -> bytes:
 
 
 def _arguments(name: str, given: dict[str, str], board: Board) -> tuple[Hashable, ...]:
-    """Those of the board's method of this name, after the view."""
+    """The arguments for the dashboard's method of this name, after the view."""
 
     rates = RATES if "conversions" in board.plan.totals else RATES[:1]
 

@@ -79,7 +79,7 @@ class Wanted:
 
 
 class Board:
-    """Like its `Live`, it is for one thread at a time."""
+    """The dashboard's answers. Only one thread at a time may use it, as with its hits."""
 
     def __init__(self, feed: Feed, logs: Any, more_panels: Sequence[str]) -> None:
         run, self.feed, self._logs = feed.run, feed, logs
@@ -219,7 +219,7 @@ class Board:
         return self._told(incidents_between(scene, timeline.WATCHED, start, end))
 
     def report(self, view: View) -> bytes:
-        """As `report --show-ips -o .json` writes it, without the incidents."""
+        """The report as `report --show-ips -o .json` writes it, without the incidents."""
         live, plan, file = self.live, self._plan_in_json, io.BytesIO()
         partitions = self._chosen(view)
         if not live.run.inputs.accounting.anonymize:

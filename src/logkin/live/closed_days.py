@@ -65,7 +65,7 @@ class ClosedDays:
         return [*self._indexed_evidence, *(one.evidence for one in self._spilled)]
 
     def end_of_index(self, zone: Zone) -> datetime | None:
-        """When the first day after the indexed ones begins."""
+        """The start of the first day after the indexed ones."""
         return zone.start_of(max(self.indexed[-1].days), days_later=1) if self.indexed else None
 
     def take_index(self, run: Run) -> None:

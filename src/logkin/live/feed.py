@@ -113,7 +113,7 @@ class Feed:
         return iter(run.engine.items(blocks).map(partial(chosen, plan, run.rules, run.clock)))
 
     def later(self, plan: Plan) -> Iterator[Arrival | None]:
-        """None for each look that finds nothing. It ends when no input can grow any more."""
+        """The new hits of each look, or None if it finds nothing. It ends when no input can grow any more."""
         while not self.follower.has_ended:
             self.follower.wait()
             logs, has_come = list[Log](), False

@@ -153,7 +153,7 @@ class Live:
             self._build(self._after_index(self._taken_apart()))
 
     def make_room(self) -> None:
-        """If the open days take too much memory, all but the current one are closed."""
+        """Close all days but the current one, if the open days take too much memory."""
         hits = self._described.hits
         if hits.size + self._finished.hits.size <= OPEN_STAGES * self.run.engine.stage_size:
             return
@@ -282,7 +282,7 @@ class Live:
         return hits.with_columns({IS_CHOSEN: Coded(pl.Series(tally(rows, len(described)) > 0))})
 
     def _of_same_days(self, rows: Codes) -> Codes:
-        """These rows, and all others of their addresses on their days."""
+        """The given rows, and all others of their addresses on their days."""
         hits = self._described.hits
         if not (self.plan.depends_on_other_hits and "ip" in hits and len(rows)):
             return rows

@@ -140,7 +140,7 @@ def _unescape(text: str) -> str:
 
 
 def _stripped(tokens: tuple[str | Field, ...]) -> tuple[str | Field, ...]:
-    """Without white space at either end, which lines lose too."""
+    """A layout without white space at either end, which lines lose too."""
     edges = list(tokens)
     if isinstance(edges[0], str):
         edges[0] = edges[0].lstrip()

@@ -90,7 +90,7 @@ class Format:
 
     @property
     def time_spelling(self) -> str:
-        """Of a time that is written in parts, for strptime."""
+        """The strptime layout of a time that is written in several fields."""
         return " ".join(self.fields[index].spelling for index in self.having("time_part"))
 
     @property

@@ -82,7 +82,7 @@ def _blank(lines: pl.Series) -> pl.Series:
 
 
 def _without_lone_surrogates(lines: pl.Series) -> pl.Series:
-    r"""With U+FFFD for each half of a pair that lacks the other. Polars' two JSON readers disagree on those.
+    r"""The lines with U+FFFD for each lone half of a surrogate pair. Polars' two JSON readers disagree on those.
 
     Each is first marked as `\u\u\u`, which no valid record has.
     """

@@ -52,7 +52,7 @@ def by_keys(format: Format, own_fields: Sequence[str]) -> Format:
 
 
 def labelled_values(lines: pl.Series, format: Format) -> pl.DataFrame:
-    """Of respelled lines in a format `by_keys`: each field `i` as `f<i>`. All are null where a line does not fit."""
+    """Each labelled field `i` of respelled lines as the column `f<i>`. All are null where a line does not fit."""
     parts = _parts(lines, format)
     values = {
         f"f{index}": pl.col("pairs").str.extract(_pattern(field.label)).str.strip_chars('"')

@@ -99,7 +99,7 @@ def nginx_layout(
 
 
 def _loose_shape(field: Field, after: str) -> str:
-    """It ends at the next mark that no agent has, if the text after it has one."""
+    """The pattern of a field without quotes. It ends at the next mark that no agent has, if the layout has one."""
     if mark := re.search(r"[|\t~^#`¦│]", after):
         return f'[^{pl.escape_regex(mark[0])}"]*'
     return LOOSE.get(field.role or "", '[^"]*')

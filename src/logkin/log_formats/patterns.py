@@ -92,7 +92,7 @@ def _values(format: Format) -> Iterator[tuple[Field, str, bool]]:
 
 
 def _shape(field: Field, shapes: Mapping[str, str | None]) -> str | None:
-    """None for a time in any spelling, and for a duration with its unit."""
+    """The pattern of a field's role. None for a time in any spelling, and for a duration with its unit."""
     return None if field.spelling == "auto" or field.milliseconds is None else shapes.get(field.role or "")
 
 

@@ -58,7 +58,7 @@ class Header:
 
     @property
     def format(self) -> Format | None:
-        """None unless the fields are those of a web access log."""
+        """The format that the header describes. None unless its fields are those of a web access log."""
         return _format(self)
 
 
@@ -86,6 +86,6 @@ def _format(header: Header) -> Format | None:
 
 
 def _time_taken_unit(header: Header) -> float | None:
-    """None if the header does not tell who wrote the log."""
+    """The unit of `time-taken`. None if the header does not tell who wrote the log."""
     software = header.software.lower() or ("iis" if IIS_FIELDS.search(header.fields) else "")
     return next((unit for sign, unit in TIME_TAKEN.items() if re.search(sign, software)), None)

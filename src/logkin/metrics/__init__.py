@@ -58,7 +58,7 @@ def _count(name: str, description: str, over: str, field: str) -> Metric:
 
 
 def _of_visitors(name: str, description: str, needs: tuple[str, ...], over: str, of: str = "") -> Metric:
-    """It counts the hits that `over` marks, or their distinct values in `of`."""
+    """A metric that counts the hits that `over` marks, or their distinct values in `of`."""
     part = Part(f"_{name}", "distinct" if of else "count", of, over)
     return Metric(name, description, (*needs, *part.inputs), (part,), rests_on=("url", "ip"))
 
@@ -66,7 +66,7 @@ def _of_visitors(name: str, description: str, needs: tuple[str, ...], over: str,
 def _rate(
     name: str, description: str, some: Part, whole: Part, rests_on: tuple[str, ...], needs: tuple[str, ...] = ()
 ) -> Metric:
-    """It is null where the whole is 0."""
+    """A metric that is one figure's share of another. It is null where the whole is 0."""
 
     def finish(parts: Mapping[str, pl.Series]) -> pl.Series:
         return parts[some.name] / parts[whole.name].replace(0, None)
@@ -228,5 +228,5 @@ def is_supported(metric: str, lacks: Collection[str]) -> bool:
 
 
 def measured_columns(metrics: Collection[str]) -> list[str]:
-    """Those of the needs that measuring itself reads. The rest only go into marks."""
+    """The columns that measuring itself reads. The metrics' other needs only go into marks."""
     return list(dict.fromkeys(name for part in (*parts_of(metrics), *support_of(metrics)) for name in part.inputs))

@@ -31,7 +31,7 @@ def filled(
     filters: Filters,
     rules: Rules,
 ) -> pl.DataFrame:
-    """With a row for each bucket of the period and each value that the other keys have. Other figures are null."""
+    """The table with a row for each bucket of the period and each value of the other keys. Other figures are null."""
     timed, others = [name for name in keys if name in OF_TIME], [name for name in keys if name not in OF_TIME]
     since, until = period
     step = timedelta(minutes=1 if "minute" in keys else 15 if {"hour", "hour_of_day"} & set(keys) else 12 * 60)

@@ -67,7 +67,7 @@ class Query:
 
     @property
     def reads(self) -> list[str]:
-        """With its metrics' columns."""
+        """The columns that the query and its metrics read."""
         return [*self.columns, *measured_columns(self.metrics)]
 
 
@@ -187,7 +187,7 @@ def _parts_in(table: Hits, metrics: Collection[str]) -> list[Part]:
 
 
 def _with_frequent_values(hits: Hits, by: Sequence[str], limit: int) -> Hits:
-    """Without hits that cannot be among the keys with the most requests. It spares numbering all keys of many columns.
+    """Drop the hits that cannot be among the keys with the most requests. It spares numbering all keys.
 
     A value with n requests has a key with at least n / k of them, if the other columns have k combinations.
     """
@@ -204,7 +204,7 @@ def _with_frequent_values(hits: Hits, by: Sequence[str], limit: int) -> Hits:
 
 
 def _contenders(hits: Hits, groups: Groups, query: Query, top: Top) -> Hits:
-    """Like `_table`, without the keys that the ranking metric rules out. They need no other metric."""
+    """The table of the keys that may be among the top rows. The others need no metric but the ranking one."""
     parts = {part.name: measured(part, hits, groups, groups.used) for part in _parts_in(hits, [top.lead])}
     slices = hits[top.per].take(groups.examples) if top.per else None
     places = rows_where(top.may_place(figures(top.lead, parts), slices))

@@ -179,7 +179,7 @@ def measure_in_pieces(partitions: Partitions, queries: Mapping[K, Query]) -> Dat
 def _merged(
     partitions: Partitions, queries: Mapping[K, Query], unmerged: Mapping[K, Query] = {}
 ) -> tuple[dict[K, pl.DataFrame], dict[K, list[pl.DataFrame]]]:
-    """From one pass: the queries' whole tables, and each partition's own answers to the `unmerged` ones."""
+    """The queries' whole tables, and each partition's own answers to the `unmerged` ones, from one pass."""
     if not (queries or unmerged):
         return {}, {}
     lazy_pieces, own = _pieces(partitions, queries, unmerged, lambda table: table[0])

@@ -26,7 +26,7 @@ def measured(part: Part, hits: Hits, groups: Groups, keys: Codes) -> pl.Series:
 
 
 def merged(part: Part, partial: Hits, groups: Groups, keys: Codes) -> pl.Series:
-    """The same, from rows that each hold one partition's figure."""
+    """The merged figure for each of these keys, from rows that each hold one partition's figure."""
     if part.how == "histogram":
         return histograms(bars_of(partial[part.name].series(), groups.keys), keys)
     return pl.Series(gather_numbers(_folded(partial[part.name], groups, part.merge), keys))

@@ -56,7 +56,7 @@ class Visits:
 
     @lazy
     def numbers(self) -> Codes:
-        """Of the visits, from 0 on."""
+        """Each page view's visit, numbered from 0 on."""
         return np.cumsum(self.starts, dtype=np.uint32) - np.uint32(1)
 
     def spread(self, of_views: Codes, outside: int | np.uint32) -> Codes:

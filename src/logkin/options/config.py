@@ -43,7 +43,7 @@ def settings_in(file: str | os.PathLike[str] | None) -> dict[str, Any]:
 
 
 def settings_of(path: str, text: bytes, keys: Sequence[str], what: str) -> dict[str, Any]:
-    """From a file's text. `what` describes the keys that it may have."""
+    """The settings in a file's text. `what` describes the keys that it may have."""
     if len(text) > LARGEST:
         raise UsageError(f"{path} is over 1 MiB, so it is no {NAME}. Check --config.")
     try:

@@ -17,7 +17,7 @@ NO_REJECTS = REJECTS.to_frame()
 
 @dataclass(frozen=True)
 class Account:
-    """Of a block, or of all blocks so far: accounts are added up in the order of their lines."""
+    """What became of the lines of a block, or of several. Accounts are added up in the order of their lines."""
 
     read: int = 0
     kept: int = 0
@@ -69,7 +69,7 @@ class Account:
         return line + pl.when(log == pl.lit(self.last_log, pl.Int64)).then(self.last_line).otherwise(0)
 
     def brief(self) -> "Account":
-        """With only the first reject, as an example."""
+        """The account with only its first reject, as an example."""
         return replace(self, rejects=self.rejects.head(1)) if len(self.rejects) > 1 else self
 
     def example(self, names: Sequence[str], *, anonymize: bool) -> str:

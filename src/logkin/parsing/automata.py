@@ -51,7 +51,7 @@ class Automaton:
 
 
 def stop_bytes(pattern: str) -> bytes | None:
-    """For a pattern of the form `[^abc]*`, the first byte of each of those characters."""
+    """The first byte of each character that ends a pattern of the form `[^abc]*`. None for any other pattern."""
     match list(_parsed(pattern)):
         case [(_parser.MAX_REPEAT, (0, _parser.MAXREPEAT, repeated))]:
             match list(repeated):

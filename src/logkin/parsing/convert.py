@@ -100,7 +100,7 @@ def wanted_fields(format: Format, columns: Sequence[str]) -> list[int]:
 
 
 def instants(times: pl.DataFrame, log_zone: Zone) -> pl.Series:
-    """Of each `clock` and `offset`. A clock without an offset is in `log_zone`."""
+    """The instant of each `clock` and `offset`. A clock without an offset is in `log_zone`."""
     instant = (pl.col("clock").to_physical() - pl.col("offset").cast(pl.Int64) * MINUTE).cast(INSTANT)
     if times["offset"].has_nulls():
         instant = instant.fill_null(log_zone.instant(pl.col("clock")))

@@ -22,7 +22,7 @@ class Era(NamedTuple):
 
 
 def eras_of(times: Numbers) -> tuple[Era, ...]:
-    """Of one or more times, in any order."""
+    """The ranges that one or more times fall into. The times may be in any order."""
     first, last = int(times.min()), int(times.max())
     if last - first <= APART:
         return (Era(first, last, len(times)),)
@@ -32,12 +32,12 @@ def eras_of(times: Numbers) -> tuple[Era, ...]:
 
 
 def eras_between(first: int, last: int, requests: int) -> tuple[Era, ...]:
-    """Of requests of which only the ends are known. If those are far apart, either may be a stray."""
+    """The ranges of requests of which only the ends are known. If those are far apart, either may be a stray."""
     return (Era(first, last, requests),) if last - first <= APART else (Era(first, first, 0), Era(last, last, 0))
 
 
 def merged(eras: Iterable[Era]) -> tuple[Era, ...]:
-    """In order, with those joined that are not apart."""
+    """The ranges in order, with those joined that are not years apart."""
     found: list[Era] = []
     for era in sorted(eras):
         if found and era.first - found[-1].last <= APART:

@@ -83,7 +83,7 @@ def with_flags(hits: Hits, names: Iterable[str], lacks: Lacks) -> Hits:
 
 
 def logged_in(hits: Hits, fields: Iterable[str]) -> frozenset[str]:
-    """Those of the fields that some hit's flag shows to be logged."""
+    """The fields, among these, that some hit's flag shows to be logged."""
     return frozenset(field for field in fields if hits[LOGS[field]].flags().any())
 
 

@@ -95,13 +95,13 @@ class Parsed:
 
 
 def tidy(lines: pl.Series, *, wrapped: bool = False) -> pl.Series:
-    """Without what editors, terminals and rotation leave around a record. A fragment's last space is its own."""
+    """The lines without what editors, terminals and rotation leave around a record. A fragment keeps its last space."""
     plain = without_colours(lines)
     return plain.str.strip_chars_start(LITTER) if wrapped else plain.str.strip_chars(LITTER)
 
 
 def _unpasted(lines: pl.Series) -> pl.Series:
-    """Without a web page's no-break spaces, and the comma after a record that came from a JSON array."""
+    """The lines without a web page's no-break spaces, or the comma after a record from a JSON array."""
     return lines.str.replace_all("\xa0", " ", literal=True).str.replace(r"^\[?(\{.*\})[,\]]$", "${1}")
 
 
@@ -187,7 +187,7 @@ class _Reader:
         self.rejects.append(self.left.select("row", pl.col("reason").fill_null(UNKNOWN)))
 
     def _read_own_format(self) -> None:
-        """Before any other format is tried: as it was inferred, a known one would misread these lines."""
+        """Try the log's own format first. If it was inferred, a built-in one would misread these lines."""
         format, line = self.dialect.format, pl.col("line")
         if format.json_signs:
             return

@@ -128,7 +128,7 @@ def _read_first_lines(
 
 
 def _lines_at(text: Text, windows: Sequence[Window], rows: Codes) -> Iterator[_Lines]:
-    """These lines, read again, in portions of about a block."""
+    """The lines with these numbers, read again, about a block at a time."""
     edges = [*np.searchsorted(rows, [window.first_line for window in windows]).tolist(), len(rows)]
     held, size = list[_Lines](), 0
     for window, (first, last) in zip(windows, pairwise(edges), strict=True):

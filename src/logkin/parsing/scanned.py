@@ -89,7 +89,7 @@ class ScannedLines:
         return self._clock["offset"].map(pl.Series.is_null).flags()
 
     def offsets(self) -> Offsets:
-        """Those that the times are written with."""
+        """The offsets that the times are written with."""
         clock, offset = self._clock["clock"], self._clock["offset"]
         written = offset.values.filter(clock.values.is_not_null()).unique()
         return Offsets.of_times(self._time, written if len(written) == 1 else offset.series())

@@ -139,7 +139,7 @@ LogBlock: TypeAlias = Range | Bundle | Block
 
 
 def plan_tasks(logs: Sequence[Log], range_size: int) -> list[LogTask]:
-    """At least one task. A range and a bundle have about `range_size` bytes of text."""
+    """The tasks that read these logs: at least one. A range and a bundle have about `range_size` bytes of text."""
     tasks, block_size = list[LogTask](), min(range_size, files.BLOCK_SIZE)
 
     def way_to_read(numbered: tuple[int, Log]) -> tuple[type[LogTask], Dialect | None]:

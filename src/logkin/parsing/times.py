@@ -19,7 +19,7 @@ def strptime(text: pl.Series, spelling: str) -> pl.Series:
 
 
 def _spelled(text: pl.Series, spelling: str) -> pl.Series:
-    """Like `strptime`, with the month's name in any language."""
+    """Parse times as `strptime` does, but with the month's name in any language."""
     clock = strptime(text, spelling)
     if not (month := re.search("%[bBh]", spelling)):
         return clock
@@ -32,7 +32,7 @@ def _spelled(text: pl.Series, spelling: str) -> pl.Series:
 
 
 def offset_minutes(text: pl.Series) -> pl.Series:
-    """Null for what is no offset."""
+    """Offsets such as +05:30, in minutes. Null for any other text."""
 
     def minutes(distinct: pl.Series) -> pl.Series:
         parts = distinct.str.replace("^Z$", "+0000").str.extract_groups("^ ?([+-])([01][0-9]|2[0-3]):?([0-5][0-9])$")
@@ -61,7 +61,7 @@ def read_times(text: pl.Series) -> pl.DataFrame:
 
 
 def read_spelled_times(text: pl.Series, spelling: str) -> pl.DataFrame:
-    """The same, of times in one spelling for strptime. It may end with the offset or with the zone's name."""
+    """The `clock` and `offset` of times in one strptime layout, which may end with the offset or the zone's name."""
     offset = pl.Series([], dtype=pl.Int32).clear(len(text))
     if spelling.endswith(("%z", "%Z")):
         text, zone = text.str.extract_groups("^(.*?)([+-][0-9]{2}:?[0-9]{2}|[A-Z]+)$").struct.unnest()

@@ -168,7 +168,7 @@ def _is_known(periods: _Periods, span: Span, finest: Sequence[str], rules: Rules
 
 
 def _of_period(move: Callable[[Hits], Hits] | None, hits: Hits) -> Hits:
-    """Only the earlier period's hits are moved."""
+    """Mark the hits with their period, and move the times of the earlier one on."""
     hits = move(hits) if move else hits
     return hits.with_columns({IS_EARLIER: Coded.constant(pl.Series([move is not None]), len(hits))})
 

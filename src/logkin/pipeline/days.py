@@ -65,7 +65,7 @@ def _day_source(hits: Hits) -> str:
 
 
 def cuts_for(batches: Mapping[int, pl.DataFrame], most: int, rules: Rules) -> Cuts:
-    """From each batch's `sizes_by_time`, partitions of at most about so many bytes. One batch is one partition."""
+    """Where to cut the hits into partitions of about `most` bytes, by each batch's `sizes_by_time`."""
     if len(batches) == 1 or sum(sizes["size"].sum() for sizes in batches.values()) <= most:
         no_days = pl.DataFrame(schema={"day": pl.Date, "first": pl.Int64, "count": pl.Int64})
         return Cuts(no_days, dict.fromkeys(batches, (0,)), 0)

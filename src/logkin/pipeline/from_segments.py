@@ -132,14 +132,14 @@ def selected(
 
 
 def _narrowed(hits: Hits, segment: Segment) -> Hits:
-    """No rule is to spend time on the values of the segment's other rows."""
+    """The hits without the values of the segment's other rows, so that no rule spends time on those."""
     return hits if len(hits) == segment.table.length else hits.trimmed()
 
 
 def partitions_of(
     engine: Engine, steps: Sequence[Callable[[], tuple[Selected, Account]]], *, has_whole_days: bool, may_lack: Lacks
 ) -> tuple[Partitions, Account]:
-    """From calls of `selected`. What they work out waits on disk if it does not fit in memory."""
+    """The partitions that calls of `selected` give. What they work out waits on disk if it does not fit in memory."""
     reuse_memory(engine.stage_size)
     frames = list[tuple[Segment, Collection[str]]]()
 

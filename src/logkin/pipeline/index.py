@@ -78,13 +78,13 @@ def digest_of(*values: object) -> str:
 
 
 def state_of(manifest: Manifest) -> str:
-    """It changes with the store's requests."""
+    """A digest that changes with the store's requests."""
     inputs = [(one.id, one.lacks, one.host) for one in manifest.inputs]
     return digest_of([(part.path, part.checksum) for part in manifest.parts], inputs)
 
 
 def edition_of(rules: Rules) -> str:
-    """It changes with what the evidence of the same requests is made from: the options, our code, and the lists."""
+    """A digest of what the evidence depends on besides the requests: the options, our code, and the lists."""
     return digest_of(rules.proxies, rules.kinds, rules.bots, _code())
 
 
@@ -112,7 +112,7 @@ def _code() -> str:
 
 
 def _current_catalog(run: Run) -> Json | None:
-    """That of a run's only input, if it has today's requests and the evidence that the run's rules would find."""
+    """The catalog of a run's only input, if it has today's requests and the evidence that the run's rules find."""
     inputs = run.inputs
     if inputs.logs or inputs.tables or len(inputs.stores) != 1 or not (catalog := read_catalog(inputs.stores[0].path)):
         return None
@@ -129,7 +129,7 @@ def stored_evidence(run: Run) -> Evidence | None:
 
 
 def read_evidence(store: str, entry: Json) -> Evidence:
-    """That of one segment: a row of Parquet, with each table as a list of records."""
+    """The evidence of one segment. Its file is a row of Parquet, with each table as a list of records."""
     data = None
     with suppress(LogkinError):
         data = read_file(store, f"{INDEX}/{entry['name']}.evidence")
@@ -167,7 +167,7 @@ def site_as_json(site: Site) -> list[Any]:
 
 
 def open_segment(store: str, entry: Json, log_names: pl.Series) -> Segment:
-    """Its file has the table's bytes, and then its header."""
+    """Map a segment's file, which has the table's bytes and then its header."""
     if is_url(store):
         raise OSError("only a local file can be mapped")
     with Path(store, INDEX, f"{entry['name']}.hits").open("rb") as file:

@@ -67,7 +67,7 @@ class Inputs:
     sites: frozenset[str] = frozenset()  # the domains that logs are named for
 
     def only(self, logs: list[Log]) -> "Inputs":
-        """These logs alone, for an extra pass."""
+        """The inputs with these logs alone, for an extra pass."""
         return replace(self, logs=logs, stores=[], tables=[], rejects=None)
 
     @property
@@ -76,7 +76,7 @@ class Inputs:
 
     @property
     def size(self) -> int | None:
-        """In bytes. None if there is a pipe or a LazyFrame."""
+        """The inputs' size in bytes. None if there is a pipe or a LazyFrame."""
         sizes = [*(log.source.size for log in self.logs), *(one.bytes for s in self.stores for one in s.manifest.parts)]
         sizes += [table.size for table in self.tables]
         return None if None in sizes else sum(filter(None, sizes))
@@ -205,7 +205,7 @@ class Inputs:
         return pl.Series([site_in(one.path, self.sites) for one in self.origins], dtype=pl.String)
 
     def offsets(self, engine: Engine) -> Offsets:
-        """Those of the logs' times, from a pass of its own."""
+        """The offsets of the logs' times, from an extra pass."""
         reads = self.only(self.logs).read(engine, ["time"], Period(), blocks.BLOCK_SIZE, whole_referrers=False)
         return sum(reads.map(lambda read: read[1].offsets), Offsets())
 
@@ -214,7 +214,7 @@ class Inputs:
             raise UsageError("Spark's workers cannot read a pipe. Save it as a file that they can all reach.")
 
     def with_progress(self, engine: Engine, reads: Dataset[tuple[T, Account]]) -> Dataset[tuple[T, Account]]:
-        """The same blocks, with progress shown, rejects saved and --strict enforced. That takes accounts in order."""
+        """Pass the blocks on, show progress, save rejects and enforce --strict. That takes the accounts in order."""
         if engine.is_local:
             return reads.stream(self._watch)
         if not (self.rejects or self.accounting.strict):

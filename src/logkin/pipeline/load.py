@@ -101,7 +101,7 @@ class Described:
 
 @dataclass(frozen=True)
 class Indexed:
-    """The same for a store whose index has the hits described and judged."""
+    """Hits that a store's index has described and judged already. They can be finished as `Described` ones are."""
 
     index: Index
     account: Account

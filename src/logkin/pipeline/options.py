@@ -70,7 +70,7 @@ class Options:
 
     @staticmethod
     def of(keywords: Mapping[str, Any]) -> "Options":
-        """From a public function's keywords and the file `config`. Wrong ones fail before any log is touched."""
+        """The options in a public function's keywords and its `config`. Wrong ones fail before any log is touched."""
         given = configured(keywords)
         accounting, resources, output = pick(InputOptions, given), pick(Resources, given), pick(Output, given)
         if resources.memory is not None:
@@ -85,7 +85,7 @@ class Options:
         return Options(pick(ParseOptions, given), accounting, pick(Selection, given), resources, output, (*unset,))
 
     def with_settings_of(self, stores: Sequence[str]) -> "Options":
-        """With what these stores' own files say."""
+        """The options, filled in from these stores' own files."""
         texts = {store: read_file(store, NAME) for store in stores if self.left_to_stores}
         what = f"the keys {', '.join(OF_STORES)}"
         each = [settings_of(f"{store}/{NAME}", text, OF_STORES, what) if text else {} for store, text in texts.items()]

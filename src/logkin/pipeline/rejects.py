@@ -21,7 +21,7 @@ class StrictError(LogkinError):
 
 @dataclass(frozen=True)
 class RejectsFile:
-    """Its lines wait on disk until the job ends."""
+    """The file of `--rejects`. Its lines wait on disk until the job ends."""
 
     names: pl.Series  # of the logs
     anonymize: bool
@@ -35,7 +35,7 @@ class RejectsFile:
 
 @contextmanager
 def rejects_file(path: str, names: Sequence[str], inputs: Sequence[str], *, anonymize: bool) -> Iterator[RejectsFile]:
-    """It is written if the job ends well, or stops at a rejected line."""
+    """Collect rejected lines, and write them if the job ends well or stops at one."""
     output = Output(path) if Output(path).kind in FORMATS else Output(path, format="tsv")
     output.check(inputs)
     with closing(Scratch()) as disk, open_engine() as engine:

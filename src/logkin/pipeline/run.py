@@ -160,8 +160,9 @@ class Run:
         return first, last
 
     def period(self, account: Account) -> tuple[datetime, datetime] | None:
-        """From --since to before --until. In their place stand the input's ends, or now if --since counts from now.
+        """The time from --since to before --until.
 
+        They default to the input's ends, or to now if --since counts from now.
         A --period that is still running ends now.
         """
         since, until = (typed and self.zone.moment(typed) for typed in (self.filters.since, self.filters.until))

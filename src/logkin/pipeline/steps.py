@@ -122,14 +122,14 @@ def _with_verdicts(plan: Plan, rules: Rules, sites: Sites, hits: Hits, clients: 
 
 
 def _hidden(plan: Plan, hits: Hits, names: Sequence[str]) -> Hits:
-    """Only these columns, masked."""
+    """The named columns alone, masked."""
     keeps_addresses = plan.wants.keeps_addresses
     masked = hide(hits.select(names), names, in_report=plan.masks_for_report, keep_addresses=keeps_addresses)
     return _without_repeats(masked)
 
 
 def _values_of_flagged_hits(hits: Hits, flag: str, names: Sequence[str]) -> Hits:
-    """These columns, with null for each value that no flagged hit has. No rule then spends time on it."""
+    """The named columns, with null for each value that no flagged hit has. No rule then spends time on it."""
     is_flagged = hits[flag].flags()
 
     def narrowed(column: Coded) -> Coded:

@@ -80,7 +80,7 @@ class Layout:
         return list(filter(None, [find_field(name, self.extras)]))
 
     def selection(self, columns: Sequence[str]) -> list[pl.Expr]:
-        """By position, since Polars takes some names for patterns."""
+        """Expressions that select these columns by position, since Polars takes some names for patterns."""
         needed = ("time", *columns, *self._flag_sources(columns))
         names = dict.fromkeys(one for name in needed for one in self.stored(name))
         return [pl.nth(self.schema.names().index(name)).alias(name) for name in names]

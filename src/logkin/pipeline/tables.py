@@ -67,7 +67,7 @@ class Portion:
     rows: range = range(0)  # of a Parquet file
 
     def blocks(self) -> Iterator[Rows]:
-        """At least one."""
+        """The rows in blocks: at least one, even if it is empty."""
         is_empty = True
         for frame in self._frames():
             is_empty = False
@@ -112,7 +112,7 @@ class Table:
 
     @property
     def clock(self) -> Clock | None:
-        """None if it has no rows."""
+        """The zone and offsets of the table's times. None if it has no rows."""
         offsets: Offsets = NO_OFFSETS
         if isinstance(self.data, ParquetFile):
             if not self.data.rows:
@@ -126,7 +126,7 @@ class Table:
         return Clock(Zone.parse(name) if name else self.layout.log_tz or UTC_ZONE)
 
     def portions(self, columns: Sequence[str], *, is_local: bool) -> list[Portion]:
-        """Of the derived columns, they have only those that the table gives."""
+        """The table's rows, shared out for tasks. They have only those derived columns that the table gives."""
         layout, data, at_once = self.layout, self.data, blocks.BLOCK_SIZE // LINE_SIZE
         given = layout.given
         columns = [name for name in columns if name in given or column(name).is_parsed]
@@ -143,7 +143,7 @@ class Table:
 
 
 def describe_parquet(source: Source, parsing: ParseOptions, anonymize: bool, stack: ExitStack) -> dict[str, Any]:
-    """Its row in `formats`."""
+    """A Parquet file's row in the output of `formats`."""
     try:
         table = Table.of_parquet(source, parsing, stack)
     except NoHits as error:

@@ -111,7 +111,7 @@ def summarise(
     more_inputs: Iterable[str] = (),
     earlier: PeriodBefore | None = None,
 ) -> Summary:
-    """It has incidents if the plan has a timeline."""
+    """The finished report. It has incidents if the plan has a timeline."""
     run, partitions, panels = loaded.run, audience.shown(loaded.partitions), panels_for(plan.panels, loaded.lacks)
     if run.filters.where:  # a goal that these requests do not complete may be another client's
         panels = [replace(panel, always=()) for panel in panels]

@@ -40,7 +40,7 @@ class Coverage:
 
 
 def coverage_of(minutes: pl.DataFrame, zone: Zone, *, has_gaps: bool) -> Coverage | None:
-    """From the `requests` of each `_minute`. Some of a log's requests, such as its errors, have no gaps."""
+    """The time that a log covers, from the `requests` of each `_minute`. A filtered log may have no gaps to show."""
     if minutes.is_empty():
         return None
     minutes = minutes.sort("_minute")
@@ -60,7 +60,7 @@ def coverage_of(minutes: pl.DataFrame, zone: Zone, *, has_gaps: bool) -> Coverag
 
 
 def _worth_drawing(minutes: Numbers, requests: Numbers) -> slice:
-    """Of rising minutes, all but the stretches at either end that are tiny beside the busiest, or small and far off.
+    """The minutes to draw: all but the stretches at either end that are tiny beside the busiest, or small and far off.
 
     Incidents are looked for in more than this, since a small stretch would flatten only a chart.
     """

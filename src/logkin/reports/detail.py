@@ -148,12 +148,12 @@ def _measure_groups(
 
 
 def _sorted(table: pl.DataFrame) -> pl.DataFrame:
-    """So that every engine writes the same file."""
+    """A table in one fixed order, so that every engine writes the same file."""
     return table.sort(pl.all(), nulls_last=True)
 
 
 def _busiest_hosts(figures: Figures) -> list[str]:
-    """None if there is only one."""
+    """The hosts that the page lets a reader choose. There are none if the log has only one."""
     found = figures.panels.get("hosts")
     return found["host"].drop_nulls().head(HOSTS).to_list() if found is not None and len(found) > 1 else []
 
@@ -174,7 +174,7 @@ def _days(period: tuple[int, int], zone: Zone) -> tuple[date, date]:
 
 
 def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> list[Scope]:
-    """Those of the page's presets. The first is everything, for all hosts."""
+    """The scopes of the page's presets. The first is everything, for all hosts."""
     everything, (first, last) = _days(coverage.everything, zone), _days(coverage.traffic, zone)
     recent = [(last - timedelta(days - 1), last) for days in LAST_DAYS if days <= (last - first).days]
     periods = dict.fromkeys([everything, (first, last), *recent])
@@ -188,7 +188,7 @@ def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> lis
 
 
 def _rankings(panel: Panel, scopes: Sequence[Scope]) -> Iterator[tuple[Scope | None, Query]]:
-    """None stands for each day."""
+    """The queries for a panel's top rows, each with its scope. None stands for each single day."""
     query, adds_up = panel.top(0, only_ranks=True), ALL_METRICS[panel.lead].adds_up
     for scope in scopes[1:]:
         if scope.by_host or scope.first < scope.last or not adds_up:

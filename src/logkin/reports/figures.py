@@ -78,7 +78,7 @@ def with_rate(table: pl.DataFrame, visits: pl.Expr) -> pl.DataFrame:
 
 
 def is_mostly_api(kinds: pl.DataFrame) -> bool:
-    """From the answer to `KINDS`."""
+    """Whether most successful requests are API calls, by the answer to `KINDS`."""
     return bool(2 * kinds.filter(kind="api")["requests"].sum() > kinds["requests"].sum())
 
 

@@ -16,7 +16,7 @@ CELLS = 48
 
 
 def period_of(incident: Incident, zone: Zone) -> str:
-    """It names the last minute, as people do."""
+    """An incident's time in words. It names the last minute, as people do."""
     start, last = zone.shown(incident.start), zone.shown(incident.end - timedelta(minutes=1))
     until = f" to {last:%H:%M}" if last.date() == start.date() else f" to {last:%a %d %b %H:%M}"
     return f"{start:%a %d %b %Y %H:%M}{until if last != start else ''}"
@@ -52,7 +52,7 @@ def told(
     *,
     in_full: bool = False,
 ) -> Iterator[str]:
-    """In full, each also gets a chart. Lines to copy are not wrapped."""
+    """The incidents as lines for a terminal. `in_full` adds a chart to each. Lines to copy are not wrapped."""
     if not incidents:
         yield "No incidents: nothing left its usual course."
     for number, incident in enumerate(incidents, 1):

@@ -24,15 +24,16 @@ MOST_PATHS = 5
 
 @dataclass(frozen=True)
 class Commands:
-    """With the run's inputs, and those of its options that decide what a condition means."""
+    """Writes commands with the run's inputs, and with the options that decide what a condition means."""
 
     run: Run
     words: Sequence[str]
 
     @staticmethod
     def of(run: Run, logs: Any) -> "Commands | None":
-        """None with --anonymize: the options may hold what it hides, and a masked value matches no request.
+        """The run's commands.
 
+        None with --anonymize: its options may hold what it hides, and masked values match nothing.
         Nor can a command spell a Polars expression.
         """
         selection = run.options.selection
@@ -71,5 +72,5 @@ def _as_few(paths: Sequence[str]) -> list[str]:
 
 
 def _quoted(word: str) -> str:
-    """For a POSIX shell. Double quotes read better around SQL, and are safe without the characters that they expand."""
+    """A word quoted for a POSIX shell. Double quotes read better around SQL, where they would expand nothing."""
     return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)

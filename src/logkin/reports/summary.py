@@ -73,7 +73,7 @@ class Summary:
 
     @property
     def panels(self) -> list[Panel]:
-        """Those with something to show."""
+        """The panels that have something to show."""
         return [panel for panel in self.plan.panels if panel.name in self.figures.panels]
 
     @lazy
@@ -152,5 +152,5 @@ class Summary:
 
 
 def _with_readable_path(rows: pl.DataFrame) -> pl.DataFrame:
-    """It comes last, so that the other columns keep their places."""
+    """The rows with `readable_path`. It comes last, so that the other columns keep their places."""
     return rows.with_columns(readable_path=readable(rows["path"])) if "path" in rows else rows

@@ -47,7 +47,7 @@ class Choice:
         return f"(^|,)({'|'.join(pl.escape_regex(one) for one in self.values if one)})(,|$)"
 
     def condition(self, zone: Zone) -> str:
-        """The same for --where."""
+        """The choice as a condition for --where."""
         values = [_literal(one, zone) for one in self.values if one is not None]
         if None in self.values and column(self.column).dtype == pl.String and not column(self.column).values:
             values.append("")

@@ -40,7 +40,7 @@ def as_text(keys: pl.DataFrame, zone: Zone) -> pl.DataFrame:
 
 
 def decoded(table: pl.DataFrame) -> pl.DataFrame:
-    """With paths as people read them."""
+    """The table with its paths as people read them."""
     return table.with_columns(readable(table[name]) for name in ENCODED if name in table)
 
 

@@ -43,7 +43,7 @@ class Access:
 
 
 def access_of_logs(sources: Iterable[Source], store: Path) -> Access:
-    """For the files of a new store. Nobody knows who may read a pipe or a URL, so those make it private."""
+    """The access for a new store's files. Nobody knows who may read a pipe or a URL, so those make it private."""
     umask = _umask()
     is_public, groups = True, set[int | None]()
     for source in sources:
@@ -70,7 +70,7 @@ def _barriers(source: Source, store: Path) -> list[tuple[os.stat_result, int]] |
 
 
 def _umask() -> int:
-    """It can be read only by setting it. A strict one does no harm to other threads meanwhile."""
+    """The process's umask, which can be read only by setting it. A strict one harms no other thread meanwhile."""
     umask = os.umask(0o077)
     os.umask(umask)
     return umask

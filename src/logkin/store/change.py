@@ -47,7 +47,7 @@ class Change:
         return part
 
     def cut(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """The same rows in the same order, in frames that are each a part."""
+        """The rows in their order, cut into frames that are each a part."""
         held: pl.DataFrame | None = None
         for frame in frames:
             held = frame if held is None else pl.concat([held, frame], how="diagonal")

@@ -32,7 +32,7 @@ LIFETIME = 48 * 3600  # seconds, after a day last got a line
 
 @dataclass(frozen=True)
 class ClientKeys:
-    """It is read and saved while the store is locked."""
+    """An anonymized store's key for each day. The keys are read and saved while the store is locked."""
 
     folder: Folder
     by_day: dict[str, tuple[str, float]]  # each key, and when it was last used
@@ -53,7 +53,7 @@ class ClientKeys:
                 self.by_day[str(day)] = self.by_day.get(str(day), [secrets.token_hex(32)])[0], time.time()
 
     def save(self) -> None:
-        """Only the store's owner may read them, whoever may read the rest."""
+        """Write the keys. Only the store's owner may read them, whoever may read the rest."""
         if self.by_day:
             access = replace(Access(), user=self.folder.manifest_access.user)
             self.folder.write_whole(KEYS, json.dumps(self.by_day).encode(), access)

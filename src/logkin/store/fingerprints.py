@@ -19,7 +19,7 @@ def first_record(block: bytes) -> bytes | None:
 
 
 def masked(block: bytes) -> bytes:
-    """The same lines with addresses masked. It is part of the store's format, and must never change.
+    """The lines with addresses masked. This is part of the store's format, and must never change.
 
     An anonymized store takes its digests of these. One of the real lines would give an address away in 256 guesses.
     """

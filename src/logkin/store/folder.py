@@ -49,7 +49,7 @@ class Folder:
         return Folder(path, for_manifest, for_manifest)
 
     def subfolder(self, name: str) -> Path:
-        """It is made if need be."""
+        """A folder of the store, which is made if need be."""
         with suppress(FileExistsError):
             (self.path / name).mkdir(0o700)
             self.manifest_access.for_folder().give(self.path / name)
@@ -104,7 +104,7 @@ class Folder:
         _sync_folder(self.path)
 
     def write_to_index(self, name: str, pieces: Iterable[bytes | memoryview]) -> None:
-        """It is not synced: its checksums show if a crash has left it incomplete."""
+        """Write a file of the index, without a sync: its checksums show if a crash has left it incomplete."""
         draft = self.subfolder(INDEX) / f"draft.{name}"
         with _new_file(draft, self.part_access) as file:
             file.writelines(pieces)

@@ -184,7 +184,7 @@ def parse_manifest(store: str, text: bytes) -> Manifest:
 
 
 def read_file(store: str, name: str) -> bytes | None:
-    """None if there is no such file."""
+    """The bytes of a store's file. None if there is no such file."""
     path = f"{store}/{name}"
     try:
         with disk_of(path).read(path) as file:
@@ -211,7 +211,7 @@ def is_folder(path: str) -> bool:
 
 
 def state_on_disk(store: str) -> tuple[int, int] | None:
-    """It changes with each commit to a local store."""
+    """A value that changes with each commit to a local store."""
     with suppress(OSError):
         status = os.stat(f"{store}/{MANIFEST}")
         return status.st_ino, status.st_mtime_ns
@@ -219,7 +219,7 @@ def state_on_disk(store: str) -> tuple[int, int] | None:
 
 
 def read_manifest(store: str) -> Manifest | None:
-    """None if the path is no store."""
+    """A store's manifest. None if the path is no store."""
     if not is_folder(store):
         return None
     spare = read_spare(store)  # a change writes it last, so it is never the newer of the two

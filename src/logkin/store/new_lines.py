@@ -65,7 +65,7 @@ class Content:
         return Continuation(RunningDigest(), self.segments(most=self.block_size), replaces_tail=True)
 
     def segments(self, start: int = 0, most: int = CHUNK) -> Iterator[Segment]:
-        """Only a file that `is_as_on_disk` can be read from a later `start`."""
+        """The log's lines in runs. Only a file that `is_as_on_disk` can be read from a later `start`."""
         with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding, start=start) as stream:
             position = 0
             for read_as, data in framed(self.log, blocks(stream, MAX_LINE, most=most)):

@@ -80,7 +80,7 @@ def _write_shared_lines(change: Change) -> None:
 
 
 def _shared_lines(known: Input) -> pl.DataFrame:
-    """They are packed as runs: the first line, the first row and the length of each."""
+    """The lines that an input shares, unpacked from runs: the first line, the first row and the length of each."""
     runs = np.frombuffer(zlib.decompress(base64.b64decode(known.shared)), "<i8").reshape(3, -1).cumsum(axis=1)
     lines, rows, lengths = runs
     steps = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)

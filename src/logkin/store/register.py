@@ -19,7 +19,7 @@ from logkin.store.new_lines import Content, Continuation, after_known_lines
 
 
 def options_of(parsing: ParseOptions) -> dict[str, Any]:
-    """As a manifest has them."""
+    """The options for reading, as a manifest has them."""
     return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(parsing).items()}
 
 

@@ -130,7 +130,7 @@ class Snapshot:
 
     @cached_property
     def lacks(self) -> dict[int, Lacks]:
-        """By the inputs that have rows."""
+        """The fields that each input with rows lacks, by its id."""
         used = {number for part in self._parts for number in part.inputs}
         return {one.id: _lacks_of(one) for one in self.manifest.inputs if one.id in used}
 
@@ -153,7 +153,7 @@ class Snapshot:
 
 
 def _lacks_of(known: Input) -> Lacks:
-    """For an input of version 1, its format tells."""
+    """The fields that an input lacks. Version 1 did not record them, so there its format tells."""
     if known.lacks is not None:
         return frozenset(known.lacks)
     name = known.formats[0].partition(" in ")[0] if known.formats else ""

@@ -22,13 +22,13 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Offsets:
-    """When times were written with which offset."""
+    """The offsets that a log's times are written with, and when each was in use."""
 
     spans: tuple[Span, ...] = ()
 
     @staticmethod
     def of_spans(spans: Iterable[Sequence[int]]) -> "Offsets":
-        """Those that start in one season become one."""
+        """The offsets of these ranges. Ranges with one offset that start in one season become one."""
         joined: dict[tuple[int, int], Span] = {}
         for first, last, minutes in sorted(map(tuple, spans)):
             before = joined.get((first // SEASON, minutes), Span(first, last, minutes))
@@ -51,11 +51,11 @@ class Offsets:
         return Offsets.of_spans([*self.spans, *other.spans]) if other.spans else self
 
     def near(self, minutes: int) -> "Offsets":
-        """Without the offsets that a clock at this one cannot change to."""
+        """The offsets that a clock at this one can change to."""
         return Offsets(tuple(span for span in self.spans if abs(span.minutes - minutes) <= LARGEST_SHIFT))
 
     def without_strays(self, strays: "Offsets") -> "Offsets":
-        """Without those of the other spans that lie within one of another offset."""
+        """The offsets without those ranges of `strays` that lie within a range of another offset."""
 
         def is_stray(span: Span) -> bool:
             around = (one for one in self.spans if one.first < span.first and span.last < one.last)
@@ -78,7 +78,7 @@ class Offsets:
 
 
 def _change(last: int, span: Span) -> int:
-    """When the clocks changed, between the last time with the old offset and a span with the new."""
+    """The moment when the clocks changed, between the last time with the old offset and a range with the new."""
     full_hour = span.first - (span.first + span.minutes * MINUTE) % HOUR
     # After a gap it is put earlier, so that no request lies in the hour that is skipped or repeated.
     early = (full_hour - hours * HOUR for hours in (2, 1, 0))
@@ -100,11 +100,11 @@ class Clock:
         return followed or self.start
 
     def zone_of_store(self, more: Offsets) -> Zone:
-        """With more lines of a store, whose days those of another place do not move."""
+        """A store's zone after more lines. Lines from another place do not move its days."""
         return self.zone(more.near(self.start.minutes) if self.offsets and self.offsets.spans else more)
 
     def fixed(self, more: Offsets) -> "Clock":
-        """With the offsets of all lines."""
+        """The final clock, given the offsets of all lines."""
         return Clock(self.zone(more))
 
     @property
@@ -114,7 +114,7 @@ class Clock:
 
 
 def common_clock(clocks: Sequence[Clock]) -> Clock:
-    """Of several inputs. Without one clock, it is the zone that all start with, else UTC."""
+    """The clock of several inputs. If theirs differ, it is the zone that all start with, else UTC."""
     starts = {clock.start for clock in clocks}
     start = starts.pop() if len(starts) == 1 else UTC_ZONE
     if any(clock.offsets is None for clock in clocks):

@@ -46,7 +46,7 @@ class Span:
 
     @property
     def seconds(self) -> int:
-        """At the most."""
+        """The span's greatest length in seconds."""
         return self.number * SECONDS[self.unit]
 
     def after(self, instant: pl.Expr, zone: Zone) -> pl.Expr:

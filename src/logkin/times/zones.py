@@ -32,7 +32,7 @@ NAMED_OFFSETS = {
 
 
 def microseconds(moment: datetime) -> int:
-    """Since 1970, as an `INSTANT` is held."""
+    """A moment in microseconds since 1970, as an `INSTANT` is held."""
     return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
 
 
@@ -152,7 +152,7 @@ class Zone:
         return typed.isoformat(timespec="auto" if moment.second or moment.microsecond else "minutes")
 
     def midnight(self, moment: datetime, days_later: int = 0) -> datetime:
-        """When the day of an instant began, or a later day."""
+        """The start of an instant's day, or of a later day."""
         return self.start_of(self.shown(moment).date(), days_later)
 
     def start_of(self, day: date, days_later: int = 0) -> datetime:

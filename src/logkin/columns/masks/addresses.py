@@ -67,7 +67,7 @@ def _without_dotted(text: pl.Series, setting: Setting) -> pl.Series:
 
 
 def _without_spelled(text: pl.Series, joint: str, setting: Setting) -> pl.Series:
-    """As in ec2-192-0-2-9. Slugs and dates have such numbers too, but small ones, or more or fewer than four."""
+    """Mask addresses such as ec2-192-0-2-9. Slugs and dates have smaller numbers, or more or fewer than four."""
     name = f"[A-Za-z][0-9]+{joint}"  # the 2 of ec2 is no part of the address
     run = f"[0-9]+(?:{joint}[0-9]+){{3,}}"
     four = f"(?:{OCTET}{joint}){{3}}{OCTET}"

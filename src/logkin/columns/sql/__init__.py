@@ -83,7 +83,7 @@ def _hit_columns(names: Collection[str]) -> Table:
 
 
 def _plain_columns(schema: pl.Schema) -> Table:
-    """Those of a caller's table have no closed sets and hold no addresses, whatever they are called."""
+    """The columns of a caller's table. They have no closed sets and hold no addresses, whatever they are called."""
     return {name: CONDITION if dtype == pl.Boolean else COMPUTED for name, dtype in schema.items()}
 
 

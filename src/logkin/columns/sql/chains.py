@@ -91,7 +91,7 @@ def _like_as_pattern(like: str) -> str:
 
 
 def _is_listable(comparison: Node, scope: Scope) -> bool:
-    """Only where no type has to be converted, which `=` and `IN` do in different ways."""
+    """Whether a comparison can join an IN list: no type has to be converted, which `=` and `IN` do differently."""
     name, value = comparison["left"], comparison["right"]
     dtype, literal = scope.column(name).dtype, value.get("Value", {}).get("value")
     if dtype.is_integer():

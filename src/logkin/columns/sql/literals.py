@@ -30,7 +30,7 @@ def _compared(node: Node) -> list[Node]:
 
 
 def _is_number(node: Node) -> bool:
-    """Or arithmetic on numbers alone."""
+    """Whether an expression is a number, or arithmetic on numbers alone."""
     node = syntax.without_brackets(node)
     while "BinaryOp" in node and _is_number(node["BinaryOp"]["right"]):
         node = syntax.without_brackets(node["BinaryOp"]["left"])

@@ -114,12 +114,12 @@ def named_queries(query: Node) -> list[Node]:
 
 
 def table_name(relation: Node) -> str:
-    """Empty for a subquery."""
+    """The name of a table in FROM. Empty for a subquery."""
     return str(relation["name"][-1]["Identifier"]["value"]) if "name" in relation else ""
 
 
 def function_name(node: Node) -> str:
-    """In lower case. Empty for what is no call."""
+    """The name of the function that a node calls, in lower case. Empty if it is no call."""
     return str(node["Function"]["name"][-1]["Identifier"]["value"]).lower() if "Function" in node else ""
 
 

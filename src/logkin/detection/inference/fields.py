@@ -93,7 +93,7 @@ def _layout(values: Sequence[str], outer: str, depth: int) -> Layout:
 
 
 def _without_suffix(values: Sequence[str], outer: str) -> Layout | None:
-    """As in `4312B`, or a time and then a colon."""
+    """The layout of values that all end in one known suffix, such as `4312B`, or a time and then a colon."""
     suffix = values[0][-1:]
     if suffix not in SUFFIXES or not all(value.endswith(suffix) for value in values):
         return None
@@ -107,7 +107,7 @@ def _has_kind(layout: Layout, *kinds: str) -> bool:
 
 
 def _best(layouts: list[Layout], lines: int) -> Layout | None:
-    """Of equals, the one with the fewest columns."""
+    """The layout that explains the most values. Of equals, the one with the fewest columns."""
 
     def merit(layout: Layout) -> tuple[float, int]:
         columns = columns_of(layout)
@@ -186,7 +186,7 @@ def _with_nouns(layout: Layout) -> Layout:
 
 
 def _word_label(column: Column) -> str | None:
-    """As in `status: 200`."""
+    """The label that a column holds for the next one, as in `status: 200`."""
     is_label = len(set(column.values)) == 1 and re.fullmatch(r"[A-Za-z_][\w-]*:", column.values[0])
     return (
         column.values[0][:-1]
@@ -211,7 +211,7 @@ def pieces(text: str, delimiter: str) -> list[str]:
 
 @cache
 def _patterns(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """For a cell, in which some things hold together whatever they contain, and for what follows it."""
+    """A pattern for a cell, which keeps quotes, times and agents whole, and one for what follows the cell."""
     mark = re.escape(delimiter)
     between = r' +|(?<=")(?=\w+=)' if delimiter == " " else rf" *{mark} *"
     things = [r'"(?:[^"\\]|\\.|"")*"', r"\[[^\[\]]*\]", TIME, BROWSER]

@@ -83,7 +83,7 @@ def _target(column: Column, role: str, *, has_query: bool) -> str:
 
 
 def _duration(column: Column) -> str | None:
-    """None if nothing gives its unit."""
+    """The format variable for a column of durations. None if nothing gives its unit."""
     if column.kind == "duration":
         return "duration_with_unit"
     if unit := names.unit(column.label):

@@ -36,7 +36,7 @@ class Inference:
 
 
 def infer(lines: Sequence[str]) -> Inference | None:
-    """None if the lines are no access log."""
+    """The format that these lines have. None if they are no access log."""
     if 2 * sum(line.lstrip().startswith("{") for line in lines) > len(lines) and (by_path := json_columns(lines)):
         return _inference(list(by_path.values()), partial(_json_format, by_path))
     layout, escape = titled_layout(lines) or (cut(lines), "")
@@ -47,7 +47,7 @@ def infer(lines: Sequence[str]) -> Inference | None:
 
 
 def _json_format(columns: dict[Path, Column], found: list[str], roles: Roles) -> str:
-    """With the keys that have a role, and those whose usual role their values deny."""
+    """The JSON format string: the keys that have a role, and those whose values deny their usual role."""
     paths = list(columns)
     places = [at for at, path in enumerate(paths) if at in roles.values() or (not path[1:] and names.is_known(path[0]))]
     return json_format({paths[at]: columns[paths[at]] for at in places}, [found[at] for at in places])

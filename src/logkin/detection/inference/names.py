@@ -87,7 +87,7 @@ def _is_response(before: set[str], role: str) -> bool:
 
 
 def unit(name: str) -> str | None:
-    """Of a duration whose name ends with it."""
+    """The unit that a duration's name ends with, as in `latency_ms`."""
     parts = words(name)
     return UNITS.get(parts[-1]) if parts[1:] else None
 

@@ -141,7 +141,7 @@ class Assignment:
             self._fill("referrer", [agent - 1])
 
     def _addresses(self) -> None:
-        """Of two addresses, a private one is a proxy's or a server's, and one that never changes is no client's."""
+        """Find the client. Of two addresses, a private or a constant one is a proxy's or a server's."""
         if "peer" in self.roles:
             self._fill("forwarded", [] if "client" in self.roles else self._bare("addresses"))
             return
@@ -265,7 +265,7 @@ def _is_constant(column: Column) -> bool:
 
 
 def _may_be_sizes(column: Column) -> bool:
-    """Not a server's port, a counter, or the ports that Linux and Windows give to clients."""
+    """Whether numbers are neither a server's port, nor a counter, nor the ports that systems give to clients."""
     numbers = _numbers(column)
     if set(column.logged) <= SERVER_PORTS or _is_constant(column):
         return False
@@ -274,7 +274,7 @@ def _may_be_sizes(column: Column) -> bool:
 
 
 def _names_a_backend(column: Column) -> bool:
-    """As a proxy logs where it has sent each request."""
+    """Whether a column has URLs such as `http://10.0.0.2:8080`, where a proxy has sent each request."""
     return column.logged == list(column.values) and all(
         re.fullmatch(r"\w+://[^/]*:\d+/?", one) for one in column.values
     )
@@ -298,7 +298,7 @@ def _top_domains() -> set[str]:
 
 
 def _are_domains(column: Column) -> bool:
-    """Not the names of files or of loggers."""
+    """Whether dotted names are domains, and not the names of files or of loggers."""
     endings = [name.lower().partition(":")[0].rpartition(".")[2] for name in column.logged]
     return 2 * sum(ending in _top_domains() for ending in endings) > len(endings)
 

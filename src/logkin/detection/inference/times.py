@@ -33,7 +33,7 @@ PARTS = rf"({WEEKDAY},? )?({DATE})?( - |, |[T :_])??({CLOCK}|{MINUTE})?({ZONE})?
 
 
 def spellings(times: Sequence[str]) -> list[str]:
-    """For strftime, of times, dates or clocks. There are two if nothing shows whether the day or the month is first."""
+    """The strftime layouts that fit these times. There are two if the day and the month could change places."""
     first = times[0]
     if re.fullmatch(C_TIME, first):
         return [f"%a %b %e %H:%M:%S{'%.f' if '.' in first else ''} %Y"]

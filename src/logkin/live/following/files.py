@@ -170,7 +170,7 @@ class Files:
                 self._opened(source, is_named=False)
 
     def _opened(self, source: Source, *, is_named: bool) -> _File | None:
-        """None if the name has meanwhile gone to another file. The next listing finds both."""
+        """Open a file. None if its name has meanwhile gone to another file: the next listing finds both."""
         try:
             held = source.descriptor
             descriptor = os.open(source.location, os.O_RDONLY) if held is None else os.dup(held)

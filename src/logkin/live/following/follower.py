@@ -19,7 +19,7 @@ PAUSE = 0.1  # seconds between two looks
 
 
 def can_follow(parsing: ParseOptions) -> bool:
-    """It takes POSIX's files and pipes, and an encoding in which one byte ends a line."""
+    """Whether following can work. It takes POSIX's files and pipes, and an encoding in which one byte ends a line."""
     try:
         return hasattr(os, "preadv") and b"\n".decode(parsing.encoding, "replace") == "\n"
     except LookupError:  # reading says that it is unknown
@@ -62,7 +62,7 @@ class Follower:
         return not self.files and all(pipe.has_ended for pipe in self.pipes)
 
     def wait(self) -> None:
-        """Until the next look is due."""
+        """Wait until the next look is due."""
         open_pipes = [pipe for pipe in self.pipes if not pipe.has_ended]
         for pipe in open_pipes:
             pipe.listen(PAUSE / len(open_pipes))

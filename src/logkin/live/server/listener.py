@@ -18,7 +18,7 @@ LARGEST_HEAD = 64 << 10
 
 
 class Listener:
-    """It takes its port at once, so that a busy one is an error before any log is read."""
+    """The server's socket. It takes its port at once, so that a busy one is an error before any log is read."""
 
     def __init__(self, host: str, port: int) -> None:
         if not 0 <= port <= 65535:
