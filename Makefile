@@ -1,8 +1,8 @@
 PYTHON ?= python3
-EXTRAS ?= test
 SECONDS ?= 600
 BIN := .venv/bin
 comma := ,
+EXTRAS ?= test$(if $(shell command -v java),$(comma)spark)
 
 .PHONY: demo test lint fuzz bench
 
@@ -15,6 +15,7 @@ demo: .venv/has-base
 	@echo "  $(BIN)/logkin serve build/demo/access.log"
 
 test: .venv/has-$(EXTRAS)
+	@$(BIN)/python -m compileall -q src  # many tests start the command
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(if $(ALL),--all)
 
 lint: .venv/has-lint

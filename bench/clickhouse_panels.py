@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from chdb import session
 
-from logkin.live.board import FIRST_ROWS, Board
+from logkin.live.dashboard import FIRST_ROWS, Dashboard
 from logkin.live.feed import open_feed
 from logkin.metrics import METRICS, measured_columns
 from logkin.pipeline.options import Options
@@ -33,7 +33,7 @@ def figures(metrics):
 def load(db, log, clicked):
     """Returns the plan of the tables."""
     with open_feed([log], Options.of({}), lambda _: None) as feed, tempfile.TemporaryDirectory() as folder:
-        board = Board(feed, [log], [])
+        board = Dashboard(feed, [log], [])
         for arrival in feed.first(board.live.plan):
             board.live.take(arrival)
         hits, plan = board.live.hits, board.plan

@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 from logkin.base import threads
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.friends import adjacency, inputs, loader, name_codes, run, shards
+from logkin.friends import adjacency, run, shards
+from logkin.friends.read import inputs, loader, name_codes
 from logkin.hits import dictionary, groups, table
 from logkin.kernels.declare import Kernel
 from logkin.metrics import measure
@@ -18,7 +19,7 @@ from tests.kernels import guards
 from tests.logs import ROOT
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-LEFT_OUT = "Skipped: Spark, the tests marked slow, and all cases but one of those marked many_cases. ALL=1 runs them."
+LEFT_OUT = "Skipped: the tests marked slow, all but one on Spark, and all but the first of many_cases. ALL=1 runs them."
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -41,7 +42,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         is_on_spark = "pyspark" in item.fixturenames or "spark" in item.name.partition("[")[2]
         is_repeat = item.get_closest_marker("many_cases") and item.function in begun
-        if not (is_on_spark or is_repeat or item.get_closest_marker("slow")):
+        if item.get_closest_marker("always") or not (is_on_spark or is_repeat or item.get_closest_marker("slow")):
             kept.append(item)
             begun.add(item.function)
     items[:] = kept

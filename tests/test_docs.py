@@ -73,6 +73,7 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize(
     ("is_silent", "statuses"), [(False, [3, 3, 0, 0]), (True, [0, 0, 3, 0])], ids=["failing", "silent"]
 )
+@pytest.mark.slow
 def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
     """The alerts on incidents, errors and a drop, and the ingest. Rotation has just left access.log empty."""
     now, folder = datetime.now(UTC), tmp_path / "log/nginx"

@@ -33,6 +33,7 @@ def log(tmp_path_factory):
         pl.col("time") >= datetime(2026, 3, 20, 12, tzinfo=PARIS),
     ],
 )
+@pytest.mark.many_cases
 def test_an_expression_chooses_what_a_filter_on_the_frame_does(log, test):
     fields = ["time", "path", "status", "kind", "is_bot"]
     expected = logkin.clean(log, fields=fields, tz="Europe/Paris").filter(test)
@@ -40,6 +41,7 @@ def test_an_expression_chooses_what_a_filter_on_the_frame_does(log, test):
     assert logkin.clean(log, fields=fields, tz="Europe/Paris", where=test).equals(expected)
 
 
+@pytest.mark.many_cases
 def test_an_expression_works_on_every_engine(log, engine):
     test, sql = pl.col("status") >= 400, "status >= 400"
     assert logkin.count(log, by="path", where=test, **engine).equals(logkin.count(log, by="path", where=sql))
@@ -135,6 +137,7 @@ if __name__ == "__main__":
         ("fork", "polars.select(polars.int_range(9).sum())", 'get_context("spawn")'),
     ],
 )
+@pytest.mark.many_cases
 def test_a_pool_of_processes_works_or_names_the_remedy(write, method, before, words):
     done = subprocess.run([sys.executable, write(POOL), write(hit()), method, before], capture_output=True, text=True)
     assert words in done.stdout, done.stderr

@@ -33,6 +33,7 @@ def test_head_ends_the_run_quietly(write):
     "command",
     [["clean", "-o", "out.parquet"], ["clean", "-o", "out/"], ["sql", "SELECT ip FROM hits", "-o", "out.csv"]],
 )
+@pytest.mark.many_cases
 def test_an_interrupt_ends_quietly_and_leaves_nothing(tmp_path, number, command):
     settings = {
         "cwd": tmp_path,
@@ -110,6 +111,7 @@ def test_the_locale_changes_nothing(write, form):
         ("count LOG -o a.csv b.parquet", "b.parquet does not exist. Check the path."),
     ],
 )
+@pytest.mark.many_cases
 def test_a_word_that_was_meant_for_an_option_is_not_just_a_missing_file(write, words, remedy):
     log = write(hit())
     assert remedy in run(*(log if word == "LOG" else word for word in words.split()), status=1).stderr
@@ -135,6 +137,7 @@ def test_repeated_conditions_must_all_hold(write):
         ("count LOG --log-format common", 0, "bots count as people in page_views, visitors"),
     ],
 )
+@pytest.mark.many_cases
 def test_a_likely_misunderstanding_is_named(write, words, status, said):
     log = write(hit().partition(' "-"')[0] if "common" in words else hit())
     assert said in run(*(log if word == "LOG" else word for word in words.split()), status=status).stderr

@@ -50,6 +50,7 @@ def log(write):
         ({"exclude": "ip=2001:DB8:*"}, "acd"),
     ],
 )
+@pytest.mark.many_cases
 def test_filters(log, options, expected):
     assert "".join(path[-1] for path in logkin.clean(log, fields="path", **options)["path"]) == expected
     assert logkin.count(log, metrics="requests,visits", **options)["requests"].item() == len(expected)

@@ -73,7 +73,7 @@ def test_addresses_are_counted_before_they_are_masked(log):
 
 
 @pytest.mark.parametrize("name", ["r.html", "r.json", "r.xlsx"])
-@pytest.mark.many_cases
+@pytest.mark.slow
 def test_a_report_file_holds_no_address_or_query_unless_asked(log, tmp_path, name):
     panels = (
         "--panel",
@@ -88,6 +88,7 @@ def test_a_report_file_holds_no_address_or_query_unless_asked(log, tmp_path, nam
 
 
 @pytest.mark.parametrize("name", ["r.html", "r.json", "r.xlsx"])
+@pytest.mark.many_cases
 def test_show_ips_keeps_addresses_but_no_email_or_token(write, tmp_path, name):
     secret = f"ana.lee@a.test/{TOKEN}"
     line = hit("203.0.113.77", f"/203.0.113.78/{secret};sid=hunter2", agent=secret, user="ana.lee@a.test")

@@ -48,7 +48,7 @@ def rows(query, log):
         r"""SELECT - -status, 'a''''b', '\''', '--', url AS "a""b" FROM hits -- a comment""",
     ],
 )
-@pytest.mark.many_cases
+@pytest.mark.slow
 def test_integers_have_signs(log, duck, query):
     assert rows(query, log) == duck(query)
 
@@ -62,6 +62,7 @@ def test_integers_have_signs(log, duck, query):
         ("STARTS_WITH(url, '/p') + (url LIKE '%1') - 2 = -2", "url NOT LIKE '/p%' AND url NOT LIKE '%1'"),
     ],
 )
+@pytest.mark.many_cases
 def test_conditions_have_signs(log, duck, where, meaning):
     expected = duck(f"SELECT COUNT(*) FROM hits WHERE {meaning}")
     assert logkin.count(log, where=where, metrics="requests", log_format=TIMED).rows() == expected
@@ -164,6 +165,7 @@ def test_where_refuses_what_looks_at_other_requests(write, where):
         ("weekday", "monday", "Mon"),
     ],
 )
+@pytest.mark.many_cases
 def test_a_value_outside_a_closed_set_is_wrong_usage(write, name, wrong, right):
     log, message = write(hit()), f"unknown {name} '{wrong}'. Did you mean '{right}'"
     for form in ["{0} = {1}", "{1} <> {0}", '("{0}") != ({1})', "{0} IN ({2}, {1})", "is_bot OR {0} NOT IN ({1})"]:
@@ -236,6 +238,7 @@ ADDRESSES = ["162.157.255.255", "162.158.0.0", "162.159.255.255", "162.160.0.0",
         ["162.158.0.0/16", "162.160.0.0", "2001:db8::/31", "0:0:0:0:0:0:0:1"],
     ],
 )
+@pytest.mark.many_cases
 def test_addresses_match_by_value_and_by_range(write, name, wanted):
     log = write(*(hit(ip=one) for one in [*ADDRESSES, "host.example.com"]))
     inside = [one for one in ADDRESSES if any(ip_address(one) in ip_network(some) for some in wanted)]

@@ -54,6 +54,7 @@ def test_a_table_by_time_is_compared_with_the_bucket_a_span_earlier(week_on_week
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.many_cases
 def test_stray_dates_move_neither_period(write, tmp_path, engine, is_stored):
     days = [hit(at=day * DAY) for day in range(3) for _ in range(day + 2)]
     source = write(hit(at="01/Jan/1970:00:00:01 +0000"), *days, hit(at="31/Dec/2099:23:00:00 +0000"))

@@ -26,6 +26,7 @@ FENS_PAGES = {
 
 @pytest.mark.parametrize("unique", [False, True])
 @pytest.mark.parametrize("sort", [False, True])
+@pytest.mark.many_cases
 def test_clean_keeps_order_drops_repeats_and_sorts(write, engine, unique, sort):
     lines = list(traffic(2000))
     rows = [
@@ -102,6 +103,7 @@ def test_kpi_in_one_file(write, tmp_path):
         "UNION ALL SELECT status FROM h WHERE status = 500",
     ],
 )
+@pytest.mark.many_cases
 def test_sql_agrees_with_duckdb(write, tmp_path, tiny, query):
     log, table = write(*traffic(800)), tmp_path / "hits.parquet"
     logkin.clean(log, fields="ip,url,path,status,bytes,kind,duration_ms,day,is_bot", log_format=TIMED, output=table)

@@ -18,6 +18,7 @@ def kinds(log, path, **options):
 
 
 @pytest.mark.parametrize("path", ["/v1-list-workspaces", "/workspaces/7/members", "/me"])
+@pytest.mark.many_cases
 def test_a_path_with_a_preflight_is_a_call(write, engine, path):
     log = write(call(path, 0, 204, "OPTIONS"), call(path, 0), call(f"{path}?page=2", 500, 304), call("/about", 600))
     assert kinds(log, path, **engine) == {"api"}

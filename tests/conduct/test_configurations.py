@@ -132,6 +132,7 @@ def apache_command(folder, port, settings):
         "<Directory />\n{list}\n</Directory>\n{rules}",
     ],
 )
+@pytest.mark.many_cases
 def test_apache_only_closes(saved, site, tmp_path, place):
     (path, addresses), port = saved("apache"), free_port()
     password = f"AuthType Basic\nAuthName site\nAuthUserFile {site}/.htpasswd\nRequire valid-user"

@@ -88,12 +88,14 @@ CLIENTS = {
 
 
 @pytest.mark.parametrize("name", CLIENTS)
+@pytest.mark.many_cases
 def test_the_signs_add_up(write, name):
     address, lines, expected = CLIENTS[name]
     assert reason(write(*readers(), *lines), address) == {expected}
 
 
 @pytest.mark.parametrize(("count", "bare", "expected"), [(40, 0, "no assets"), (40, 16, None), (10, 0, None)])
+@pytest.mark.many_cases
 def test_readers_from_search_engines_say_what_being_bare_is_worth(write, engine, count, bare, expected):
     assert reason(write(*searchers(count, bare), *asking(["/post"])), HOME, **engine) == {expected}
 

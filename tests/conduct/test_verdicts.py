@@ -73,6 +73,7 @@ def test_each_host_has_its_own_habits(write):
 
 
 @pytest.mark.parametrize("address", ["10.0.0.1", "162.158.1.1", "203.0.113.0"])
+@pytest.mark.many_cases
 def test_behind_a_shared_address_only_agents_and_swarms_are_judged(write, address):
     crowd = asking(numbered("/post/{}", 30), address, chrome("140.0.0"))
     masked = [hit(f"192.0.{number}.0") for number in range(4)]
@@ -220,6 +221,7 @@ def test_the_real_logs_lose_their_bots_and_keep_their_people(data):
 
 
 @pytest.mark.parametrize("address", ["45.9.148.0", "2001:db8:7::"])
+@pytest.mark.many_cases
 def test_an_address_that_only_looks_masked_is_judged(write, engine, address):
     log = write(*readers(), *scanner(address))
     assert logkin.blocklist(log, **engine)[:, :2].rows() == [(address, "scanner")]

@@ -61,6 +61,7 @@ def test_random_layouts_are_right_or_refused(write, first_seed):
 
 
 @pytest.mark.parametrize("text", NO_ACCESS_LOGS)
+@pytest.mark.many_cases
 def test_other_logs_stay_refused(write, text):
     header, _, line = text.rpartition("\n")
     with pytest.raises(logkin.LogkinError, match="no known log format fits") as refusal:
@@ -81,6 +82,7 @@ def test_other_logs_stay_refused(write, text):
         ("02/03/2026 10:00:00 192.0.2.1 GET /a 200", "the day or the month", "month", ["2026-03", "2026-02"]),
     ],
 )
+@pytest.mark.many_cases
 def test_two_equal_readings_are_both_named(write, line, question, column, readings):
     log = write(line)
     write(hit())  # even in a folder, it is not passed over
@@ -134,6 +136,7 @@ def test_an_inferred_layout_is_scanned(write, monkeypatch, engine):
 
 @pytest.mark.parametrize("before", [0, 3000])
 @pytest.mark.parametrize("start", [hit(), f'{hit()} "-"'], ids=["combined", "main"])
+@pytest.mark.many_cases
 def test_labelled_fields_after_a_combined_line(write, tmp_path, start, before):
     ends = ["rt=0.100 cache=HIT"] * 9 + ['note="a cache=no" cache=MISS rt=2.000', "rt=0.300"]
     log = write(*[start] * before, *(f"{start} {end}" for end in ends))
@@ -174,6 +177,7 @@ def test_a_unit_comes_from_the_value_or_the_name_and_is_never_guessed(write, key
 
 
 @pytest.mark.parametrize("name", ["hits.csv", "hits.tsv", "hits.jsonl", "cleaned/"])
+@pytest.mark.many_cases
 def test_our_own_output_is_input(write, tmp_path, name):
     lines = [
         hit(ip=f"192.0.2.{n % 9}", url=f"/{n % 7}?a=1,2", at=f"01/Mar/2026:00:{n:02}:00 +0530", size=n)

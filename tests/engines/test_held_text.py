@@ -40,6 +40,7 @@ def beacons(tmp_path_factory):
         pytest.param("url", "status = 404", 400, id="most rows are dropped"),
     ],
 )
+@pytest.mark.slow
 def test_text_that_a_job_has_dropped_is_freed(beacons, tmp_path, column, condition, requests):
     job = ["count", beacons, "--by", column, "--where", condition, "--metrics", "requests", "-o", tmp_path / "o.csv"]
     megabytes, _ = peak_of(*COMMAND, *job)

@@ -61,6 +61,7 @@ def test_kept_and_sorted_rows_can_be_read_twice(stage):
     assert sizes == [100] * 30
 
 
+@pytest.mark.slow
 def test_a_job_past_its_memory_uses_the_disk_and_gives_the_same_result(write, monkeypatch):
     log = write(
         "".join(f"{hit(ip=f'10.{n % 200}.{n % 251}.1', url=f'/{n}' + 'x' * 1000)}\n" for n in range(60_000)).encode()

@@ -16,6 +16,12 @@ from logkin.engines import spark
 from tests.logs import COMMAND, ROOT, free_port, hit, run, serving, traffic, wait_for
 
 
+@pytest.mark.always
+def test_a_job_runs_on_spark(write, session):
+    log = write(hit(ip="192.0.2.1", url="/a"), hit(ip="192.0.2.1", url="/a"), hit(ip="192.0.2.2", url="/a"))
+    assert logkin.count(log, by="url", metrics=["requests", "ips"], spark=session).rows() == [("/a", 3, 2)]
+
+
 def test_mixed_inputs_give_equal_results(write, tmp_path, engine):
     text = "".join(f"{hit(url=f'/{number % 7}')}\r\n" for number in range(700)).encode()
     write(text, name="in/a.log")

@@ -47,6 +47,7 @@ def pack(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["tar", "tar.gz", "tar.xz", "tar.zst", "zip"])
+@pytest.mark.many_cases
 def test_an_archive_is_a_folder(pack, kind, tmp_path):
     archive = pack(kind)
     assert logkin.clean(archive, strict=True)["url"].to_list() == URLS

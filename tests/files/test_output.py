@@ -146,6 +146,7 @@ def test_any_number_of_blocks_makes_one_file(write, tiny, name, read, lines):
         ),
     ],
 )
+@pytest.mark.many_cases
 def test_times_are_written_in_the_zone(write, options, expected):
     assert run("clean", write(hit()), "--fields", "time", "--no-header", *options).stdout == expected + "\n"
 

@@ -81,6 +81,7 @@ def test_kpi_from_and_to_a_cluster(data, root):
     assert len(disk_of(root).children(root)) == 2
 
 
+@pytest.mark.many_cases
 def test_ranges_globs_and_hidden_files(root, write, tiny):
     text = "\r\n".join(traffic(800)).encode()
     for name, content in {
@@ -187,6 +188,7 @@ def folder(s3):
         ("in//b.log", "b"),
     ],
 )
+@pytest.mark.many_cases
 def test_doubled_slashes_and_empty_markers_hide_no_object(folder, path, expected):
     urls = logkin.clean(f"{folder}/{path}", strict=True)["url"]
     assert "".join(sorted(url[-5] for url in urls)) == expected
@@ -200,6 +202,7 @@ def test_a_folder_of_more_objects_than_one_answer_lists(folder, monkeypatch):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx", "out.jsonl", "out/"])
 @pytest.mark.parametrize("failing", ["PutObject", "CreateMultipartUpload", "UploadPart"])
+@pytest.mark.many_cases
 def test_a_failed_upload_is_an_error_and_leaves_nothing(s3, write, monkeypatch, name, failing):
     import s3fs
     from aiobotocore.client import AioBaseClient

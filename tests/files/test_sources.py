@@ -28,6 +28,7 @@ def packed(request):
     return request.param(TEXT)
 
 
+@pytest.mark.many_cases
 def test_compression_is_told_by_content_in_files_and_pipes(write, packed):
     assert logkin.count(write(packed, packed), metrics="requests").item() == 6000
     assert run("count", "-", "--metrics", "requests", input=packed, encoding=None).stdout == b"requests\n3000\n"
@@ -91,6 +92,7 @@ DENIED = "cannot read logs/b/shut: Permission denied."
         ("logs/*/*/x.log", 0o111, "logs/b/shut/x.log"),
     ],
 )
+@pytest.mark.many_cases
 def test_a_folder_that_must_be_searched_and_cannot_be_is_an_error(write, tmp_path, pattern, mode, expected):
     write(hit(), name="logs/a/x.log")
     shut = write(hit(), name="logs/b/shut/x.log").parent

@@ -145,6 +145,7 @@ def test_a_list_with_each_friendship_once_is_mutual_and_says_why(write):
     ],
     ids=["few", "one falls", "users and items", "it says so", "followers"],
 )
+@pytest.mark.many_cases
 def test_any_other_list_stays_one_way(write, lines):
     done = run("friends", "summary", write(*lines), "--format", "jsonl")
     assert not json.loads(done.stdout)["mutual"]

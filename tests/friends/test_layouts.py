@@ -66,6 +66,7 @@ LAYOUTS = [
 @pytest.mark.parametrize(
     "save", [str.encode, lambda text: gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig"))]
 )
+@pytest.mark.slow
 def test_every_layout_gives_the_same_graph(write, lines, save):
     assert friends.followers(write(save("\n".join(lines)))).rows() == EXPECTED
 

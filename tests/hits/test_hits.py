@@ -18,7 +18,7 @@ from logkin.kernels import hash_table
 from logkin.log_formats.builtin import BUILTIN
 from logkin.parsing import reader, scanner
 from logkin.parsing.parse import Dialect
-from logkin.parsing.tasks import Block, Piece
+from logkin.parsing.tasks import Block, LogLines
 from logkin.pipeline.load import PARTITION_STAGES
 from tests.logs import hit
 
@@ -104,7 +104,7 @@ def test_values_with_one_hash_stay_apart(monkeypatch):
 def read_urls(urls):
     text = "".join(f"{hit(url=url)}\n" for url in urls).encode()
     request = reader.Request(("url", "user_agent"))
-    return reader.read_block(request, Block(Dialect(BUILTIN["combined"]), (Piece(0, text, 0),)))[0]
+    return reader.read_block(request, Block(Dialect(BUILTIN["combined"]), (LogLines(0, text, 0),)))[0]
 
 
 def test_scanned_texts_with_one_hash_stay_apart(monkeypatch):

@@ -41,12 +41,14 @@ def test_only_an_incident_that_reaches_into_the_span_is_an_alert(write):
 
 
 @pytest.mark.parametrize(("hours", "silent_hours"), [(6, 0.25), (6, 1), (96, 5), (96, 20)])
+@pytest.mark.many_cases
 def test_a_busy_log_that_has_stopped_is_an_alert(write, hours, silent_hours):
     """A long silence needs other days to show that it is not the night."""
     assert "gap" in alert(write(*steady(hours)), hours + silent_hours, 3).stdout
 
 
 @pytest.mark.parametrize("silent_hours", [0.5, 1.2, 1.5, 2, 3, 4, 22])
+@pytest.mark.many_cases
 def test_an_alert_does_not_go_quiet_while_a_short_log_stays_silent(write, silent_hours):
     with pytest.raises(logkin.LogkinError):
         logkin.explain(write(*steady(3)), recent="15m", until=until(3 + silent_hours), fail_if_any=True)

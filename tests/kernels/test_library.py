@@ -137,6 +137,7 @@ def test_a_compiler_that_cannot_run_is_a_clear_error(monkeypatch, executable):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @pytest.mark.parametrize("job", ["count", "serve --port 0", "friends pairs"])
+@pytest.mark.many_cases
 def test_without_executable_memory_a_job_says_what_to_allow(write, job):
     prctl, set_mdwe = ctypes.CDLL(None).prctl, 65  # what MemoryDenyWriteExecute=yes sets
     if prctl(set_mdwe + 1, 0, 0, 0, 0) < 0:

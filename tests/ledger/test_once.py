@@ -171,6 +171,7 @@ def as_common(line):
 
 @pytest.mark.parametrize("poor_first", [False, True])
 @pytest.mark.parametrize(("poor", "rich"), [(as_common, str), (str, as_json), (as_common, as_json)])
+@pytest.mark.many_cases
 def test_of_two_formats_the_one_with_more_columns_counts(write, tmp_path, poor, rich, poor_first):
     poor, rich = write(*map(poor, LOG), name="poor.log"), write(*map(rich, LOG[100:]), name="rich.log")
     logs, store = [poor, rich] if poor_first else [rich, poor], tmp_path / "store"
@@ -312,6 +313,7 @@ def test_logs_that_do_not_overlap_need_no_temporary_file(files, tiny, monkeypatc
     assert len(pl.read_csv(tmp_path / "hits.csv")) == 3000
 
 
+@pytest.mark.many_cases
 def test_a_log_gives_what_its_store_lacks(files, tmp_path, engine):
     start, whole, copy = files([LOG[:300], LOG, LOG[:500]])
     logkin.ingest(store := tmp_path / "store", start)
@@ -322,13 +324,14 @@ def test_a_log_gives_what_its_store_lacks(files, tmp_path, engine):
 
 @pytest.mark.parametrize("trial", [trials.dealt, trials.rotated])
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
-@pytest.mark.many_cases
+@pytest.mark.slow
 def test_real_logs_of_two_servers_or_two_days_count_whole(data, trial):
     assert set(trials.errors(trial, trials.real_logs(data), 100)) == {0}
 
 
 @pytest.mark.parametrize("way", ["query", "ingests"])
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+@pytest.mark.many_cases
 def test_what_an_owner_leaves_in_a_real_folder(data, write, tmp_path, way):
     lines = (data / "apache-2025/apache_access.log").read_bytes().splitlines(keepends=True)
     flood, missing = (
@@ -352,6 +355,7 @@ def test_the_last_two_hours_of_a_real_log_each_hour(data, write, tmp_path, name)
         assert logkin.ingest(tmp_path / "store", log)["total"].item() == len(shown), hours
 
 
+@pytest.mark.many_cases
 def test_stores_that_have_taken_the_same_log(files, tmp_path, engine):
     start, whole, other = files([LOG[:300], LOG, OTHER])
     first, second = tmp_path / "first", tmp_path / "second"

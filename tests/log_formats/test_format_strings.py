@@ -1,5 +1,5 @@
-import contextlib
 import warnings
+from collections import Counter
 from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
@@ -138,14 +138,25 @@ def test_mutated_lines_are_each_kept_or_rejected(write, tmp_path, lines):
     assert len(kept) + len(pl.read_parquet(tmp_path / "rejects.parquet")) == 1 + len(lines)
 
 
-@given(
-    st.sampled_from(
-        [entry.get("nginx") or entry["apache"] for entry in ENTRIES.values() if {"nginx", "apache"} & {*entry}][2:8]
-    ).flatmap(mutated)
-)
-@settings(max_examples=150)
-def test_a_mutated_format_reads_or_is_refused(write, tmp_path, text):
-    with contextlib.suppress(logkin.LogkinError), warnings.catch_warnings(action="ignore"):
-        log, rejects = write(hit(), hit() + ' "-"'), tmp_path / "rejects.parquet"
-        kept = logkin.clean(log, fields=list(PARSED), log_format=text, rejects=rejects)
-        assert len(kept) + len(pl.read_parquet(rejects)) == 2
+@pytest.mark.slow
+def test_a_mutated_format_accounts_for_every_line_or_is_refused(write, tmp_path):
+    outcomes, rejects = Counter(), tmp_path / "rejects.parquet"
+    entries = [entry for entry in ENTRIES.values() if {"nginx", "apache"} & {*entry}][2:8]
+
+    @given(st.sampled_from(entries), st.data())
+    @settings(max_examples=150)
+    def check(entry, data):
+        whole = entry.get("nginx") or entry["apache"]
+        text, log = data.draw(mutated(whole)), write(entry["sample"]["line"], hit() + ' "-"')
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                kept = logkin.clean(log, fields=list(PARSED), log_format=text, rejects=rejects)
+        except logkin.LogkinError as error:
+            assert text != whole and "--log-format" in str(error)
+            outcomes["refused"] += 1
+        else:
+            assert len(kept) >= 1 and len(kept) + len(pl.read_parquet(rejects)) == 2
+            outcomes["read"] += text != whole
+
+    check()
+    assert min(outcomes["read"], outcomes["refused"]) >= 5

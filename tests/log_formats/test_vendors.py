@@ -44,6 +44,7 @@ CRASH = 'at=error code=H10 desc="App crashed" method=GET path=/ host=a.test fwd=
         (hit(referrer="https://news.ycombinator.com/"), {"channel": "social"}),
     ],
 )
+@pytest.mark.many_cases
 def test_a_variation_gives_its_values(write, line, expected):
     assert read_one(write(line), expected) == expected
 
@@ -83,6 +84,7 @@ def test_a_record_that_is_no_clients_request_is_rejected(write, name, old, new, 
         "",
     ],
 )
+@pytest.mark.many_cases
 def test_a_journal_is_read_in_each_mode(write, prefix):
     log = write("-- Journal begins at Mon 2026-03-02 09:00:00 UTC. --", prefix + hit(), "-- Boot 0f3a --")
     assert logkin.clean(log, fields="time,ip,host", strict=True).rows() == [(START, "192.0.2.1", None)]

@@ -31,6 +31,7 @@ def shop():
     ]
 
 
+@pytest.mark.many_cases
 def test_a_visit_converts_once_and_bots_failures_and_assets_do_not(write, engine):
     def counted(**options):
         return logkin.count(log, goal=GOALS, metrics="conversions,conversion_rate", **options, **engine).rows()
@@ -59,6 +60,7 @@ def test_a_funnel_takes_a_method_too(write):
 
 
 @pytest.mark.parametrize("choice", [{}, {"since": "2026-03-03T05:00"}, {"where": "host = 'shop.example.com'"}])
+@pytest.mark.many_cases
 def test_a_store_with_its_own_goals_equals_the_definition(write, tmp_path, choice):
     log, goals = write(*traffic(4000)), ["post=/post/1*", "slow=duration_ms > 3000"]
     (tmp_path / "site.toml").write_text(f"goal = {json.dumps(goals)}")
@@ -97,6 +99,7 @@ def test_every_form_of_the_report_has_the_goals(write, tmp_path):
     assert "conversion" not in run("report", log).stdout
 
 
+@pytest.mark.many_cases
 def test_the_panel_counts_a_visit_under_each_of_its_goals_whichever_of_its_requests_are_chosen(write, engine):
     def panel(**options):
         return logkin.report(log, goal=["form=/signup", *GOALS], **options, **engine)["goals"][:, :2].rows()

@@ -48,6 +48,7 @@ def test_visits_are_formed_before_where(write, engine):
 @pytest.mark.parametrize(
     "name", ["fens/access.log.10", "elastic-examples/apache_logs", "apache-2025/apache_access.log"]
 )
+@pytest.mark.many_cases
 def test_real_logs_shuffled_and_split_across_files(data, write, name):
     lines = (data / name).read_bytes().splitlines(keepends=True)
     Random(1).shuffle(lines)

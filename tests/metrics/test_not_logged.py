@@ -152,6 +152,7 @@ def test_mixed_inputs_count_what_each_has(write, tmp_path):
         assert logkin.count(source, metrics=metrics, where="path = '/none'").row(0) == (0, 0, 0)
 
 
+@pytest.mark.many_cases
 def test_mixed_inputs_follow_the_definitions(write, engine):
     lines = [line.split(" ", 1)[1].rsplit(" ", 1)[0] for line in traffic(1200)]
     tls = [SSL.replace("/tls", f"/tls/{number % 7}") for number in range(300)]

@@ -53,6 +53,7 @@ def test_the_api_reads_one_only_when_asked(config, log):
         ("site = ", "no TOML"),
     ],
 )
+@pytest.mark.many_cases
 def test_a_wrong_file_is_wrong_usage(config, log, line, message):
     config(line)
     assert message in run("count", log, status=2).stderr

@@ -21,7 +21,7 @@ from logkin.log_formats.wrappers import WRAPPERS
 from logkin.parsing import reader
 from logkin.parsing.convert import PARSED
 from logkin.parsing.parse import Dialect, ParseOptions, parse
-from logkin.parsing.tasks import Block, Piece
+from logkin.parsing.tasks import Block, LogLines
 from tests.kernels import guards
 
 LITTER = [
@@ -138,7 +138,7 @@ def check(seed, name=None):
     reader.parse = lambda some, *others, **options: left.append(len(some)) or parse(some, *others, **options)
     try:
         request = reader.Request((reader.LINE, *columns), True, has_all_fields, has_whole_referrers)
-        hits, account = reader.read_block(request, Block(dialect, (Piece(0, text, 0),)))
+        hits, account = reader.read_block(request, Block(dialect, (LogLines(0, text, 0),)))
     finally:
         reader.parse = parse
 

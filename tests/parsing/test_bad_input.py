@@ -28,6 +28,7 @@ BAD = {
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.many_cases
 def test_each_bad_line_has_its_place_and_reason(write, tmp_path, engine, pack):
     lines = [hit(), "", "# a note", *(line for bad in BAD for line in (bad, hit()))]
     log = write(pack("".join(line + "\n" for line in lines).encode()))

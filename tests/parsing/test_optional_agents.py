@@ -30,6 +30,7 @@ def verdicts(log, **options):
 
 @pytest.mark.parametrize("wrap", [str, in_docker])
 @pytest.mark.parametrize("missing", ["", "-"])
+@pytest.mark.many_cases
 def test_json_that_opens_with_health_checks_is_judged_as_the_combined_log_is(write, missing, wrap):
     lines = [*CHECKS, *readers(), *scanner()]
     expected = verdicts(write(*lines))
@@ -68,6 +69,7 @@ def without_missing_keys(line):
 
 
 @pytest.mark.parametrize("rewrite", [without_missing_keys, lambda line: in_docker(as_json(line, None))])
+@pytest.mark.many_cases
 def test_a_line_without_an_agent_is_a_bots_after_the_first_agent(write, engine, rewrite):
     later = [hit(ip="192.0.2.9", at=500 + second, agent="-") for second in range(400)]
     log = write(*map(rewrite, [*CHECKS, hit(ip="192.0.2.1", at=400), *later]))

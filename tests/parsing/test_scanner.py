@@ -42,6 +42,7 @@ def test_mutated_lines_of_random_layouts_are_read_as_by_the_patterns(monkeypatch
 
 
 @pytest.mark.parametrize("name", FOUND)
+@pytest.mark.many_cases
 def test_what_the_fuzzer_found(name):
     assert fuzz.check(*FOUND[name])[0] > 0
 

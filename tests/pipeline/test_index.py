@@ -70,7 +70,7 @@ def small(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.many_cases
+@pytest.mark.slow
 def test_every_answer_is_that_of_the_logs_however_the_store_was_filled(write, tmp_path, small, monkeypatch, seed):
     random, store = Random(seed), tmp_path / "store"
     monkeypatch.setattr(indexing, "MOST_ROWS", random.choice([150, 600, 5000]))
@@ -87,6 +87,7 @@ def test_every_answer_is_that_of_the_logs_however_the_store_was_filled(write, tm
             assert found.equals(expected), (job, options)
 
 
+@pytest.mark.slow
 def test_the_page_is_that_of_the_logs(write, tmp_path, small):
     log, pages = write(*traffic(2500, days=6), name="site"), []
     logkin.ingest(store := tmp_path / "history/site", log, log_format=TIMED)
@@ -107,6 +108,7 @@ def store(write, tmp_path, monkeypatch):
     return tmp_path / "store"
 
 
+@pytest.mark.many_cases
 def test_a_job_with_another_zone_reads_only_the_parts_of_its_days(store, engine):
     next(store.glob("hits/2026-03-02*")).write_bytes(b"")
     assert logkin.count(store, **SECOND_DAY, tz="+01:00", **engine).row(0) == (12, 12)
@@ -132,6 +134,7 @@ def test_new_evidence_has_earlier_days_judged_again(write, tmp_path, monkeypatch
     assert logkin.count(without_parts(store), metrics="set_aside").item() == 12
 
 
+@pytest.mark.slow
 def test_a_flipped_bit_anywhere_in_the_index_changes_no_figure(store):
     job, random = partial(logkin.count, store, by="path,browser", **EVERY_METRIC), Random(0)
     expected = job()
@@ -145,6 +148,7 @@ def test_a_flipped_bit_anywhere_in_the_index_changes_no_figure(store):
 
 
 @pytest.mark.parametrize("suffix", ["hits", "evidence", "gz"])
+@pytest.mark.many_cases
 def test_check_finds_a_damaged_index_and_repair_makes_it_anew(store, suffix):
     path = next(store.glob(f"_index/*.{suffix}"))
     path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()[:40]) + path.read_bytes()[40:])
@@ -154,6 +158,7 @@ def test_check_finds_a_damaged_index_and_repair_makes_it_anew(store, suffix):
 
 
 @pytest.mark.parametrize("fault", ["missing", "stale", "of another release", "without a file"])
+@pytest.mark.many_cases
 def test_an_index_that_is_not_of_this_store_is_not_used(store, write, tmp_path, monkeypatch, fault):
     shutil.copytree(store / "_index", tmp_path / "old")
     with monkeypatch.context() as other_release:

@@ -15,10 +15,12 @@ W3C = [
 
 
 @pytest.mark.parametrize("lines", [JSON, W3C], ids=["JSON", "W3C"])
+@pytest.mark.many_cases
 def test_a_late_field_is_a_column(write, lines, engine):
     assert logkin.count(write(*lines), by="cache", metrics="requests", **engine).rows() == [(None, 4001), ("HIT", 1)]
 
 
+@pytest.mark.slow
 def test_every_option_finds_a_late_field(write, tiny):
     log = write(*JSON)
     assert logkin.clean(log, fields="cache", where="cache = 'HIT' OR edge = 'AMS'").rows() == [("HIT",), (None,)]

@@ -32,6 +32,7 @@ def random_cuts(random):
 
 @given(st.integers(0, 999), st.booleans(), st.sampled_from([[], ["path"], ["host", "day"], ["ip"]]))
 @settings(max_examples=8)
+@pytest.mark.slow
 def test_every_metric_is_the_same_wherever_days_and_addresses_are_cut(write, monkeypatch, seed, is_in_order, by):
     lines = sorted(traffic(900, seed, days=6), key=lambda line: line.split("[")[1] if is_in_order else "")
     log, options = write(*lines), {"log_format": TIMED, "tz": "Asia/Kolkata"}

@@ -46,6 +46,7 @@ def test_the_domain_in_a_path(path, host):
 
 
 @pytest.mark.parametrize("layout", ["{}-ssl_log", "vhosts/{}/logs/access_log", "{}.access.log.2.gz"])
+@pytest.mark.many_cases
 def test_two_sites_with_the_same_readers_do_not_merge(tmp_path, engine, layout):
     domains = ("example.com", "example.org")
     logs = [save(tmp_path / layout.format(one), one, readers(at=5000 * at)) for at, one in enumerate(domains)]

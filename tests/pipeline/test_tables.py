@@ -153,6 +153,7 @@ ROUND_TRIPS = {
 
 
 @pytest.mark.parametrize("name", ROUND_TRIPS)
+@pytest.mark.many_cases
 def test_parquet_counts_as_its_log_by_default(write, tmp_path, name):
     log, query = write(*ROUND_TRIPS[name]), {"by": "day,channel", "metrics": "page_views,visitors,bot_requests,errors"}
     logkin.clean(log, output=tmp_path / "hits.parquet")

@@ -3,6 +3,7 @@
 import json
 
 import openpyxl
+import pytest
 
 import logkin
 from tests.conduct.clients import SITE, numbered, readers
@@ -42,6 +43,7 @@ def test_a_link_is_told_by_its_host_and_its_pages_number_and_no_other_query_show
     assert "?" not in "".join(logkin.report(log, anonymize=True)["broken_links"]["referrer_page"])
 
 
+@pytest.mark.slow
 def test_the_spellings_of_a_path_are_one_row_that_opens_to_all_their_clients(show, write, tmp_path):
     spellings = ["/caf%C3%A9", "/caf%c3%a9", "/caf\\xc3\\xa9", "/%63af%C3%A9"]
     log = write(*(hit(f"192.0.{n}.1", url) for n, url in enumerate(spellings)), hit(url="/caf%25C3%25A9"))
@@ -93,6 +95,7 @@ def test_a_probe_that_got_through_comes_first(show, write, tmp_path):
     assert logkin.report(log)["probes"].row(0)[:3] == (200, "/z/.git/config", 1)
 
 
+@pytest.mark.slow
 def test_paths_are_shown_searched_and_exported_decoded(show, write, tmp_path):
     misleading = "/a%E2%80%AEgpj.exe%0A"
     log = write(hit(url=ENCODED), hit(url=ENCODED), hit(url=misleading), hit(url="/b\\xe2\\x80\\xae"))
@@ -160,6 +163,7 @@ def test_a_key_that_is_not_logged_says_so(show, write):
     assert rows(page, "not_found")[0][:2] == ("/", "(not logged)")
 
 
+@pytest.mark.slow
 def test_a_lull_is_no_gap_and_an_outage_is_compared_and_named(show, write):
     def minutes(is_active):
         return write(*(hit(at=60 * one - 36000 + n) for one in range(4 * 1440) if is_active(one) for n in range(3)))

@@ -98,6 +98,7 @@ def test_a_csv_opened_by_libreoffice_names_networks_labels_host_and_range(show, 
 
 
 @pytest.mark.parametrize("width", [360, 390, 760, 844, 1100])
+@pytest.mark.many_cases
 def test_nothing_is_wider_than_the_window_and_a_phone_shows_whole_paths(show, write, width):
     failing = [hit(url=LONG_PATH, status=500, size=10**12)] * 1200
     device = {"viewport": {"width": width, "height": 800}, "has_touch": width < 1000}
@@ -153,6 +154,7 @@ def test_a_table_and_a_row_of_tabs_are_one_stop_each(show, write):
 
 
 @pytest.mark.parametrize("phone", PHONES)
+@pytest.mark.many_cases
 def test_a_finger_reads_the_chart_and_the_heat_map_and_picks_days(show, month, phone):
     page = show(month, "metric=requests", device={"viewport": PHONES[phone], "has_touch": True, "is_mobile": True})
     page.tap(".plot", position={"x": 1, "y": 20})

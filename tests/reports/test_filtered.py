@@ -28,6 +28,7 @@ def logs(write, tmp_path):
 @pytest.mark.filterwarnings("ignore:skipped")
 @pytest.mark.parametrize("form", ["html", "json", "xlsx", "table"])
 @pytest.mark.parametrize("options", FILTERS, ids=str)
+@pytest.mark.many_cases
 def test_nothing_of_the_other_hosts_is_in_it(logs, tmp_path, form, options):
     logkin.report(logs, output=(file := tmp_path / "report"), format=form, show_ips=True, **options)
     if form == "xlsx":

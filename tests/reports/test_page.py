@@ -135,6 +135,7 @@ def test_a_peak_is_not_split_between_hosts(show, write):
     assert rows(page, "clients") == [("192.0.2.0/24", 2, 0, 2)]
 
 
+@pytest.mark.slow
 def test_a_figure_that_is_not_logged_says_so_and_is_never_zero(show, write):
     tls = '[01/Mar/2026:10:00:00 +0000] 192.0.2.8 TLSv1.3 TLS_AES_128_GCM_SHA256 "GET /tls HTTP/1.1" 5'
 

@@ -199,6 +199,7 @@ def test_what_a_log_without_agents_and_referrers_cannot_show_is_left_out_with_th
 
 
 @pytest.mark.parametrize(("day", "hours"), [("2026-10-25", 24), ("2026-03-29", 23)])
+@pytest.mark.many_cases
 def test_a_change_of_the_clocks_is_neither_a_peak_nor_a_dip(show, write, day, hours):
     start = int((datetime.fromisoformat(f"{day}T00:00Z") - START).total_seconds()) - DAY
     log = write(*(hit(at=start + 1200 * n) for n in range(3 * 72)))
@@ -229,6 +230,7 @@ def changes(page, name):
 
 
 @pytest.mark.parametrize("chosen", [{"period": "2026-W11"}, {"fragment": "from=2026-03-09&to=2026-03-15"}])
+@pytest.mark.many_cases
 def test_rows_and_the_chart_show_the_period_before(show, write, chosen):
     page = show(write(*week(0, a=20, b=10, gone=4), *week(1, a=25, b=5, new=3)), **chosen)
     assert changes(page, "pages") == {"/a": "↑ 25%", "/b": "↓ 50%", "/new": "↑ from 0"}

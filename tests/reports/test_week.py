@@ -31,6 +31,7 @@ def two_weeks(write):
 
 
 @pytest.mark.parametrize("options", [{"period": "2026-W11"}, {"since": "2026-03-09"}])
+@pytest.mark.many_cases
 def test_a_week_is_compared_with_the_one_before(two_weeks, engine, options):
     report = logkin.report(two_weeks, **options, **engine)
     assert (report["totals"]["visitors"].item(), report["before"]["visitors"].item()) == (25, 20)
@@ -55,6 +56,7 @@ def test_a_log_that_ends_early_is_compared_up_to_the_same_point(write):
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.many_cases
 def test_each_period_has_the_figures_that_it_has_alone(write, tmp_path, engine, is_stored):
     source = write(*traffic(3000, days=6))
     options = {"where": "status < 500", **engine, "log_format": TIMED}
@@ -128,6 +130,7 @@ def test_a_store_keeps_its_title(write, tmp_path):
 
 @pytest.mark.parametrize("period", [{}, {"since": "2026-03-05"}])
 @pytest.mark.parametrize(("column", "form"), [("host", "json"), ("host", "html"), ("browser", "markdown")])
+@pytest.mark.many_cases
 def test_each_file_is_the_report_for_its_value(write, tmp_path, column, form, period):
     log, options = write(*traffic(800, days=5)), {"format": form, "log_format": TIMED, **period}
     logkin.report(log, each=column, output=f"{tmp_path}/all/", **options)
@@ -139,6 +142,7 @@ def test_each_file_is_the_report_for_its_value(write, tmp_path, column, form, pe
         assert file.read_bytes() == (tmp_path / "one").read_bytes()
 
 
+@pytest.mark.many_cases
 def test_only_real_sites_get_a_file_and_it_replaces_the_last(write, tmp_path, engine):
     hosts = {
         "a.example.com": reader(),
@@ -165,6 +169,7 @@ def test_a_value_cannot_choose_its_place_or_show_a_secret(write, tmp_path):
     assert len({one.name.lower() for one in files}) == len(paths) and "ana" not in "".join(one.name for one in files)
 
 
+@pytest.mark.slow
 def test_too_many_files_are_refused(write, tmp_path):
     log = write(*(hit(url=f"/p{n}") for n in range(201)))
     assert "over 200" in run("report", log, "--each", "path", "-o", f"{tmp_path}/all/", status=1).stderr
@@ -207,6 +212,7 @@ MONTHS = {
 
 
 @pytest.mark.parametrize("name", MONTHS)
+@pytest.mark.many_cases
 def test_the_summary_names_only_the_days_that_the_log_has(write, name):
     first, last, heading = MONTHS[name]
     days = pl.date_range(date.fromisoformat(first), date.fromisoformat(last), eager=True)

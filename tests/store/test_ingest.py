@@ -83,6 +83,7 @@ def test_a_line_is_never_counted_twice_or_lost(ingest, then, total):
 
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
 @pytest.mark.parametrize(("before", "cut", "at_first"), [(0, -1, 1), (0, -30, 1), (109, -30, 110), (109, -100, 109)])
+@pytest.mark.many_cases
 def test_half_a_line_is_replaced_when_it_grows(ingest, store, before, cut, at_first):
     whole = text(range(before + 1))
     assert ingest(whole[:cut]) == at_first
@@ -135,6 +136,7 @@ def test_the_same_lines_on_stdin(store, write):
     assert "holds 150" in run("ingest", store, "-", input=(FIRST + MORE).decode()).stderr
 
 
+@pytest.mark.many_cases
 def test_an_identical_header_does_not_make_two_servers_one(ingest):
     lines = [b"2026-03-02 10:00:00 192.0.2.1 /%d 200\n" % number for number in range(200)]
     assert ingest(HEADER) == 0
@@ -143,6 +145,7 @@ def test_an_identical_header_does_not_make_two_servers_one(ingest):
 
 
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
+@pytest.mark.many_cases
 def test_a_record_whose_fragments_span_two_ingests(ingest, store):
     start, line = "2026-01-01T00:00:00Z stdout", hit(url="/long")
     first = f"{start} F {hit()}\n{start} P {line[:55]}\n".encode()
@@ -197,6 +200,7 @@ def test_days_follow_the_clocks_of_later_logs(store, write):
     assert [str(day) for day in logkin.count(store, by="day")["day"]] == ["2026-03-01", "2026-04-01"]
 
 
+@pytest.mark.slow
 def test_many_ingests_leave_few_files_that_duckdb_reads(store, write, monkeypatch):
     for hour in range(40):
         logkin.ingest(store, write(text([hour * 3600])))
@@ -207,6 +211,7 @@ def test_many_ingests_leave_few_files_that_duckdb_reads(store, write, monkeypatc
     assert duckdb.sql(query).fetchall() == [(200, 40)]
 
 
+@pytest.mark.many_cases
 def test_pruned_lines_do_not_return(ingest, store):
     ingest(FIRST)
     assert logkin.store.prune(store, before="2026-03-02 10:00:30") == 30
@@ -220,6 +225,7 @@ def test_pruned_lines_do_not_return(ingest, store):
     assert [path.name for path in store.rglob("*parquet*")] == []
 
 
+@pytest.mark.slow
 def test_an_anonymized_store_gives_no_address_away(store, write, tmp_path):
     def contents(octet):
         folder = tmp_path / str(octet)
@@ -263,6 +269,7 @@ def test_a_store_of_version_1_opens_and_recognises_its_input(store, write, anony
 
 @pytest.mark.filterwarnings("ignore::logkin.LogkinWarning")
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.many_cases
 def test_a_store_of_release_0_2_0_takes_no_copy_of_its_log(store, write, anonymize):
     """The saved stores were made from `log` by that release, and must never be made again."""
     saved = Path(__file__).with_name("release-0.2.0")

@@ -65,6 +65,7 @@ def test_a_full_disk_leaves_the_store_as_it_was(tmp_path, write):
     assert logkin.ingest(store, log)["total"].item() == 20000
 
 
+@pytest.mark.slow
 def test_ingests_take_turns_and_a_reader_sees_only_whole_ones(tmp_path, write):
     store = tmp_path / "store"
     logkin.ingest(store, write(text(range(1000))))

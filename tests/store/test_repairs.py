@@ -79,6 +79,7 @@ def test_a_log_that_shared_a_lost_part_brings_it_back(store, write):
 
 
 @pytest.mark.parametrize("restored", [["_logkin.json"], ["_logkin.json", "_spare.gz"]])
+@pytest.mark.many_cases
 def test_an_older_manifest_costs_no_part(store, write, tmp_path, restored):
     logkin.ingest(store, write(FIRST))
     shutil.copytree(store, tmp_path / "backup")

@@ -43,6 +43,7 @@ def test_pruned_lines_do_not_return_in_a_copy(store, write):
 
 
 @pytest.mark.parametrize("by", ["file", "name", "number"])
+@pytest.mark.many_cases
 def test_remove_undoes_a_wrong_input(store, write, by):
     wrong = write(MORE, "junk", name="staging.log")
     run("ingest", store, write(FIRST), wrong)
@@ -149,6 +150,7 @@ def umask():
         ([0o666], 0o755, (0o644, 0o755)),
     ],
 )
+@pytest.mark.many_cases
 def test_a_new_store_is_no_more_readable_than_its_logs(store, write, umask, logs, folder, expected):
     for number, mode in enumerate(logs):
         write((FIRST, MORE)[number], name=f"logs/{number}.log").chmod(mode)

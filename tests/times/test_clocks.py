@@ -62,6 +62,7 @@ def test_days_and_visitors_change_with_the_offset(logs, engine):
         {"where": "time >= '2025-03-31 00:00' AND time < '2025-03-31T22:00:00Z'"},
     ],
 )
+@pytest.mark.many_cases
 def test_typed_times_are_the_logs_own(logs, choice, threaded):
     expected = [time for time in moments() if str(time.date()) == "2025-03-31"]
     assert logkin.count(logs, metrics="requests", **choice).item() == len(expected) > 5

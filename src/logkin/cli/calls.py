@@ -19,7 +19,7 @@ import logkin
 from logkin.base.errors import LogkinError, LogkinWarning, MissingInput, RowsFound, UsageError
 from logkin.base.last_steps import take_last_steps
 from logkin.base.notices import inert, logger, progress_listener, warn
-from logkin.cli.slips import with_likely_cause
+from logkin.cli.usage_hints import with_likely_cause
 from logkin.files.targets import abandon_drafts
 
 QUIET_SECONDS = 1.0  # a shorter run shows no bar

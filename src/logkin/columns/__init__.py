@@ -28,7 +28,7 @@ from logkin.columns import (
 from logkin.columns.column import BEFORE_MASKS, SITE, Column, Rules
 from logkin.hits import Coded, Hits
 from logkin.hits.groups import per_value
-from logkin.parsing.lacks import FLAGS
+from logkin.parsing.missing_fields import FLAGS
 from logkin.times.zones import Zone
 
 GROUPS = {

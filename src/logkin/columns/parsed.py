@@ -6,7 +6,7 @@ from logkin.addresses.networks import is_proxy, mask
 from logkin.columns.column import ADDRESS_NOTE, BEFORE_MASKS, Column
 from logkin.hits import Coded
 from logkin.parsing.convert import PARSED
-from logkin.parsing.lacks import FLAGS
+from logkin.parsing.missing_fields import FLAGS
 
 LOG_NAME = "log"
 DESCRIPTIONS = {

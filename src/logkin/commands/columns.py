@@ -13,10 +13,10 @@ from logkin.options.values import PathLike, pick
 
 
 @overload
-def describe_columns(*, output: None = None, **options: Unpack[keywords.Table]) -> pl.DataFrame: ...
+def describe_columns(*, output: None = None, **options: Unpack[keywords.TableOutput]) -> pl.DataFrame: ...
 @overload
-def describe_columns(*, output: PathLike, **options: Unpack[keywords.Table]) -> None: ...
-@public(keywords.Table)
+def describe_columns(*, output: PathLike, **options: Unpack[keywords.TableOutput]) -> None: ...
+@public(keywords.TableOutput)
 def describe_columns(**options: Any) -> pl.DataFrame | None:
     """The name, kind and meaning of each column and metric."""
     rows = [(one.name, kind, one.description) for kind, group in GROUPS.items() for one in group if one.name in PUBLIC]

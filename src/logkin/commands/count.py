@@ -134,7 +134,7 @@ def _with_note(piece: tuple[pl.DataFrame, list[pl.DataFrame]]) -> tuple[pl.DataF
 
 
 @dataclass(frozen=True)
-class _Table:
+class _Counting:
     """The hits, and the queries that make the table of them."""
 
     loaded: Loaded
@@ -178,7 +178,7 @@ def _has_rates_by_goal(query: Query) -> bool:
 
 def _measured(
     run: Run, keys: Sequence[str], metrics: tuple[str, ...], compare: str | None, *, is_alert: bool
-) -> _Table:
+) -> _Counting:
     counts_addresses = "ip" in needs_of(metrics)
     wants = Wants([*keys, *(PROXIES.by if counts_addresses else ())], metrics)
     if compare:
@@ -186,7 +186,7 @@ def _measured(
     else:
         loaded, comparison = load(run, wants), None
     proxies = {"proxies": replace(PROXIES, where=(NOW,) if compare else ())} if counts_addresses else {}
-    return _Table(loaded, Query(tuple(keys), metrics, lacks=loaded.lacks), proxies, comparison)
+    return _Counting(loaded, Query(tuple(keys), metrics, lacks=loaded.lacks), proxies, comparison)
 
 
 def _passing(having: str, zone: Zone, known: Sequence[str], rows: pl.DataFrame) -> pl.DataFrame:

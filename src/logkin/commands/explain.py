@@ -10,7 +10,7 @@ from logkin.base.errors import LogkinError, RowsFound, UsageError, check_names
 from logkin.base.notices import notice, plural
 from logkin.files.output import Rows
 from logkin.files.targets import alert_outlasting_reader, new_file
-from logkin.incidents.search import SCHEMA, Incident, Scene, as_table, incidents_between, incidents_in
+from logkin.incidents.search import SCHEMA, Incident, IncidentInput, as_table, incidents_between, incidents_in
 from logkin.incidents.timeline import QUERIES, WATCHED, with_silence_until
 from logkin.metrics.partitions import measure_all
 from logkin.options import keywords
@@ -20,7 +20,7 @@ from logkin.pipeline.load import load
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run, open_run
-from logkin.reports.scene import METRICS, has_minutes, minutes_between, scene_columns, scene_of
+from logkin.reports.incident_input import METRICS, has_minutes, incident_columns, incident_input_of, minutes_between
 from logkin.times.moments import Span, typed_time
 from logkin.times.zones import Zone
 
@@ -57,17 +57,17 @@ def explain(
         if not has_minutes(run):
             raise UsageError("explain needs each request's time, and a table has only its hour or day. Use the logs.")
         run.output.check(run.inputs.paths)
-        loaded = load(run, Wants(scene_columns(run), METRICS))
+        loaded = load(run, Wants(incident_columns(run), METRICS))
         run, tables = loaded.run, measure_all(loaded.partitions, QUERIES)
         end = min(filter(None, [run.filters.until and run.zone.moment(run.filters.until), datetime.now(UTC)]))
         if span:
             tables["minutes"] = with_silence_until(tables["minutes"], end)
-        scene = scene_of(loaded, tables, is_hidden=run.inputs.accounting.anonymize, shows_ips=False)
-        missing = [name for name in metrics if scene and name not in scene.timeline.series]
+        searched = incident_input_of(loaded, tables, is_hidden=run.inputs.accounting.anonymize, shows_ips=False)
+        missing = [name for name in metrics if searched and name not in searched.timeline.series]
         if missing == metrics:
             raise LogkinError(f"the input does not log {' or '.join(missing)} throughout. Choose another --metric.")
         since = span.before(end, run.zone) if span else None
-        incidents = _incidents(scene, metrics, between, since, run.zone) if scene else []
+        incidents = _incidents(searched, metrics, between, since, run.zone) if searched else []
         if fail_if_any:
             incidents = [one for one in incidents if not one.is_ordinary]
         if fail_if_any and since and not incidents:
@@ -98,11 +98,15 @@ def _check_log_goes_on(covered: tuple[datetime, datetime] | None, since: datetim
 
 
 def _incidents(
-    scene: Scene, metrics: Sequence[str], between: Sequence[str | date] | None, since: datetime | None, zone: Zone
+    searched: IncidentInput,
+    metrics: Sequence[str],
+    between: Sequence[str | date] | None,
+    since: datetime | None,
+    zone: Zone,
 ) -> list[Incident]:
     if between is None:
-        return incidents_in(scene, metrics, since=scene.timeline.place(since) if since else 0)
-    return incidents_between(scene, metrics, *minutes_between(between, scene.timeline, zone))
+        return incidents_in(searched, metrics, since=searched.timeline.place(since) if since else 0)
+    return incidents_between(searched, metrics, *minutes_between(between, searched.timeline, zone))
 
 
 def _deliver(run: Run, logs: Any, incidents: Sequence[Incident], *, is_alert: bool) -> pl.DataFrame | None:

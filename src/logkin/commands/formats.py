@@ -12,7 +12,7 @@ from logkin.base.notices import excerpt, inert, plural
 from logkin.columns import own_column
 from logkin.columns.privacy import hide
 from logkin.detection.detect import detect
-from logkin.detection.misfit import explain
+from logkin.detection.diagnosis import explain
 from logkin.files.archives import unpack
 from logkin.files.blocks import blocks, open_stream
 from logkin.files.cells import with_text_times
@@ -32,7 +32,7 @@ from logkin.parsing.convert import PARSED
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE, ParseOptions
 from logkin.parsing.reader import Request, read_block
-from logkin.parsing.tasks import Block, Piece, framed
+from logkin.parsing.tasks import Block, LogLines, framed
 from logkin.pipeline.options import Options
 from logkin.pipeline.tables import describe_parquet
 
@@ -90,7 +90,7 @@ def _describe(log: Log, parsing: ParseOptions, anonymize: bool) -> dict[str, Any
     with ExitStack() as stack:
         stream = log.opened[0] if log.opened else stack.enter_context(open_stream(log.source, parsing.encoding))
         head = islice(log.opened[1] if log.opened else blocks(stream, MAX_LINE), 3)
-        pieces = (Block(dialect, (Piece(0, data, 0),)) for dialect, data in framed(log, head))
+        pieces = (Block(dialect, (LogLines(0, data, 0),)) for dialect, data in framed(log, head))
         reads = [read_block(Request(tuple(columns)), block) for block in pieces]
     hits, account = concat([hits for hits, _ in reads]), total(account for _, account in reads)
     sampled = account.kept + account.rejected

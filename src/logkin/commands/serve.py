@@ -10,10 +10,10 @@ from urllib.parse import quote
 from logkin.base.errors import UsageError
 from logkin.base.notices import silence
 from logkin.live.api import Api, open_api
-from logkin.live.board import Board
+from logkin.live.dashboard import Dashboard
 from logkin.live.feed import open_feed
-from logkin.live.keeper import Keeper, keeping
 from logkin.live.server.listener import Listener
+from logkin.live.store_writer import StoreWriter, keeping
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import Logs, Names, PathLike, names
@@ -50,36 +50,36 @@ def serve(
     with Listener(host, port) as listener, open_api() as api, ExitStack() as server:
         while True:
             with ExitStack() as stack:
-                states, keeper = _states_of(logs), None
+                states, writer = _states_of(logs), None
                 if store is None:
                     feed = stack.enter_context(open_feed(logs, settings, check))
                 else:
-                    feed, keeper = stack.enter_context(
+                    feed, writer = stack.enter_context(
                         keeping(os.fspath(store), _files(logs), settings, options, check)
                     )
-                board = stack.enter_context(closing(Board(feed, inputs, columns)))
-                api.load(board)
+                dashboard = stack.enter_context(closing(Dashboard(feed, inputs, columns)))
+                api.load(dashboard)
                 if not listener.is_serving:
                     server.enter_context(listener.serving(api, token, policy(is_live=True)))
                     print(f"{listener.url}?token={quote(token, safe='')}", flush=True)
-                _follow(api, board, keeper)
+                _follow(api, dashboard, writer)
                 # With no log to follow, a store is read again after each ingest. A pipe cannot be.
-                while not keeper and (feed.follower.pipes or _states_of(logs) == states):
+                while not writer and (feed.follower.pipes or _states_of(logs) == states):
                     time.sleep(PAUSE)
 
 
-def _follow(api: Api, board: Board, keeper: Keeper | None) -> None:
+def _follow(api: Api, dashboard: Dashboard, writer: StoreWriter | None) -> None:
     """Pass on new lines until no input can grow, or another process changes the kept store."""
-    for arrival in board.feed.later(board.live.plan):
+    for arrival in dashboard.feed.later(dashboard.live.plan):
         if arrival:
-            api.update(board, [arrival])
-            if keeper and board.live.has_late_lines:
-                keeper.hurry()
-        if keeper and keeper.is_outdated:
+            api.update(dashboard, [arrival])
+            if writer and dashboard.live.has_late_lines:
+                writer.hurry()
+        if writer and writer.is_outdated:
             return
-        if keeper and keeper.has_committed():
-            with silence(), open_run([keeper.store], keeper.settings) as stored:
-                api.update(board, [], stored)
+        if writer and writer.has_committed():
+            with silence(), open_run([writer.store], writer.settings) as stored:
+                api.update(dashboard, [], stored)
 
 
 def _files(logs: Any) -> list[str]:

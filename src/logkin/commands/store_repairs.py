@@ -14,11 +14,11 @@ from logkin.files.disks import is_url
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import PathLike
-from logkin.parsing.lacks import FIELDS
+from logkin.parsing.missing_fields import FIELDS
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
 from logkin.pipeline.indexing import index_faults, update_index
-from logkin.store.change import Change
+from logkin.store.change import StoreChange
 from logkin.store.copies import sort_out_copies
 from logkin.store.folder import DRAFTS, SET_ASIDE, Folder
 from logkin.store.manifest import (
@@ -87,7 +87,7 @@ def repair(store: PathLike) -> int:
         folder.tidy(manifest)
         for name in (DRAFTS, HITS):
             folder.subfolder(name)
-        strays, change = folder.strays(manifest), Change(folder, manifest)
+        strays, change = folder.strays(manifest), StoreChange(folder, manifest)
         lost = _drop_bad_parts(folder, manifest)
         found = [part for name in strays if (part := _adopt(change, name))]
         _forget(manifest, {number for part in (*lost, *found) for number in part.inputs})
@@ -144,7 +144,7 @@ def _set_aside(folder: Folder, name: str) -> None:
         notice(f"Moved the damaged {name} to {target}.")
 
 
-def _adopt(change: Change, name: str) -> Part | None:
+def _adopt(change: StoreChange, name: str) -> Part | None:
     """Add the rows of a file that the manifest lacks, unless a listed part has them."""
     store = str(change.folder.path)
     try:
@@ -166,7 +166,7 @@ def _adopt(change: Change, name: str) -> Part | None:
     return adopted
 
 
-def _note_lacks(change: Change, parts: list[Part]) -> None:
+def _note_lacks(change: StoreChange, parts: list[Part]) -> None:
     """An input that the manifest had lost lacks the fields that none of its rows has."""
     counts = [change.read(part, [INPUT, *FIELDS]).group_by(INPUT).agg(pl.all().count()) for part in parts]
     for row in pl.concat(counts).group_by(INPUT).sum().to_dicts() if parts else ():

@@ -22,7 +22,7 @@ from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LINE
 from logkin.pipeline.indexing import update_index
-from logkin.store.change import Change
+from logkin.store.change import StoreChange
 from logkin.store.copies import sort_out_copies, spans_of
 from logkin.store.manifest import Input, Part
 from logkin.store.new_lines import Content
@@ -120,7 +120,7 @@ def prune(store: PathLike, *, before: str | date, dry_run: bool = False) -> int:
     return rows - manifest.rows
 
 
-def _last_before(change: Change, part: Part, is_old: pl.Expr) -> int:
+def _last_before(change: StoreChange, part: Part, is_old: pl.Expr) -> int:
     return int(change.read(part, ["time"]).filter(is_old).select(pl.col("time").to_physical().max()).item())
 
 
@@ -147,7 +147,7 @@ def remove(store: PathLike, input: PathLike | int) -> int:
     return count
 
 
-def _remove_lines(change: Change, known: Input, *, only_continuation: bool) -> int:
+def _remove_lines(change: StoreChange, known: Input, *, only_continuation: bool) -> int:
     """Returns how many requests went. Their copies in other inputs take their place."""
     manifest, rows, span = change.manifest, change.manifest.rows, spans_of(change.manifest).get(known.id)
     if only_continuation:
@@ -168,7 +168,7 @@ def _remove_lines(change: Change, known: Input, *, only_continuation: bool) -> i
     return rows - manifest.rows
 
 
-def _chosen(change: Change, typed: str) -> Input:
+def _chosen(change: StoreChange, typed: str) -> Input:
     inputs = [one for one in change.manifest.inputs if not one.is_removed]
     listing = f"`logkin store info {change.folder.path} --inputs` lists them"
     if os.path.isfile(typed):

@@ -15,7 +15,7 @@ from logkin.columns import derive
 from logkin.columns.column import SITE, Rules
 from logkin.columns.filters import Condition
 from logkin.conduct.habits import Habits, fetches_of, merged_fetches
-from logkin.conduct.sites import Site, Tables, site_of
+from logkin.conduct.sites import EvidenceTables, Site, site_of
 from logkin.hits import Hits
 from logkin.metrics.measure import Query, measure_each
 
@@ -73,7 +73,7 @@ class Sites:
 class Evidence:
     """What hits say about the site. That of several batches adds up, however they were cut."""
 
-    tables: Tables
+    tables: EvidenceTables
 
     def sites(self, rules: Rules) -> Sites:
         return History.of(self, rules).sites()
@@ -83,7 +83,7 @@ class Evidence:
 class History:
     """Evidence by month. It remembers the site in each window of months."""
 
-    by_month: Tables
+    by_month: EvidenceTables
     rules: Rules
     _found: dict[frozenset[int], Site] = field(default_factory=dict)
 
@@ -142,7 +142,7 @@ def all_evidence(pieces: Sequence[Evidence]) -> Evidence:
     return Evidence(_summed(tables, "_slot"))
 
 
-def _summed(tables: Tables, *keys: str) -> Tables:
+def _summed(tables: EvidenceTables, *keys: str) -> EvidenceTables:
     """Each table with one row for each value of these keys and of its own."""
     return {
         name: merged_fetches(rows, *keys) if name == "fetches" else rows.group_by(pl.exclude("requests")).sum()

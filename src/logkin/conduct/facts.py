@@ -6,8 +6,8 @@ from logkin.base.threads import side_by_side
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import fold, gather_flags, numbered
 from logkin.hits.groups import Groups, group, per_value
-from logkin.metrics import Part
-from logkin.metrics.parts import measured
+from logkin.metrics import Aggregate
+from logkin.metrics.aggregates import measured
 from logkin.times.zones import MINUTE
 
 SECOND = MINUTE // 60
@@ -57,38 +57,38 @@ SIGNS = {
 }
 SHOWN_BY = tuple(dict.fromkeys(name for sign in SIGNS.values() for name in sign.meta.root_names()))
 FACTS = (
-    Part("requests", "count"),
-    Part("first_time", "min", "time"),
-    Part("referred", "count", over="is_referred"),
-    Part("unlogged", "count", over="is_unlogged"),
-    Part("from_site", "count", over="is_from_site"),
-    Part("by_address", "count", over="is_by_address"),
-    Part("from_search", "count", over="is_from_search"),
-    Part("from_known", "count", over="is_from_known"),
-    Part("from_outside", "count", over="is_from_outside"),
-    Part("like_browser", "count", over="is_like_browser"),
-    Part("files", "count", over="is_file"),
-    Part("tagged", "count", over="is_tagged"),
-    Part("front_pages", "count", over="is_front_page"),
-    Part("pages", "count", over="is_page"),
-    Part("page_urls", "distinct", "_url_key", "is_page"),
-    Part("pages_a_minute", "peak", over="is_page", per=("_minute",)),
-    Part("linked_pages", "count", over="is_linked_page"),
-    Part("from_strangers", "count", over="is_from_stranger"),
-    Part("strangers", "distinct", "_referrer_site", "is_from_stranger"),
-    Part("from_spammers", "count", over="is_from_spammer"),
-    Part("any_probe_paths", "distinct", "_path_key", "is_any_probe"),
-    Part("probes", "count", over="is_probe"),
-    Part("probe_paths", "distinct", "_path_key", "is_probe"),
-    Part("misses", "count", over="is_miss"),
-    Part("missed_paths", "distinct", "_path_key", "is_miss"),
-    Part("missed_scripts", "distinct", "_path_key", "is_missing_script"),
-    Part("robots_txt", "count", over="is_robots_txt"),
-    Part("logins", "count", over="is_login"),
-    Part("flood_requests", "count", over="may_flood"),
-    Part("flood_paths", "distinct", "_path_key", "may_flood"),
-    Part("flood_a_minute", "peak", over="may_flood", per=("_minute",)),
-    Part("checks", "count", over="may_monitor"),
+    Aggregate("requests", "count"),
+    Aggregate("first_time", "min", "time"),
+    Aggregate("referred", "count", over="is_referred"),
+    Aggregate("unlogged", "count", over="is_unlogged"),
+    Aggregate("from_site", "count", over="is_from_site"),
+    Aggregate("by_address", "count", over="is_by_address"),
+    Aggregate("from_search", "count", over="is_from_search"),
+    Aggregate("from_known", "count", over="is_from_known"),
+    Aggregate("from_outside", "count", over="is_from_outside"),
+    Aggregate("like_browser", "count", over="is_like_browser"),
+    Aggregate("files", "count", over="is_file"),
+    Aggregate("tagged", "count", over="is_tagged"),
+    Aggregate("front_pages", "count", over="is_front_page"),
+    Aggregate("pages", "count", over="is_page"),
+    Aggregate("page_urls", "distinct", "_url_key", "is_page"),
+    Aggregate("pages_a_minute", "peak", over="is_page", per=("_minute",)),
+    Aggregate("linked_pages", "count", over="is_linked_page"),
+    Aggregate("from_strangers", "count", over="is_from_stranger"),
+    Aggregate("strangers", "distinct", "_referrer_site", "is_from_stranger"),
+    Aggregate("from_spammers", "count", over="is_from_spammer"),
+    Aggregate("any_probe_paths", "distinct", "_path_key", "is_any_probe"),
+    Aggregate("probes", "count", over="is_probe"),
+    Aggregate("probe_paths", "distinct", "_path_key", "is_probe"),
+    Aggregate("misses", "count", over="is_miss"),
+    Aggregate("missed_paths", "distinct", "_path_key", "is_miss"),
+    Aggregate("missed_scripts", "distinct", "_path_key", "is_missing_script"),
+    Aggregate("robots_txt", "count", over="is_robots_txt"),
+    Aggregate("logins", "count", over="is_login"),
+    Aggregate("flood_requests", "count", over="may_flood"),
+    Aggregate("flood_paths", "distinct", "_path_key", "may_flood"),
+    Aggregate("flood_a_minute", "peak", over="may_flood", per=("_minute",)),
+    Aggregate("checks", "count", over="may_monitor"),
 )
 KEYS = ("_path_key", "_url_key", "_referrer_site")
 COUNTED = ("time", "_minute", *KEYS)
@@ -104,7 +104,7 @@ def facts_of(hits: Hits, clients: Groups) -> pl.DataFrame:
     """A row for each client, from hits with the `SIGNS` and what is `COUNTED`."""
     hits, keys = hits.trimmed().distinct(KEYS), numbered(clients.size)
 
-    def fact(part: Part) -> pl.Series:
+    def fact(part: Aggregate) -> pl.Series:
         figures = measured(part, hits, clients, keys).alias(part.name)
         return figures if part.of == "time" else figures.cast(pl.UInt32)  # there may be as many clients as hits
 

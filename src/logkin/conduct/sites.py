@@ -13,7 +13,9 @@ from logkin.columns.request import host_of
 from logkin.columns.sources import known_source
 from logkin.conduct.habits import Habits, habits_of, has_balancer, has_masked_addresses
 
-Tables: TypeAlias = Mapping[str, pl.DataFrame]  # `hosts` and `referrers`, and `fetches`, as far as a job needs them
+EvidenceTables: TypeAlias = Mapping[
+    str, pl.DataFrame
+]  # `hosts` and `referrers`, and `fetches`, as far as a job needs them
 
 FEW_ASSETS, FEW_NAMED_ASSETS = 20, 5
 GIVEN, HOSTS, ASSETS, REFERRERS = "--site", "the log's hosts", "the referrers of assets", "the referrers"
@@ -43,7 +45,7 @@ class Site:
         return [SHARED_ADDRESSES.format(share)] if share > 0.1 else []
 
 
-def site_of(tables: Tables, given: KnownSite) -> Site:
+def site_of(tables: EvidenceTables, given: KnownSite) -> Site:
     """What the options and the inputs' kinds have `given` goes before the evidence."""
     known, habits = given, None
     if "fetches" in tables:
@@ -66,7 +68,7 @@ def _own_addresses(referrers: pl.DataFrame) -> tuple[str, ...]:
     return tuple(sorted(set(addresses["_referrer_site"].drop_nulls())))
 
 
-def _domains(tables: Tables) -> tuple[tuple[str, ...], str]:
+def _domains(tables: EvidenceTables) -> tuple[tuple[str, ...], str]:
     """The site's own domains, and what they were found from."""
     if hosts := _named_hosts(tables["hosts"]):
         return hosts, HOSTS

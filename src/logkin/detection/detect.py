@@ -11,12 +11,12 @@ import polars as pl
 from logkin.detection.votes import Fit, lines_of, vote
 from logkin.files.blocks import blocks, open_stream
 from logkin.files.sources import Source
-from logkin.parsing.lacks import unseen_in, writes_missing_agents
 from logkin.parsing.log import Log
+from logkin.parsing.missing_fields import unseen_in, writes_missing_agents
 from logkin.parsing.parse import MAX_LINE, ParseOptions, parse
 
 if TYPE_CHECKING:  # most jobs need no inference, and do not load it
-    from logkin.detection.second_look import Verdict
+    from logkin.detection.second_look import InferredLayout
 
 SEARCH_LIMIT = 16 << 20  # how much text may stand above a log's first record
 HOLE_LIMIT = 4 << 30  # and how many NULs, which rotation by copytruncate can leave there
@@ -80,7 +80,7 @@ class _Head:
 
 def detect(sources: Sequence[Source], parsing: ParseOptions, pipes: ExitStack) -> list[Log]:
     """Look at each source. Pipes cannot be opened twice, so they stay open until `pipes` closes."""
-    logs, verdicts = [], list["Verdict"]()
+    logs, layouts = [], list["InferredLayout"]()
     for start in range(0, len(sources), FILES_AT_ONCE):
         heads = []
         for source in sources[start : start + FILES_AT_ONCE]:
@@ -91,73 +91,73 @@ def detect(sources: Sequence[Source], parsing: ParseOptions, pipes: ExitStack) -
                 heads[-1].forget_stream()
         unsure = [heads[number] for number in _recognise([head.so_far for head in heads], parsing)]
         unsure.sort(key=lambda head: -(head.log.source.size or 0))  # a large file may settle what a small one cannot
-        for verdict in verdicts:
-            unsure = _without_alike(verdict, unsure)
+        for layout in layouts:
+            unsure = _without_alike(layout, unsure)
         while unsure:
             if found := _look_further(unsure.pop(0)):
-                verdicts.append(found)
+                layouts.append(found)
                 unsure = _without_alike(found, unsure)
         logs += [head.finish() for head in heads]
     return logs
 
 
-def _look_further(head: _Head) -> "Verdict | None":
+def _look_further(head: _Head) -> "InferredLayout | None":
     """Returns what inference has found, which may hold for other files too."""
     if head.log.source.is_read_once:
         return _read_on(head)
     with ExitStack() as stack:
         head.reopen(stack)
-        verdict = _read_on(head)
+        layout = _read_on(head)
     head.forget_stream()
     head.blocks = [] if head.log.dialect else [b"".join(head.blocks[:2])]
-    return verdict
+    return layout
 
 
-def _read_on(head: _Head) -> "Verdict | None":
+def _read_on(head: _Head) -> "InferredLayout | None":
     """Read further blocks of a file until some format fits."""
     log = head.log
     is_json = log.dialect and log.dialect.format.json_signs  # its keys are named, even where they have no value
     while len(head.blocks) < (1 if is_json else SAMPLED_BLOCKS) and head.more():
         pass
-    verdict = _reconsidered(log, b"".join(head.blocks))
+    layout = _reconsidered(log, b"".join(head.blocks))
     number = 1
-    while not (verdict or log.dialect or log.unreadable) and (number < len(head.blocks) or head.more()):
+    while not (layout or log.dialect or log.unreadable) and (number < len(head.blocks) or head.more()):
         if _recognise([(log, head.blocks[number])], log.parsing) and (log.dialect or number >= SAMPLED_BLOCKS):
-            verdict = _reconsidered(log, head.blocks[number])
+            layout = _reconsidered(log, head.blocks[number])
         number += 1
-    return verdict
+    return layout
 
 
-def _reconsidered(log: Log, text: bytes) -> "Verdict | None":
+def _reconsidered(log: Log, text: bytes) -> "InferredLayout | None":
     if log.parsing.log_format:
         return None
     from logkin.detection.inference.tables import UnreadableColumn
     from logkin.detection.second_look import reconsider
 
     try:
-        verdict = reconsider(text, log.dialect, log.parsing)
+        layout = reconsider(text, log.dialect, log.parsing)
     except UnreadableColumn as column:
         log.unreadable = column
         return None
-    if verdict:
-        _apply(verdict, [(log, text)])
-    return verdict
+    if layout:
+        _apply(layout, [(log, text)])
+    return layout
 
 
-def _without_alike(verdict: "Verdict", heads: list[_Head]) -> list[_Head]:
-    """Apply a verdict to the files that have the same layout. Returns the others."""
-    alike = verdict.holds_for([head.so_far[1] for head in heads]) if heads else set()
-    _apply(verdict, [head.so_far for number, head in enumerate(heads) if number in alike])
+def _without_alike(layout: "InferredLayout", heads: list[_Head]) -> list[_Head]:
+    """Apply an inferred layout to the files that have the same layout. Returns the others."""
+    alike = layout.holds_for([head.so_far[1] for head in heads]) if heads else set()
+    _apply(layout, [head.so_far for number, head in enumerate(heads) if number in alike])
     return [head for number, head in enumerate(heads) if number not in alike]
 
 
-def _apply(verdict: "Verdict", heads: list[tuple[Log, bytes]]) -> None:
-    if heads and verdict.is_better:
+def _apply(layout: "InferredLayout", heads: list[tuple[Log, bytes]]) -> None:
+    if heads and layout.is_better:
         sample = lines_of([text for _, text in heads])
-        fit = Fit(verdict.dialect, verdict.extras)
+        fit = Fit(layout.dialect, layout.extras)
         _describe(heads, sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
-    for log, _ in heads if verdict.doubt else ():
-        log.dialect, log.doubt = None, verdict.doubt
+    for log, _ in heads if layout.doubt else ():
+        log.dialect, log.doubt = None, layout.doubt
 
 
 def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[int]:

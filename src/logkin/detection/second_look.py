@@ -9,7 +9,7 @@ import polars as pl
 
 from logkin.base.errors import UsageError
 from logkin.base.text import decode_lines
-from logkin.detection import merits
+from logkin.detection import scores
 from logkin.detection.inference.layouts import Inference, infer
 from logkin.detection.inference.tables import header_line
 from logkin.detection.votes import lines_of
@@ -26,13 +26,13 @@ FEWEST_RECORDS = 0.1  # in JSON, where requests are told from messages by their 
 
 
 @dataclass(frozen=True)
-class Verdict:
+class InferredLayout:
     """An inferred layout, and what to do with it."""
 
     dialect: Dialect
     extras: tuple[str, ...]
     names: tuple[object, ...]  # its keys or its titles, if it has them
-    merit: float  # right values a line. 0 if the names alone decide
+    score: float  # right values a line. 0 if the names alone decide
     is_better: bool = False  # than the built-in format, if one fits
     doubt: Inference | None = None  # it has a rival, and no built-in format will do
 
@@ -40,11 +40,11 @@ class Verdict:
         """The positions of the files, given by their first blocks, that have the same layout."""
         format = self.dialect.format
         numbers = [number for number, text in enumerate(texts) if _names(text, self.dialect) == self.names]
-        if not self.merit:
+        if not self.score:
             return set(numbers if self.names else ())
         sample = lines_of(texts).filter(pl.col("file").is_in(numbers), pl.col("line").str.contains(ANY_TIME))
         sample = sample.group_by("file", maintain_order=True).head(FIRST_LINES)
-        found = merits.merits(sample["line"], self.dialect, ParseOptions())
+        found = scores.score_lines(sample["line"], self.dialect, ParseOptions())
         inner = tidy(unwrap(sample["line"], self.dialect.wrappers), wrapped=True).str.strip_suffix("\r")
         fits = (
             pl.lit(True)
@@ -52,11 +52,11 @@ class Verdict:
             else patterns.respell(inner, format.escaping)[0].str.contains(patterns.exact(format))
         )
         shares = found.with_columns(sample["file"], fits=fits).group_by("file").mean()
-        is_alike = (pl.col("fits") >= FEWEST_READ) & (pl.col("right") >= merits.NEARLY_ALL * self.merit)
-        return set(shares.filter(is_alike, pl.col("wrong") <= 1 - merits.NEARLY_ALL)["file"])
+        is_alike = (pl.col("fits") >= FEWEST_READ) & (pl.col("right") >= scores.NEARLY_ALL * self.score)
+        return set(shares.filter(is_alike, pl.col("wrong") <= 1 - scores.NEARLY_ALL)["file"])
 
 
-def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> Verdict | None:
+def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> InferredLayout | None:
     """`known` is how the built-in formats would read this text. None if no layout can be inferred."""
     if b"#Fields:" in text:  # they say what the fields are
         return None
@@ -64,8 +64,8 @@ def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> Ver
     if known and known.format.request_fields and NO_REQUEST in parse(lines, known, parsing, []).rejects["reason"]:
         return None  # an inferred layout would count those records
     if known and known.format.name == "json" and _agrees(lines, known):
-        return Verdict(known, (), _names(text, known), merit=0)
-    of_known = merits.merits(lines, known, parsing) if known else None
+        return InferredLayout(known, (), _names(text, known), score=0)
+    of_known = scores.score_lines(lines, known, parsing) if known else None
     inferred = _inferred(lines, parsing)
     if not inferred and of_known is not None:  # the other lines may be noise
         is_read = of_known["right"] > 0
@@ -74,17 +74,17 @@ def reconsider(text: bytes, known: Dialect | None, parsing: ParseOptions) -> Ver
     if not inferred:
         return None
     inference, dialect, found = inferred
-    merit = cast(float, found["right"].filter(found["right"] > 0).mean())
-    verdict = Verdict(dialect, _extras(lines, dialect), _names(text, dialect), merit)
+    score = cast(float, found["right"].filter(found["right"] > 0).mean())
+    layout = InferredLayout(dialect, _extras(lines, dialect), _names(text, dialect), score)
     if inference.question:
         is_settled = (
-            of_known is not None and not merits.misreads(of_known) and 2 * (of_known["right"] > 0).sum() > len(lines)
+            of_known is not None and not scores.misreads(of_known) and 2 * (of_known["right"] > 0).sum() > len(lines)
         )
-        return verdict if is_settled else replace(verdict, doubt=inference)
+        return layout if is_settled else replace(layout, doubt=inference)
     if known is None or of_known is None:
-        return replace(verdict, is_better=True)
+        return replace(layout, is_better=True)
     has_more_fields = any(field.label for field in dialect.format.fields)
-    return replace(verdict, is_better=merits.is_better(found, of_known, has_more_fields=has_more_fields))
+    return replace(layout, is_better=scores.is_better(found, of_known, has_more_fields=has_more_fields))
 
 
 def _agrees(lines: pl.Series, known: Dialect) -> bool:
@@ -113,7 +113,7 @@ def _sample(text: bytes) -> pl.Series:
 
 
 def _inferred(lines: pl.Series, parsing: ParseOptions) -> tuple[Inference, Dialect, pl.DataFrame] | None:
-    """A layout that reads the lines well, and its merits."""
+    """A layout that reads the lines well, and its scores."""
     if lines.str.contains(ANY_TIME).sum() < FEWEST_READ * (len(lines) - 1):
         return None
     for inner, wrappers in _unwrappings(lines):
@@ -121,10 +121,10 @@ def _inferred(lines: pl.Series, parsing: ParseOptions) -> tuple[Inference, Diale
             if inference := infer(inner.to_list()):
                 (format,) = user_formats(inference.formats[0])
                 dialect = Dialect(replace(format, name="inferred", inferred=inference.formats[0]), wrappers)
-                found = merits.merits(lines, dialect, replace(parsing, log_format=inference.formats[0]))
+                found = scores.score_lines(lines, dialect, replace(parsing, log_format=inference.formats[0]))
                 records = len(inner) - 1 if format.has_titles else len(inner)
                 least = FEWEST_RECORDS if format.json_signs else FEWEST_READ
-                if (found["right"] > 0).sum() >= max(least * records, 1) and not merits.misreads(found):
+                if (found["right"] > 0).sum() >= max(least * records, 1) and not scores.misreads(found):
                     return inference, dialect, found
     return None
 

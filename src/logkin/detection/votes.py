@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from logkin.base.text import decode_lines
-from logkin.detection import merits
+from logkin.detection import scores
 from logkin.log_formats import patterns
 from logkin.log_formats.json_lines import other_keys
 from logkin.log_formats.w3c import DIRECTIVE, Header
@@ -56,8 +56,8 @@ def vote(texts: Sequence[bytes], sample: pl.DataFrame, parsing: ParseOptions) ->
     ).rows():
         format = formats[position]
         if number not in dialects:
-            is_general = format.name in merits.GENERAL and not parsing.log_format
-            if usual < merits.NEARLY_ALL * count or (is_general and 2 * count < lines):
+            is_general = format.name in scores.GENERAL and not parsing.log_format
+            if usual < scores.NEARLY_ALL * count or (is_general and 2 * count < lines):
                 doubts.add(number)
             elif is_general:  # so that fields that are added later on are not passed over
                 format = replace(format, open_ended=False)
@@ -93,7 +93,7 @@ def _counted(found: pl.DataFrame, parsing: ParseOptions) -> pl.DataFrame:
     for (position,), some in found.group_by("format"):
         is_exact = position < len(parsing.formats)
         is_checked = is_exact and not parsing.log_format
-        usual = merits.are_usual(some["line"], parsing.formats[position]) if is_checked else bool(parsing.log_format)
+        usual = scores.are_usual(some["line"], parsing.formats[position]) if is_checked else bool(parsing.log_format)
         pieces.append(some.with_columns(usual=usual))
     return pl.concat(pieces).group_by("file", "format", "wrappers").agg(pl.len(), pl.col("usual").sum())
 

@@ -18,17 +18,17 @@ from logkin.kernels.hash_table import SPREAD
 
 N = TypeVar("N")
 
-Tables: TypeAlias = dict[Any, Hits]
+HitsByName: TypeAlias = dict[Any, Hits]
 # Given a table's name and rows, a hash for each row. It must depend on values only, never on codes.
 Route: TypeAlias = Callable[[Any, Hits], Codes]
 
 
 def shuffle(
     engine: Engine,
-    noted: Dataset[tuple[Tables, N]],
+    noted: Dataset[tuple[HitsByName, N]],
     route: Route,
     family_of: Callable[[Any], Hashable] = lambda _: None,
-) -> tuple[Dataset[Tables], list[N]]:
+) -> tuple[Dataset[HitsByName], list[N]]:
     """The tables' rows in one or more parts, to be read once, and the notes.
 
     Rows of a family of tables that have one route end in one part. That part has every table of the family.
@@ -38,8 +38,8 @@ def shuffle(
 
 
 def prepare_shuffle(
-    engine: Engine, noted: Dataset[tuple[Tables, N]], family_of: Callable[[Any], Hashable]
-) -> tuple[Callable[[Route], Dataset[Tables]], list[N]]:
+    engine: Engine, noted: Dataset[tuple[HitsByName, N]], family_of: Callable[[Any], Hashable]
+) -> tuple[Callable[[Route], Dataset[HitsByName]], list[N]]:
     """`shuffle` in two steps, for a route that depends on the notes."""
     kept, notes = noted.keep_each(_with_sizes, is_read_once=True)
     sizes = Counter[Any]()
@@ -49,7 +49,7 @@ def prepare_shuffle(
     count = max((numbers.stop for numbers in places.values()), default=1)
     joined = kept.stream(partial(batches, engine.stage_size // 2)).stream(in_turn(_joined))
 
-    def by_route(route: Route) -> Dataset[Tables]:
+    def by_route(route: Route) -> Dataset[HitsByName]:
         parts = joined.stream(partial(_pieces, route, places, count)).gather(count)
         return parts.stream(in_turn(lambda part: _joined(part[1])))
 
@@ -76,7 +76,7 @@ def _rows(hits: Hits, rows: Codes | None) -> Hits:
     return hits.take(rows) if 4 * len(rows) > 3 * len(hits) else hits.take(rows).trimmed()
 
 
-def _with_sizes(noted: tuple[Tables, N]) -> tuple[Tables, tuple[dict[Any, int], N]]:
+def _with_sizes(noted: tuple[HitsByName, N]) -> tuple[HitsByName, tuple[dict[Any, int], N]]:
     tables = for_each(lambda name: noted[0][name].trimmed(), noted[0], sum(map(len, noted[0].values())))
     return tables, ({name: rows.size for name, rows in tables.items()}, noted[1])
 
@@ -97,8 +97,8 @@ def _places(sizes: Mapping[Any, int], family_of: Callable[[Any], Hashable], part
 
 
 def _pieces(
-    route: Route, places: Mapping[Any, range], count: int, items: Iterator[Tables]
-) -> Iterator[tuple[int, Tables]]:
+    route: Route, places: Mapping[Any, range], count: int, items: Iterator[HitsByName]
+) -> Iterator[tuple[int, HitsByName]]:
     for tables in items:
         pieces = [dict[Any, Callable[[], Hits]]() for _ in range(count)]
         for name in list(tables):
@@ -112,7 +112,7 @@ def _pieces(
             yield number, {name: part() for name, part in piece.items()}
 
 
-def _joined(items: list[Tables]) -> Tables:
+def _joined(items: list[HitsByName]) -> HitsByName:
     """The items as one. It empties the list."""
     rows = sum(len(hits) for tables in items for hits in tables.values())
     own = [dict(tables) for tables in drained(items)]

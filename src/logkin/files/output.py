@@ -16,7 +16,7 @@ from logkin.engines.dataset import Dataset
 from logkin.engines.notes import beside_note, with_notes, without_note
 from logkin.files.disks import disk_of
 from logkin.files.entries import base_name, is_hidden
-from logkin.files.output_formats import FORMATS, Encoding, Piece, as_frame
+from logkin.files.output_formats import FORMATS, Encoded, Encoding, as_frame
 from logkin.files.targets import STDOUT, check_target, is_folder, new_file, new_folder
 from logkin.hits import Hits
 from logkin.times.zones import UTC_ZONE, Zone
@@ -47,10 +47,10 @@ class Rows(Generic[N]):
         frames, notes = with_notes(list, self.pieces.map(beside_note(as_frame)))
         return pl.concat([self.schema.to_frame(), *frames]), notes
 
-    def encoded(self, encoding: Encoding) -> Dataset[tuple[Piece, N]]:
+    def encoded(self, encoding: Encoding) -> Dataset[tuple[Encoded, N]]:
         zone_of = self.zone_of
 
-        def encode(noted: tuple[pl.DataFrame | Hits, N]) -> tuple[Piece, N]:
+        def encode(noted: tuple[pl.DataFrame | Hits, N]) -> tuple[Encoded, N]:
             piece, note = noted
             return (replace(encoding, zone=zone_of(note)) if zone_of else encoding).encode(piece), note
 
@@ -147,7 +147,7 @@ class Output:
 
 
 def _write_part(
-    folder: str, encoding: Encoding, schema: pl.Schema, index: int, noted: Iterator[tuple[Piece, N]]
+    folder: str, encoding: Encoding, schema: pl.Schema, index: int, noted: Iterator[tuple[Encoded, N]]
 ) -> list[N]:
     extension = ".parquet" if encoding.format == "parquet" else ""  # by which other tools find the files
     with new_file(f"{folder}/part-{index:05}{extension}") as file:

@@ -22,7 +22,7 @@ from logkin.times.zones import Zone
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "table")
 SEPARATORS = {"csv": ",", "tsv": "\t"}
 
-Piece: TypeAlias = bytes | Bytes | pl.DataFrame | ParquetRows
+Encoded: TypeAlias = bytes | Bytes | pl.DataFrame | ParquetRows
 
 
 def as_frame(rows: pl.DataFrame | Hits) -> pl.DataFrame:
@@ -45,7 +45,7 @@ class Encoding:
         """Whether a list stays a list. Elsewhere it is joined with commas."""
         return self.format in ("json", "jsonl", "parquet")
 
-    def encode(self, rows: pl.DataFrame | Hits | Bytes) -> Piece:
+    def encode(self, rows: pl.DataFrame | Hits | Bytes) -> Encoded:
         """Rows as text, or as a frame for the formats that cannot be written in pieces. Text stays as it is."""
         if not isinstance(rows, pl.DataFrame | Hits):
             return rows
@@ -76,7 +76,7 @@ class Encoding:
             frame.write_ndjson(text)
         return text.getvalue()
 
-    def assemble(self, pieces: Iterable[Piece], schema: pl.Schema, file: BinaryIO) -> None:
+    def assemble(self, pieces: Iterable[Encoded], schema: pl.Schema, file: BinaryIO) -> None:
         """Write encoded pieces, in order, as one file."""
         if self.format in ("csv", "tsv", "json", "jsonl"):
             texts = (piece for piece in pieces if not isinstance(piece, pl.DataFrame | ParquetRows) and len(piece))
@@ -88,7 +88,7 @@ class Encoding:
         else:
             write_parquet((piece for piece in pieces if isinstance(piece, ParquetRows)), schema, self.lacks, file)
 
-    def _frames(self, pieces: Iterable[Piece], schema: pl.Schema) -> Iterable[pl.DataFrame]:
+    def _frames(self, pieces: Iterable[Encoded], schema: pl.Schema) -> Iterable[pl.DataFrame]:
         """The frames that have rows, or one without, which still names the columns."""
         empty = True
         for piece in pieces:

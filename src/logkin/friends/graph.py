@@ -11,7 +11,7 @@ import polars as pl
 
 from logkin.base.errors import LogkinError
 from logkin.friends.adjacency import Ends, Ids, Ints, Lists
-from logkin.friends.rows import BLANKS
+from logkin.friends.read.rows import BLANKS
 from logkin.hits.arrays import Flags, zero_codes
 from logkin.kernels import walks
 

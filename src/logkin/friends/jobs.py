@@ -17,11 +17,11 @@ from logkin.files.limits import check_limit, first_rows
 from logkin.files.output import Output, Rows
 from logkin.files.output_formats import FORMATS, SEPARATORS
 from logkin.files.targets import new_file
-from logkin.friends.audiences import Audiences
+from logkin.friends.follower_blocks import Audiences
 from logkin.friends.graph import Graph
-from logkin.friends.loader import GraphOptions
 from logkin.friends.named_rows import NameTable
 from logkin.friends.pair_blocks import Pairs, PairSearch
+from logkin.friends.read.loader import GraphOptions
 from logkin.friends.run import Job, at_least, open_job
 from logkin.friends.shape import shape_of
 from logkin.friends.suggestions import SCORES, SuggestionSearch
@@ -34,19 +34,21 @@ class NetworkxGraph(Protocol):
     def is_directed(self) -> bool: ...
 
 
-Input: TypeAlias = Paths | ArrowTable | pl.LazyFrame | Mapping[Any, Any] | Collection[tuple[Any, Any]] | NetworkxGraph
+GraphInput: TypeAlias = (
+    Paths | ArrowTable | pl.LazyFrame | Mapping[Any, Any] | Collection[tuple[Any, Any]] | NetworkxGraph
+)
 
 MAX_PAIRS = 10_000_000_000
 STRENGTH, PLACE = "_strength", "_place"
 
 
 @overload
-def pairs(*graphs: Input, output: None = None, **options: Unpack[keywords.Pairs]) -> pl.DataFrame: ...
+def pairs(*graphs: GraphInput, output: None = None, **options: Unpack[keywords.Pairs]) -> pl.DataFrame: ...
 @overload
-def pairs(*graphs: Input, output: PathLike, **options: Unpack[keywords.Pairs]) -> None: ...
+def pairs(*graphs: GraphInput, output: PathLike, **options: Unpack[keywords.Pairs]) -> None: ...
 @public(keywords.Pairs)
 def pairs(
-    *graphs: Input,
+    *graphs: GraphInput,
     min: int = 1,
     counts_only: bool = False,
     user: object = None,
@@ -104,12 +106,12 @@ def _strongest_first(job: Job, make: Callable[[Graph], PairSearch], limit: int |
 
 
 @overload
-def suggest(*graphs: Input, output: None = None, **options: Unpack[keywords.Suggest]) -> pl.DataFrame: ...
+def suggest(*graphs: GraphInput, output: None = None, **options: Unpack[keywords.Suggest]) -> pl.DataFrame: ...
 @overload
-def suggest(*graphs: Input, output: PathLike, **options: Unpack[keywords.Suggest]) -> None: ...
+def suggest(*graphs: GraphInput, output: PathLike, **options: Unpack[keywords.Suggest]) -> None: ...
 @public(keywords.Suggest)
 def suggest(
-    *graphs: Input,
+    *graphs: GraphInput,
     top: int = 10,
     score: Literal["common", "jaccard", "adamic-adar"] = "common",
     user: object = None,
@@ -131,11 +133,11 @@ def suggest(
 
 
 @overload
-def followers(*graphs: Input, output: None = None, **options: Unpack[keywords.Followers]) -> pl.DataFrame: ...
+def followers(*graphs: GraphInput, output: None = None, **options: Unpack[keywords.Followers]) -> pl.DataFrame: ...
 @overload
-def followers(*graphs: Input, output: PathLike, **options: Unpack[keywords.Followers]) -> None: ...
+def followers(*graphs: GraphInput, output: PathLike, **options: Unpack[keywords.Followers]) -> None: ...
 @public(keywords.Followers)
-def followers(*graphs: Input, user: object = None, **options: Any) -> pl.DataFrame | None:
+def followers(*graphs: GraphInput, user: object = None, **options: Any) -> pl.DataFrame | None:
     """`user`, `count` and `followers`: who lists each person that anyone lists."""
     with open_job(graphs, pick(GraphOptions, options), pick(Output, options), user) as job:
         without_common_friends = replace(job, graph=job.graph.without_hubs(0))  # so that no task is sent their links
@@ -144,14 +146,14 @@ def followers(*graphs: Input, user: object = None, **options: Any) -> pl.DataFra
 
 @overload
 def common(
-    graph: Input, a: object, b: object, *more: object, output: None = None, **options: Unpack[keywords.Common]
+    graph: GraphInput, a: object, b: object, *more: object, output: None = None, **options: Unpack[keywords.Common]
 ) -> pl.DataFrame: ...
 @overload
 def common(
-    graph: Input, a: object, b: object, *more: object, output: PathLike, **options: Unpack[keywords.Common]
+    graph: GraphInput, a: object, b: object, *more: object, output: PathLike, **options: Unpack[keywords.Common]
 ) -> None: ...
 @public(keywords.Common)
-def common(graph: Input, a: object, b: object, *more: object, **options: Any) -> pl.DataFrame | None:
+def common(graph: GraphInput, a: object, b: object, *more: object, **options: Any) -> pl.DataFrame | None:
     """The row of `pairs` for two people, even if they have no common friend. For more, `users`, `count` and `common`.
 
     An .svg file gets a drawing.
@@ -175,11 +177,11 @@ def common(graph: Input, a: object, b: object, *more: object, **options: Any) ->
 
 
 @overload
-def summary(*graphs: Input, output: None = None, **options: Unpack[keywords.Summary]) -> pl.DataFrame: ...
+def summary(*graphs: GraphInput, output: None = None, **options: Unpack[keywords.Summary]) -> pl.DataFrame: ...
 @overload
-def summary(*graphs: Input, output: PathLike, **options: Unpack[keywords.Summary]) -> None: ...
+def summary(*graphs: GraphInput, output: PathLike, **options: Unpack[keywords.Summary]) -> None: ...
 @public(keywords.Summary)
-def summary(*graphs: Input, **options: Any) -> pl.DataFrame | None:
+def summary(*graphs: GraphInput, **options: Any) -> pl.DataFrame | None:
     """One row: people, links, degrees, hubs, components, triangles, and the work that `pairs` would take."""
     with open_job(graphs, pick(GraphOptions, options), pick(Output, options)) as job:
         assert isinstance(job.graph, Graph)

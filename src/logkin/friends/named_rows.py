@@ -10,7 +10,7 @@ import polars as pl
 
 from logkin.files.cells import escape_separator
 from logkin.friends.adjacency import Ids, Ints
-from logkin.friends.audiences import Followers
+from logkin.friends.follower_blocks import Followers
 from logkin.friends.pair_blocks import Pairs
 from logkin.friends.suggestions import Suggestions
 from logkin.hits.arrays import gather

@@ -18,9 +18,9 @@ from logkin.files.output import Output, Rows
 from logkin.files.output_formats import FORMATS
 from logkin.friends.adjacency import Ids, Ints, cut
 from logkin.friends.graph import Graph
-from logkin.friends.loader import MEMORY, GraphOptions, load
 from logkin.friends.named_rows import NameTable, Shape
-from logkin.friends.shards import Share, Spread, shares
+from logkin.friends.read.loader import MEMORY, GraphOptions, load
+from logkin.friends.shards import ShardedGraph, Share, shares
 from logkin.options.values import listed
 from logkin.times.zones import Zone
 
@@ -64,7 +64,7 @@ def open_job(
 @dataclass(frozen=True)
 class Job:
     engine: Engine
-    graph: Graph | Spread
+    graph: Graph | ShardedGraph
     output: Output
     naming: NameTable
     users: Ids | None  # if it is only for some
@@ -72,7 +72,7 @@ class Job:
     def around_users(self) -> Graph:
         """A graph with all links that the work for the named people needs."""
         assert self.users is not None
-        return self.graph.around(self.users) if isinstance(self.graph, Spread) else self.graph
+        return self.graph.around(self.users) if isinstance(self.graph, ShardedGraph) else self.graph
 
     def limited(self, max_followers: int | None, max_pairs: int) -> "Job":
         """The job without the hubs. It is refused if the work is still too much, unless people are named."""

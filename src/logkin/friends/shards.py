@@ -28,14 +28,14 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Spread(People):
+class ShardedGraph(People):
     """Each person belongs to one shard, which has all links from and to them. There, only its own people count."""
 
     shards: Dataset[Graph]
     returned_links: int
 
     @staticmethod
-    def of(engine: Engine, names: pl.Series, links: Dataset[Ends], size: int, *, is_mutual: bool) -> "Spread":
+    def of(engine: Engine, names: pl.Series, links: Dataset[Ends], size: int, *, is_mutual: bool) -> "ShardedGraph":
         """The graph of about `size` links, which come in any order."""
         people = len(names)
         count = size // max(SHARD_LINKS, people) + 1
@@ -45,7 +45,7 @@ class Spread(People):
         for number, (own_degrees, own_counts, own_returned) in enumerate(shards.map(_facts)):
             degrees[number::count], follower_counts[number::count] = own_degrees, own_counts
             returned += own_returned
-        return Spread(names, degrees, follower_counts, np.ones(people, bool), is_mutual, shards, returned)
+        return ShardedGraph(names, degrees, follower_counts, np.ones(people, bool), is_mutual, shards, returned)
 
     def counting(self) -> Dataset[Graph]:
         is_counted = self.is_counted
@@ -77,9 +77,9 @@ def _facts(shard: Graph) -> tuple[Ints, Ints, int]:
     return shard.degrees[shard.is_counted], shard.follower_counts[shard.is_counted], shard.returned_links
 
 
-def shares(engine: Engine, whole: Graph | Spread, work_of: Callable[[Graph], Ints]) -> Dataset[Share]:
+def shares(engine: Engine, whole: Graph | ShardedGraph, work_of: Callable[[Graph], Ints]) -> Dataset[Share]:
     """All people in order, in runs of about equal work."""
-    shards = whole.counting() if isinstance(whole, Spread) else engine.items([whole])
+    shards = whole.counting() if isinstance(whole, ShardedGraph) else engine.items([whole])
     people = len(whole.names)
     step = people // MOST_RUNS + 1
     starts = np.arange(0, people, step)

@@ -72,12 +72,12 @@ class SuggestionSearch:
         return out[:rows]
 
     def _finished(self, best: Ints) -> Suggestions:
-        users, _, others, counts, merits = best.T
+        users, _, others, counts, scores = best.T
         rows = pl.DataFrame(dict(zip(COLUMNS[:-1], np.ascontiguousarray(best.T), strict=False)))
         if self.score == "jaccard":
             rows = rows.with_columns(score=counts / (self.graph.degrees[users] + self.graph.degrees[others] - counts))
         elif self.score == "adamic-adar":
-            rows = rows.with_columns(score=merits / walks.ROUNDED)
+            rows = rows.with_columns(score=scores / walks.ROUNDED)
         common = (
             self.graph.common_friends(users.astype(np.uint32), others.astype(np.uint32)) if self.with_lists else None
         )

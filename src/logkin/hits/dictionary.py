@@ -48,7 +48,7 @@ class Dictionary(_Slots):
         self.filled = np.zeros(hash_table.COLUMNS + columns, np.int64)
         self.heap, self.owners = np.empty(0, np.uint8), np.empty(0, np.uint32)
 
-    def with_room(self, entries: int, size: int) -> hash_table.Table:
+    def with_room(self, entries: int, size: int) -> hash_table.HashTable:
         """The kernels' arguments, with room for this many more texts, which have `size` bytes together."""
         self.make_room(entries)
         used = self.filled[hash_table.HEAP_SIZE]

@@ -21,9 +21,9 @@ from logkin.hits.table import Hits
 from logkin.kernels import bits as kernels
 from logkin.kernels.declare import Bytes, Codes
 
-Rows: TypeAlias = range | Codes
-Block: TypeAlias = list[int]  # where some bytes start and end, and their checksum
-Layout: TypeAlias = dict[str, dict[str, Any]]  # by column: its `count` of values, and its blocks. It can be JSON
+RowNumbers: TypeAlias = range | Codes
+ByteRange: TypeAlias = list[int]  # where some bytes start and end, and their checksum
+ColumnPlaces: TypeAlias = dict[str, dict[str, Any]]  # by column: its `count` of values, and its blocks. It can be JSON
 
 ALIGNMENT = 64
 LARGE = 20_000  # values. A larger dictionary of text is mapped, and its columns have codes of their own
@@ -33,7 +33,9 @@ class Corrupt(Exception):
     """Some bytes do not have their checksum."""
 
 
-def serialized(hits: Hits, parents: Mapping[str, str], seldom_read: Collection[str]) -> tuple[Layout, list[Bytes]]:
+def serialized(
+    hits: Hits, parents: Mapping[str, str], seldom_read: Collection[str]
+) -> tuple[ColumnPlaces, list[Bytes]]:
     """A table's layout and its bytes, in pieces. A parent must have each value once, and only values that rows have."""
     examples = {name: used_keys(hits[name].places, len(hits[name].values))[1] for name in set(parents.values())}
 
@@ -43,7 +45,7 @@ def serialized(hits: Hits, parents: Mapping[str, str], seldom_read: Collection[s
         count = len(column.values)
         return count, {"codes": [_packed(column.places, count)], **_dictionary(column.values, name in seldom_read)}
 
-    layout, pieces, end = Layout(), list[Bytes](), 0
+    layout, pieces, end = ColumnPlaces(), list[Bytes](), 0
     for name, (count, parts) in for_each(parts_of, hits.columns, len(hits)).items():
         layout[name] = {"count": count, "parent": parents.get(name)}
         for kind, arrays in parts.items():
@@ -91,7 +93,7 @@ class MappedTable:
     """
 
     data: Bytes
-    layout: Layout
+    layout: ColumnPlaces
     length: int
     _verified: set[str] = field(default_factory=set)
     _dictionaries: dict[str, pl.Series] = field(default_factory=dict)
@@ -106,7 +108,7 @@ class MappedTable:
                 raise Corrupt
             self._verified.add(name)
 
-    def read(self, names: Collection[str], rows: Rows) -> Hits:
+    def read(self, names: Collection[str], rows: RowNumbers) -> Hits:
         self.verify(names)
         found = dict[str, Coded]()
         for name in (one for own in names for one in self._with_parents(own) if one not in found):
@@ -118,7 +120,7 @@ class MappedTable:
         yield from self._with_parents(parent) if (parent := self.layout[name]["parent"]) else ()
         yield name
 
-    def _column(self, name: str, rows: Rows, found: Mapping[str, Coded], *, is_wanted: bool) -> Coded:
+    def _column(self, name: str, rows: RowNumbers, found: Mapping[str, Coded], *, is_wanted: bool) -> Coded:
         """One that is only another's parent gets numbers in place of its dictionary."""
         count, parent = self.layout[name]["count"], self.layout[name]["parent"]
         values = self._values(name) if is_wanted else pl.repeat(None, count, eager=True)
@@ -132,7 +134,7 @@ class MappedTable:
             return Coded(gather_values(values, self._codes(name, range(len(source.values)))), source.codes)
         return Coded(values, self._codes(name, source.places), is_distinct=True)
 
-    def _codes(self, name: str, rows: Rows) -> Codes:
+    def _codes(self, name: str, rows: RowNumbers) -> Codes:
         packed, bits, out = (
             self._bytes(name, "codes")[0],
             _bits(self.layout[name]["count"]),

@@ -15,8 +15,8 @@ from logkin.columns.column import Rules
 from logkin.hits import Hits, concat
 from logkin.hits.arrays import Flags, rows_where
 from logkin.hits.groups import hash_rows
+from logkin.incidents.baseline import Change
 from logkin.incidents.causes import COSTS, SECTION, Contrast
-from logkin.incidents.course import Change
 from logkin.incidents.expectation import has_rhythm, is_weekend
 from logkin.incidents.timeline import DAY, RATES, Floats, Timeline
 from logkin.kernels.declare import Numbers

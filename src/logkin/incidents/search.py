@@ -13,10 +13,10 @@ from logkin.base.threads import side_by_side
 from logkin.columns.column import Rules
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags
+from logkin.incidents.baseline import Baseline, Change
 from logkin.incidents.causes import COSTS, ENOUGH, MOST_COLUMNS, Cause, Term, cause_of, with_statuses
 from logkin.incidents.changes import changes_in, covered, is_unusual, sudden_silences
 from logkin.incidents.contrasts import Sample, calm_minutes
-from logkin.incidents.course import Change, Course
 from logkin.incidents.timeline import RATES, WATCHED, Floats, Timeline
 from logkin.kernels.declare import Numbers
 from logkin.metrics.partitions import Partitions
@@ -46,13 +46,13 @@ class Incident:
     expected: float
     cause: Cause | None
     change: Change
-    course: Floats  # the metric's series
+    series: Floats  # the metric, minute by minute
     is_ordinary: bool  # it is a period that the user chose, with nothing unusual
     also: tuple[Change, ...] = ()  # of other metrics, with the same cause
 
 
 @dataclass(frozen=True)
-class Scene:
+class IncidentInput:
     """What incidents are looked for in. `columns` has at least those that `contrasts` names."""
 
     partitions: Partitions
@@ -79,30 +79,32 @@ def as_table(incidents: Sequence[Incident]) -> pl.DataFrame:
     return pl.DataFrame(rows, SCHEMA, orient="row")
 
 
-def incidents_in(scene: Scene, metrics: Sequence[str] = WATCHED, most: int = MOST, since: float = 0) -> list[Incident]:
+def incidents_in(
+    searched: IncidentInput, metrics: Sequence[str] = WATCHED, most: int = MOST, since: float = 0
+) -> list[Incident]:
     """The largest first, of those that last past the timeline's minute `since`."""
-    timeline = scene.timeline
+    timeline = searched.timeline
     known = ~sudden_silences(timeline.series["requests"])
     logged = [name for name in metrics if name in timeline.series]
     found = side_by_side(lambda name: changes_in(name, timeline, known), logged, len(timeline) * WINDOW_WORK)
     changes = [one for some in found for one in some]
     calm = known & ~covered(changes, len(timeline))
     episodes = [episode for episode in _episodes(changes) if any(one.end > since for one in episode)]
-    incidents = _explained(scene, episodes, calm, most)
+    incidents = _explained(searched, episodes, calm, most)
     return [one for one in incidents if any(change.end > since for change in (one.change, *one.also))]
 
 
-def incidents_between(scene: Scene, metrics: Sequence[str], start: int, end: int) -> list[Incident]:
+def incidents_between(searched: IncidentInput, metrics: Sequence[str], start: int, end: int) -> list[Incident]:
     """What is unusual in these minutes. If nothing is, the first metric as it was."""
-    timeline = scene.timeline
+    timeline = searched.timeline
     calm = ~sudden_silences(timeline.series["requests"])
     calm[start:end] = False
-    courses = [Course.of(name, timeline, calm) for name in metrics if name in timeline.series]
-    unusual = [one.change(start, end) for one in courses if is_unusual(one, one.change(start, end), timeline)]
-    if (found := _explained(scene, [unusual], calm)) or not courses:
+    baselines = [Baseline.of(name, timeline, calm) for name in metrics if name in timeline.series]
+    unusual = [one.change(start, end) for one in baselines if is_unusual(one, one.change(start, end), timeline)]
+    if (found := _explained(searched, [unusual], calm)) or not baselines:
         return found
-    plain = courses[0].change(start, end)
-    return [_Inquiry.of(scene, [plain], calm).incident(plain, is_ordinary=True)]
+    plain = baselines[0].change(start, end)
+    return [_Inquiry.of(searched, [plain], calm).incident(plain, is_ordinary=True)]
 
 
 def _weight(change: Change) -> float:
@@ -120,12 +122,14 @@ def _episodes(changes: Sequence[Change]) -> list[list[Change]]:
     return sorted(episodes, key=lambda episode: -max(map(_weight, episode)))
 
 
-def _explained(scene: Scene, episodes: Sequence[Sequence[Change]], calm: Flags, most: int = MOST) -> list[Incident]:
+def _explained(
+    searched: IncidentInput, episodes: Sequence[Sequence[Change]], calm: Flags, most: int = MOST
+) -> list[Incident]:
     """The episodes come largest first. A few more than `most` are fetched, since some may not hold up."""
     episodes = episodes[: most + 2]
     if not (changes := [change for episode in episodes for change in episode]):
         return []
-    inquiry, found = _Inquiry.of(scene, changes, calm), list[Incident]()
+    inquiry, found = _Inquiry.of(searched, changes, calm), list[Incident]()
     for episode in episodes:
         if len(found) >= most and _size(found[most - 1]) >= max(map(_weight, episode)):
             break
@@ -195,13 +199,15 @@ class _Inquiry:
         self.cause = cache(self._cause)
 
     @staticmethod
-    def of(scene: Scene, changes: list[Change], calm: Flags) -> "_Inquiry":
-        baselines = {change: calm_minutes(change, scene.timeline, calm) for change in changes}
-        wanted = covered(changes, len(scene.timeline))
+    def of(searched: IncidentInput, changes: list[Change], calm: Flags) -> "_Inquiry":
+        baselines = {change: calm_minutes(change, searched.timeline, calm) for change in changes}
+        wanted = covered(changes, len(searched.timeline))
         wanted[np.concatenate(list(baselines.values()))] = True
-        sample = Sample.of(scene.partitions, scene.columns, scene.timeline, wanted, scene.rules, scene.masked)
+        sample = Sample.of(
+            searched.partitions, searched.columns, searched.timeline, wanted, searched.rules, searched.masked
+        )
         costs = {name: cost for name, cost in COSTS.items() if name in sample.hits}
-        if not scene.names_addresses:
+        if not searched.names_addresses:
             costs["network"] = costs["source"]  # one tells more than a path, but a few of a CDN's do not
             del costs["ip"]
         return _Inquiry(sample, baselines, costs)

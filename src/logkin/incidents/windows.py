@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logkin.incidents.course import LEAST, RATIO, Change, Course, excess_of, running_sums
+from logkin.incidents.baseline import LEAST, RATIO, Baseline, Change, excess_of, running_sums
 from logkin.incidents.timeline import Floats
 from logkin.kernels.declare import Numbers
 
@@ -18,23 +18,23 @@ LONGEST_WINDOW = 2048
 MOST = 100  # for one metric
 
 
-def burst_of(course: Course) -> float:
+def burst_of(baseline: Baseline) -> float:
     """How many requests come together, as a page's do with its assets: the variance for each one expected."""
-    observed, usual = (np.diff(sums[::10]) for sums in course.sums)
+    observed, usual = (np.diff(sums[::10]) for sums in baseline.sums)
     if len(observed) < 6:
         return 1
-    return float(np.clip(_deviation((observed - usual) / np.sqrt(usual + 1), course) ** 2, 1, 100))
+    return float(np.clip(_deviation((observed - usual) / np.sqrt(usual + 1), baseline) ** 2, 1, 100))
 
 
-def _deviation(residuals: Floats, course: Course) -> float:
+def _deviation(residuals: Floats, baseline: Baseline) -> float:
     """One incident can fill much of a short log. It then shows in few of the steps from one residual to the next."""
-    noise = residuals if course.knows_rhythm else np.diff(residuals) / np.sqrt(2)
+    noise = residuals if baseline.knows_rhythm else np.diff(residuals) / np.sqrt(2)
     return DEVIATION * _center_and_spread(noise[:: len(noise) // ENOUGH + 1])[1]
 
 
-def _windows(course: Course, burst: float) -> tuple[Numbers, Numbers, Floats]:
+def _windows(baseline: Baseline, burst: float) -> tuple[Numbers, Numbers, Floats]:
     """The starts and ends of the windows that stand out, and the excess that each had to pass: negative for a drop."""
-    (sums, usual_sums), count = course.sums, len(course.values)
+    (sums, usual_sums), count = baseline.sums, len(baseline.values)
     found, deviation = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))], 0.5  # that of a Poisson count
     for length in (2**power for power in range(min(count // 2, LONGEST_WINDOW).bit_length())):
         step = max(length // 4, 1)
@@ -43,8 +43,8 @@ def _windows(course: Course, burst: float) -> tuple[Numbers, Numbers, Floats]:
             sums[starts + length] - sums[starts], usual_sums[starts + length] - usual_sums[starts], burst
         )
         center, _ = _center_and_spread(excess[:: len(excess) // ENOUGH + 1])
-        if course.knows_rhythm or count >= 12 * length:  # long windows are few, and never less noisy than short ones
-            deviation = max(deviation, _deviation(excess[:: length // step], course))
+        if baseline.knows_rhythm or count >= 12 * length:  # long windows are few, and never less noisy than short ones
+            deviation = max(deviation, _deviation(excess[:: length // step], baseline))
         block = max(min(count // 16, 6 * 60), 4 * length) // step
         for sign in (1, -1):
             bar = max(sign * center, 0) + DEVIATIONS * deviation
@@ -66,22 +66,22 @@ def _center_and_spread(values: Floats) -> tuple[float, float]:
     return center, np.sort(np.abs(values - center))[len(values) // 2]
 
 
-def strongest(course: Course, burst: float) -> Iterator[Change]:
+def strongest(baseline: Baseline, burst: float) -> Iterator[Change]:
     """The strongest change, and then the strongest of what is left without it."""
-    (starts, ends, bars), rest = _windows(course, burst), course.values.copy()
-    observed, usual = (sums[ends] - sums[starts] for sums in course.sums)
+    (starts, ends, bars), rest = _windows(baseline, burst), baseline.values.copy()
+    observed, usual = (sums[ends] - sums[starts] for sums in baseline.sums)
     for _ in range(MOST if len(starts) else 0):
         is_marked = np.maximum(observed, usual) >= RATIO * np.minimum(observed, usual)
         strength = np.where(
-            is_marked & (abs(observed - usual) >= LEAST[course.metric]), excess_of(observed, usual, burst) / bars, 0
+            is_marked & (abs(observed - usual) >= LEAST[baseline.metric]), excess_of(observed, usual, burst) / bars, 0
         )
         if strength[best := strength.argmax()] <= 1:
             return
-        start, end = _bounds(rest, course.usual, int(starts[best]), int(ends[best]))
-        yield course.change(start, end)
-        removed = running_sums(rest[start:end] - course.usual[start:end])
+        start, end = _bounds(rest, baseline.usual, int(starts[best]), int(ends[best]))
+        yield baseline.change(start, end)
+        removed = running_sums(rest[start:end] - baseline.usual[start:end])
         observed -= removed[ends.clip(start, end) - start] - removed[starts.clip(start, end) - start]
-        rest[start:end] = course.usual[start:end]
+        rest[start:end] = baseline.usual[start:end]
 
 
 def _bounds(values: Floats, usual: Floats, start: int, end: int) -> tuple[int, int]:

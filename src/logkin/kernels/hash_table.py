@@ -20,7 +20,7 @@ CACHED_VALUES = 400  # so few stay in the fastest cache
 AHEAD = 16  # rows, for which a number's slot is fetched early
 
 # The secret, the slots, one less than their number, the heap, each text's column, and `filled`.
-Table: TypeAlias = tuple[Numbers, Numbers, int, Bytes, Codes, Numbers]
+HashTable: TypeAlias = tuple[Numbers, Numbers, int, Bytes, Codes, Numbers]
 
 
 @helper
@@ -41,7 +41,7 @@ def _hash_text(text: Bytes, at: int, size: int, secret: Numbers) -> int:
 
 
 @helper
-def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary: Table) -> int:
+def _code(text: Bytes, at: int, size: int, hashed: int, column: int, dictionary: HashTable) -> int:
     """A new text goes into the heap, followed by CRLF."""
     _, slots, mask, heap, owners, filled = dictionary
     slot = hashed & mask
@@ -68,7 +68,7 @@ def intern_spans(
     ends: int,
     rows: int,
     column: int,
-    dictionary: Table,
+    dictionary: HashTable,
     codes: Codes,
     out: int,
 ) -> None:

@@ -7,7 +7,7 @@ after a step has found that the line does not fit. A value that is absent ends a
 
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, helper, kernel
 from logkin.kernels.field_ends import LINES, has_paired_quotes, line_end, next_stop, shape_end, unquote
-from logkin.kernels.hash_table import COUNT, Table, intern_spans
+from logkin.kernels.hash_table import COUNT, HashTable, intern_spans
 from logkin.kernels.letters import BACKSLASH, CR
 from logkin.kernels.primitives import first_bytes, first_stop, word
 from logkin.kernels.records import read_record
@@ -164,7 +164,7 @@ def scan_lines(
     `codes` and `amounts` have `room` places for each slot, and `values` counts each slot's. The buffer of `text` goes
     on with its unquoted copy at `copy_at`, and with the stubs at twice that. Returns the number of lines.
     """
-    dictionary: Table = (secret, slots, mask, heap, owners, filled)
+    dictionary: HashTable = (secret, slots, mask, heap, owners, filled)
     at = done = 0
     while at < size and done + LINES <= room and filled[COUNT] <= most_entries:
         lines = 0

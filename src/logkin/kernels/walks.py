@@ -8,7 +8,7 @@ from logkin.kernels.declare import Codes, Numbers, helper, kernel
 from logkin.kernels.primitives import lowest_bit
 
 COMMON, JACCARD, WEIGHTED = 0, 1, 2
-UNIT, ROUNDED = 2.0**40, 1e9  # a weight of 1, and its merit
+UNIT, ROUNDED = 2.0**40, 1e9  # a weight of 1, and its value
 
 
 @kernel
@@ -103,22 +103,22 @@ def meet(
 
 
 @helper
-def _is_worse(heap: Numbers, at: int, merit: int, other: int) -> bool:
-    """Than another entry. Of equal merits, the later owner's is."""
-    return bool(heap[3 * at] < merit or (heap[3 * at] == merit and heap[3 * at + 1] > other))
+def _is_worse(heap: Numbers, at: int, value: int, other: int) -> bool:
+    """Whether an entry is worse than another. Of equal values, the later owner's is."""
+    return bool(heap[3 * at] < value or (heap[3 * at] == value and heap[3 * at + 1] > other))
 
 
 @helper
-def _replace_worst(heap: Numbers, size: int, merit: int, other: int, count: int) -> None:
+def _replace_worst(heap: Numbers, size: int, value: int, other: int, count: int) -> None:
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1
         child += child + 1 < size and _is_worse(heap, child + 1, heap[3 * child], heap[3 * child + 1])
-        if not _is_worse(heap, child, merit, other):
+        if not _is_worse(heap, child, value, other):
             break
         heap[3 * at], heap[3 * at + 1], heap[3 * at + 2] = heap[3 * child], heap[3 * child + 1], heap[3 * child + 2]
         at = child
-    heap[3 * at], heap[3 * at + 1], heap[3 * at + 2] = merit, other, count
+    heap[3 * at], heap[3 * at + 1], heap[3 * at + 2] = value, other, count
 
 
 @kernel
@@ -139,9 +139,9 @@ def meet_best(
     heap: Numbers,
     out: Numbers,
 ) -> int:
-    """For each owner the best others that it does not list, as rows of owner, rank, other, count and merit.
+    """For each owner the best others that it does not list, as rows of owner, rank, other, count and value.
 
-    The merit is the count, the count over the `sizes` of both lists together, or the sum of the items' `weights`.
+    The value is the count, the count over the `sizes` of both lists together, or the sum of the items' `weights`.
     """
     rows = 0
     for owner in range(first, last):
@@ -161,15 +161,15 @@ def meet_best(
             heap[3 * at], heap[3 * at + 1] = -1, 0
         for at in range(count):
             other = int(met[at])
-            shared = merit = int(tallies[other])
+            shared = value = int(tallies[other])
             tallies[other] = 0
             if score == JACCARD:
-                merit = int(shared / max(sizes[owner] + sizes[other] - shared, 1) * 2.0**52)
+                value = int(shared / max(sizes[owner] + sizes[other] - shared, 1) * 2.0**52)
             elif score == WEIGHTED:
-                merit, sums[other] = round(sums[other] / UNIT * ROUNDED), 0
+                value, sums[other] = round(sums[other] / UNIT * ROUNDED), 0
             found += shared > 0
-            if shared and _is_worse(heap, 0, merit, other):
-                _replace_worst(heap, size, merit, other, shared)
+            if shared and _is_worse(heap, 0, value, other):
+                _replace_worst(heap, size, value, other, shared)
         for rank in range(size, 0, -1):
             if rank <= found:
                 row = 5 * (rows + rank - 1)

@@ -1,7 +1,7 @@
 """Lines of words, of which the first owns the others."""
 
 from logkin.kernels.declare import Bytes, Codes, Numbers, Spans, kernel
-from logkin.kernels.hash_table import Table, intern_spans
+from logkin.kernels.hash_table import HashTable, intern_spans
 from logkin.kernels.letters import NEWLINE
 
 WORDS_AT_ONCE = 256  # whose slots are fetched together
@@ -42,7 +42,7 @@ def intern_words(
     codes: Codes,
 ) -> int:
     """Each word's code in a dictionary of one column."""
-    dictionary: Table = (secret, slots, mask, heap, owners, filled)
+    dictionary: HashTable = (secret, slots, mask, heap, owners, filled)
     for first in range(0, words, WORDS_AT_ONCE):
         intern_spans(text, spans, first, room + first, min(WORDS_AT_ONCE, words - first), 0, dictionary, codes, first)
     return 0

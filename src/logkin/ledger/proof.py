@@ -119,16 +119,16 @@ def _matches(a: Side, b: Side, address: Address) -> tuple[_Matches, _Matches]:
     return both(lambda: matches(a, first, second[0]), lambda: matches(b, second, first[0]), size)
 
 
-def _is_proven(logs: tuple[_Matches, _Matches], pairs: Numbers) -> Flags | bool:
+def _is_proven(logs: tuple[_Matches, _Matches], pairs: Numbers) -> Flags:
     """Which entries are copies. `pairs` has how many rows of each have a partner."""
     share, addresses = pairs.sum() / _fewest_in_common_time(logs[0].side, logs[1].side), logs[0].firsts["ip"]
     if share == 1 and len(pairs) > SAMPLE and _Witnesses.of(logs, SAMPLE).firm >= FEWEST_FIRM:  # a shortcut
-        return True
+        return np.ones(len(pairs), np.bool_)
     witnesses = _Witnesses.of(logs, len(pairs))
     if (share == 1 and witnesses.firm >= FEWEST_FIRM) or any(
         _ends_where_other_begins(*order, pairs.sum(), witnesses) for order in (logs, logs[::-1])
     ):
-        return True
+        return np.ones(len(pairs), np.bool_)
     is_monitor, is_witness = witnesses.is_monitor, witnesses.is_witness
     runs = [_Runs.of(one, order, one.counts == pairs, is_witness) for order in ORDERS for one in logs]
     is_proven: Flags = np.logical_or.reduce([one.is_crowded(addresses, witnesses.is_doubled) for one in runs])

@@ -15,7 +15,7 @@ from typing import Any
 from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import plural
 from logkin.columns import column
-from logkin.live.board import BUCKETS, RATES, Board, Wanted
+from logkin.live.dashboard import BUCKETS, RATES, Dashboard, ShownFigures
 from logkin.live.feed import Arrival
 from logkin.live.starting import first_arrivals
 from logkin.options.values import names
@@ -33,7 +33,7 @@ REMEMBERED = 64  # answers, until the hits change
 MOST_ROWS, LONGEST_SEARCH = 10_000, 200
 INCIDENTS_LAST = 20  # seconds, for which they are not looked for again
 HEAT_MAP = "heat_map"
-# Each question is a method of `Board`, and takes these beside a view.
+# Each question is a method of `Dashboard`, and takes these beside a view.
 QUESTIONS = {
     "view": ("totals", "by", "series", "panels"),
     "before": ("totals", "by", "series", "panels", "start", "end"),
@@ -50,7 +50,7 @@ QUESTIONS = {
 class _State:
     """What can be said without waiting for the hits."""
 
-    board: Board
+    dashboard: Dashboard
     about: About
     outline: Json
     version: str
@@ -67,64 +67,68 @@ class Api:
         self._incidents: tuple[str, float, bytes] = ("", -INCIDENTS_LAST, b"")  # of which version, and when
         self._recent = lru_cache(1)(self._recent_from)
 
-    def load(self, board: Board) -> None:
+    def load(self, dashboard: Dashboard) -> None:
         """What the inputs hold at the start, in place of any earlier board."""
-        self.update(board, first_arrivals(board.feed, board.live))
+        self.update(dashboard, first_arrivals(dashboard.feed, dashboard.live))
 
-    def update(self, board: Board, arrivals: Iterable[Arrival], stored: Run | None = None) -> None:
+    def update(self, dashboard: Dashboard, arrivals: Iterable[Arrival], stored: Run | None = None) -> None:
         """`stored` is a run on the board's store, after an ingest."""
 
         def work() -> None:
             if stored:
-                board.live.take_index(stored)
+                dashboard.live.take_index(stored)
             for arrival in arrivals:
-                board.live.take(arrival)
+                dashboard.live.take(arrival)
             self._answer.cache_clear()
-            self._state = _State(board, *board.outline(), version=str(time.time_ns()))
+            self._state = _State(dashboard, *dashboard.outline(), version=str(time.time_ns()))
 
         self._worker.submit(copy_context().run, work).result()
 
     def page(self) -> str:
-        board, about = self._state.board, self._state.about
-        values = {name: column(name).values for name in board.known if column(name).values}
-        data = glossary(board.plan.panels) | {"masked": board.masks_addresses, "columns": board.known, "values": values}
-        return page(about, data, masks_addresses=board.masks_addresses, is_live=True)
+        dashboard, about = self._state.dashboard, self._state.about
+        values = {name: column(name).values for name in dashboard.known if column(name).values}
+        data = glossary(dashboard.plan.panels) | {
+            "masked": dashboard.masks_addresses,
+            "columns": dashboard.known,
+            "values": values,
+        }
+        return page(about, data, masks_addresses=dashboard.masks_addresses, is_live=True)
 
     def ask(self, name: str, parameters: Parameters) -> bytes | Future[bytes]:
         """The answer, as JSON. A wrong question is a `UsageError`."""
-        board = self._state.board
+        dashboard = self._state.dashboard
         if name == "status":
             return _encoded(self._status(dict(parameters).get("version")))
         if name == "incidents":
             return self._worker.submit(self._recent_incidents)
-        view, others = View.parse(parameters, board.known, board.live.run.zone)
+        view, others = View.parse(parameters, dashboard.known, dashboard.live.run.zone)
         check_names("parameter", others, ["since", "until", "is.COLUMN", "not.COLUMN", *QUESTIONS[name]])
-        return self._worker.submit(self._answer, name, view, *_arguments(name, others, board))
+        return self._worker.submit(self._answer, name, view, *_arguments(name, others, dashboard))
 
     def _answer_anew(self, name: str, view: View, *arguments: Hashable) -> bytes:
-        answer = getattr(self._state.board, name)(view, *arguments)
+        answer = getattr(self._state.dashboard, name)(view, *arguments)
         return answer if isinstance(answer, bytes) else _encoded(answer)
 
     def _recent_incidents(self) -> bytes:
         version, found_at, answer = self._incidents
         if version != self._state.version and time.monotonic() - found_at > INCIDENTS_LAST:
-            answer = _encoded(self._state.board.incidents())
+            answer = _encoded(self._state.dashboard.incidents())
             self._incidents = self._state.version, time.monotonic(), answer
         return answer
 
     def _status(self, known_version: str | None) -> Json:
         """A page asks for this several times a second, so it is short unless the hits have changed."""
         state = self._state
-        feed, about = state.board.feed, state.about
+        feed, about = state.dashboard.feed, state.about
         looking_since, problems = feed.looking_since, feed.problems
-        if problems and state.board.masks_addresses:  # they name files
+        if problems and state.dashboard.masks_addresses:  # they name files
             problems = [f"{plural(len(problems), 'file')} cannot be read. The server's own output says which."]
         status = {
             "version": state.version,
             "behind": time.monotonic() - looking_since if looking_since else 0,
             "hasEnded": feed.follower.has_ended,
             "problems": problems,
-            **self._recent(int(time.time() // 60), state.board.live.run.zone),
+            **self._recent(int(time.time() // 60), state.dashboard.live.run.zone),
         }
         if known_version == state.version:
             return status
@@ -149,17 +153,17 @@ def _encoded(answer: Any) -> bytes:
     return json.dumps(answer, separators=(",", ":")).encode()
 
 
-def _arguments(name: str, given: dict[str, str], board: Board) -> tuple[Hashable, ...]:
+def _arguments(name: str, given: dict[str, str], dashboard: Dashboard) -> tuple[Hashable, ...]:
     """The arguments for the dashboard's method of this name, after the view."""
 
-    rates = RATES if "conversions" in board.plan.totals else RATES[:1]
+    rates = RATES if "conversions" in dashboard.plan.totals else RATES[:1]
 
     def one_of(parameter: str, choices: Collection[str], usual: str = "") -> str:
         check_names(parameter, [value := given.get(parameter, usual)], choices)
         return value
 
     def panel() -> Panel:
-        panels = {one.name: one for one in board.plan.panels if one.opens_to or name != "opened"}
+        panels = {one.name: one for one in dashboard.plan.panels if one.opens_to or name != "opened"}
         return panels[one_of("panel", panels)]
 
     def limit() -> int:
@@ -172,17 +176,17 @@ def _arguments(name: str, given: dict[str, str], board: Board) -> tuple[Hashable
         check_names(parameter, values := names(given[parameter]) if parameter in given else [*usual], choices)
         return tuple(dict.fromkeys(values))
 
-    def wanted() -> Wanted:
-        plan, known = board.plan, [*(one.name for one in board.plan.panels), HEAT_MAP]
+    def wanted() -> ShownFigures:
+        plan, known = dashboard.plan, [*(one.name for one in dashboard.plan.panels), HEAT_MAP]
         usual, shown = (*plan.totals, *plan.whole_totals), some_of("panels", known, known)
         totals, series = some_of("totals", [*usual, *rates], usual), some_of("series", plan.totals, ())
         panels = tuple(one for one in plan.panels if one.name in shown)
-        return Wanted(totals, one_of("by", BUCKETS, "day"), series, panels, HEAT_MAP in shown)
+        return ShownFigures(totals, one_of("by", BUCKETS, "day"), series, panels, HEAT_MAP in shown)
 
     if name == "view":
         return (wanted(),)
     if name == "before":
-        zone = board.live.run.zone
+        zone = dashboard.live.run.zone
         return wanted(), tuple(zone.moment(typed_time(given.get(end, ""), end, zone)) for end in ("start", "end"))
     if name == "rows":
         if len(search := given.get("search", "")) > LONGEST_SEARCH:

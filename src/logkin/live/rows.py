@@ -15,13 +15,13 @@ from logkin.base.errors import UsageError
 from logkin.base.notices import notice
 from logkin.columns.visit import POSITION
 from logkin.files.output import Output
-from logkin.files.output_formats import Piece
+from logkin.files.output_formats import Encoded
 from logkin.files.targets import STDOUT, new_file
 from logkin.hits import Hits
 from logkin.hits.arrays import numbered
 from logkin.live.feed import Arrival, Feed, open_feed
 from logkin.live.following.follower import can_follow
-from logkin.live.held_hits import Live
+from logkin.live.live_hits import LiveHits
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import columns_for, in_zone
@@ -61,7 +61,7 @@ def write(feed: Feed, fields: Sequence[str], limit: int | None) -> None:
     run = feed.run
     with new_file(STDOUT) as file:
 
-        def pieces() -> Iterator[Piece]:
+        def pieces() -> Iterator[Encoded]:
             for hits, zone in _rows(feed, fields, limit):
                 yield run.output.encoding(zone).encode(in_zone(zone, hits))
                 file.flush()
@@ -80,7 +80,7 @@ def _rows(feed: Feed, fields: Sequence[str], limit: int | None) -> Iterator[tupl
 
 def _arrivals(feed: Feed, fields: Sequence[str]) -> Iterator[tuple[Hits, Zone]]:
     """Earlier hits are kept only if a column depends on them."""
-    live = Live(feed.run, Wants(fields))
+    live = LiveHits(feed.run, Wants(fields))
     plan = live.plan
     if plan.depends_on_other_hits:
         notice("Bots, visits and the site's own domain are judged from the lines so far.")
@@ -93,4 +93,4 @@ def _arrivals(feed: Feed, fields: Sequence[str]) -> Iterator[tuple[Hits, Zone]]:
         if plan.depends_on_other_hits:
             live.make_room()
         else:
-            live = Live(feed.run, Wants(fields))
+            live = LiveHits(feed.run, Wants(fields))

@@ -10,14 +10,15 @@ import polars as pl
 from logkin.columns.column import PATH_KEY
 from logkin.columns.signs import CLIENT
 from logkin.metrics.latency import percentile
-from logkin.parsing.lacks import LOGS
+from logkin.parsing.missing_fields import LOGS
 from logkin.times.zones import INSTANT
 
+WEIGHT_OF_2XX = 2**30
 RELIABLE = 5  # requests, below which percentiles say little
 
 
 @dataclass(frozen=True)
-class Part:
+class Aggregate:
     """A figure that is measured in each partition, and then merged. It looks at the hits for which `over` is true.
 
     - `count` counts them, and `sum`, `min` and `max` fold their values in the column `of`.
@@ -46,39 +47,44 @@ class Metric:
     name: str
     description: str
     needs: tuple[str, ...]  # columns, and the marks that `marks.mark` makes
-    parts: tuple[Part, ...]
-    finish: Callable[[Mapping[str, pl.Series]], pl.Series] | None = None  # without it, the metric is its one part
+    aggregates: tuple[Aggregate, ...]
+    finish: Callable[[Mapping[str, pl.Series]], pl.Series] | None = None  # without it, the metric is its one aggregate
     dtype: pl.DataType | type[pl.DataType] = pl.Int64
-    adds_up: bool = True  # over days and hosts, by its parts' merge
+    adds_up: bool = True  # over days and hosts, by its aggregates' merge
     rests_on: tuple[str, ...] = ()  # fields. It is null for hits that all come from logs without one of them
 
 
 def _count(name: str, description: str, over: str, field: str) -> Metric:
-    return Metric(name, description, (over,), (Part(f"_{name}", "count", over=over),), rests_on=(field,))
+    return Metric(name, description, (over,), (Aggregate(f"_{name}", "count", over=over),), rests_on=(field,))
 
 
 def _of_visitors(name: str, description: str, needs: tuple[str, ...], over: str, of: str = "") -> Metric:
     """A metric that counts the hits that `over` marks, or their distinct values in `of`."""
-    part = Part(f"_{name}", "distinct" if of else "count", of, over)
-    return Metric(name, description, (*needs, *part.inputs), (part,), rests_on=("url", "ip"))
+    aggregate = Aggregate(f"_{name}", "distinct" if of else "count", of, over)
+    return Metric(name, description, (*needs, *aggregate.inputs), (aggregate,), rests_on=("url", "ip"))
 
 
 def _rate(
-    name: str, description: str, some: Part, whole: Part, rests_on: tuple[str, ...], needs: tuple[str, ...] = ()
+    name: str,
+    description: str,
+    some: Aggregate,
+    whole: Aggregate,
+    rests_on: tuple[str, ...],
+    needs: tuple[str, ...] = (),
 ) -> Metric:
     """A metric that is one figure's share of another. It is null where the whole is 0."""
 
-    def finish(parts: Mapping[str, pl.Series]) -> pl.Series:
-        return parts[some.name] / parts[whole.name].replace(0, None)
+    def finish(aggregates: Mapping[str, pl.Series]) -> pl.Series:
+        return aggregates[some.name] / aggregates[whole.name].replace(0, None)
 
     needs = (*needs, some.over, whole.over)
     return Metric(name, description, needs, (some, whole), finish, pl.Float64, adds_up=False, rests_on=rests_on)
 
 
 def _percentile(percent: int) -> Metric:
-    histogram = Part("_durations", "histogram", over="_timed", per=("_bucket",))
+    histogram = Aggregate("_durations", "histogram", over="_timed", per=("_bucket",))
     description = f"The duration that {percent}% of requests do not exceed, within 1%."
-    finish = partial(lambda percent, parts: percentile(parts["_durations"], percent), percent)
+    finish = partial(lambda percent, aggregates: percentile(aggregates["_durations"], percent), percent)
     return Metric(
         f"p{percent}_ms",
         description,
@@ -91,22 +97,26 @@ def _percentile(percent: int) -> Metric:
     )
 
 
-REQUESTS = Part("_requests", "count")
-# An address returns in other partitions, so this part alone cannot be merged by its figures.
-IPS = Part("_ips", "distinct", "_address", "_has_address")
+REQUESTS = Aggregate("_requests", "count")
+# An address returns in other partitions, so this aggregate alone cannot be merged by its figures.
+IPS = Aggregate("_ips", "distinct", "_address", "_has_address")
 # For each field, the hits whose logs have it. These are measured only if some input may lack the field.
-SUPPORT = {field: Part(f"_with_{field}", "count", over=flag) for field, flag in LOGS.items()}
+SUPPORT = {field: Aggregate(f"_with_{field}", "count", over=flag) for field, flag in LOGS.items()}
 VISITORS = (*CLIENT, "is_page_view", "_is_visitors_view", "_client", "_of_visitor")
 VISITS = (*VISITORS, "time", "_is_post", "_entry")
-ERRORS = Part("_errors", "count", over="_failed")
-ENTRIES, BOUNCES = Part("_entries", "count", over="_entry"), Part("_bounces", "count", over="_bounce")
+ERRORS = Aggregate("_errors", "count", over="_failed")
+ENTRIES, BOUNCES = Aggregate("_entries", "count", over="_entry"), Aggregate("_bounces", "count", over="_bounce")
 CONVERSIONS = (*VISITS, "visit_goals", "_visit", "_in_visit")
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("requests", "Lines kept.", (), (REQUESTS,)),
         Metric(
-            "bytes", "The responses' sizes, summed.", ("bytes",), (Part("_bytes", "sum", "bytes"),), rests_on=("bytes",)
+            "bytes",
+            "The responses' sizes, summed.",
+            ("bytes",),
+            (Aggregate("_bytes", "sum", "bytes"),),
+            rests_on=("bytes",),
         ),
         _count("errors", "Requests with status 400 or above.", "_failed", "status"),
         _count("server_errors", "Requests with a 5xx status.", "_is_server_error", "status"),
@@ -140,7 +150,7 @@ METRICS = {
             "set_aside",
             "Those that would be visitors by their agents, and are bots by their conduct.",
             (*CLIENT, "_client", "_is_set_aside"),
-            (Part("_set_aside", "distinct", "_client", "_is_set_aside"),),
+            (Aggregate("_set_aside", "distinct", "_client", "_is_set_aside"),),
             rests_on=("url", "ip", "user_agent"),
         ),
         _of_visitors(
@@ -164,8 +174,8 @@ METRICS = {
         _rate(
             "conversion_rate",
             "`conversions` as a share of `visits`. By `goal`, it is their share of the visits with any goal or none.",
-            Part("_conversions", "distinct", "_visit", "_converted"),
-            Part("_visits", "distinct", "_visit", "_in_visit"),
+            Aggregate("_conversions", "distinct", "_visit", "_converted"),
+            Aggregate("_visits", "distinct", "_visit", "_in_visit"),
             ("url", "ip"),
             CONVERSIONS,
         ),
@@ -174,7 +184,7 @@ METRICS = {
             "Distinct (host, address, user agent, day, path) with a GET of a download, with status 200 or 206, "
             "not by a bot. A file that is fetched in pieces counts once.",
             (*CLIENT, "_client", "_is_download", "_file_key", PATH_KEY),
-            (Part("_downloads", "combinations", over="_is_download", per=("_client", "_file_key", PATH_KEY)),),
+            (Aggregate("_downloads", "combinations", over="_is_download", per=("_client", "_file_key", PATH_KEY)),),
             rests_on=("url", "ip"),
         ),
         *map(_percentile, (50, 95, 99)),
@@ -182,14 +192,20 @@ METRICS = {
             "peak_per_minute",
             "The most requests that one address made in one clock minute.",
             ("ip", "_address", "_minute"),
-            (Part("_peak", "peak", over="_has_address", per=("_address", "_minute")),),
+            (Aggregate("_peak", "peak", over="_has_address", per=("_address", "_minute")),),
             adds_up=False,  # an address's minute can span hosts
             rests_on=("ip",),
         ),
         Metric(
-            "first_seen", "The time of the first request.", ("time",), (Part("_first", "min", "time"),), dtype=INSTANT
+            "first_seen",
+            "The time of the first request.",
+            ("time",),
+            (Aggregate("_first", "min", "time"),),
+            dtype=INSTANT,
         ),
-        Metric("last_seen", "The time of the last request.", ("time",), (Part("_last", "max", "time"),), dtype=INSTANT),
+        Metric(
+            "last_seen", "The time of the last request.", ("time",), (Aggregate("_last", "max", "time"),), dtype=INSTANT
+        ),
     )
 }
 # With those that only a report uses.
@@ -197,14 +213,17 @@ ALL_METRICS = {
     **METRICS,
     "_requests": Metric("_requests", "For when a column is called `requests`.", (), (REQUESTS,)),
     "disallowed": _count("disallowed", "Requests that robots.txt forbids.", "is_disallowed", "user_agent"),
-    "_largest": Metric("_largest", "", ("bytes",), (Part("_largest", "max", "bytes"),)),
-    "_reliable": Metric("_reliable", "", (), (REQUESTS,), lambda parts: parts["_requests"] >= RELIABLE, adds_up=False),
+    "_largest": Metric("_largest", "", ("bytes",), (Aggregate("_largest", "max", "bytes"),)),
+    "_reliable": Metric(
+        "_reliable", "", (), (REQUESTS,), lambda aggregates: aggregates["_requests"] >= RELIABLE, adds_up=False
+    ),
+    # One number and not two sort keys: a ranking rules keys out by its first figure, and most have no 2xx to tell by.
     "_urgency": Metric(
         "_urgency",
         "Requests, of which one with a 2xx status outweighs any number of others.",
         ("_is_2xx",),
-        (REQUESTS, Part("_with_2xx", "count", over="_is_2xx")),
-        lambda parts: parts["_requests"] + parts["_with_2xx"] * 2**30,
+        (REQUESTS, Aggregate("_with_2xx", "count", over="_is_2xx")),
+        lambda aggregates: aggregates["_requests"] + WEIGHT_OF_2XX * aggregates["_with_2xx"],
     ),
 }
 
@@ -213,12 +232,12 @@ def needs_of(metrics: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(need for name in metrics for need in ALL_METRICS[name].needs))
 
 
-def parts_of(metrics: Iterable[str]) -> list[Part]:
-    return list(dict.fromkeys(part for name in metrics for part in ALL_METRICS[name].parts))
+def aggregates_of(metrics: Iterable[str]) -> list[Aggregate]:
+    return list(dict.fromkeys(aggregate for name in metrics for aggregate in ALL_METRICS[name].aggregates))
 
 
-def support_of(metrics: Iterable[str], fields: Collection[str] = tuple(LOGS)) -> list[Part]:
-    """The parts that say whether the logs have those of these fields that the metrics rest on."""
+def support_of(metrics: Iterable[str], fields: Collection[str] = tuple(LOGS)) -> list[Aggregate]:
+    """The aggregates that say whether the logs have those of these fields that the metrics rest on."""
     rested_on = dict.fromkeys(field for name in metrics for field in ALL_METRICS[name].rests_on)
     return [SUPPORT[field] for field in rested_on if field in fields]
 
@@ -229,4 +248,8 @@ def is_supported(metric: str, lacks: Collection[str]) -> bool:
 
 def measured_columns(metrics: Collection[str]) -> list[str]:
     """The columns that measuring itself reads. The metrics' other needs only go into marks."""
-    return list(dict.fromkeys(name for part in (*parts_of(metrics), *support_of(metrics)) for name in part.inputs))
+    return list(
+        dict.fromkeys(
+            name for aggregate in (*aggregates_of(metrics), *support_of(metrics)) for name in aggregate.inputs
+        )
+    )

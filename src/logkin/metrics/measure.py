@@ -1,6 +1,6 @@
 """`measure(hits, query)`: the one function behind `count`, `kpi` and every panel.
 
-A query's parts are measured first, and then made into its metrics. `partitions.py` merges the parts of several tables.
+A query's aggregates are measured first, and then made into its metrics. `partitions.py` merges those of several tables.
 """
 
 import math
@@ -27,19 +27,19 @@ from logkin.hits.arrays import (
 )
 from logkin.hits.groups import Groups, group, places_in
 from logkin.kernels.declare import Codes
-from logkin.metrics import IPS, REQUESTS, Part, is_supported, measured_columns, parts_of, support_of
+from logkin.metrics import IPS, REQUESTS, Aggregate, aggregates_of, is_supported, measured_columns, support_of
+from logkin.metrics.aggregates import figures, measured, merged, with_empty_aggregates
 from logkin.metrics.goals import once_for_each_goal
-from logkin.metrics.parts import figures, measured, merged, with_empty_parts
 from logkin.metrics.top import Top
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
-_How: TypeAlias = Callable[[Part, Hits, Groups, Codes], pl.Series]
+_How: TypeAlias = Callable[[Aggregate, Hits, Groups, Codes], pl.Series]
 
 ROW = "_row"
-PARTS, ADDRESSES = "parts", "addresses"
+AGGREGATES, ADDRESSES = "aggregates", "addresses"
 MANY_KEYS = 10_000  # past these, a query for the top rows rules most keys out before it measures all its metrics
 
 
@@ -140,15 +140,15 @@ def _chosen(hits: Hits, query: Query) -> Hits:
     return _meeting(hits, [Condition.of(pl.col(ROW).is_not_null())] if query.skips_other else [], read)
 
 
-def partial_parts(hits: Hits, query: Query) -> dict[str, Hits]:
+def partial_aggregates(hits: Hits, query: Query) -> dict[str, Hits]:
     """What one partition adds to a query's table.
 
-    `PARTS` has a row for each key, with its parts. For `ips`, `ADDRESSES` has a row for each key and address.
+    `AGGREGATES` has a row for each key, with its aggregates. For `ips`, `ADDRESSES` has a row for each key and address.
     """
     hits = _chosen(hits, query)
     groups = group((hits[name] for name in query.by), len(hits))
     others = replace(query, metrics=tuple(name for name in query.metrics if name != "ips"))
-    tables = {PARTS: _table(measured, hits, groups, others, support_of(query.metrics))}
+    tables = {AGGREGATES: _table(measured, hits, groups, others, support_of(query.metrics))}
     if "ips" in query.metrics:
         pairs = group([groups.column(), hits[IPS.of]], len(hits))
         tables[ADDRESSES] = hits.select([*query.by, *IPS.inputs]).take(pairs.examples)
@@ -162,28 +162,37 @@ def counted_addresses(pairs: Hits, query: Query) -> Hits:
     return keys.with_columns({IPS.name: Coded(measured(IPS, pairs, groups, groups.used))})
 
 
-def merged_table(parts: Hits, addresses: Hits | None, query: Query) -> pl.DataFrame:
-    """The query's rows, from all partitions' `PARTS` and `counted_addresses` of some keys."""
+def merged_table(aggregates: Hits, addresses: Hits | None, query: Query) -> pl.DataFrame:
+    """The query's rows, from all partitions' `AGGREGATES` and `counted_addresses` of some keys."""
     if addresses is not None:
-        others = [part for part in (*_parts_in(parts, query.metrics), REQUESTS) if part.name in parts]
-        parts = concat([with_empty_parts(parts, [IPS]), with_empty_parts(addresses, others)])
-    if query.by or len(parts):  # otherwise the one row is in another piece
-        parts = _table(merged, parts, group((parts[name] for name in query.by), len(parts)), query)
-    return _finished(parts, query)
+        others = [
+            aggregate
+            for aggregate in (*_aggregates_in(aggregates, query.metrics), REQUESTS)
+            if aggregate.name in aggregates
+        ]
+        aggregates = concat([with_empty_aggregates(aggregates, [IPS]), with_empty_aggregates(addresses, others)])
+    if query.by or len(aggregates):  # otherwise the one row is in another piece
+        aggregates = _table(merged, aggregates, group((aggregates[name] for name in query.by), len(aggregates)), query)
+    return _finished(aggregates, query)
 
 
-def _table(how: _How, hits: Hits, groups: Groups, query: Query, support: Iterable[Part] = ()) -> Hits:
-    """A row for each key that has hits, with its parts. Without keys, there is always one."""
+def _table(how: _How, hits: Hits, groups: Groups, query: Query, support: Iterable[Aggregate] = ()) -> Hits:
+    """A row for each key that has hits, with its aggregates. Without keys, there is always one."""
     table = hits.select(query.by).take(groups.examples) if query.by else Hits({}, 1)
     keys = groups.used if query.by else zero_codes(1)
-    parts = [*_parts_in(hits, query.metrics), *(part for part in support if part.over in hits)]
-    parts += [] if query.by else [REQUESTS]
-    return table.with_columns({part.name: Coded(how(part, hits, groups, keys)) for part in dict.fromkeys(parts)})
+    aggregates = [*_aggregates_in(hits, query.metrics), *(aggregate for aggregate in support if aggregate.over in hits)]
+    aggregates += [] if query.by else [REQUESTS]
+    return table.with_columns(
+        {aggregate.name: Coded(how(aggregate, hits, groups, keys)) for aggregate in dict.fromkeys(aggregates)}
+    )
 
 
-def _parts_in(table: Hits, metrics: Collection[str]) -> list[Part]:
-    """The metrics' parts, with that of their support which the table has: as flags on hits, or measured."""
-    return [*parts_of(metrics), *(part for part in support_of(metrics) if part.over in table or part.name in table)]
+def _aggregates_in(table: Hits, metrics: Collection[str]) -> list[Aggregate]:
+    """The metrics' aggregates, with that of their support which the table has: as flags on hits, or measured."""
+    return [
+        *aggregates_of(metrics),
+        *(aggregate for aggregate in support_of(metrics) if aggregate.over in table or aggregate.name in table),
+    ]
 
 
 def _with_frequent_values(hits: Hits, by: Sequence[str], limit: int) -> Hits:
@@ -205,30 +214,34 @@ def _with_frequent_values(hits: Hits, by: Sequence[str], limit: int) -> Hits:
 
 def _contenders(hits: Hits, groups: Groups, query: Query, top: Top) -> Hits:
     """The table of the keys that may be among the top rows. The others need no metric but the ranking one."""
-    parts = {part.name: measured(part, hits, groups, groups.used) for part in _parts_in(hits, [top.lead])}
+    aggregates = {
+        aggregate.name: measured(aggregate, hits, groups, groups.used) for aggregate in _aggregates_in(hits, [top.lead])
+    }
     slices = hits[top.per].take(groups.examples) if top.per else None
-    places = rows_where(top.may_place(figures(top.lead, parts), slices))
-    parts = {name: gather_values(values, places) for name, values in parts.items()}
+    places = rows_where(top.may_place(figures(top.lead, aggregates), slices))
+    aggregates = {name: gather_values(values, places) for name, values in aggregates.items()}
     table = hits.select(query.by).take(gather(groups.examples, places))
-    if others := [part for part in _parts_in(hits, query.metrics) if part.name not in parts]:
+    if others := [aggregate for aggregate in _aggregates_in(hits, query.metrics) if aggregate.name not in aggregates]:
         rows, groups = groups.only(gather(groups.used, places))
-        hits = hits.select(name for part in others for name in part.inputs if name in hits).take(rows)
-        parts |= {part.name: measured(part, hits, groups, numbered(groups.size)) for part in others}
-    return table.with_columns({name: Coded(values) for name, values in parts.items()})
+        hits = hits.select(name for aggregate in others for name in aggregate.inputs if name in hits).take(rows)
+        aggregates |= {aggregate.name: measured(aggregate, hits, groups, numbered(groups.size)) for aggregate in others}
+    return table.with_columns({name: Coded(values) for name, values in aggregates.items()})
 
 
-def _of_no_hits(parts: Mapping[str, pl.Series], query: Query) -> pl.DataFrame:
+def _of_no_hits(aggregates: Mapping[str, pl.Series], query: Query) -> pl.DataFrame:
     """The one row for a query that chose nothing."""
-    own = {part.name: parts[part.name] for part in parts_of(query.metrics)}
+    own = {aggregate.name: aggregates[aggregate.name] for aggregate in aggregates_of(query.metrics)}
     row = pl.DataFrame({name: figures(name, own) for name in query.metrics})
     return row.with_columns(row[name].clear(1) for name in query.metrics if not is_supported(name, query.lacks))
 
 
-def _finished(parts: Hits, query: Query) -> pl.DataFrame:
-    values = {part.name: parts[part.name].series() for part in _parts_in(parts, query.metrics)}
-    if not query.by and len(parts) and not parts[REQUESTS.name].series().item():
+def _finished(aggregates: Hits, query: Query) -> pl.DataFrame:
+    values = {
+        aggregate.name: aggregates[aggregate.name].series() for aggregate in _aggregates_in(aggregates, query.metrics)
+    }
+    if not query.by and len(aggregates) and not aggregates[REQUESTS.name].series().item():
         return _of_no_hits(values, query)
-    table = parts.select(query.by).with_columns({name: Coded(figures(name, values)) for name in query.metrics})
+    table = aggregates.select(query.by).with_columns({name: Coded(figures(name, values)) for name in query.metrics})
     if not (top := query.top):
         return table.frame()
     if top.lead in query.metrics:  # so that the other rows' keys need not be spelled

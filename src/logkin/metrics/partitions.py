@@ -14,7 +14,7 @@ from logkin.columns.filters import Condition
 from logkin.engines.batches import drained
 from logkin.engines.dataset import Dataset, Engine, in_turn
 from logkin.engines.notes import without_note
-from logkin.engines.shuffle import Tables, prepare_shuffle, shuffle
+from logkin.engines.shuffle import HitsByName, prepare_shuffle, shuffle
 from logkin.hits import Hits, concat
 from logkin.hits.arrays import gather, rows_where
 from logkin.hits.groups import group, hash_rows
@@ -23,15 +23,15 @@ from logkin.metrics import IPS, rankings
 from logkin.metrics.marks import NUMBERED
 from logkin.metrics.measure import (
     ADDRESSES,
-    PARTS,
+    AGGREGATES,
     Query,
     answer_each,
     counted_addresses,
     measure_each,
     merged_table,
-    partial_parts,
+    partial_aggregates,
 )
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 
 K = TypeVar("K", bound=Hashable)
 R = TypeVar("R")
@@ -195,14 +195,14 @@ def _pieces(
     unmerged: Mapping[K, Query],
     family_of: Callable[[tuple[K, str]], Hashable],
 ) -> tuple[Dataset[dict[K, pl.DataFrame]], list[dict[K, pl.DataFrame]]]:
-    """Each partition's parts meet by key, and so do its pairs of a key and an address.
+    """Each partition's aggregates meet by key, and so do its pairs of a key and an address.
 
     If one key's pairs may not fit in memory, all pairs first meet by address, and are counted there.
     """
     engine, secret = partitions.engine, randbits(64)
 
-    def measured(hits: Hits) -> tuple[Tables, tuple[dict[K, pl.DataFrame], float]]:
-        found = answer_each(partial_parts, hits, queries)
+    def measured(hits: Hits) -> tuple[HitsByName, tuple[dict[K, pl.DataFrame], float]]:
+        found = answer_each(partial_aggregates, hits, queries)
         tables = {(name, kind): rows for name, some in found.items() for kind, rows in some.items()}
         pairs = [(some[ADDRESSES], queries[name].by) for name, some in found.items() if ADDRESSES in some]
         return tables, (measure_each(hits, unmerged), max(starmap(_size_of_largest_key, pairs), default=0))
@@ -215,10 +215,10 @@ def _pieces(
 
     by_route, notes = prepare_shuffle(engine, partitions.results(measured, _reads(queries, unmerged)), family_of)
     keys_fit = sum(size for _, size in notes) <= engine.stage_size // 2
-    parts = by_route(by_key if keys_fit else by_address).stream(in_turn(partial(_with_counted_addresses, queries)))
+    aggregates = by_route(by_key if keys_fit else by_address).stream(in_turn(partial(_with_counted_addresses, queries)))
     if not keys_fit:
-        parts, _ = shuffle(engine, parts.stream(in_turn(without_note)), by_key, family_of)
-    return parts.stream(in_turn(partial(_merged_tables, queries))), [own for own, _ in notes]
+        aggregates, _ = shuffle(engine, aggregates.stream(in_turn(without_note)), by_key, family_of)
+    return aggregates.stream(in_turn(partial(_merged_tables, queries))), [own for own, _ in notes]
 
 
 def _size_of_largest_key(pairs: Hits, by: Iterable[str]) -> float:
@@ -227,7 +227,7 @@ def _size_of_largest_key(pairs: Hits, by: Iterable[str]) -> float:
     return float(rows) * (pairs.size / max(len(pairs), 1) + ADDRESS_SIZE)
 
 
-def _with_counted_addresses(queries: Mapping[K, Query], tables: Tables) -> Tables:
+def _with_counted_addresses(queries: Mapping[K, Query], tables: HitsByName) -> HitsByName:
     def counted(table: tuple[K, str]) -> Hits:
         name, kind = table
         return counted_addresses(tables[table], queries[name]) if kind == ADDRESSES else tables[table]
@@ -235,8 +235,8 @@ def _with_counted_addresses(queries: Mapping[K, Query], tables: Tables) -> Table
     return for_each(counted, tables, sum(map(len, tables.values())))
 
 
-def _merged_tables(queries: Mapping[K, Query], tables: Tables) -> dict[K, pl.DataFrame]:
+def _merged_tables(queries: Mapping[K, Query], tables: HitsByName) -> dict[K, pl.DataFrame]:
     def merged(name: K) -> pl.DataFrame:
-        return merged_table(tables[name, PARTS], tables.get((name, ADDRESSES)), queries[name])
+        return merged_table(tables[name, AGGREGATES], tables.get((name, ADDRESSES)), queries[name])
 
     return for_each(merged, (name for name, _ in tables), sum(map(len, tables.values())))

@@ -13,7 +13,7 @@ import polars as pl
 from logkin.metrics import ALL_METRICS, is_supported
 from logkin.metrics.measure import Query
 from logkin.metrics.top import Top
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 
 FEWEST_LEADERS, LEADERS_A_PLACE, MOST_PLACES = 1000, 20, 1000
 
@@ -30,7 +30,10 @@ def has_bounds(query: Query, may_lack: Lacks) -> bool:
         return False
     metric = ALL_METRICS[top.lead]
     return (
-        top.order[top.lead] and metric.adds_up and metric.parts[0].merge == "sum" and is_supported(top.lead, may_lack)
+        top.order[top.lead]
+        and metric.adds_up
+        and metric.aggregates[0].merge == "sum"
+        and is_supported(top.lead, may_lack)
     )
 
 

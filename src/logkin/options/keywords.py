@@ -59,7 +59,7 @@ class _Cells(TypedDict, total=False):
     raw: bool
 
 
-class Table(_Cells, total=False):
+class TableOutput(_Cells, total=False):
     format: TableFormat | None
 
 
@@ -109,7 +109,7 @@ class Scan(_Filters, _Rejects, _OnSpark):
     pass
 
 
-class Count(Scan, Table, _Times, total=False):
+class Count(Scan, TableOutput, _Times, total=False):
     by: Names | None
     metrics: Names | None
     sort: Names | None
@@ -120,7 +120,7 @@ class Count(Scan, Table, _Times, total=False):
     fail_if_any: bool
 
 
-class Clean(Scan, Table, _Times, total=False):
+class Clean(Scan, TableOutput, _Times, total=False):
     fields: Names | None
     unique: bool
     sort: bool
@@ -140,19 +140,19 @@ class Serve(_Filters):
     pass
 
 
-class Kpi(Scan, Table, total=False):
+class Kpi(Scan, TableOutput, total=False):
     page: Texts | None
     pages: PathLike | None
 
 
-class Explain(Scan, Table, _Times, total=False):
+class Explain(Scan, TableOutput, _Times, total=False):
     metric: Names | None
     between: Sequence[Time] | None
     recent: str | None
     fail_if_any: bool
 
 
-class Funnel(Scan, Table, _Times, total=False):
+class Funnel(Scan, TableOutput, _Times, total=False):
     step: Texts | None
     by: Names | None
 
@@ -162,11 +162,11 @@ class Blocklist(Scan, _Cells, _Times, total=False):
     allow: Names | None
 
 
-class Sql(_Filters, _Rejects, Table, _Times, total=False):
+class Sql(_Filters, _Rejects, TableOutput, _Times, total=False):
     tables: Mapping[str, pl.DataFrame | pl.LazyFrame] | None
 
 
-class Formats(_Lines, Table):
+class Formats(_Lines, TableOutput):
     pass
 
 
@@ -174,7 +174,7 @@ class Ingest(_Inputs, _Rejects):
     pass
 
 
-class Info(Table, total=False):
+class Info(TableOutput, total=False):
     inputs: bool
 
 
@@ -186,7 +186,7 @@ class _Graph(_Cells, total=False):
     directed: bool
 
 
-class Summary(_Graph, Table):
+class Summary(_Graph, TableOutput):
     pass
 
 

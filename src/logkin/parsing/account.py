@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from logkin.base.notices import excerpt, plural
-from logkin.parsing.eras import Era, merged
+from logkin.parsing.time_ranges import TimeRange, merged
 from logkin.times.clocks import NO_OFFSETS, Offsets
 
 # `log` is a position among the logs, and `line` counts from that log's first line in the account.
@@ -32,7 +32,7 @@ class Account:
     offsets: Offsets = NO_OFFSETS
     # These three are noted only by a job that has filters or looks at times.
     chosen: int = 0  # at least so many hits have passed them
-    eras: tuple[Era, ...] = ()  # of the hits before them
+    time_ranges: tuple[TimeRange, ...] = ()  # of the hits before them
     excluded: frozenset[str] = frozenset()  # the --exclude options that have matched
     logged: frozenset[str] = frozenset()  # the fields that some line is known to log
 
@@ -55,7 +55,7 @@ class Account:
             self.has_more_fields or later.has_more_fields,
             self.offsets + later.offsets,
             self.chosen + later.chosen,
-            merged(self.eras + later.eras),
+            merged(self.time_ranges + later.time_ranges),
             self.excluded | later.excluded,
             self.logged | later.logged,
         )

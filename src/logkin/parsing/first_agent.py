@@ -1,7 +1,7 @@
 """Where a log that began without agents shows its first. From the next line on, a request without one is a bot's."""
 
 from logkin.base.text import decode_lines
-from logkin.parsing.lacks import agent_clue
+from logkin.parsing.missing_fields import agent_clue
 from logkin.parsing.parse import Dialect, parse
 
 

@@ -29,7 +29,7 @@ from logkin.parsing.parse import (
 from logkin.parsing.programs import DECLINE_ALL, program_for
 from logkin.parsing.scanned import ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
-from logkin.parsing.tasks import LogBlock, Piece, Text, line_spans
+from logkin.parsing.tasks import LogBlock, LogLines, OpenText, line_spans
 from logkin.times.clocks import Offsets
 
 # Columns that can be asked for: each hit's log, and its line there, which is counted as those of rejects are.
@@ -83,7 +83,7 @@ def read_block(request: Request, block: LogBlock) -> tuple[Hits, Account]:
 
 
 def _read_first_lines(
-    text: Text, dialect: Dialect, request: Request, columns: list[str]
+    text: OpenText, dialect: Dialect, request: Request, columns: list[str]
 ) -> tuple[Hits, Flags, Account, int]:
     """A row for each of a text's first lines, which of them are hits, their account, and where they end."""
     format = with_json_keys(dialect.format, columns)
@@ -127,7 +127,7 @@ def _read_first_lines(
     return hits, is_kept, replace(account, read=len(hits), last_log=BLOCK, last_line=len(hits)), scanned.end
 
 
-def _lines_at(text: Text, windows: Sequence[Window], rows: Codes) -> Iterator[_Lines]:
+def _lines_at(text: OpenText, windows: Sequence[Window], rows: Codes) -> Iterator[_Lines]:
     """The lines with these numbers, read again, about a block at a time."""
     edges = [*np.searchsorted(rows, [window.first_line for window in windows]).tolist(), len(rows)]
     held, size = list[_Lines](), 0
@@ -184,7 +184,7 @@ def _with_nulls(hits: Hits, columns: Sequence[str]) -> Hits:
     return hits.with_columns({name: Coded.absent(len(hits)) for name in columns if name not in hits})
 
 
-def _places(rows: Numbers, pieces: Sequence[Piece], spans: Sequence[range]) -> tuple[Coded, Coded]:
+def _places(rows: Numbers, pieces: Sequence[LogLines], spans: Sequence[range]) -> tuple[Coded, Coded]:
     """The log and the line at each of these rising positions in a block."""
     starts = np.array([0, *accumulate(map(len, spans))])
     counts = np.diff(np.searchsorted(rows, starts))
@@ -193,7 +193,7 @@ def _places(rows: Numbers, pieces: Sequence[Piece], spans: Sequence[range]) -> t
     return logs, Coded(pl.Series(rows + np.repeat(shifts, counts)))
 
 
-def _placed(account: Account, pieces: Sequence[Piece], spans: Sequence[range]) -> Account:
+def _placed(account: Account, pieces: Sequence[LogLines], spans: Sequence[range]) -> Account:
     """A block's account, with each reject's log and line in place of its position in the block."""
     if not pieces:
         return account

@@ -20,7 +20,7 @@ from logkin.kernels.field_ends import LINES
 from logkin.kernels.primitives import PADDING
 from logkin.parsing.parse import MAX_LINE
 from logkin.parsing.programs import Program
-from logkin.parsing.tasks import NO_END, Text
+from logkin.parsing.tasks import NO_END, OpenText
 
 WINDOW = 2 << 20  # bytes that are read at once. They stay in the processor's cache
 SHORT_LINE = 48  # bytes. A round takes as many lines as there would be of this size
@@ -65,7 +65,7 @@ class _Scanner:
         self.dictionary, self.values = Dictionary(slots), np.zeros(slots, np.int64)
         self.codes, self.amounts = np.zeros((slots, self.room), np.uint32), np.zeros((slots, self.room), np.int64)
 
-    def read(self, text: Text, at: int) -> int:
+    def read(self, text: OpenText, at: int) -> int:
         """Read the window that starts here. Returns the size of its whole lines."""
         kept, wanted = max(self.read_to - at, 0), min(self.size, text.end - at)
         self.text[:kept] = self.text[self.filled - kept : self.filled]  # since to seek back may be slow
@@ -93,7 +93,7 @@ class _Scanner:
         return lines, int(stopped_at[0])
 
 
-def scan(text: Text, program: Program, most_lines: int) -> Scanned:
+def scan(text: OpenText, program: Program, most_lines: int) -> Scanned:
     """The first lines of a text: all of them, or about `most_lines`."""
     scanner = _Scanner(program, min(WINDOW, text.size))
     scanner.dictionary.make_room(min(text.size // BYTES_A_VALUE, most_lines))

@@ -29,7 +29,7 @@ REMOTE_RANGE = 64 << 20  # a range of a URL is fetched whole
 
 
 @dataclass(frozen=True)
-class Piece:
+class LogLines:
     """Whole lines of one log."""
 
     log: int  # its position among the logs
@@ -39,7 +39,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Text:
+class OpenText:
     """Whole lines, between two places of an open file."""
 
     file: BinaryIO
@@ -58,20 +58,20 @@ class Block:
     """Lines that are read one way: a part of one log, or many small logs."""
 
     dialect: Dialect
-    pieces: tuple[Piece, ...]
+    pieces: tuple[LogLines, ...]
 
     @contextmanager
-    def open(self) -> Iterator[Text]:
+    def open(self) -> Iterator[OpenText]:
         texts = [*map(_with_newline, self.pieces)]
         data = b"".join(texts)
-        yield Text(io.BytesIO(data), 0, len(data), [text.count(b"\n") for text in texts[:-1]])
+        yield OpenText(io.BytesIO(data), 0, len(data), [text.count(b"\n") for text in texts[:-1]])
 
 
-def _with_newline(piece: Piece) -> bytes:
+def _with_newline(piece: LogLines) -> bytes:
     return piece.data if piece.data[-1:] in (b"", b"\n") else piece.data + b"\n"
 
 
-def line_spans(pieces: Sequence[Piece], text: Text, total: int) -> list[range]:
+def line_spans(pieces: Sequence[LogLines], text: OpenText, total: int) -> list[range]:
     """The numbers of each piece's lines in a block of `total` lines. They count on from the log's earlier blocks."""
     counts = text.line_counts[: len(pieces) - 1]
     spans, log, line = [], None, 1
@@ -83,7 +83,7 @@ def line_spans(pieces: Sequence[Piece], text: Text, total: int) -> list[range]:
 
 
 @dataclass(frozen=True)
-class Range:
+class FileRange:
     """A block of a plain file, which the worker that parses it reads: the lines that begin between two places."""
 
     dialect: Dialect
@@ -93,19 +93,19 @@ class Range:
     end: int
 
     @property
-    def pieces(self) -> tuple[Piece, ...]:
-        return (Piece(self.log, b"", self.end - self.start),)
+    def pieces(self) -> tuple[LogLines, ...]:
+        return (LogLines(self.log, b"", self.end - self.start),)
 
     @contextmanager
-    def open(self) -> Iterator[Text]:
+    def open(self) -> Iterator[OpenText]:
         assert self.source.size is not None
         with files.reading(self.source), self.source.open() as file:
             start, end = files.whole_lines(file, self.start, self.end, self.source.size)
             if is_url(self.source.location):
                 data = files.read_lines(file, start, end, max(self.end - self.start, MAX_LINE))
-                yield Text(io.BytesIO(data), 0, len(data))
+                yield OpenText(io.BytesIO(data), 0, len(data))
             else:
-                yield Text(file, start, end)
+                yield OpenText(file, start, end)
 
 
 @dataclass(frozen=True)
@@ -116,26 +116,26 @@ class Bundle:
     logs: tuple[tuple[int, Log], ...]
 
     @property
-    def pieces(self) -> tuple[Piece, ...]:
-        return tuple(Piece(number, b"", log.source.size or 0) for number, log in self.logs)
+    def pieces(self) -> tuple[LogLines, ...]:
+        return tuple(LogLines(number, b"", log.source.size or 0) for number, log in self.logs)
 
     @contextmanager
-    def open(self) -> Iterator[Text]:
+    def open(self) -> Iterator[OpenText]:
         joined = JoinedText([partial(_lines_of, log) for _, log in self.logs])
         with io.BufferedReader(joined) as file:
-            yield Text(cast(BinaryIO, file), 0, NO_END, joined.line_counts, sum(map(_size_of, self.logs)))
+            yield OpenText(cast(BinaryIO, file), 0, NO_END, joined.line_counts, sum(map(_size_of, self.logs)))
 
 
 @dataclass(frozen=True)
-class Batch:
+class StreamedLogs:
     """Logs that one thread cuts into blocks: large compressed ones, pipes, and those with state across lines."""
 
     logs: tuple[tuple[int, Log], ...]
     block_size: int
 
 
-LogTask: TypeAlias = Range | Bundle | Batch
-LogBlock: TypeAlias = Range | Bundle | Block
+LogTask: TypeAlias = FileRange | Bundle | StreamedLogs
+LogBlock: TypeAlias = FileRange | Bundle | Block
 
 
 def plan_tasks(logs: Sequence[Log], range_size: int) -> list[LogTask]:
@@ -145,20 +145,20 @@ def plan_tasks(logs: Sequence[Log], range_size: int) -> list[LogTask]:
     def way_to_read(numbered: tuple[int, Log]) -> tuple[type[LogTask], Dialect | None]:
         log, dialect = numbered[1], numbered[1].dialect
         if not (dialect and log.text_size) or log.has_header or any(one.fragment for one in dialect.wrappers):
-            return Batch, None
+            return StreamedLogs, None
         is_large = log.text_size > max(block_size, 0 if dialect.awaits_agents else range_size // 2)
         if log.is_plain and is_large:
-            return Range, dialect
-        return (Batch, None) if dialect.awaits_agents or log.text_size > range_size else (Bundle, dialect)
+            return FileRange, dialect
+        return (StreamedLogs, None) if dialect.awaits_agents or log.text_size > range_size else (Bundle, dialect)
 
     for (way, dialect), some in groupby(enumerate(logs), way_to_read):
         if not dialect:
-            tasks += [Batch(group, block_size) for group in _groups(some, block_size)]
+            tasks += [StreamedLogs(group, block_size) for group in _groups(some, block_size)]
         elif way is Bundle:
             tasks += [Bundle(dialect, group) for group in _groups(some, range_size)]
         else:
             tasks += [one for number, log in some for one in _ranges(dialect, number, log.source, range_size)]
-    return tasks or [Batch((), block_size)]
+    return tasks or [StreamedLogs((), block_size)]
 
 
 def _size_of(numbered: tuple[int, Log]) -> int:
@@ -174,20 +174,20 @@ def _groups(logs: Iterable[tuple[int, Log]], size: int) -> Iterator[tuple[tuple[
         yield tuple(log for _, log in group)
 
 
-def _ranges(dialect: Dialect, number: int, source: Source, range_size: int) -> list[Range]:
+def _ranges(dialect: Dialect, number: int, source: Source, range_size: int) -> list[FileRange]:
     size, most = source.size or 0, min(range_size, REMOTE_RANGE) if is_url(source.location) else range_size
     count = math.ceil(size / most - SLACK) or 1
     edges = (size * part // count for part in range(count + 1))
-    return [Range(dialect, number, source, start, end) for start, end in pairwise(edges)]
+    return [FileRange(dialect, number, source, start, end) for start, end in pairwise(edges)]
 
 
 def cut_at_first_agents(tasks: Sequence[LogTask], engine: Engine) -> Iterator[LogTask]:
     """The tasks, with the ranges after a log's first agent read as a log with agents. That takes a quick pass."""
-    searched = [task for task in tasks if isinstance(task, Range) and task.dialect.awaits_agents]
+    searched = [task for task in tasks if isinstance(task, FileRange) and task.dialect.awaits_agents]
     ends = engine.expand(searched, lambda task: [task]).map(_first_agent_in) if searched else ()
     firsts = {task.log: end for task, end in reversed(list(zip(searched, ends, strict=True))) if end}
     for task in tasks:
-        if not isinstance(task, Range) or (first := firsts.get(task.log, task.end)) >= task.end:
+        if not isinstance(task, FileRange) or (first := firsts.get(task.log, task.end)) >= task.end:
             yield task
             continue
         if first > task.start:
@@ -195,7 +195,7 @@ def cut_at_first_agents(tasks: Sequence[LogTask], engine: Engine) -> Iterator[Lo
         yield replace(task, start=max(first, task.start), dialect=replace(task.dialect, logs_agents=True))
 
 
-def _first_agent_in(task: Range) -> int:
+def _first_agent_in(task: FileRange) -> int:
     """The place in the file at which the range's first line with an agent ends, or 0."""
     assert task.source.size is not None
     with files.reading(task.source), task.source.open() as file:
@@ -209,16 +209,16 @@ def _first_agent_in(task: Range) -> int:
 
 def frame(task: LogTask) -> Iterator[LogBlock]:
     """The blocks of a task, in order: at least one."""
-    if not isinstance(task, Batch):
+    if not isinstance(task, StreamedLogs):
         yield task
         return
     pieces = (piece for number, log in task.logs for piece in _pieces(number, log, task))
     yield from as_blocks(pieces, task.block_size)
 
 
-def as_blocks(read_pieces: Iterable[tuple[Dialect, Piece]], block_size: int) -> Iterator[Block]:
+def as_blocks(read_pieces: Iterable[tuple[Dialect, LogLines]], block_size: int) -> Iterator[Block]:
     """Neighbouring pieces that are read one way, as blocks: at least one."""
-    dialect, pieces, size = Dialect(BUILTIN["combined"]), list[Piece](), 0
+    dialect, pieces, size = Dialect(BUILTIN["combined"]), list[LogLines](), 0
     for next_reading, piece in read_pieces:
         # After a gap, a piece's first record must not be joined to an open fragment of the piece before.
         is_apart = piece.skipped and any(wrapper.fragment for wrapper in dialect.wrappers)
@@ -230,7 +230,7 @@ def as_blocks(read_pieces: Iterable[tuple[Dialect, Piece]], block_size: int) -> 
     yield Block(dialect, tuple(pieces))
 
 
-def _pieces(number: int, log: Log, task: Batch) -> Iterator[tuple[Dialect, Piece]]:
+def _pieces(number: int, log: Log, task: StreamedLogs) -> Iterator[tuple[Dialect, LogLines]]:
     with ExitStack() as stack:
         stream = (
             log.opened[0] if log.opened else stack.enter_context(files.open_stream(log.source, log.parsing.encoding))
@@ -238,7 +238,7 @@ def _pieces(number: int, log: Log, task: Batch) -> Iterator[tuple[Dialect, Piece
         position = 0
         blocks = log.opened[1] if log.opened else files.blocks(stream, MAX_LINE, most=task.block_size)
         for dialect, data in framed(log, blocks):
-            yield dialect, Piece(number, data, stream.position() - position)
+            yield dialect, LogLines(number, data, stream.position() - position)
             position = stream.position()
         _check_end(log, stream)
 

@@ -21,12 +21,12 @@ from logkin.engines.dataset import Engine
 from logkin.engines.local import THREADS
 from logkin.hits import Hits
 from logkin.hits.arrays import gather, rows_where
-from logkin.hits.mapped import Rows
+from logkin.hits.mapped import RowNumbers
 from logkin.kernels.declare import Codes
 from logkin.metrics import measured_columns
 from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
-from logkin.parsing.lacks import FLAGS, Lacks
+from logkin.parsing.missing_fields import FLAGS, Lacks
 from logkin.pipeline.planner import Plan
 from logkin.pipeline.segments import MARKED_BY, MARKS, Segment
 from logkin.pipeline.steps import completed
@@ -38,7 +38,7 @@ class Selected(NamedTuple):
     """Some rows of a segment, with the columns that were worked out for them."""
 
     segment: Segment
-    rows: Rows
+    rows: RowNumbers
     own: Hits
     names: Collection[str]  # of all its columns
 
@@ -111,7 +111,7 @@ def selected(
         hits = last_step(hits) if last_step else hits
         return Selected(segment, range(len(hits)), hits, hits.columns), account
 
-    chosen: Rows = rows
+    chosen: RowNumbers = rows
     excluded = frozenset[str]()
     if filters != Filters():
         passes, excluded = filters.test(segment.read(segment.sources(filters.columns), rows), rules)
@@ -143,12 +143,12 @@ def partitions_of(
     reuse_memory(engine.stage_size)
     frames = list[tuple[Segment, Collection[str]]]()
 
-    def without_segment(result: tuple[Selected, Account]) -> tuple[tuple[int, Rows, Hits], Account]:
+    def without_segment(result: tuple[Selected, Account]) -> tuple[tuple[int, RowNumbers, Hits], Account]:
         (segment, rows, own, names), account = result
         frames.append((segment, frozenset(names)))
         return (len(frames) - 1, rows, own), account
 
-    def with_segment(kept: tuple[int, Rows, Hits]) -> Selected:
+    def with_segment(kept: tuple[int, RowNumbers, Hits]) -> Selected:
         number, rows, own = kept
         return Selected(frames[number][0], rows, own, frames[number][1])
 

@@ -30,11 +30,11 @@ from logkin.conduct.habits import Habits
 from logkin.conduct.sites import Site
 from logkin.files.disks import is_url
 from logkin.hits.mapped import Corrupt
-from logkin.parsing.eras import Era, merged
+from logkin.parsing.time_ranges import TimeRange, merged
 from logkin.pipeline.from_segments import columns_read, days_for, most_rows
 from logkin.pipeline.planner import Plan
 from logkin.pipeline.run import Run
-from logkin.pipeline.segments import HELD, Segment, numbered_on
+from logkin.pipeline.segments import ALWAYS_HELD, Segment, numbered_on
 from logkin.store.manifest import INDEX, Manifest, read_file
 
 Json: TypeAlias = dict[str, Any]
@@ -58,7 +58,7 @@ class Index:
     segments: Sequence[Segment]
     site: Site  # by all the evidence, without its tables
     entries: Sequence[Json]  # of the catalog, one for each segment
-    eras: tuple[Era, ...]
+    time_ranges: tuple[TimeRange, ...]
     logged: frozenset[str]  # the fields that some line is known to log
 
     @property
@@ -157,9 +157,9 @@ def open_index(run: Run) -> Index | None:
     known, found_from, shared_share = catalog["site"]
     habits = Habits(pl.DataFrame(), shared_share)
     site = Site(KnownSite(**{**known, "domains": tuple(known["domains"])}), found_from, habits)
-    eras = merged(Era(*era) for entry in entries for era in entry["eras"])
+    time_ranges = merged(TimeRange(*one) for entry in entries for one in entry["time_ranges"])
     logged = frozenset(field for entry in entries for field in entry["logged"])
-    return Index([*numbered_on(segments)], site, entries, eras, logged)
+    return Index([*numbered_on(segments)], site, entries, time_ranges, logged)
 
 
 def site_as_json(site: Site) -> list[Any]:
@@ -183,7 +183,7 @@ def open_segment(store: str, entry: Json, log_names: pl.Series) -> Segment:
 def index_for(run: Run, plan: Plan) -> Index | None:
     """The index, if the job can run on it. What the job will read of it is verified."""
     names = columns_read(plan, run.filters)
-    lacks_text = any(column(name).is_parsed and name not in HELD for name in lineage(names, HELD))
+    lacks_text = any(column(name).is_parsed and name not in ALWAYS_HELD for name in lineage(names, ALWAYS_HELD))
     if lacks_text or "visit" in plan.marks or not (index := open_index(run)):  # a visit's id needs the input's order
         return None
     runs = list(days_for(index.segments, run.filters, run.rules, most_rows(run.engine)))

@@ -61,7 +61,7 @@ BUCKET = 2**32
 
 
 @dataclass(frozen=True)
-class _Span:
+class _SegmentDays:
     """The requests of one segment: those of some days, or a `share` of one day's addresses."""
 
     days: Mapping[str, list[int]]  # each with its number of rows, and a digest of them
@@ -163,10 +163,10 @@ def _summed(parts: Mapping[str, Json]) -> dict[str, list[int]]:
     return dict(sorted(days.items()))
 
 
-def _span_of(entry: Json, days: Mapping[str, list[int]]) -> _Span:
+def _span_of(entry: Json, days: Mapping[str, list[int]]) -> _SegmentDays:
     """The requests that the store now has for a segment."""
     own = {day: figures for day, figures in days.items() if entry["first"] <= day <= entry["last"]}
-    return _Span(own, tuple(entry["share"]))
+    return _SegmentDays(own, tuple(entry["share"]))
 
 
 def _if_usable(run: Run, entry: Json, days: Mapping[str, list[int]], verifies: bool) -> Evidence | None:
@@ -179,23 +179,23 @@ def _if_usable(run: Run, entry: Json, days: Mapping[str, list[int]], verifies: b
     return None
 
 
-def _layout(days: Mapping[str, list[int]], entries: Sequence[Json], most: int) -> list[_Span]:
+def _layout(days: Mapping[str, list[int]], entries: Sequence[Json], most: int) -> list[_SegmentDays]:
     """The segments for these days. Those that exist are kept or joined, and never cut."""
     kept = {entry["first"]: _span_of(entry, days) for entry in entries if entry["share"][1] == 1}
     covered = {day for span in kept.values() for day in span.days}
-    units = [kept.get(day) or _Span({day: days[day]}) for day in days if day in kept or day not in covered]
-    spans = list[_Span]()
+    units = [kept.get(day) or _SegmentDays({day: days[day]}) for day in days if day in kept or day not in covered]
+    spans = list[_SegmentDays]()
     for unit in units:
         room = FEW_ROWS if unit is units[-1] else most
         if spans and spans[-1].share[1] == 1 and spans[-1].rows + unit.rows <= min(room, most):
-            spans[-1] = _Span({**spans[-1].days, **unit.days})
+            spans[-1] = _SegmentDays({**spans[-1].days, **unit.days})
         else:
             count = 1 if min(unit.days) in kept else math.ceil(unit.rows / most)
             spans += [replace(unit, share=(number, count)) for number in range(count)]
     return spans
 
 
-def _described(run: Run, plan: Plan, span: _Span) -> tuple[list[Hits], tuple[Evidence, Account]]:
+def _described(run: Run, plan: Plan, span: _SegmentDays) -> tuple[list[Hits], tuple[Evidence, Account]]:
     first, last = (date.fromisoformat(day) for day in (min(span.days), max(span.days)))
     since, until = run.zone.start_of(first), run.zone.start_of(last, days_later=1)
 
@@ -217,14 +217,20 @@ def _described(run: Run, plan: Plan, span: _Span) -> tuple[list[Hits], tuple[Evi
     return [hits], (evidence, total(accounts))
 
 
-def _conclusions(sites: Sites, span: _Span) -> str:
+def _conclusions(sites: Sites, span: _SegmentDays) -> str:
     return digest_of(
         [sites.on(date.fromisoformat(f"{month}-01")).conclusions for month in sorted({day[:7] for day in span.days})]
     )
 
 
 def _written(
-    folder: Folder, run: Run, plan: Plan, sites: Sites, span: _Span, pieces: list[Hits], note: tuple[Evidence, Account]
+    folder: Folder,
+    run: Run,
+    plan: Plan,
+    sites: Sites,
+    span: _SegmentDays,
+    pieces: list[Hits],
+    note: tuple[Evidence, Account],
 ) -> Json:
     """Finish a segment and write its two files. Returns its entry in the catalog."""
     (evidence, account), name, rules = note, f"{min(span.days)}-{secrets.token_hex(6)}", sites.added_to(run.rules)
@@ -244,7 +250,7 @@ def _written(
         "size": size + len(text),
         "header": [size, crc32(text)],
         "evidence": crc32(file.getvalue()),
-        "eras": account.eras,
+        "time_ranges": account.time_ranges,
         "logged": sorted(account.logged),
     }
 

@@ -26,8 +26,8 @@ from logkin.ledger.names import Origin, log_names
 from logkin.log_formats.format import OWN, find_field
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
-from logkin.parsing.lacks import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.log import Log
+from logkin.parsing.missing_fields import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LOG, PLACES, Request, read_block
 from logkin.parsing.tasks import LogBlock, LogTask, cut_at_first_agents, frame, plan_tasks
@@ -35,14 +35,14 @@ from logkin.pipeline.options import InputOptions
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file
 from logkin.pipeline.site_names import NAMED_HOST, named_sites, site_in
 from logkin.pipeline.table_layout import NoHits
-from logkin.pipeline.tables import Portion, Rows, Table, paths_and_frames
+from logkin.pipeline.tables import InputTable, TableBlock, TableRange, paths_and_frames
 from logkin.store.register import detect_as_before
 from logkin.store.snapshot import Period, Slice, Snapshot, open_stores, origins_in
 from logkin.times.clocks import Clock, Offsets, common_clock
 
 T = TypeVar("T")
 ParsedBlock: TypeAlias = tuple[Hits, Account]
-Task: TypeAlias = LogTask | Slice | Portion
+Task: TypeAlias = LogTask | Slice | TableRange
 Finder: TypeAlias = Callable[[Sequence[str], ExitStack], list[Source]]  # opens the paths that are no stores
 
 BLOCKS_TOGETHER = 16  # in one task of a cluster
@@ -61,7 +61,7 @@ class Inputs:
     parsing: ParseOptions
     accounting: InputOptions
     rejects: RejectsFile | None = None
-    tables: list[Table] = field(default_factory=list)
+    tables: list[InputTable] = field(default_factory=list)
     late_fields: tuple[str, ...] = ()  # own fields that were found below the logs' heads
     other_paths: tuple[str, ...] = ()  # of logs that are not read here, and that the column `log` tells apart too
     sites: frozenset[str] = frozenset()  # the domains that logs are named for
@@ -171,7 +171,7 @@ class Inputs:
         starts = accumulate((len(store.manifest.inputs) for store in self.stores), initial=len(self.logs))
         tasks: list[Task] = [one for store in self.stores for one in store.slices(period, next(starts))]
         of_tables = [name for name in columns if name not in PLACES]
-        tasks += [one for table in self.tables for one in table.portions(of_tables, is_local=engine.is_local)]
+        tasks += [one for table in self.tables for one in table.ranges(of_tables, is_local=engine.is_local)]
         of_logs = {LOG_NAME: self.log_names} if LOG_NAME in columns else {}
         of_logs |= {NAMED_HOST: self.hosts} if self.sites and "host" in columns else {}
         columns = [*(name for name in columns if name != LOG_NAME), *([LOG] if of_logs else [])]
@@ -258,17 +258,17 @@ class Inputs:
             notice(f"{plural(account.without_zone, 'time')} had no zone, so UTC was assumed. --log-tz sets another.")
 
 
-def _blocks(task: Task) -> Iterator[LogBlock | Slice | Rows]:
-    if isinstance(task, Portion):
+def _blocks(task: Task) -> Iterator[LogBlock | Slice | TableBlock]:
+    if isinstance(task, TableRange):
         return task.blocks()
     return iter([task]) if isinstance(task, Slice) else frame(task)
 
 
 def _read(
-    request: Request, parser_names: dict[str, str], of_logs: dict[str, pl.Series], block: LogBlock | Slice | Rows
+    request: Request, parser_names: dict[str, str], of_logs: dict[str, pl.Series], block: LogBlock | Slice | TableBlock
 ) -> ParsedBlock:
     """`parser_names` has what the parser calls each column, and `of_logs` the columns with one value for each log."""
-    if isinstance(block, Rows):
+    if isinstance(block, TableBlock):
         return block.read()
     if isinstance(block, Slice):
         hits, account = block.read(list(parser_names)), Account(progress=block.size)
@@ -296,10 +296,10 @@ def open_inputs(
         paths, frames = paths_and_frames(logs)
         stores, others = open_stores(paths)
         sources, parquets = unpack(find(others, stack) if others or not (stores or frames) else [], stack)
-        tables, unfit = [Table.of_frame(frame, parsing) for frame in frames], []
+        tables, unfit = [InputTable.of_frame(frame, parsing) for frame in frames], []
         for source in parquets:
             try:
-                tables.append(Table.of_parquet(source, parsing, stack))
+                tables.append(InputTable.of_parquet(source, parsing, stack))
             except NoHits as error:
                 if source.named or accounting.strict:
                     raise
@@ -317,7 +317,7 @@ def open_inputs(
 def inputs_of(
     found: Sequence[Log],
     stores: list[Snapshot],
-    tables: list[Table],
+    tables: list[InputTable],
     parsing: ParseOptions,
     accounting: InputOptions,
     stack: ExitStack,
@@ -327,7 +327,7 @@ def inputs_of(
     skipped = [log for log in found if not (log.dialect or log.is_empty)]
     for log in skipped:
         if log.source.named or log.doubt or accounting.strict or not (logs or stores or tables):
-            from logkin.detection.misfit import explain
+            from logkin.detection.diagnosis import explain
 
             raise LogkinError(explain(log, log.parsing, anonymize=accounting.anonymize))
     load_kernels()  # here, so that a first run compiles them before any task starts

@@ -29,7 +29,7 @@ from logkin.engines.notes import without_note
 from logkin.hits import Coded, Hits
 from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 from logkin.pipeline.days import cuts_for, in_runs_of_days, sizes_by_time
 from logkin.pipeline.from_segments import Days, days_for, most_rows, partitions_of, selected
 from logkin.pipeline.index import Index, index_for, stored_evidence
@@ -139,7 +139,7 @@ def _finished(
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _BatchNote:
     """The note on a batch of described hits."""
 
     number: int
@@ -160,7 +160,7 @@ def prepare(run: Run, wants: Wants) -> Described | Indexed:
     if index := index_for(run, plan):
         for message in index.site.notices if plan.judges else ():
             notice(message)
-        account = Account(eras=index.eras, logged=index.logged.intersection(plan.reading.to_watch))
+        account = Account(time_ranges=index.time_ranges, logged=index.logged.intersection(plan.reading.to_watch))
         return Indexed(index, account, run, replace(plan, late=run.filters))
     return _described_inputs(run, plan)
 
@@ -224,12 +224,12 @@ def _with_zone_for(run: Run, early_columns: Iterable[str]) -> Run:
     return run.with_resolved_zone() if run.clock.is_in_doubt and "time" in lineage(early_columns) else run
 
 
-def _described(plan: Plan, rules: Rules, batch: tuple[int, list[ParsedBlock]]) -> tuple[tuple[int, Hits], _Batch]:
+def _described(plan: Plan, rules: Rules, batch: tuple[int, list[ParsedBlock]]) -> tuple[tuple[int, Hits], _BatchNote]:
     number, blocks = batch
     account = total(account for _, account in blocks)
     hits, evidence = describe(plan, rules, (hits for hits, _ in drained(blocks)))
     sizes = sizes_by_time(hits) if plan.by_day else pl.DataFrame()
-    return (number, hits), _Batch(number, len(hits), sizes, account, evidence)
+    return (number, hits), _BatchNote(number, len(hits), sizes, account, evidence)
 
 
 def _calls_per_partition(

@@ -16,7 +16,7 @@ from logkin.conduct.habits import HABIT_COLUMNS
 from logkin.metrics import VISITS, needs_of, support_of
 from logkin.metrics.goals import FOR_GOALS
 from logkin.metrics.visits import tie_breaks
-from logkin.parsing.lacks import LOGS, Lacks
+from logkin.parsing.missing_fields import LOGS, Lacks
 from logkin.pipeline.run import Run
 
 
@@ -173,7 +173,7 @@ def _with_marks_of_visits(marks: Sequence[str], of_visits: Sequence[str]) -> lis
 
 
 def _marks_of(metrics: Sequence[str], may_lack: Lacks) -> list[str]:
-    return [*needs_of(metrics), *(part.over for part in support_of(metrics, may_lack))]
+    return [*needs_of(metrics), *(one.over for one in support_of(metrics, may_lack))]
 
 
 def _given(run: Run, used: Sequence[str]) -> tuple[frozenset[str], list[str]]:

@@ -15,8 +15,8 @@ from logkin.files import blocks
 from logkin.hits import Coded, Hits
 from logkin.ledger import traces
 from logkin.ledger.copies import Ledger
-from logkin.parsing.eras import eras_of
-from logkin.parsing.lacks import logged_in
+from logkin.parsing.missing_fields import logged_in
+from logkin.parsing.time_ranges import time_ranges_of
 from logkin.pipeline.copies import Judged, judged
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.planner import Plan, as_given
@@ -70,9 +70,9 @@ def chosen(plan: Plan, rules: Rules, clock: Clock, block: ParsedBlock) -> Parsed
     hits = derive(with_named_hosts(hits), reading.to_derive, rules)
     account = replace(account, logged=logged_in(hits, reading.to_watch))
     if reading.notes_times and len(hits):
-        eras = eras_of(hits["time"].series().to_physical().to_numpy())
+        time_ranges = time_ranges_of(hits["time"].series().to_physical().to_numpy())
         hits, excluded = reading.filters.apply(hits, rules)
-        account = replace(account, chosen=len(hits), eras=eras, excluded=excluded)
+        account = replace(account, chosen=len(hits), time_ranges=time_ranges, excluded=excluded)
     theirs = {as_given(name): _or_null(hits, name) for name in plan.partly_given}
     return hits.select([*reading.kept, *([traces.ID] if traces.ID in hits else [])]).with_columns(theirs), account
 

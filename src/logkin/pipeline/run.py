@@ -34,8 +34,8 @@ from logkin.log_formats.format import find_field
 from logkin.metrics import METRICS, is_supported
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
-from logkin.parsing.eras import eras_between, merged, without_strays
-from logkin.parsing.lacks import Lacks, in_words
+from logkin.parsing.missing_fields import Lacks, in_words
+from logkin.parsing.time_ranges import merged, time_ranges_between, without_strays
 from logkin.pipeline.inputs import Finder, Inputs, open_inputs
 from logkin.pipeline.late_fields import with_late_fields
 from logkin.pipeline.options import Options, Selection
@@ -44,7 +44,7 @@ from logkin.times.moments import is_from_now, typed_time
 from logkin.times.zones import INSTANT, Zone
 
 N = TypeVar("N")
-Piece = TypeVar("Piece", bound=pl.DataFrame | Hits)
+FrameOrHits = TypeVar("FrameOrHits", bound=pl.DataFrame | Hits)
 
 ALL = "all"
 FREE_DATABASE = "https://db-ip.com/db/lite.php"
@@ -153,10 +153,10 @@ class Run:
         The account has them if the job looks at times.
         """
         parts = (part for store in self.inputs.stores for part in store.manifest.parts)
-        stored = (era for part in parts for era in eras_between(part.first, part.last, part.rows))
-        if not (eras := without_strays(merged([*account.eras, *stored]))):
+        stored = (one for part in parts for one in time_ranges_between(part.first, part.last, part.rows))
+        if not (time_ranges := without_strays(merged([*account.time_ranges, *stored]))):
             return None
-        first, last = pl.Series([eras[0].first, eras[-1].last]).cast(INSTANT)
+        first, last = pl.Series([time_ranges[0].first, time_ranges[-1].last]).cast(INSTANT)
         return first, last
 
     def period(self, account: Account) -> tuple[datetime, datetime] | None:
@@ -206,7 +206,7 @@ def note_lacks(lacks: Lacks, metrics: Collection[str], names: Iterable[str]) -> 
         notice(f"Not logged: {', '.join(unsupported)}. The input has no {' or '.join(words)}.")
 
 
-def in_zone(zone: Zone, piece: Piece) -> Piece:
+def in_zone(zone: Zone, piece: FrameOrHits) -> FrameOrHits:
     def attached(values: pl.Series) -> pl.Series:
         return pl.select(zone.attach(pl.lit(values))).to_series() if values.dtype == pl.Datetime else values
 

@@ -19,11 +19,11 @@ from logkin.columns.visit import MADE_FROM, POSITION
 from logkin.hits import Coded, Hits
 from logkin.hits.arrays import LARGEST, add_gathered, fold, gather, order_by, rows_where, tally
 from logkin.hits.groups import group
-from logkin.hits.mapped import MappedTable, Rows, serialized
+from logkin.hits.mapped import MappedTable, RowNumbers, serialized
 from logkin.kernels.declare import Bytes
 from logkin.metrics.goals import FOR_GOALS, GOAL_MARKS, Completions
 from logkin.metrics.marks import ADDRESS_MARKS, mark
-from logkin.parsing.lacks import FLAGS
+from logkin.parsing.missing_fields import FLAGS
 from logkin.parsing.reader import LOG
 from logkin.pipeline.planner import Wants
 from logkin.times.zones import INSTANT, MINUTE
@@ -65,7 +65,7 @@ SELDOM_READ = ("url", "referrer", "referrer_path", "referrer_page", "peer_ip", "
 STORED = ("time", MINUTE_NUMBER, *BY_ROW, *PARENTS, "_client", "_visit")
 # The columns of visits that one marked page view gives.
 MARKED_BY = {"entry_path": "_entry", "entry_source": "_entry", "entry_channel": "_entry", "exit_path": "_exit"}
-HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION, *MARKED_BY, *GOAL_MARKS))
+ALWAYS_HELD = frozenset((*STORED, LOG, *ADDRESS_MARKS, LOG_NAME, POSITION, *MARKED_BY, *GOAL_MARKS))
 
 
 def wants_for_segments(more_columns: Sequence[str]) -> Wants:
@@ -132,7 +132,7 @@ class Segment:
 
     def __contains__(self, name: str) -> bool:
         is_outdated = name == "country" and self.rules is not None and bool(self.rules.geoip)
-        return (name in HELD or name in self.table) and not is_outdated
+        return (name in ALWAYS_HELD or name in self.table) and not is_outdated
 
     def under(self, rules: Rules, goals: Sequence[Goal]) -> "Segment":
         """The segment as a job with these rules and goals reads it."""
@@ -145,7 +145,7 @@ class Segment:
     def verify(self, names: Iterable[str]) -> None:
         self.table.verify(self._stored_for(self.sources(names)))
 
-    def read(self, names: Collection[str], rows: Rows) -> Hits:
+    def read(self, names: Collection[str], rows: RowNumbers) -> Hits:
         hits = self.table.read(self._stored_for(names), rows)
         if "time" in names:
             minutes, within = hits[MINUTE_NUMBER], hits[WITHIN_MINUTE]

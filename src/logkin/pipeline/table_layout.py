@@ -14,7 +14,7 @@ from logkin.files.parquet import INSTANTS
 from logkin.hits import Coded, Hits
 from logkin.log_formats.format import find_field
 from logkin.parsing.convert import MAX_BYTES, PARSED, YEARS
-from logkin.parsing.lacks import FIELDS, FLAGS, LOGS, Lacks, flag_sources, with_flags
+from logkin.parsing.missing_fields import FIELDS, FLAGS, LOGS, Lacks, flag_sources, with_flags
 from logkin.parsing.parse import ParseOptions
 from logkin.times.zones import INSTANT, UTC_ZONE, Zone
 
@@ -28,7 +28,7 @@ class NoHits(LogkinError):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """The columns of one table."""
 
     name: str
@@ -147,10 +147,10 @@ def unlogged_in(frame: pl.DataFrame) -> Lacks:
     return empty if "user_agent" in empty else empty - {"referrer"}
 
 
-def layout_of(name: str, format: str, schema: pl.Schema, unlogged: Lacks, parsing: ParseOptions) -> Layout:
+def layout_of(name: str, format: str, schema: pl.Schema, unlogged: Lacks, parsing: ParseOptions) -> TableLayout:
     ours = {one if one in PUBLIC else own_column(one): dtype for one, dtype in schema.items()}
     if len(ours) < len(schema):
         raise NoHits(f"{name} has a column both with and without the prefix log_. Rename one.")
-    layout = Layout(name, format, pl.Schema(ours), unlogged, parsing.zone if parsing.log_tz else None)
+    layout = TableLayout(name, format, pl.Schema(ours), unlogged, parsing.zone if parsing.log_tz else None)
     layout.check()
     return layout

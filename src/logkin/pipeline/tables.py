@@ -20,7 +20,7 @@ from logkin.options.values import listed
 from logkin.parsing.account import Account
 from logkin.parsing.convert import PARSED
 from logkin.parsing.parse import ParseOptions
-from logkin.pipeline.table_layout import Layout, NoHits, layout_of, unlogged_in, zone_name
+from logkin.pipeline.table_layout import NoHits, TableLayout, layout_of, unlogged_in, zone_name
 from logkin.times.clocks import NO_OFFSETS, Clock, Offsets
 from logkin.times.zones import UTC_ZONE, Zone
 
@@ -40,10 +40,10 @@ def paths_and_frames(inputs: Any) -> tuple[list[str], list[Frame]]:
 
 
 @dataclass(frozen=True)
-class Rows:
+class TableBlock:
     """A block of a table."""
 
-    layout: Layout
+    layout: TableLayout
     columns: Sequence[str]
     frame: pl.DataFrame
     progress: int
@@ -56,24 +56,24 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Portion:
+class TableRange:
     """The rows that one task reads."""
 
-    layout: Layout
+    layout: TableLayout
     columns: Sequence[str]
     data: ParquetFile | Frame  # a frame has only these rows, and the columns that are read
     at_once: int
     row_size: float = 0  # of the table's own bytes
     rows: range = range(0)  # of a Parquet file
 
-    def blocks(self) -> Iterator[Rows]:
+    def blocks(self) -> Iterator[TableBlock]:
         """The rows in blocks: at least one, even if it is empty."""
         is_empty = True
         for frame in self._frames():
             is_empty = False
-            yield Rows(self.layout, self.columns, frame, int(len(frame) * self.row_size))
+            yield TableBlock(self.layout, self.columns, frame, int(len(frame) * self.row_size))
         if is_empty:
-            yield Rows(self.layout, self.columns, self.layout.schema.to_frame(), 0)
+            yield TableBlock(self.layout, self.columns, self.layout.schema.to_frame(), 0)
 
     def _frames(self) -> Iterable[pl.DataFrame]:
         if isinstance(self.data, ParquetFile):
@@ -84,20 +84,20 @@ class Portion:
 
 
 @dataclass(frozen=True)
-class Table:
-    layout: Layout
+class InputTable:
+    layout: TableLayout
     data: ParquetFile | Frame
     source: Source | None = None
 
     @staticmethod
-    def of_frame(frame: Frame, parsing: ParseOptions) -> "Table":
+    def of_frame(frame: Frame, parsing: ParseOptions) -> "InputTable":
         unlogged = unlogged_in(frame) if isinstance(frame, pl.DataFrame) else frozenset()
-        return Table(layout_of("the frame", "frame", frame.collect_schema(), unlogged, parsing), frame)
+        return InputTable(layout_of("the frame", "frame", frame.collect_schema(), unlogged, parsing), frame)
 
     @staticmethod
-    def of_parquet(source: Source, parsing: ParseOptions, stack: ExitStack) -> "Table":
+    def of_parquet(source: Source, parsing: ParseOptions, stack: ExitStack) -> "InputTable":
         file = ParquetFile.of(source, stack)
-        return Table(layout_of(source.name, "parquet", file.schema, file.lacks, parsing), file, source)
+        return InputTable(layout_of(source.name, "parquet", file.schema, file.lacks, parsing), file, source)
 
     @property
     def size(self) -> int | None:
@@ -125,7 +125,7 @@ class Table:
             return Clock(Zone(minutes=-60 * int(hours[1])))
         return Clock(Zone.parse(name) if name else self.layout.log_tz or UTC_ZONE)
 
-    def portions(self, columns: Sequence[str], *, is_local: bool) -> list[Portion]:
+    def ranges(self, columns: Sequence[str], *, is_local: bool) -> list[TableRange]:
         """The table's rows, shared out for tasks. They have only those derived columns that the table gives."""
         layout, data, at_once = self.layout, self.data, blocks.BLOCK_SIZE // LINE_SIZE
         given = layout.given
@@ -133,25 +133,25 @@ class Table:
         if isinstance(data, ParquetFile):
             rows, row_size = range(data.rows), (self.size or 0) / max(data.rows, 1)
             ranges = [rows[at : at + at_once] for at in rows[::at_once]] if data.is_in_place else [rows]
-            return [Portion(layout, columns, data, at_once, row_size, some) for some in ranges]
+            return [TableRange(layout, columns, data, at_once, row_size, some) for some in ranges]
         chosen = data.lazy().select(layout.selection(columns))
         if is_local and isinstance(data, pl.LazyFrame):
-            return [Portion(layout, columns, chosen, at_once)]
+            return [TableRange(layout, columns, chosen, at_once)]
         frame = chosen.collect()  # a worker may not reach what a LazyFrame reads
         row_size = (self.size or 0) / max(len(frame), 1)
-        return [Portion(layout, columns, some, at_once, row_size) for some in frame.iter_slices(at_once)]
+        return [TableRange(layout, columns, some, at_once, row_size) for some in frame.iter_slices(at_once)]
 
 
 def describe_parquet(source: Source, parsing: ParseOptions, anonymize: bool, stack: ExitStack) -> dict[str, Any]:
     """A Parquet file's row in the output of `formats`."""
     try:
-        table = Table.of_parquet(source, parsing, stack)
+        table = InputTable.of_parquet(source, parsing, stack)
     except NoHits as error:
         return {"file": source.name, "problem": str(error)}
     if not table.clock:
         return {"file": source.name, "problem": "It is empty."}
     names = [*(name for name in PARSED if name != "logs_agent"), *table.layout.given, *table.layout.extras]
-    hits, _ = next(table.portions(names, is_local=True)[0].blocks()).read()
+    hits, _ = next(table.ranges(names, is_local=True)[0].blocks()).read()
     first = hide(Hits.of(hits.frame().head(1)), names if anonymize else ()).frame()
     row = with_text_times(first, table.clock.start, None).cast(pl.String).row(0, named=True)
     values = {name: value for name, value in row.items() if value is not None}

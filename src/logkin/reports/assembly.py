@@ -14,18 +14,19 @@ from logkin.columns.request import one_spelling
 from logkin.conduct.sites import domains_shown_by
 from logkin.files.entries import base_name
 from logkin.hits import Hits
-from logkin.incidents.search import MOST, Scene, incidents_in
+from logkin.incidents.search import MOST, IncidentInput, incidents_in
 from logkin.metrics import needs_of
 from logkin.metrics.measure import Query
 from logkin.metrics.partitions import Partitions, measure_all
 from logkin.options.values import listed
-from logkin.parsing.lacks import in_words
+from logkin.parsing.missing_fields import in_words
 from logkin.pipeline.load import Loaded
 from logkin.pipeline.period_before import PeriodBefore, covered_part
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run
 from logkin.reports.changes import changes_of
 from logkin.reports.figures import KINDS, ReportPlan, compute
+from logkin.reports.incident_input import METRICS, incident_columns, incident_input_of
 from logkin.reports.panels import (
     GOAL_TOTALS,
     IN_BRIEF,
@@ -39,7 +40,6 @@ from logkin.reports.panels import (
     for_sharing,
     panels_for,
 )
-from logkin.reports.scene import METRICS, scene_columns, scene_of
 from logkin.reports.summary import About, Summary
 
 OF_DOUBT = ("visitors", "confirmed_visitors", "set_aside")
@@ -65,9 +65,9 @@ class Audience:
         }
         return (self.is_shared and not self.shows_ips) or inputs.accounting.anonymize or are_all_masked
 
-    def scene(self, loaded: Loaded, timeline: dict[str, pl.DataFrame]) -> Scene | None:
+    def incident_input(self, loaded: Loaded, timeline: dict[str, pl.DataFrame]) -> IncidentInput | None:
         is_hidden = self.is_shared or self.masks_addresses(loaded.run)
-        return scene_of(loaded, timeline, is_hidden=is_hidden, shows_ips=self.shows_ips)
+        return incident_input_of(loaded, timeline, is_hidden=is_hidden, shows_ips=self.shows_ips)
 
 
 def _with_one_spelling(hits: Hits) -> Hits:
@@ -94,12 +94,12 @@ def report_plan(run: Run, audience: Audience, more_columns: Iterable[str]) -> Re
 
 
 def wants_of(run: Run, plan: ReportPlan, audience: Audience) -> Wants:
-    of_scene = scene_columns(run)
+    of_searched = incident_columns(run)
     return Wants(
-        [*plan.columns, *of_scene, *(() if audience.is_terminal else KINDS.columns)],
+        [*plan.columns, *of_searched, *(() if audience.is_terminal else KINDS.columns)],
         [*plan.metrics, *METRICS],
         hidden=plan.keys if audience.is_shared else [],
-        only_where={name: flag for name, flag in plan.only_where.items() if name not in of_scene},
+        only_where={name: flag for name, flag in plan.only_where.items() if name not in of_searched},
         keeps_addresses=audience.shows_ips,
     )
 
@@ -118,8 +118,11 @@ def summarise(
     plan = replace(plan, panels=panels, lacks=loaded.lacks)
     figures, incidents = compute(partitions, plan), None
     if plan.has_timeline:
-        scene, most = audience.scene(loaded, figures.timeline), IN_TERMINAL_INCIDENTS if audience.is_terminal else MOST
-        incidents = incidents_in(scene, most=most) if scene else []
+        searched, most = (
+            audience.incident_input(loaded, figures.timeline),
+            IN_TERMINAL_INCIDENTS if audience.is_terminal else MOST,
+        )
+        incidents = incidents_in(searched, most=most) if searched else []
     about = about_of(loaded, audience, figures.proxies, figures.totals, more_inputs)
     summary = Summary(about, plan, figures, run.zone, audience.masks_addresses(run), incidents, not run.filters.where)
     period = run.period(loaded.account) if run.filters.since or run.filters.until else None

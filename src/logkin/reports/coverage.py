@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from logkin.hits.arrays import Flags
+from logkin.incidents.baseline import running_sums
 from logkin.incidents.changes import sudden_silences
-from logkin.incidents.course import running_sums
 from logkin.incidents.timeline import DAY, LONGEST, PAUSE, Floats, clocks, is_now
 from logkin.kernels.declare import Numbers
 from logkin.times.zones import MINUTE, Zone

@@ -39,7 +39,7 @@ OPENED_ROWS = 150  # the first of a panel, which open
 MOST_BARS = 150_000  # of histograms of durations. With more, the file would be slow to open
 
 
-class Scope(NamedTuple):
+class DayRange(NamedTuple):
     """Some days, taken for all hosts together or for each."""
 
     first: date
@@ -115,7 +115,7 @@ def detail_of(partitions: Partitions, summary: Summary, coverage: Coverage) -> D
     last_seen = pl.lit(coverage.last_of(figures.days["last_seen"]))
     in_time = Condition.of(_time_of_day(pl.col("time"), zone) <= _time_of_day(last_seen, zone))
     over_time = {"days": Query(slices, plan.totals), "hours": Query(("hour", *slices[1:]), HOURLY)}
-    general: dict[str | Scope, Query] = {scope: scope.narrowed(Query((), plan.whole_totals)) for scope in scopes[1:]}
+    general: dict[str | DayRange, Query] = {scope: scope.narrowed(Query((), plan.whole_totals)) for scope in scopes[1:]}
     general.update({"kinds": KINDS, **(over_time if hosts else {})})
     measures = {panel.name: dict(_measures(panel, keys[panel], slices, scopes, in_time)) for panel in panels}
     so_far = _so_far(plan, in_time, slices)
@@ -173,7 +173,7 @@ def _days(period: tuple[int, int], zone: Zone) -> tuple[date, date]:
     return date(1970, 1, 1) + timedelta(minutes=first), date(1970, 1, 1) + timedelta(minutes=last)
 
 
-def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> list[Scope]:
+def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> list[DayRange]:
     """The scopes of the page's presets. The first is everything, for all hosts."""
     everything, (first, last) = _days(coverage.everything, zone), _days(coverage.traffic, zone)
     recent = [(last - timedelta(days - 1), last) for days in LAST_DAYS if days <= (last - first).days]
@@ -181,13 +181,13 @@ def _scopes(coverage: Coverage, zone: Zone, top: int, *, has_hosts: bool) -> lis
     splits = (False, True) if has_hosts else (False,)
     short = [period for period in recent if period[0] != last - timedelta(FIRST_DAYS - 1)]
     return [
-        Scope(*period, period == everything, by_host, OF_PRESET if period in short else OF_HOST if by_host else top)
+        DayRange(*period, period == everything, by_host, OF_PRESET if period in short else OF_HOST if by_host else top)
         for period in periods
         for by_host in splits
     ]
 
 
-def _rankings(panel: Panel, scopes: Sequence[Scope]) -> Iterator[tuple[Scope | None, Query]]:
+def _rankings(panel: Panel, scopes: Sequence[DayRange]) -> Iterator[tuple[DayRange | None, Query]]:
     """The queries for a panel's top rows, each with its scope. None stands for each single day."""
     query, adds_up = panel.top(0, only_ranks=True), ALL_METRICS[panel.lead].adds_up
     for scope in scopes[1:]:
@@ -198,7 +198,7 @@ def _rankings(panel: Panel, scopes: Sequence[Scope]) -> Iterator[tuple[Scope | N
         yield None, replace(query, by=tuple(dict.fromkeys([*panel.by, "day"])), top=Top(panel.order, OF_DAY, "day"))
 
 
-def _floors(panel: Panel, scope: Scope | None, top: pl.DataFrame) -> pl.DataFrame:
+def _floors(panel: Panel, scope: DayRange | None, top: pl.DataFrame) -> pl.DataFrame:
     if scope:
         top = scope.labelled(top.select(panel.lead, *scope.keys))
     else:
@@ -213,9 +213,9 @@ def _floors(panel: Panel, scope: Scope | None, top: pl.DataFrame) -> pl.DataFram
     return top.group_by("first", "last", HOST).agg(depth=(lead >= panel.least).sum(), floor=floor)
 
 
-def _so_far(plan: ReportPlan, in_time: Condition, slices: tuple[str, ...]) -> dict[str | Scope, Query]:
+def _so_far(plan: ReportPlan, in_time: Condition, slices: tuple[str, ...]) -> dict[str | DayRange, Query]:
     """An unfinished day is compared with the same hours of an earlier one."""
-    queries: dict[str | Scope, Query] = {
+    queries: dict[str | DayRange, Query] = {
         "requests": Query(slices, (*HOURLY, "set_aside"), (in_time,)),
         "views": Query(slices, ("visitors", "visits", "entries", "bounces"), (*PAGE_VIEWS, in_time)),
     }
@@ -229,8 +229,8 @@ def _time_of_day(instant: pl.Expr, zone: Zone) -> pl.Expr:
 
 
 def _measures(
-    panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...], scopes: Sequence[Scope], in_time: Condition
-) -> Iterator[tuple[str | Scope, Query]]:
+    panel: Panel, rows: pl.DataFrame, slices: tuple[str, ...], scopes: Sequence[DayRange], in_time: Condition
+) -> Iterator[tuple[str | DayRange, Query]]:
     adding = tuple(name for name in dict.fromkeys([*panel.metrics, panel.lead]) if ALL_METRICS[name].adds_up)
     yield "sums", replace(panel.query((ROW, *slices), adding), rows=rows)
     if panel.name in COMPARED:
@@ -252,8 +252,8 @@ def _measures(
 def _panel_detail(
     keys: pl.DataFrame,
     floors: pl.DataFrame,
-    found: Mapping[str | Scope, pl.DataFrame],
-    scopes: Sequence[Scope],
+    found: Mapping[str | DayRange, pl.DataFrame],
+    scopes: Sequence[DayRange],
     is_ranked_by_day: bool,
 ) -> PanelDetail:
     wholes = [scope.labelled(found[scope]) for scope in scopes if scope in found]

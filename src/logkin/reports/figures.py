@@ -11,7 +11,7 @@ from logkin.incidents import timeline
 from logkin.metrics import ALL_METRICS, is_supported
 from logkin.metrics.measure import PROXIES, Query
 from logkin.metrics.partitions import Partitions, measure_all
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 from logkin.reports.panels import Panel
 
 HOURLY = ("requests", "page_views", "errors", "server_errors", "bytes", "bot_requests")
@@ -66,7 +66,7 @@ class Figures:
 def merged(metric: str) -> pl.Expr:
     """A metric that adds up, over several rows. It is null if it is in all of them."""
     figure = pl.col(metric)
-    whole: pl.Expr = getattr(figure, ALL_METRICS[metric].parts[0].merge)()
+    whole: pl.Expr = getattr(figure, ALL_METRICS[metric].aggregates[0].merge)()
     return pl.when(figure.count() > 0).then(whole)
 
 

@@ -84,12 +84,12 @@ def _amount(metric: str, number: float) -> str:
 
 def _chart(screen: Screen, incident: Incident) -> Iterator[str]:
     """The metric before, during and after, and marks below the incident."""
-    start, end, course = incident.change.start, incident.change.end, incident.course
+    start, end, series = incident.change.start, incident.change.end, incident.series
     step = -(-3 * (end - start) // CELLS)
     before = (CELLS - -(-(end - start) // step)) // 2
     starts = np.arange(start - before * step, start + (CELLS - before) * step, step)
-    starts = starts[(starts >= 0) & (starts < len(course))]
-    means = np.array([course[at : at + step].mean() for at in starts])
+    starts = starts[(starts >= 0) & (starts < len(series))]
+    means = np.array([series[at : at + step].mean() for at in starts])
     bars = "".join(LEVELS[level] for level in np.ceil(8 * means / (means.max() or 1)).astype(int))
     marks = "".join("^" if start <= at < end else " " for at in starts)
     what = "slow requests, " if incident.metric == "p95_ms" else ""

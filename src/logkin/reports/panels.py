@@ -11,7 +11,7 @@ from logkin.columns.sources import SOURCES
 from logkin.metrics import is_supported
 from logkin.metrics.measure import Query
 from logkin.metrics.top import Top
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 
 OPENED_TO = 5
 

@@ -25,7 +25,7 @@ TRUTHS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
-class Choice:
+class ValueFilter:
     column: str
     values: tuple[Any, ...]  # None stands for no value, and for an empty one
     is_kept: bool
@@ -64,7 +64,7 @@ class Choice:
 class View:
     since: datetime | None = None
     until: datetime | None = None
-    choices: tuple[Choice, ...] = ()
+    choices: tuple[ValueFilter, ...] = ()
 
     @staticmethod
     def parse(parameters: Parameters, known: Collection[str], zone: Zone) -> tuple["View", dict[str, str]]:
@@ -85,7 +85,7 @@ class View:
             else None
             for name in ("since", "until")
         )
-        choices = (Choice(key, tuple(dict.fromkeys(some)), is_kept) for (key, is_kept), some in values.items())
+        choices = (ValueFilter(key, tuple(dict.fromkeys(some)), is_kept) for (key, is_kept), some in values.items())
         return View(since, until, tuple(choices)), others
 
     @property

@@ -15,7 +15,7 @@ from logkin.incidents.causes import SECTION
 from logkin.incidents.search import Incident
 from logkin.incidents.timeline import DAY, clocks
 from logkin.metrics import ALL_METRICS, is_supported
-from logkin.parsing.lacks import Lacks
+from logkin.parsing.missing_fields import Lacks
 from logkin.reports.changes import Changes
 from logkin.reports.coverage import Coverage
 from logkin.reports.incidents import period_of, what_of, why_of
@@ -66,7 +66,7 @@ def glossary(panels: Iterable[Panel]) -> Json:
     )
     return {
         "metrics": {
-            name: {"meaning": one.description, "merge": one.parts[0].merge if one.adds_up else None}
+            name: {"meaning": one.description, "merge": one.aggregates[0].merge if one.adds_up else None}
             for name, one in ALL_METRICS.items()
         },
         "panels": [{name: getattr(panel, name) for name in told} for panel in panels],

@@ -23,13 +23,13 @@ from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
 from logkin.parsing.parse import Dialect
 from logkin.parsing.reader import LINE, LOG, PLACES, Request, read_block, with_lines_counted_on
-from logkin.parsing.tasks import Block, Piece, as_blocks
-from logkin.store.change import Change
+from logkin.parsing.tasks import Block, LogLines, as_blocks
+from logkin.store.change import StoreChange
 from logkin.store.client_keys import ClientKeys
 from logkin.store.copies import sort_out_copies, spans_of
 from logkin.store.fingerprints import first_record
 from logkin.store.manifest import Input, Manifest, Part
-from logkin.store.new_lines import Content, Continuation, Segment
+from logkin.store.new_lines import Content, Continuation, LineRun
 from logkin.store.parts import INPUT
 from logkin.store.register import Match, Register, options_of
 from logkin.times.clocks import Clock
@@ -53,7 +53,13 @@ class _Addition:
 
 
 def add(
-    change: Change, engine: Engine, logs: Sequence[Numbered], fields: Sequence[str], watch: Watch, *, keeps_copies: bool
+    change: StoreChange,
+    engine: Engine,
+    logs: Sequence[Numbered],
+    fields: Sequence[str],
+    watch: Watch,
+    *,
+    keeps_copies: bool,
 ) -> Account:
     """`fields` are the formats' own that the logs' heads show."""
     manifest, additions = change.manifest, dict[int, _Addition]()
@@ -75,7 +81,7 @@ def add(
 
 def _new_lines(
     manifest: Manifest, logs: Sequence[Numbered], additions: dict[int, _Addition], *, keeps_copies: bool
-) -> Iterator[tuple[Dialect, Piece]]:
+) -> Iterator[tuple[Dialect, LogLines]]:
     """Each log that has new lines goes into `additions` before its first piece."""
     register, taken = Register(manifest), set[int]()
     for number, content in logs:
@@ -117,10 +123,10 @@ def _planned(content: Content, match: Match) -> tuple[_Addition, Continuation]:
 
 def _added_lines(
     number: int, content: Content, addition: _Addition, rest: Continuation
-) -> Iterator[tuple[Dialect, Piece]]:
+) -> Iterator[tuple[Dialect, LogLines]]:
     """The input gets its digests and its number of lines on the way."""
     assert content.log.dialect
-    known, tail, skipped = addition.known, list[Segment](), addition.old_lines
+    known, tail, skipped = addition.known, list[LineRun](), addition.old_lines
     name = base_name(content.log.source.name)
     if addition.old_lines and name != known.name:
         known.earlier.append((known.name, addition.old_lines))
@@ -138,7 +144,7 @@ def _added_lines(
         else:
             rest.progress.add(segment.known_as)
             known.lines += int(np.count_nonzero(np.frombuffer(segment.data, np.uint8) == ord("\n")))
-            yield segment.dialect, Piece(number, content.decode(segment.data), segment.progress, skipped=skipped)
+            yield segment.dialect, LogLines(number, content.decode(segment.data), segment.progress, skipped=skipped)
             skipped = 0
     known.size, known.digests = rest.progress.size, [*rest.progress.bookmark.digests]
     known_as = b"".join(one.known_as for one in tail)
@@ -146,7 +152,7 @@ def _added_lines(
     if tail:
         data = content.decode(b"".join(one.data for one in tail))
         known.tail_lines = data.removesuffix(b"\n").count(b"\n") + 1
-        yield tail[0].dialect, Piece(number, data, 0, skipped=skipped)
+        yield tail[0].dialect, LogLines(number, data, 0, skipped=skipped)
 
 
 def _read(request: Request, keys: ClientKeys | None, clock: Clock, block: Block) -> tuple[Hits, Account]:
@@ -188,12 +194,12 @@ def _as_rows(additions: dict[int, _Addition], reads: Iterator[tuple[Hits, Accoun
         yield hits.with_columns({INPUT: ids}).select(name for name in (*hits.columns, INPUT) if name != LOG), account
 
 
-def _written(change: Change, engine: Engine, blocks: Iterator[Hits]) -> list[Part]:
+def _written(change: StoreChange, engine: Engine, blocks: Iterator[Hits]) -> list[Part]:
     return list(engine.items(change.cut(engine.items(blocks).map(Hits.frame))).map(change.write))
 
 
 def _enter(
-    change: Change, engine: Engine, additions: Sequence[_Addition], parts: list[Part], *, keeps_copies: bool
+    change: StoreChange, engine: Engine, additions: Sequence[_Addition], parts: list[Part], *, keeps_copies: bool
 ) -> None:
     """Put the new parts into the manifest, in place of the rows that they replace, and without copies."""
     manifest, spans_before = change.manifest, spans_of(change.manifest)
@@ -212,7 +218,7 @@ def _enter(
         _count_lines(addition)
 
 
-def _drop_pruned(change: Change, new_parts: Sequence[Part], since: int, until: int) -> None:
+def _drop_pruned(change: StoreChange, new_parts: Sequence[Part], since: int, until: int) -> None:
     """Nothing is left by which to tell a copy of pruned requests, so their time takes no more."""
     rows, is_pruned = change.manifest.rows, pl.col("time").to_physical().is_between(since, until, "left")
     change.remove(lambda part: part.overlaps(since, until) and part in new_parts, is_pruned)

@@ -21,7 +21,7 @@ MOST_TEXT = 32 << 20  # since a part is read whole
 
 
 @dataclass(frozen=True)
-class Change:
+class StoreChange:
     folder: Folder
     manifest: Manifest
 

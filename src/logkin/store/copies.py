@@ -15,7 +15,7 @@ from logkin.hits import Hits
 from logkin.ledger.copies import Ledger, overlaps, rows_among
 from logkin.ledger.traces import COLUMNS, Trace, traces_of
 from logkin.parsing.reader import LINE, LOG
-from logkin.store.change import Change
+from logkin.store.change import StoreChange
 from logkin.store.manifest import COPIES, HITS, Manifest, Part
 from logkin.store.parts import INPUT
 from logkin.store.snapshot import origins_in
@@ -45,7 +45,7 @@ def spans_of(manifest: Manifest) -> dict[int, Span]:
     }
 
 
-def sort_out_copies(change: Change, engine: Engine, changed: Collection[Span]) -> None:
+def sort_out_copies(change: StoreChange, engine: Engine, changed: Collection[Span]) -> None:
     """Move rows between the hits and the copies, after inputs with these spans have gained or lost rows."""
     if not changed:
         return
@@ -71,7 +71,7 @@ def sort_out_copies(change: Change, engine: Engine, changed: Collection[Span]) -
 
 
 def _compared(
-    change: Change, engine: Engine, disk: Scratch, ids: Collection[int], span: Span, files: Sequence[Part]
+    change: StoreChange, engine: Engine, disk: Scratch, ids: Collection[int], span: Span, files: Sequence[Part]
 ) -> tuple[Ledger, list[_Compared]]:
     """A ledger of these inputs' rows in these files."""
 
@@ -85,7 +85,7 @@ def _compared(
     return ledger, [_Compared(part, rows, ledger.add(traces)) for part, rows, traces in engine.items(files).map(traced)]
 
 
-def _move(change: Change, compared: Sequence[_Compared], copies: pl.DataFrame) -> None:
+def _move(change: StoreChange, compared: Sequence[_Compared], copies: pl.DataFrame) -> None:
     """Move rows between hits/ and _copies/. Those outside the span stay, since the ledger lacks inputs there."""
     files = {part.path: [part] for part in change.manifest.files}
 

@@ -16,7 +16,7 @@ from logkin.store.manifest import Input
 
 
 @dataclass(frozen=True)
-class Segment:
+class LineRun:
     """Whole lines of a log, or its tail: an unfinished line, or fragments of an unfinished record."""
 
     dialect: Dialect
@@ -25,13 +25,13 @@ class Segment:
     is_tail: bool
     progress: int
 
-    def split(self, size: int) -> tuple["Segment", "Segment"]:
+    def split(self, size: int) -> tuple["LineRun", "LineRun"]:
         """The lines that make up the first `size` bytes of `known_as`, and the others."""
         cut = size
         if self.known_as is not self.data:
             cut = len(self.data) - len(self.data.split(b"\n", self.known_as.count(b"\n", 0, size))[-1])
         halves = ((self.data[:cut], self.known_as[:size], 0), (self.data[cut:], self.known_as[size:], self.progress))
-        first, second = (Segment(self.dialect, data, known, self.is_tail, done) for data, known, done in halves)
+        first, second = (LineRun(self.dialect, data, known, self.is_tail, done) for data, known, done in halves)
         return first, second
 
 
@@ -64,7 +64,7 @@ class Content:
     def whole(self) -> "Continuation":
         return Continuation(RunningDigest(), self.segments(most=self.block_size), replaces_tail=True)
 
-    def segments(self, start: int = 0, most: int = CHUNK) -> Iterator[Segment]:
+    def segments(self, start: int = 0, most: int = CHUNK) -> Iterator[LineRun]:
         """The log's lines in runs. Only a file that `is_as_on_disk` can be read from a later `start`."""
         with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding, start=start) as stream:
             position = 0
@@ -74,7 +74,7 @@ class Content:
                 for part, is_tail in ((data[:end], False), (data[end:], True)):
                     if part:
                         known_as = masked(part) if self.is_masked else part
-                        yield Segment(read_as, part, known_as, is_tail, stream.position() - position)
+                        yield LineRun(read_as, part, known_as, is_tail, stream.position() - position)
                         position = stream.position()
 
     def head(self) -> str | None:
@@ -88,7 +88,7 @@ class Continuation:
     """What a log adds to a known input."""
 
     progress: RunningDigest  # over the known lines
-    segments: Iterator[Segment]
+    segments: Iterator[LineRun]
     replaces_tail: bool
 
 
@@ -98,7 +98,7 @@ def after_known_lines(content: Content, known: Input) -> Continuation | Mismatch
     if isinstance(progress, Mismatch):
         return progress
     # The known tail may have grown, or be the same, or be longer than this copy's.
-    rest = list[Segment]()
+    rest = list[LineRun]()
     while sum(len(one.known_as) for one in rest) <= known.tail_size and (more := next(segments, None)):
         rest.append(more)
     start = b"".join(one.known_as[: known.tail_size + 1] for one in rest)
@@ -110,13 +110,13 @@ def after_known_lines(content: Content, known: Input) -> Continuation | Mismatch
     return Continuation(progress, chain(rest, segments), has_tail)
 
 
-def _resumed(content: Content, known: Input) -> tuple[RunningDigest | Mismatch, Iterator[Segment]]:
+def _resumed(content: Content, known: Input) -> tuple[RunningDigest | Mismatch, Iterator[LineRun]]:
     """The progress at an input's bookmark, and the segments after it. A plain file is not read from its start."""
     if content.is_as_on_disk:
         progress = resume(known.bookmark, partial(text_from, content.log.source))
         if isinstance(progress, RunningDigest):
             return progress, content.segments(known.size, content.block_size)
-    segments, left_over = content.segments(), list[Segment]()
+    segments, left_over = content.segments(), list[LineRun]()
 
     def text(start: int) -> Iterator[bytes]:
         position = 0

@@ -11,7 +11,7 @@ from logkin.columns import own_column
 from logkin.columns.privacy import hide_for_store
 from logkin.hits import Hits
 from logkin.parsing.reader import LINE
-from logkin.store.change import Change
+from logkin.store.change import StoreChange
 from logkin.store.manifest import COPIES, HITS, VERSION, Input
 from logkin.store.parts import INPUT, verified
 from logkin.times.zones import Zone
@@ -41,7 +41,7 @@ def with_new_fields(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def migrate(change: Change) -> None:
+def migrate(change: StoreChange) -> None:
     """The parts stay as they are, unless their text has to be masked again. Those of version 1 get checksums.
 
     In any version, an own field whose name a column has since taken gets its prefix.
@@ -59,7 +59,7 @@ def migrate(change: Change) -> None:
     manifest.version = VERSION
 
 
-def _write_shared_lines(change: Change) -> None:
+def _write_shared_lines(change: StoreChange) -> None:
     """An input only noted which rows of other inputs its copies are. It gets rows of its own for them."""
     manifest = change.manifest
     shared = pl.concat(_shared_lines(one) for one in manifest.inputs if one.shared)

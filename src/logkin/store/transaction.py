@@ -10,7 +10,7 @@ from logkin.files.disks import is_url
 from logkin.files.targets import writing
 from logkin.options.config import NAME
 from logkin.store.access import Access
-from logkin.store.change import Change
+from logkin.store.change import StoreChange
 from logkin.store.client_keys import ClientKeys
 from logkin.store.folder import DRAFTS, KEYS, LOCK, Folder
 from logkin.store.manifest import COPIES, HITS, INDEX, MANIFEST, SPARE, Damaged, Manifest, read_manifest
@@ -54,7 +54,7 @@ def locked(path: str, first_access: Access = PRIVATE) -> Iterator[Folder]:
 
 
 @contextmanager
-def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool = True) -> Iterator[Change]:
+def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool = True) -> Iterator[StoreChange]:
     """Commit this change unless it fails. A missing store is made."""
     store = Path(path)
     with writing(path):
@@ -74,7 +74,7 @@ def changing(path: str, first_access: Access = PRIVATE, *, keeps_retired: bool =
             if before is None:
                 folder.commit(manifest)
             keeps_retired &= not manifest.has_old_masks
-            migrate(change := Change(folder, manifest))
+            migrate(change := StoreChange(folder, manifest))
             yield change
             if manifest.anonymized and (keys := ClientKeys.of(folder)).drop_expired():
                 keys.save()

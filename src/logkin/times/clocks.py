@@ -12,7 +12,7 @@ SEASON = 45 * DAY  # no two spans of this length have room for a whole summer or
 LARGEST_SHIFT = 60  # minutes. Offsets that differ by more are those of two places
 
 
-class Span(NamedTuple):
+class OffsetRange(NamedTuple):
     """The earliest and the latest of some times that were written with one offset."""
 
     first: int
@@ -24,15 +24,15 @@ class Span(NamedTuple):
 class Offsets:
     """The offsets that a log's times are written with, and when each was in use."""
 
-    spans: tuple[Span, ...] = ()
+    spans: tuple[OffsetRange, ...] = ()
 
     @staticmethod
     def of_spans(spans: Iterable[Sequence[int]]) -> "Offsets":
         """The offsets of these ranges. Ranges with one offset that start in one season become one."""
-        joined: dict[tuple[int, int], Span] = {}
+        joined: dict[tuple[int, int], OffsetRange] = {}
         for first, last, minutes in sorted(map(tuple, spans)):
-            before = joined.get((first // SEASON, minutes), Span(first, last, minutes))
-            joined[first // SEASON, minutes] = Span(before.first, max(before.last, last), minutes)
+            before = joined.get((first // SEASON, minutes), OffsetRange(first, last, minutes))
+            joined[first // SEASON, minutes] = OffsetRange(before.first, max(before.last, last), minutes)
         return Offsets(tuple(joined.values()))
 
     @staticmethod
@@ -42,10 +42,10 @@ class Offsets:
         if len(offsets) == 1 and offsets.count() and times.count():
             first, last = cast(tuple[int, int], pl.select(first=time.min(), last=time.max()).row(0))
             if last - first < SEASON:
-                return Offsets((Span(first, last, offsets.item()),))
+                return Offsets((OffsetRange(first, last, offsets.item()),))
         rows = pl.select(time=time, minutes=pl.lit(offsets).first() if len(offsets) == 1 else offsets).drop_nulls()
         spans = rows.group_by("minutes", season=pl.col("time") // SEASON).agg(first=pl.min("time"), last=pl.max("time"))
-        return Offsets.of_spans(spans.select(Span._fields).rows())
+        return Offsets.of_spans(spans.select(OffsetRange._fields).rows())
 
     def __add__(self, other: "Offsets") -> "Offsets":
         return Offsets.of_spans([*self.spans, *other.spans]) if other.spans else self
@@ -57,7 +57,7 @@ class Offsets:
     def without_strays(self, strays: "Offsets") -> "Offsets":
         """The offsets without those ranges of `strays` that lie within a range of another offset."""
 
-        def is_stray(span: Span) -> bool:
+        def is_stray(span: OffsetRange) -> bool:
             around = (one for one in self.spans if one.first < span.first and span.last < one.last)
             return span in strays.spans and any(one.minutes != span.minutes for one in around)
 
@@ -77,7 +77,7 @@ class Offsets:
         return Zone(minutes=self.spans[0].minutes, changes=tuple(changes))
 
 
-def _change(last: int, span: Span) -> int:
+def _change(last: int, span: OffsetRange) -> int:
     """The moment when the clocks changed, between the last time with the old offset and a range with the new."""
     full_hour = span.first - (span.first + span.minutes * MINUTE) % HOUR
     # After a gap it is put earlier, so that no request lies in the hour that is skipped or repeated.

@@ -102,6 +102,7 @@ def test_the_api_gives_frames_as_lines_arrive(write):
 
 
 @pytest.mark.parametrize("terminal", [False, True])
+@pytest.mark.many_cases
 def test_report_draws_again_and_ends_on_ctrl_c(write, terminal):
     log = write(hit(url="/first"))
     with running("report", log, "--follow", terminal=terminal) as (process, printed):
@@ -124,5 +125,6 @@ def test_report_draws_again_and_ends_on_ctrl_c(write, terminal):
         (["report", "-o", "x.html"], "logkin serve"),
     ],
 )
+@pytest.mark.many_cases
 def test_what_cannot_be_followed_is_refused(write, tmp_path, arguments, words):
     assert words in run(*arguments, write(hit()), "--follow", status=2, cwd=tmp_path).stderr

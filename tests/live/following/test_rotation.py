@@ -14,7 +14,7 @@ import pytest
 import logkin
 from logkin.live.feed import open_feed
 from logkin.live.following import files, follower
-from logkin.live.held_hits import Live
+from logkin.live.live_hits import LiveHits
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Wants
 from tests.ledger.servers import checks, readers, text, with_checks
@@ -42,7 +42,7 @@ class Watched:
 
     def start(self, *paths, columns=(), **options):
         self.feed = self._stack.enter_context(open_feed(paths or [self.folder], Options.of(options), lambda _: None))
-        self.live = Live(self.feed.run, Wants(["url", "user_agent", *columns]))
+        self.live = LiveHits(self.feed.run, Wants(["url", "user_agent", *columns]))
         for arrival in self.feed.first(self.live.plan):
             self.live.take(arrival)
         self._later = self.feed.later(self.live.plan)
@@ -102,6 +102,7 @@ def test_any_run_of_writes_and_rotations_counts_each_line_once(logs, seed):
 
 @pytest.mark.parametrize("rotate", ["rename", "copytruncate"])
 @pytest.mark.parametrize("compresses", [False, True])
+@pytest.mark.many_cases
 def test_a_named_file_is_followed_by_its_name_and_its_older_logs_stay_out(logs, rotate, compresses):
     (logs.folder / "access.log.1").write_text(hit(url="/999") + "\n")
     logs.append()
@@ -160,6 +161,7 @@ def test_a_truncation_may_come_before_any_read(logs, monkeypatch, reads):
 
 @pytest.mark.parametrize("is_late", ["", "common.log", "combined.log"])
 @pytest.mark.parametrize("at_first", [0, 300])
+@pytest.mark.many_cases
 def test_twin_logs_count_once_as_they_grow(logs, at_first, is_late):
     def write(how_many):
         combined = logs.lines(how_many)
@@ -179,6 +181,7 @@ def test_twin_logs_count_once_as_they_grow(logs, at_first, is_late):
     assert logs.live.account.kept == len(logs.written)
 
 
+@pytest.mark.slow
 def test_two_servers_that_began_with_the_same_checks_count_whole(logs):
     paths = [logs.folder / name for name in ("web1.log", "web2.log")]
     for path in paths:

@@ -45,6 +45,7 @@ def test_the_token_moves_into_a_cookie(server):
     )
 
 
+@pytest.mark.slow
 def test_two_tunnels_to_one_port_keep_their_cookies_through_a_restart(write):
     log, port, jar = write(hit()), free_port(), {}
     tunnels = {"localhost:7878": "first-token", "localhost:7879": "second-token"}
@@ -180,6 +181,7 @@ def test_it_follows_standard_input_and_serves_on_after_its_end():
         assert server.requests() == 2
 
 
+@pytest.mark.slow
 def test_a_store_with_its_live_log_counts_each_request_once(write, tmp_path):
     lines = [hit(f"192.0.2.{n % 9 + 1}", f"/{n}", n) for n in range(300)]
     old, log = write(*lines[:100]), write(*lines[100:200])

@@ -122,6 +122,7 @@ def filled_panels(page):
     return page.eval_on_selector_all("section:not([hidden]) [data-tab]", "(all) => all.map((tab) => tab.dataset.tab)")
 
 
+@pytest.mark.slow
 def test_zooming_to_minutes_and_asking_why(show, write):
     page = show(write(*steady(600), *flood()))
     assert FLOODER in open_view(page, "operations").inner_text("#incidents")
@@ -144,6 +145,7 @@ def test_zooming_to_minutes_and_asking_why(show, write):
     assert assert_command_gives_the_headline(page, f"ip = '{FLOODER}'")["requests"] == 1000
 
 
+@pytest.mark.slow
 def test_a_search_finds_a_rare_value_and_a_row_opens_to_its_clients(show, write):
     page = show(write(*(hit(f"192.0.{n % 200}.1", f"/post/{n % 200}") for n in range(600)), hit("192.0.2.77", "/rare")))
     panel(page, "routes").get_by_role("searchbox").press_sequentially("rar")
@@ -167,6 +169,7 @@ def test_requests_open_a_timeline_with_its_verdict_and_stay_text(show, write):
     page.wait_for_selector("#timeline-note:has-text('6 requests, oldest first. Judged as a person.')")
 
 
+@pytest.mark.slow
 def test_new_lines_disturb_neither_scrolling_nor_typing_nor_a_selection(show, write):
     log = write(*(hit(f"192.0.2.{n % 50 + 1}", f"/post-{n % 60}", n) for n in range(300)))
     page = show(log)
@@ -235,6 +238,7 @@ def type_filter(page, column, value):
     page.get_by_label("Value").press_sequentially(f"{value}\n")
 
 
+@pytest.mark.slow
 def test_typed_filters_mean_what_the_page_shows_and_add_up(show, write):
     lines = [hit(url=url, status=status) for url in ("/caf%C3%A9", "/caf%c3%a9", "/") for status in (200, 404, 500)]
     page = show(write(*lines))
@@ -279,6 +283,7 @@ def test_requests_stand_still_under_the_pointer(show, write):
 
 
 @pytest.mark.parametrize(("name", "visitors"), [("search_terms", 1), ("site_search", 3)])
+@pytest.mark.slow
 def test_a_search_terms_figure_survives_its_click(show, write, name, visitors):
     own = [hit(f"192.0.2.{n}", "/?s=oak") for n in (2, 3, 4)]
     page = show(write(hit(referrer="https://www.bing.com/?q=oak"), *own))
@@ -292,6 +297,7 @@ def test_the_command_works_for_many_files_and_the_cookie_lasts(show, write):
     assert page.context.cookies()[0]["expires"] > 0
 
 
+@pytest.mark.slow
 def test_a_click_on_a_goal_keeps_its_visits(show, write):
     log = write(*shop())
     page = show(log, *(word for goal in GOALS for word in ("--goal", goal)))
@@ -304,6 +310,7 @@ def test_a_click_on_a_goal_keeps_its_visits(show, write):
     wait_until(page, lambda: headline(page)["conversions"] == 2)
 
 
+@pytest.mark.slow
 def test_rows_and_the_chart_show_the_period_before(show, write):
     page = show(
         write(*week(0, a=20, b=10, gone=4), *week(1, a=25, b=5, new=3)), fragment="from=2026-03-09&to=2026-03-15"
@@ -315,6 +322,7 @@ def test_rows_and_the_chart_show_the_period_before(show, write):
     assert "↓ 100% from 4" in ready(page).inner_text("#metric-visitors")
 
 
+@pytest.mark.slow
 def test_the_command_for_a_visit_holds_after_lines_have_arrived(show, write):
     logs = [write(hit(url=f"/{name}", agent=CHROME if name == "a" else FIREFOX), name=f"{name}.log") for name in "ab"]
     page = show(*logs, fragment="show=requests")
@@ -325,6 +333,7 @@ def test_the_command_for_a_visit_holds_after_lines_have_arrived(show, write):
 
 
 @pytest.mark.parametrize("phone", PHONES)
+@pytest.mark.slow
 def test_a_tap_on_a_short_row_keeps_it_and_the_filters_stay_in_sight(show, write, phone):
     page = show(write(hit(), hit(), hit(url="/a")), viewport=PHONES[phone], has_touch=True, is_mobile=True)
     panel(page, "pages").locator("td.key").first.tap(position={"x": 24, "y": 15})
@@ -335,6 +344,7 @@ def test_a_tap_on_a_short_row_keeps_it_and_the_filters_stay_in_sight(show, write
     assert assert_command_gives_the_headline(page, "NOT")["requests"] == 1
 
 
+@pytest.mark.slow
 def test_the_keyboard_filters_by_a_row_and_the_page_shows_that_it_is_loading(show, write):
     page, waiting = show(write(hit(), hit(), hit(url="/a"))), []
     page.route("**/api/view?*", lambda route: waiting.append(route))
@@ -348,6 +358,7 @@ def test_the_keyboard_filters_by_a_row_and_the_page_shows_that_it_is_loading(sho
     assert page.locator("#loading").is_hidden()
 
 
+@pytest.mark.slow
 def test_a_long_timeline_keeps_its_close_in_sight_and_scrolling_up_resumes_the_list(show, write):
     page = show(log := write(*(hit(at=n) for n in range(200))), fragment="show=requests")
     page.locator("#request-list .client button").nth(90).click()
@@ -373,6 +384,7 @@ def test_axe_finds_no_fault(show, write, scheme):
     assert faults_of(page) == []
 
 
+@pytest.mark.slow
 def test_the_list_of_hosts_is_a_filter(show, write):
     log = write(*(f"{host} {hit(at=at)} 5" for at, host in enumerate(["a.test", "b.test", "b.test"])))
     page = show(log, "--log-format", TIMED)

@@ -8,11 +8,9 @@ from logkin.base.errors import UsageError
 from logkin.columns import PUBLIC, column
 from logkin.columns.sql import syntax
 from logkin.columns.sql.chains import LONG, balance, long_chains
-from logkin.columns.sql.comparisons import mend_comparison
-from logkin.columns.sql.literals import check_literals
-from logkin.columns.sql.row_order import Tables, fix_order
-from logkin.columns.sql.scopes import COMPUTED, CONDITION, Scope, Table, expressions_in
-from logkin.columns.sql.signs import make_signed
+from logkin.columns.sql.expressions import mend
+from logkin.columns.sql.row_order import EmptyTables, fix_order
+from logkin.columns.sql.scopes import COMPUTED, CONDITION, Scope, TableColumns, expressions_in
 
 # Polars takes these for functions of one row if they have no OVER.
 ACROSS_ROWS = ("row_number", "last_value", "unnest")
@@ -30,7 +28,7 @@ def with_shallow_chains(text: str) -> str:
     return syntax.text_of(statement)
 
 
-def rewritten_query(text: str, tables: Tables) -> str:
+def rewritten_query(text: str, tables: EmptyTables) -> str:
     """A query over `hits` and the other tables, which Polars has already accepted."""
     statement = syntax.parse(text, "the query")
     if "Query" not in statement:
@@ -40,7 +38,7 @@ def rewritten_query(text: str, tables: Tables) -> str:
     return syntax.text_of(statement)
 
 
-def hit_columns_in(text: str, tables: Tables) -> list[str]:
+def hit_columns_in(text: str, tables: EmptyTables) -> list[str]:
     """The columns of `hits` that a query names, directly or through an alias."""
     statement = syntax.parse(text)
     found = expressions_in(statement["Query"], _columns_of(tables)) if "Query" in statement else []
@@ -73,30 +71,28 @@ def rewritten_condition(text: str, names: Collection[str], option: str) -> str:
     return syntax.expression_text(syntax.expression_of(query["body"]["Select"]["projection"][0]))
 
 
-def _columns_of(tables: Tables) -> dict[str, Table]:
+def _columns_of(tables: EmptyTables) -> dict[str, TableColumns]:
     others = {name: _plain_columns(table.schema) for name, table in tables.items()}
     return {**others, "hits": _hit_columns(tables["hits"].columns)}
 
 
-def _hit_columns(names: Collection[str]) -> Table:
+def _hit_columns(names: Collection[str]) -> TableColumns:
     return {name: column(name) for name in names}
 
 
-def _plain_columns(schema: pl.Schema) -> Table:
+def _plain_columns(schema: pl.Schema) -> TableColumns:
     """The columns of a caller's table. They have no closed sets and hold no addresses, whatever they are called."""
     return {name: CONDITION if dtype == pl.Boolean else COMPUTED for name, dtype in schema.items()}
 
 
-def _balance_chains(query: syntax.Node, tables: Mapping[str, Table]) -> None:
+def _balance_chains(query: syntax.Node, tables: Mapping[str, TableColumns]) -> None:
     if chains := long_chains(query):
         scopes = {id(node): scope for node, scope in expressions_in(query, tables)}
         for chain in reversed(chains):
             balance(chain, scopes.get(id(chain), Scope()))
 
 
-def _mend_expressions(query: syntax.Node, tables: Mapping[str, Table]) -> None:
+def _mend_expressions(query: syntax.Node, tables: Mapping[str, TableColumns]) -> None:
     _balance_chains(query, tables)
     for expression, scope in expressions_in(query, tables):
-        check_literals(expression, scope)
-        mend_comparison(expression, scope)
-        make_signed(expression, scope)
+        mend(expression, scope)

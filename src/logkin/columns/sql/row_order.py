@@ -8,15 +8,15 @@ import polars as pl
 from logkin.columns.sql import syntax
 from logkin.columns.sql.syntax import Node
 
-Tables: TypeAlias = Mapping[str, pl.DataFrame]  # by name, without rows
+EmptyTables: TypeAlias = Mapping[str, pl.DataFrame]  # by name, without rows
 
 
-def fix_order(query: Node, tables: Tables) -> None:
+def fix_order(query: Node, tables: EmptyTables) -> None:
     """Sort by their columns the ties of each ORDER BY, and rows of no order before a LIMIT or at the end."""
     _fix(query, (), tables, is_result=True)
 
 
-def _fix(query: Node, named: Sequence[Node], tables: Tables, *, is_result: bool = False) -> None:
+def _fix(query: Node, named: Sequence[Node], tables: EmptyTables, *, is_result: bool = False) -> None:
     """`named` holds the entries of the WITH clauses around the query."""
     seen = list(named)
     for entry in syntax.named_queries(query):
@@ -49,7 +49,7 @@ def _break_ties(query: Node, width: int) -> None:
         keys += syntax.parse(f"SELECT 1 ORDER BY {positions}")["Query"]["order_by"]["kind"]["Expressions"]
 
 
-def _width(body: Node, named: Sequence[Node], tables: Tables) -> int | None:
+def _width(body: Node, named: Sequence[Node], tables: EmptyTables) -> int | None:
     """How many columns a query gives: only Polars knows what each `*` stands for. None for a correlated subquery."""
     alone = syntax.parse("WITH a AS (SELECT 1) SELECT 1")["Query"]
     alone["body"] = body

@@ -10,7 +10,9 @@ from logkin.columns.column import Column
 from logkin.columns.sql import syntax
 from logkin.columns.sql.syntax import Node
 
-Table: TypeAlias = Mapping[str, Column]  # for each name, the column of the hits that it passes on, or one of these:
+TableColumns: TypeAlias = Mapping[
+    str, Column
+]  # for each name, the column of the hits that it passes on, or one of these:
 COMPUTED = Column("", pl.Unknown)
 CONDITION = Column("", pl.Boolean)
 
@@ -28,9 +30,9 @@ AFTER_SELECT = ("having", "qualify")  # the clauses that see the SELECT list's a
 class Scope:
     """The tables that an expression sees, by their names. The nearest comes first."""
 
-    tables: tuple[tuple[str, Table], ...] = ()
+    tables: tuple[tuple[str, TableColumns], ...] = ()
 
-    def behind(self, *nearer: tuple[str, Table]) -> "Scope":
+    def behind(self, *nearer: tuple[str, TableColumns]) -> "Scope":
         return Scope((*nearer, *self.tables))
 
     def column(self, expression: Node) -> Column:
@@ -61,12 +63,12 @@ class Scope:
 Found: TypeAlias = list[tuple[Node, Scope]]
 
 
-def expressions_in(query: Node, tables: Mapping[str, Table]) -> Found:
+def expressions_in(query: Node, tables: Mapping[str, TableColumns]) -> Found:
     """The nodes of all the expressions in a query, each with its scope and after the nodes within it."""
     return _read_query(query, tables, Scope())[1][::-1]
 
 
-def _read_query(query: Node, tables: Mapping[str, Table], outer: Scope) -> tuple[Table, Found]:
+def _read_query(query: Node, tables: Mapping[str, TableColumns], outer: Scope) -> tuple[TableColumns, Found]:
     """The columns that a query gives, and its nodes."""
     tables, found = dict(tables), Found()
     for entry in syntax.named_queries(query):
@@ -77,7 +79,9 @@ def _read_query(query: Node, tables: Mapping[str, Table], outer: Scope) -> tuple
     return table, found + within
 
 
-def _read_body(body: Node, order: Node | None, tables: Mapping[str, Table], outer: Scope) -> tuple[Table, Found]:
+def _read_body(
+    body: Node, order: Node | None, tables: Mapping[str, TableColumns], outer: Scope
+) -> tuple[TableColumns, Found]:
     if "Select" in body:
         return _read_select(body["Select"], order, tables, outer)
     if "Query" in body:
@@ -92,8 +96,10 @@ def _read_body(body: Node, order: Node | None, tables: Mapping[str, Table], oute
     return table, [*found, *_read_clause(order, tables, outer.behind(("", table)))]
 
 
-def _read_select(select: Node, order: Node | None, tables: Mapping[str, Table], outer: Scope) -> tuple[Table, Found]:
-    sources, found = list[tuple[str, Table]](), Found()
+def _read_select(
+    select: Node, order: Node | None, tables: Mapping[str, TableColumns], outer: Scope
+) -> tuple[TableColumns, Found]:
+    sources, found = list[tuple[str, TableColumns]](), Found()
     for relation in syntax.relations(select["from"]):
         name, alias = syntax.table_name(relation), relation.get("alias")
         table = tables.get(name, {})
@@ -111,7 +117,7 @@ def _read_select(select: Node, order: Node | None, tables: Mapping[str, Table], 
     return given, found
 
 
-def _read_clause(clause: Any, tables: Mapping[str, Table], scope: Scope) -> Iterator[tuple[Node, Scope]]:
+def _read_clause(clause: Any, tables: Mapping[str, TableColumns], scope: Scope) -> Iterator[tuple[Node, Scope]]:
     for node in syntax.nodes(clause, stop_at=syntax.is_query):
         if syntax.is_query(node):
             yield from _read_query(node, tables, scope)[1]
@@ -119,7 +125,7 @@ def _read_clause(clause: Any, tables: Mapping[str, Table], scope: Scope) -> Iter
             yield node, scope
 
 
-def _given(item: Node, sources: list[tuple[str, Table]], scope: Scope) -> Table:
+def _given(item: Node, sources: list[tuple[str, TableColumns]], scope: Scope) -> TableColumns:
     """The columns that one item of a SELECT list gives."""
     if "ExprWithAlias" in item:
         return {item["ExprWithAlias"]["alias"]["value"]: scope.column(syntax.expression_of(item))}
@@ -140,7 +146,7 @@ def _given(item: Node, sources: list[tuple[str, Table]], scope: Scope) -> Table:
     return given
 
 
-def _renamed(table: Table, alias: Node) -> Table:
+def _renamed(table: TableColumns, alias: Node) -> TableColumns:
     """A table under an alias that may name its columns, as in `t(a, b)`."""
     names = [column["name"]["value"] for column in alias["columns"]]
     if len(names) == len(table):

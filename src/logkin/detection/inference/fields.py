@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from logkin.detection.inference.times import TIME
-from logkin.detection.inference.values import ADDRESS, BROWSER, METHOD, OTHER, PROTOCOL, common_kind, kind_of, present
+from logkin.detection.inference.values import BROWSER, METHOD, OTHER, PROTOCOL, common_kind, kind_of, present
+from logkin.detection.shapes import ADDRESS
 
 COMMON = ("\t", "|", ";", ",", " ")
 DELIMITERS = ("\x01", "\x1f", *COMMON, "^", "~", "#", "`", "!", "¦", "│")
@@ -38,7 +39,7 @@ OPEN_ENDED = ("path", "url", "agent")  # any text may follow such a value and pa
 
 
 @dataclass(frozen=True)
-class Column:
+class SampledField:
     """A field's values in the sample."""
 
     values: Sequence[str]
@@ -54,29 +55,29 @@ class Column:
         return present(self.values)
 
 
-Layout: TypeAlias = list[str | Column]
+LineLayout: TypeAlias = list[str | SampledField]
 
 
-def columns_of(layout: Layout) -> list[Column]:
-    return [token for token in layout if isinstance(token, Column)]
+def columns_of(layout: LineLayout) -> list[SampledField]:
+    return [token for token in layout if isinstance(token, SampledField)]
 
 
-def worth(layout: Layout) -> float:
+def worth(layout: LineLayout) -> float:
     return sum(WORTH.get(column.kind, 0) for column in columns_of(layout))
 
 
-def cut(lines: Sequence[str]) -> Layout:
+def cut(lines: Sequence[str]) -> LineLayout:
     """Each column has a value for each line that fits, though not always for the same lines."""
     return _best([*_unwrapped(lines, "", 0), *_splits(lines, "", 0)], len(lines)) or []
 
 
-def _layout(values: Sequence[str], outer: str, depth: int) -> Layout:
+def _layout(values: Sequence[str], outer: str, depth: int) -> LineLayout:
     """`outer` has the delimiters that these values were cut out by."""
     is_quoted = [value[1:] != "" and value[0] == value[-1] == '"' for value in values]
     if any(is_quoted) and not all(is_quoted) and outer:
         bare = [value[1:-1] if has_quotes else value for value, has_quotes in zip(values, is_quoted, strict=True)]
-        return [Column(bare, common_kind(bare), may_be_quoted=True)]
-    whole = Column(values, common_kind(values), delimiter=outer[-1:])
+        return [SampledField(bare, common_kind(bare), may_be_quoted=True)]
+    whole = SampledField(values, common_kind(values), delimiter=outer[-1:])
     if whole.kind == "word" and len(set(values)) == 1 and not re.search(r"\w", values[0]):
         return [values[0]]
     if whole.kind not in (OTHER, "word", *OPEN_ENDED) or depth > DEEPEST:
@@ -92,39 +93,45 @@ def _layout(values: Sequence[str], outer: str, depth: int) -> Layout:
     return _best([[whole], *_splits(values, outer, depth)], len(values)) or [whole]
 
 
-def _without_suffix(values: Sequence[str], outer: str) -> Layout | None:
+def _without_suffix(values: Sequence[str], outer: str) -> LineLayout | None:
     """The layout of values that all end in one known suffix, such as `4312B`, or a time and then a colon."""
     suffix = values[0][-1:]
     if suffix not in SUFFIXES or not all(value.endswith(suffix) for value in values):
         return None
     bare = [value[:-1] for value in values]
     kinds, label = SUFFIXES[suffix]
-    return [Column(bare, kind, label, delimiter=outer[-1:]), suffix] if (kind := common_kind(bare)) in kinds else None
+    return (
+        [SampledField(bare, kind, label, delimiter=outer[-1:]), suffix]
+        if (kind := common_kind(bare)) in kinds
+        else None
+    )
 
 
-def _has_kind(layout: Layout, *kinds: str) -> bool:
+def _has_kind(layout: LineLayout, *kinds: str) -> bool:
     return any(column.kind in kinds for column in columns_of(layout))
 
 
-def _best(layouts: list[Layout], lines: int) -> Layout | None:
+def _best(layouts: list[LineLayout], lines: int) -> LineLayout | None:
     """The layout that explains the most values. Of equals, the one with the fewest columns."""
 
-    def merit(layout: Layout) -> tuple[float, int]:
+    def score(layout: LineLayout) -> tuple[float, int]:
         columns = columns_of(layout)
         share = min((len(column.values) for column in columns), default=0) / lines
         return 0 if _cuts_a_url(layout) else round(worth(layout) * (1 + share), 1), -len(columns)
 
-    return max(layouts, key=merit, default=None)
+    return max(layouts, key=score, default=None)
 
 
-def _cuts_a_url(layout: Layout) -> bool:
+def _cuts_a_url(layout: LineLayout) -> bool:
     """Whether a URL ends at a character that URLs may have, although other fields end at another."""
     others = [token for token in layout if isinstance(token, str) and token.strip(IN_URLS)[:1] in ("\t", "|", " ")]
-    ends = [after for token, after in pairwise(layout) if isinstance(token, Column) and token.kind in ("path", "url")]
+    ends = [
+        after for token, after in pairwise(layout) if isinstance(token, SampledField) and token.kind in ("path", "url")
+    ]
     return any(str(end) in IN_URLS and layout.count(end) < len(others) for end in ends)
 
 
-def _unwrapped(values: Sequence[str], outer: str, depth: int) -> Iterator[Layout]:
+def _unwrapped(values: Sequence[str], outer: str, depth: int) -> Iterator[LineLayout]:
     """The layout within the quotes or brackets, or after the label, that most values have."""
     opening, count = Counter(value[:1] for value in values).most_common(1)[0]
     if closing := PAIRS.get(opening):
@@ -132,8 +139,8 @@ def _unwrapped(values: Sequence[str], outer: str, depth: int) -> Iterator[Layout
         if len(inner) >= MOST * len(values):
             layout = _layout(inner, "", depth)
             if opening == '"' and not _has_kind(layout, "time", "epoch", "method", "address"):
-                layout = [Column(inner, common_kind(inner))]
-            if len(layout) == 1 and isinstance(layout[0], Column):
+                layout = [SampledField(inner, common_kind(inner))]
+            if len(layout) == 1 and isinstance(layout[0], SampledField):
                 layout = [replace(layout[0], is_quoted=True)]
             yield [opening, *layout, closing]
         return
@@ -143,23 +150,23 @@ def _unwrapped(values: Sequence[str], outer: str, depth: int) -> Iterator[Layout
         columns = columns_of(layout)
         if len(columns) == 1 and (label.endswith("=") or columns[0].kind not in (OTHER, "word")):
             named = replace(columns[0], label=label.rstrip("=: "))
-            yield [label, *(named if isinstance(token, Column) else token for token in layout)]
+            yield [label, *(named if isinstance(token, SampledField) else token for token in layout)]
 
 
-def _splits(values: Sequence[str], outer: str, depth: int) -> Iterator[Layout]:
+def _splits(values: Sequence[str], outer: str, depth: int) -> Iterator[LineLayout]:
     for delimiter in DELIMITERS:
         is_common = delimiter not in outer and sum(delimiter in value for value in values) >= MOST * len(values)
         if is_common and (layout := _split(values, delimiter, outer, depth)):
             yield layout
 
 
-def _split(values: Sequence[str], delimiter: str, outer: str, depth: int) -> Layout | None:
+def _split(values: Sequence[str], delimiter: str, outer: str, depth: int) -> LineLayout | None:
     rows = _aligned([pieces(value, delimiter) for value in values])
     if len(rows) < MOST * len(values) or len(rows[0]) == 1:
         return None
     if len(rows[0]) == 3 and delimiter not in COMMON:  # as in #412
         return None
-    layout: Layout = []
+    layout: LineLayout = []
     for place, cells in enumerate(zip(*rows, strict=True)):
         if place % 2:  # between two cells
             layout.append(Counter(cells).most_common(1)[0][0])
@@ -168,24 +175,24 @@ def _split(values: Sequence[str], delimiter: str, outer: str, depth: int) -> Lay
         before = columns_of(layout)[-1:]
         if before and (label := _word_label(before[0])) and len(columns_of(inner)) == 1 and delimiter == " ":
             layout[layout.index(before[0])] = before[0].values[0]
-            inner = [replace(one, label=one.label or label) if isinstance(one, Column) else one for one in inner]
+            inner = [replace(one, label=one.label or label) if isinstance(one, SampledField) else one for one in inner]
         layout += inner
     return _with_nouns(layout) if delimiter == " " else layout
 
 
-def _with_nouns(layout: Layout) -> Layout:
+def _with_nouns(layout: LineLayout) -> LineLayout:
     """A number is named by a noun after it, as in `4312 bytes in 18 msecs` or `4 headers`."""
     named = list(layout)
     for place, (number, noun) in enumerate(zip(layout, layout[2:], strict=False)):
-        is_number = isinstance(number, Column) and number.kind in ("integer", "decimal") and not number.label
-        if is_number and isinstance(noun, Column) and not noun.label and len(set(noun.values)) == 1:
-            assert isinstance(number, Column)
+        is_number = isinstance(number, SampledField) and number.kind in ("integer", "decimal") and not number.label
+        if is_number and isinstance(noun, SampledField) and not noun.label and len(set(noun.values)) == 1:
+            assert isinstance(number, SampledField)
             if (word := noun.values[0]) in NOUNS and layout[place + 1] == " ":
                 named[place], named[place + 2] = replace(number, label=NOUNS[word]), word
     return named
 
 
-def _word_label(column: Column) -> str | None:
+def _word_label(column: SampledField) -> str | None:
     """The label that a column holds for the next one, as in `status: 200`."""
     is_label = len(set(column.values)) == 1 and re.fullmatch(r"[A-Za-z_][\w-]*:", column.values[0])
     return (

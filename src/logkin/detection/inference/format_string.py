@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from logkin.detection.inference import names
-from logkin.detection.inference.fields import Column, Layout, columns_of
+from logkin.detection.inference.fields import LineLayout, SampledField, columns_of
 from logkin.detection.inference.roles import Roles, has_nginx_seconds
 from logkin.detection.inference.times import USUAL, spellings
 from logkin.log_formats.json_lines import Listed, Path
@@ -29,7 +29,7 @@ PLAIN = {
 }
 
 
-def variables(columns: Sequence[Column], roles: Roles, *, month_first: bool = False) -> list[str]:
+def variables(columns: Sequence[SampledField], roles: Roles, *, month_first: bool = False) -> list[str]:
     """For each column what stands between `${` and `}`."""
     found = [_own_name(column, place) for place, column in enumerate(columns)]
     for role, place in roles.items():
@@ -50,7 +50,7 @@ def variables(columns: Sequence[Column], roles: Roles, *, month_first: bool = Fa
     return found
 
 
-def _own_name(column: Column, place: int) -> str:
+def _own_name(column: SampledField, place: int) -> str:
     """One that no role has."""
     if not column.label:
         return "_" if column.kind == "missing" else f"field_{place + 1}"
@@ -58,13 +58,13 @@ def _own_name(column: Column, place: int) -> str:
     return f"log_{name}" if name in VARIABLES or name in OUR_VARIABLES else name
 
 
-def _has_encoded_spaces(agents: Column) -> bool:
+def _has_encoded_spaces(agents: SampledField) -> bool:
     """A few bots send `+` for spaces themselves, so it is the log's doing only if no agent has a space."""
     text = "\n".join(agents.logged)
     return " " not in text and bool(re.search(r"(?:\+|%20)(?:\(|%28)", text))
 
 
-def _time(column: Column, *, month_first: bool) -> str:
+def _time(column: SampledField, *, month_first: bool) -> str:
     first = column.logged[0]
     if column.kind == "epoch":
         return "msec"
@@ -76,13 +76,13 @@ def _time(column: Column, *, month_first: bool) -> str:
     return f"time:{spellings(column.logged)[-1 if month_first else 0]}"
 
 
-def _target(column: Column, role: str, *, has_query: bool) -> str:
+def _target(column: SampledField, role: str, *, has_query: bool) -> str:
     if role == "request":
         return "absolute_request" if column.kind == "absolute_request" else "request"
     return "absolute_uri" if column.kind == "url" else "uri" if has_query else "request_uri"
 
 
-def _duration(column: Column) -> str | None:
+def _duration(column: SampledField) -> str | None:
     """The format variable for a column of durations. None if nothing gives its unit."""
     if column.kind == "duration":
         return "duration_with_unit"
@@ -94,7 +94,7 @@ def _duration(column: Column) -> str | None:
     return "request_time" if name == "responsetime" and has_nginx_seconds(column) else None
 
 
-def text_format(layout: Layout, found: Sequence[str], escape: str = "") -> str:
+def text_format(layout: LineLayout, found: Sequence[str], escape: str = "") -> str:
     """`found` has the columns' variables."""
     if any(column.may_be_quoted and not column.label for column in columns_of(layout)):
         escape = "csv"
@@ -116,7 +116,7 @@ def text_format(layout: Layout, found: Sequence[str], escape: str = "") -> str:
     return f'escape={escape} "{quoted}"' if escape else f'"{quoted}"'
 
 
-def _is_loose(column: Column, variable: str, end: str) -> bool:
+def _is_loose(column: SampledField, variable: str, end: str) -> bool:
     """Whether a value may hold the character that follows it. An agent or a list of addresses can at any time."""
     if column.is_quoted or variable.startswith("time"):
         return False
@@ -124,7 +124,7 @@ def _is_loose(column: Column, variable: str, end: str) -> bool:
     return may_grow or any(end in value for value in column.values)
 
 
-def json_format(columns: Mapping[Path, Column], found: Sequence[str]) -> str:
+def json_format(columns: Mapping[Path, SampledField], found: Sequence[str]) -> str:
     tree: dict[str, Any] = {}
     for (path, column), variable in zip(columns.items(), found, strict=True):
         branch = tree

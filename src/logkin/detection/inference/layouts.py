@@ -10,7 +10,7 @@ from functools import partial
 from itertools import groupby
 
 from logkin.detection.inference import names
-from logkin.detection.inference.fields import Column, columns_of, cut
+from logkin.detection.inference.fields import SampledField, columns_of, cut
 from logkin.detection.inference.format_string import json_format, text_format, variables
 from logkin.detection.inference.roles import Ambiguous, Assignment, Roles
 from logkin.detection.inference.tables import check_titles, json_columns, titled_layout
@@ -46,7 +46,7 @@ def infer(lines: Sequence[str]) -> Inference | None:
     return _inference(columns, lambda found, _: text_format(layout, found, escape), is_table=bool(escape))
 
 
-def _json_format(columns: dict[Path, Column], found: list[str], roles: Roles) -> str:
+def _json_format(columns: dict[Path, SampledField], found: list[str], roles: Roles) -> str:
     """The JSON format string: the keys that have a role, and those whose values deny their usual role."""
     paths = list(columns)
     places = [at for at, path in enumerate(paths) if at in roles.values() or (not path[1:] and names.is_known(path[0]))]
@@ -54,7 +54,7 @@ def _json_format(columns: dict[Path, Column], found: list[str], roles: Roles) ->
 
 
 def _inference(
-    columns: Sequence[Column], write: Callable[[list[str], Roles], str], *, is_table: bool = False
+    columns: Sequence[SampledField], write: Callable[[list[str], Roles], str], *, is_table: bool = False
 ) -> Inference | None:
     labels = {column.label for column in columns}
     columns = [replace(column, label=names.with_documented_unit(column.label, labels)) for column in columns]
@@ -79,14 +79,14 @@ def _inference(
     return Inference(tuple(formats), question)
 
 
-def _with_first_choices(columns: Sequence[Column], chosen: Roles) -> Roles:
+def _with_first_choices(columns: Sequence[SampledField], chosen: Roles) -> Roles:
     try:
         return Assignment(columns, chosen).complete()
     except Ambiguous as doubt:
         return _with_first_choices(columns, {**chosen, doubt.role: doubt.choices[0]})
 
 
-def _is_access_log(columns: Sequence[Column], roles: Roles) -> bool:
+def _is_access_log(columns: Sequence[SampledField], roles: Roles) -> bool:
     """An error log has times, clients and requests too, but no status."""
 
     def has(*some: str) -> bool:
@@ -99,8 +99,8 @@ def _is_access_log(columns: Sequence[Column], roles: Roles) -> bool:
     return has("time", "date") and has("request", "url") and has("status", "user_agent") and sum(signs) >= 2
 
 
-def _has_prose(columns: Sequence[Column]) -> bool:
-    def is_word(column: Column) -> bool:
+def _has_prose(columns: Sequence[SampledField]) -> bool:
+    def is_word(column: SampledField) -> bool:
         is_bare = column.delimiter == " " and not column.label and not column.is_quoted
         return is_bare and column.kind in ("word", "text") and all(one.strip(",:.").isalpha() for one in column.values)
 

@@ -11,7 +11,7 @@ import polars as pl
 from logkin.addresses.networks import in_networks, normalise, proxy_networks
 from logkin.base.packages import package_file
 from logkin.detection.inference import names
-from logkin.detection.inference.fields import Column
+from logkin.detection.inference.fields import SampledField
 from logkin.detection.inference.values import NEARLY_ALL, OTHER
 
 Roles = dict[str, int]  # the position of each role's column
@@ -53,7 +53,7 @@ class Ambiguous(Exception):
 class Assignment:
     """Roles are filled one after another, the surest first."""
 
-    def __init__(self, columns: Sequence[Column], chosen: Roles) -> None:
+    def __init__(self, columns: Sequence[SampledField], chosen: Roles) -> None:
         self.columns, self.roles = columns, dict(chosen)
 
     def complete(self) -> Roles:
@@ -247,24 +247,24 @@ class Assignment:
             self._fill("remote_user", [place for place in self._bare("missing", "word") if place == time - 1])
 
 
-def has_nginx_seconds(column: Column) -> bool:
+def has_nginx_seconds(column: SampledField) -> bool:
     return sum(bool(re.fullmatch(r"\d{1,4}\.\d{3}", one)) for one in column.logged) >= NEARLY_ALL * len(column.logged)
 
 
-def _numbers(column: Column) -> list[int]:
+def _numbers(column: SampledField) -> list[int]:
     return [int(one[:30]) for one in column.logged if one.isdecimal()]
 
 
-def _are_statuses(column: Column) -> bool:
+def _are_statuses(column: SampledField) -> bool:
     numbers = _numbers(column)
     return any(numbers) and sum(one in STATUSES for one in numbers) >= NEARLY_ALL * len(numbers)
 
 
-def _is_constant(column: Column) -> bool:
+def _is_constant(column: SampledField) -> bool:
     return len(column.logged) >= ENOUGH and len(set(column.logged)) == 1
 
 
-def _may_be_sizes(column: Column) -> bool:
+def _may_be_sizes(column: SampledField) -> bool:
     """Whether numbers are neither a server's port, nor a counter, nor the ports that systems give to clients."""
     numbers = _numbers(column)
     if set(column.logged) <= SERVER_PORTS or _is_constant(column):
@@ -273,20 +273,20 @@ def _may_be_sizes(column: Column) -> bool:
     return len(numbers) < 2 * ENOUGH or not (is_counter or 32768 <= min(numbers) <= max(numbers) <= 65535)
 
 
-def _names_a_backend(column: Column) -> bool:
+def _names_a_backend(column: SampledField) -> bool:
     """Whether a column has URLs such as `http://10.0.0.2:8080`, where a proxy has sent each request."""
     return column.logged == list(column.values) and all(
         re.fullmatch(r"\w+://[^/]*:\d+/?", one) for one in column.values
     )
 
 
-def _lies_close(column: Column) -> bool:
+def _lies_close(column: SampledField) -> bool:
     """Times do, within ten years. Ids that look like them do not."""
     seconds = [int(one[:10]) for one in column.logged if one[:10].isdecimal()]
     return max(seconds) - min(seconds) < 3e8
 
 
-def _is_private(column: Column) -> bool:
+def _is_private(column: SampledField) -> bool:
     addresses = normalise(pl.Series(column.logged, dtype=pl.String))
     return bool((in_networks(addresses, proxy_networks(())) | (addresses == "unix:")).sum() > len(addresses) / 2)
 
@@ -297,17 +297,17 @@ def _top_domains() -> set[str]:
     return {*re.findall(r"(?m)^[a-z]+$", rules), "localhost", "local", "internal", "lan", "home", "test", "example"}
 
 
-def _are_domains(column: Column) -> bool:
+def _are_domains(column: SampledField) -> bool:
     """Whether dotted names are domains, and not the names of files or of loggers."""
     endings = [name.lower().partition(":")[0].rpartition(".")[2] for name in column.logged]
     return 2 * sum(ending in _top_domains() for ending in endings) > len(endings)
 
 
-def _names_a_site(column: Column) -> bool:
+def _names_a_site(column: SampledField) -> bool:
     """Loggers also write the name of their own machine under such keys."""
     if column.label in ("host.name", "host.hostname"):  # Elastic's schema
         return False
     return column.kind == "host" or "".join(names.words(column.label)[-2:]) not in ("hostname", "site")
 
 
-_CHECKS: dict[str, Callable[[Column], bool]] = {"status": _are_statuses, "host": _names_a_site}
+_CHECKS: dict[str, Callable[[SampledField], bool]] = {"status": _are_statuses, "host": _names_a_site}

@@ -9,7 +9,7 @@ from contextlib import suppress
 import polars as pl
 
 from logkin.detection.inference import names
-from logkin.detection.inference.fields import MOST, Column, Layout
+from logkin.detection.inference.fields import MOST, LineLayout, SampledField
 from logkin.detection.inference.roles import KINDS
 from logkin.detection.inference.values import common_kind, kind_of, present
 from logkin.log_formats.json_lines import Path, leaves
@@ -39,7 +39,7 @@ class UnreadableColumn(Exception):
         self.title, self.value, self.problem = title, value, problem
 
 
-def json_columns(lines: Sequence[str]) -> dict[Path, Column]:
+def json_columns(lines: Sequence[str]) -> dict[Path, SampledField]:
     """A column for each key of the JSON records that have a URL. An application writes others between them."""
     records = [record for line in lines if (record := leaves(line))]
     targets = ("path", "url", "request", "absolute_request")
@@ -58,7 +58,7 @@ def _without_brackets(value: str) -> str:
     return value[1:-1] if value.startswith("[") and kind_of(value[1:-1]) == "time" else value
 
 
-def _named_column(name: str, values: Sequence[str]) -> Column:
+def _named_column(name: str, values: Sequence[str]) -> SampledField:
     """A column whose numbers are spelled plainly, if its name says that it has numbers."""
     text, decimal_comma = pl.Series(values, dtype=pl.String), False
     if names.rank(name, "status") is not None or names.rank(name, "bytes") is not None:
@@ -69,7 +69,7 @@ def _named_column(name: str, values: Sequence[str]) -> Column:
         numbers = (with_comma if decimal_comma else with_point).abs()  # -1 is a duration that was not measured
         if names.unit(name) or decimal_comma:  # otherwise the spelling may tell the unit
             values = numbers.cast(pl.String).fill_null(text).to_list()
-    return Column(values, common_kind(values), name, is_quoted=True, decimal_comma=decimal_comma)
+    return SampledField(values, common_kind(values), name, is_quoted=True, decimal_comma=decimal_comma)
 
 
 def _check_marks(title: str, values: Sequence[str]) -> None:
@@ -84,7 +84,7 @@ def _check_marks(title: str, values: Sequence[str]) -> None:
         raise UnreadableColumn(title, marked[0], "may have a decimal mark or a thousands separator")
 
 
-def check_titles(columns: Sequence[Column], roles: Mapping[str, int]) -> None:
+def check_titles(columns: Sequence[SampledField], roles: Mapping[str, int]) -> None:
     """Refuse a table in which a column did not get the role that its title promises."""
     filled = {*roles, *(["time"] if "date" in roles else []), *(["url"] if "request" in roles else [])}
     for place, column in enumerate(columns):
@@ -114,7 +114,7 @@ def titles(line: str) -> tuple[str, list[str]] | None:
     return None
 
 
-def titled_layout(lines: Sequence[str]) -> tuple[Layout, str] | None:
+def titled_layout(lines: Sequence[str]) -> tuple[LineLayout, str] | None:
     """The layout of a file with a header, and how it escapes its values."""
     if not (header := titles(lines[0])):
         return None
@@ -127,7 +127,7 @@ def titled_layout(lines: Sequence[str]) -> tuple[Layout, str] | None:
     rows = [row for row in rows if len(row) == len(labels) and row != labels]
     if not rows or len(rows) < MOST * (len(lines) - 1):
         return None
-    layout: Layout = []
+    layout: LineLayout = []
     for label, values in zip(labels, zip(*rows, strict=True), strict=True):
         _check_marks(label, values)
         layout += [delimiter, _named_column(label, values)]

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from logkin.addresses.networks import IPV4
 from logkin.detection.inference.times import CLOCK, DATE, EPOCH, TIME
+from logkin.detection.shapes import ADDRESS, IPV6, SCHEME
 
 METHOD = (
     "GET|HEAD|POST|PUT|DELETE|PATCH|OPTIONS|CONNECT|TRACE|PRI|PURGE"
     "|PROPFIND|PROPPATCH|MKCOL|COPY|MOVE|LOCK|UNLOCK|REPORT"
 )
 PROTOCOL = r"HTTP/\d(?:\.\d)?"
-IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
-IPV6 = rf"(?:[0-9a-fA-F]{{1,4}}:){{7}}[0-9a-fA-F]{{1,4}}|[0-9a-fA-F:]*::[0-9a-fA-F:]*(?:{IPV4})?"
-ADDRESS = rf"(?:{IPV4}|{IPV6})"
 WITH_PORT = rf"(?:{IPV4}|\[(?:{IPV6})\]):\d+"
 # A browser's agent, as far as it can be told from the fields after it.
 BROWSER = (
@@ -42,7 +41,7 @@ KINDS = {
     "absolute_request": rf"(?:{METHOD}) https?://\S*(?: {PROTOCOL})?",
     "path": r"/[^\s|]*",
     "query": r"\?[^\s|]*",
-    "url": r"[a-z][a-z0-9+.-]*://[^\s|]*",
+    "url": rf"{SCHEME}[^\s|]*",
     "host": r"(?:(?:[\w-]+\.)+[A-Za-z]{2,}|localhost)(?::\d+)?",
     "agent": AGENT,
     "word": r"[\w.:@+=/~*-]+",

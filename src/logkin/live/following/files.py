@@ -18,8 +18,8 @@ from logkin.files.entries import base_name
 from logkin.files.sources import Source, find_sources
 from logkin.ledger.bookmarks import Mismatch, progress_at
 from logkin.ledger.names import is_rotated, without_rotation
+from logkin.live.following.followed_log import FollowedLog, ends_of, head_of, is_plain
 from logkin.live.following.records import Records
-from logkin.live.following.trails import Trail, ends_of, head_of, is_plain
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 
@@ -44,21 +44,21 @@ class _File:
     changed: float
     state: tuple[int, int] | None = None  # its size and its time at the last look
     is_read: bool = False  # in that state
-    trail: Trail | None = None
+    followed: FollowedLog | None = None
     first_read: Source | None = None  # what the job has read of it at the start
     problem: str = ""
     is_new: bool = False  # `take_changed` has not given it out as it is now
 
 
-class Files:
+class FollowedFiles:
     def __init__(self, parsing: ParseOptions, *, keeps_copies: bool) -> None:
         self._parsing, self._keeps_copies, self._paths = parsing, keeps_copies, list[str]()
         self._files: dict[object, _File] = {}  # by identity
-        self._left = deque[Trail](maxlen=REMEMBERED)
+        self._left = deque[FollowedLog](maxlen=REMEMBERED)
         self._truncated: dict[str, float] = {}  # when each was
         self._named, self._next_listing = dict[object, Source](), 0.0
         self._latest: dict[str, Records] = {}  # by path
-        self._unfinished: dict[Trail, bytes] = {}  # last lines that were without their end at the start
+        self._unfinished: dict[FollowedLog, bytes] = {}  # last lines that were without their end at the start
         self._closed_to_us: dict[str, str] = {}
         self.is_stored = False  # a file then stays open until `take_changed` has given it out
         # Rotation leaves files beside a log that is followed by its name. Those that it had at the start stay out.
@@ -84,23 +84,23 @@ class Files:
             raise LogkinError(self._closed_to_us.get(source.path, f"{source.name} is gone. Run the command again."))
         file.state, file.is_read, source = _state_of(file), True, file.source
         source = replace(source, size=file.state[0])
-        trail = Trail(Records(source.path, self._parsing), head_of(source), None, moved=file.state[1] / 1e9)
+        followed = FollowedLog(Records(source.path, self._parsing), head_of(source), None, moved=file.state[1] / 1e9)
         if is_plain(source) and kind_of(source) == "text":
-            trail.last, rest = ends_of(source)
-            trail.progress = progress_at(file.state[0] - len(rest), partial(text_from, source))
-            self._unfinished |= {trail: rest} if rest else {}
-        file.trail = trail if file.state[0] else None
-        file.first_read = replace(source, size=trail.length if trail.progress else source.size, is_bounded=True)
+            followed.last, rest = ends_of(source)
+            followed.progress = progress_at(file.state[0] - len(rest), partial(text_from, source))
+            self._unfinished |= {followed: rest} if rest else {}
+        file.followed = followed if file.state[0] else None
+        file.first_read = replace(source, size=followed.length if followed.progress else source.size, is_bounded=True)
         return file.first_read
 
     def learn(self, logs: Sequence[Log]) -> None:
         """How the files that `start` returned are read."""
         for log in logs:
             file = self._files.get(log.source.identity)
-            if file and file.trail and log.dialect and not log.source.member:
-                file.trail.records = self._latest[log.source.path] = Records(log.source.path, self._parsing, log)
+            if file and file.followed and log.dialect and not log.source.member:
+                file.followed.records = self._latest[log.source.path] = Records(log.source.path, self._parsing, log)
                 if log.has_header and log.is_plain:  # the fields may have changed since its head
-                    file.trail.retrace(log.source)
+                    file.followed.retrace(log.source)
 
     def look(self) -> Iterator[Log]:
         """The whole lines that have come since the last look."""
@@ -120,14 +120,14 @@ class Files:
         """The logs that have changed since the last call. They stay open until the stack closes."""
         sources = []
         for file in list(self._files.values()):
-            if file.trail and (file.is_new or file.state != _state_of(file)):
+            if file.followed and (file.is_new or file.state != _state_of(file)):
                 file.is_new, descriptor = False, os.dup(file.descriptor)
                 stack.callback(os.close, descriptor)
                 sources.append(replace(file.source, descriptor=descriptor, size=_state_of(file)[0], is_bounded=True))
-        held = {file.trail for file in self._files.values() if file.trail}
-        truncated = [_unstored_lines(trail, stack) for trail in set(self._left) - held if trail.unstored]
-        for trail in (*held, *self._left):
-            trail.unstored = None
+        held = {file.followed for file in self._files.values() if file.followed}
+        truncated = [_unstored_lines(followed, stack) for followed in set(self._left) - held if followed.unstored]
+        for followed in (*held, *self._left):
+            followed.unstored = None
         return [*truncated, *sources]
 
     def older_files(self) -> list[Source]:
@@ -139,12 +139,14 @@ class Files:
         return len(self._unfinished)
 
     def unfinished(self) -> list[Log]:
-        distinct = {(trail.head, line): trail for trail, line in self._unfinished.items()}  # a copy has the same one
-        return [log for (_, line), trail in distinct.items() for log in trail.records.unfinished(line)]
+        distinct = {
+            (followed.head, line): followed for followed, line in self._unfinished.items()
+        }  # a copy has the same one
+        return [log for (_, line), followed in distinct.items() for log in followed.records.unfinished(line)]
 
     def skipped(self) -> list[str]:
-        trails = (file.trail for file in self._files.values() if file.trail)
-        return list(dict.fromkeys(trail.records.path for trail in trails if trail.records.is_skipped))
+        followed_logs = (file.followed for file in self._files.values() if file.followed)
+        return list(dict.fromkeys(followed.records.path for followed in followed_logs if followed.records.is_skipped))
 
     def problems(self) -> list[str]:
         """A file that is being compressed seems cut short, so only one that stays so counts."""
@@ -191,50 +193,52 @@ class Files:
             if not (is_still or is_plain(file.source)):  # it is still being compressed
                 return
             file.is_read, file.problem = True, ""
-            if trail := self._trail_of(file):
+            if followed := self._followed_of(file):
                 file.is_new = True
-                if self.is_stored and trail.unstored is None:
-                    trail.unstored = bytearray()
-                before = trail.length
-                for log in trail.read_on(file.source):
-                    self._unfinished.pop(trail, None)
+                if self.is_stored and followed.unstored is None:
+                    followed.unstored = bytearray()
+                before = followed.length
+                for log in followed.read_on(file.source):
+                    self._unfinished.pop(followed, None)
                     yield log
-                if trail.length != before:
-                    self._unfinished.pop(trail, None)
-                if not (trail.length or trail in self._unfinished):
+                if followed.length != before:
+                    self._unfinished.pop(followed, None)
+                if not (followed.length or followed in self._unfinished):
                     file.problem = f"{file.source.name} has no whole line. A line counts once a line feed ends it."
         except LogkinError as error:
             file.is_read, file.problem = True, str(error)
 
-    def _trail_of(self, file: _File) -> Trail | None:
+    def _followed_of(self, file: _File) -> FollowedLog | None:
         """The log that a changed file goes on with. None while it has nothing new."""
-        if file.trail:
+        if file.followed:
             self._measure(file)
-            if file.trail.is_still_in(file.source):
-                return file.trail
-            self._left.append(file.trail)
-            file.trail, self._truncated[file.source.location] = None, time.monotonic()
+            if file.followed.is_still_in(file.source):
+                return file.followed
+            self._left.append(file.followed)
+            file.followed, self._truncated[file.source.location] = None, time.monotonic()
         if not (head := head_of(file.source)) or kind_of(file.source) != "text":
             return None
         for other in self._files.values():
-            if other.trail and other.trail.starts_as(head):
+            if other.followed and other.followed.starts_as(head):
                 self._measure(other)
-        trails = {*self._left, *(other.trail for other in self._files.values() if other.trail)}
-        file.trail = self._matching(file, head, sorted(trails, key=lambda trail: -trail.moved))
-        return file.trail
+        followed_logs = {*self._left, *(other.followed for other in self._files.values() if other.followed)}
+        file.followed = self._matching(file, head, sorted(followed_logs, key=lambda followed: -followed.moved))
+        return file.followed
 
-    def _matching(self, file: _File, head: bytes, trails: Sequence[Trail]) -> Trail | None:
+    def _matching(self, file: _File, head: bytes, followed_logs: Sequence[FollowedLog]) -> FollowedLog | None:
         """Any other file than a log's own is read from its start. The ledger then finds the copies in it."""
         source = file.source
-        rotated = [one for one in trails if one.starts_as(head) and is_rotated(source.path, one.records.path)]
+        rotated = [one for one in followed_logs if one.starts_as(head) and is_rotated(source.path, one.records.path)]
         # Another file may be a copy too, as rsync or cp leave it. One line, however often, shows nothing.
         may_be_copy = not (self._keeps_copies and file.is_named)
-        replaced = [one for one in trails if one.starts_as(head) and (may_be_copy or one.records.path == source.path)]
+        replaced = [
+            one for one in followed_logs if one.starts_as(head) and (may_be_copy or one.records.path == source.path)
+        ]
         is_shorter = False
-        for trail in (*rotated, *(replaced if len(set(head.split(b"\n")[:-1])) > 1 else ())):
-            if not (mismatch := trail.mismatch_of(source)):
-                return trail
-            is_shorter |= mismatch is Mismatch.SHORTER and trail in rotated
+        for followed in (*rotated, *(replaced if len(set(head.split(b"\n")[:-1])) > 1 else ())):
+            if not (mismatch := followed.mismatch_of(source)):
+                return followed
+            is_shorter |= mismatch is Mismatch.SHORTER and followed in rotated
         if is_shorter:  # it is still being copied
             return None
         # A log that was written and truncated between two looks is only in its copy.
@@ -243,30 +247,30 @@ class Files:
             return None
         latest = self._latest.get(source.path) or self._latest.get(without_rotation(source.path))
         self._latest[source.path] = Records(source.path, self._parsing, earlier=latest.log if latest else None)
-        return Trail(self._latest[source.path])
+        return FollowedLog(self._latest[source.path])
 
     def _measure(self, file: _File) -> None:
         """Find the end of a compressed log that the job has read. nginx can write on to one."""
-        if file.trail and not file.trail.progress and file.trail.records.log and file.first_read:
-            file.trail.retrace(file.first_read)
+        if file.followed and not file.followed.progress and file.followed.records.log and file.first_read:
+            file.followed.retrace(file.first_read)
 
     def _forget(self, identity: object) -> None:
         file = self._files.pop(identity)
         os.close(file.descriptor)
         self._passed.add((identity, file.state and file.state[0]))
-        if file.trail:
-            self._left.append(file.trail)
+        if file.followed:
+            self._left.append(file.followed)
 
     def _close(self) -> None:
         for identity in list(self._files):
             self._forget(identity)
 
 
-def _unstored_lines(trail: Trail, stack: ExitStack) -> Source:
+def _unstored_lines(followed: FollowedLog, stack: ExitStack) -> Source:
     """The last lines of a log that was truncated without a copy, after its directives, as a temporary file."""
-    directives = [line for line in trail.head.splitlines(keepends=True)[:-1] if line.startswith(b"#")]
-    file, path = stack.enter_context(tempfile.TemporaryFile()), trail.records.path  # noqa: SIM115
-    size = file.write(b"".join([*directives, trail.unstored or b""]))
+    directives = [line for line in followed.head.splitlines(keepends=True)[:-1] if line.startswith(b"#")]
+    file, path = stack.enter_context(tempfile.TemporaryFile()), followed.records.path  # noqa: SIM115
+    size = file.write(b"".join([*directives, followed.unstored or b""]))
     file.flush()
     return Source(path, size, False, path, identity=object(), descriptor=file.fileno(), is_bounded=True)
 

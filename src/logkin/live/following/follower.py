@@ -10,7 +10,7 @@ from logkin.base.errors import UsageError
 from logkin.files.disks import is_url
 from logkin.files.held_files import held_sources
 from logkin.files.sources import STDIN, Source
-from logkin.live.following.files import Files
+from logkin.live.following.files import FollowedFiles
 from logkin.live.following.pipes import Pipe
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
@@ -37,12 +37,12 @@ class Follower:
     pipes: list[Pipe] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.files = Files(self.parsing, keeps_copies=self.keeps_copies)
+        self.files = FollowedFiles(self.parsing, keeps_copies=self.keeps_copies)
 
     def start(self, paths: Sequence[str], stack: ExitStack) -> list[Source]:
         if not can_follow(self.parsing):
             raise UsageError("a log cannot be followed on Windows, nor in UTF-16 or UTF-32. Run `report` on it.")
-        with ExitStack() as held:  # `Files` closes a log once it is deleted
+        with ExitStack() as held:  # `FollowedFiles` closes a log once it is deleted
             sources = held_sources(paths, held)
             local = [source for source in sources if source.is_local_file]
             others = {STDIN, *(source.path for source in sources if source.size is None)}

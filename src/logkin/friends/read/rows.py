@@ -16,23 +16,31 @@ QUOTED = '"(?:[^"]|"")*"'
 BLANKS = " \t\r\n\xa0\u3000\ufeff\u200b"
 
 
-class NeedsAll(LogkinError):
-    """Raised for some lines of a file, if only all of them can tell the layout."""
+class NeedsWholeText(LogkinError):
+    """A sample of a file's lines cannot tell its layout, but all of them may."""
 
 
 @dataclass(frozen=True)
 class Lines:
+    """Some of a file's lines, with their numbers for messages."""
+
     source: str
     frame: pl.DataFrame  # `number`, `line`
-    is_whole: bool = True  # or they are a portion of a file
-    repeated: int = 0  # the lines up to this number are a copy of the file's head
+    is_sample: bool = False
 
-    def only(self, which: pl.Series) -> "Lines":
+    @property
+    def text(self) -> pl.Series:
+        return self.frame["line"]
+
+    def only(self, which: pl.Series | pl.Expr) -> "Lines":
         return replace(self, frame=self.frame.filter(which))
 
-    def need_all(self) -> None:
-        if not self.is_whole:
-            raise NeedsAll(f"{self.source} changes its layout after its first lines. Name it with --graph-format.")
+    def with_text(self, text: pl.Series) -> "Lines":
+        return replace(self, frame=self.frame.with_columns(line=text))
+
+    def need_whole_text(self) -> None:
+        if self.is_sample:
+            raise NeedsWholeText
 
     def fail(
         self, which: pl.Series, problem: str, remedy: str = "Mend it, or name the layout with --graph-format."
@@ -43,16 +51,16 @@ class Lines:
             raise LogkinError(f"{self.source} line {number} {problem}:\n  {excerpt(line)}\n{remedy}")
 
 
-def _with_newlines(data: bytes) -> bytes:
+def with_newlines(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(_with_newlines(data), np.uint8) == ord("\n")))
+    return int(np.count_nonzero(np.frombuffer(with_newlines(data), np.uint8) == ord("\n")))
 
 
 def numbered_lines(source: str, data: bytes, first: int) -> pl.DataFrame:
-    data = _with_newlines(data)
+    data = with_newlines(data)
     try:
         if b"\0" in data:
             raise UnicodeDecodeError("utf-8", data, data.index(b"\0"), 0, "NUL")
@@ -79,13 +87,13 @@ def _open_quotes(text: pl.Series) -> tuple[pl.Series, pl.Series] | None:
 def ends_in_quotes(data: bytes) -> bool:
     if b'"' not in data or data.count(b'"') % 2 == 0:
         return False
-    found = _open_quotes(decode_lines(_with_newlines(data)))
+    found = _open_quotes(decode_lines(with_newlines(data)))
     return bool(found and found[1][-1])
 
 
 def join_quoted(lines: Lines) -> Lines:
     """A quoted cell may hold line breaks. Its lines become one, with commas for the breaks."""
-    if not (found := _open_quotes(lines.frame["line"])):
+    if not (found := _open_quotes(lines.text)):
         return lines
     opens, inside = found
     lines.fail(opens & (opens.cum_sum() == 1) & inside[-1], "opens a quote that is never closed", "Close or remove it.")

@@ -1,4 +1,4 @@
-"""A job's input as a graph: inputs ─► parts ─► batches of codes ─► pieces of numbered links ─► lists."""
+"""A job's input as a graph: inputs ─► chunks of links ─► names as codes ─► people as numbers ─► lists."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from logkin.base.errors import LogkinError, UsageError, check_names
+from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import inert, notice, plural
 from logkin.engines import open_engine
 from logkin.engines.dataset import Dataset, Engine
@@ -18,17 +18,16 @@ from logkin.files.held_files import spooled
 from logkin.files.output import Output
 from logkin.files.sources import find_sources
 from logkin.friends.adjacency import Ends, Ids, Lists
-from logkin.friends.checks import check_comments, check_portions
-from logkin.friends.direction import HALF_LISTED, lists_each_pair_once
 from logkin.friends.graph import Graph
-from logkin.friends.inputs import Inputs
-from logkin.friends.links import LAYOUTS, Direction, Links
-from logkin.friends.name_codes import Batch, Piece, Roster, coded
-from logkin.friends.objects import is_object
-from logkin.friends.shards import Spread
+from logkin.friends.read.checks import check_comments, check_sizes
+from logkin.friends.read.direction import HALF_LISTED, lists_each_pair_once
+from logkin.friends.read.inputs import GraphInputs
+from logkin.friends.read.links import LAYOUTS, Direction, Links
+from logkin.friends.read.name_codes import CodedLinks, LinkNumbers, People, coded
+from logkin.friends.read.objects import is_object
+from logkin.friends.shards import ShardedGraph
 from logkin.options.values import listed, names
 
-LARGEST_WHOLE = 256 << 20  # bytes of text that are read in one part, if its portions left a doubt
 MEMORY = "2GB"  # for rows on their way, beside the graph, which is held whole
 LARGEST_ON_DRIVER = 64 << 20  # bytes of files, which the driver reads sooner than Spark could
 
@@ -49,13 +48,13 @@ class GraphOptions:
 class _Read:
     """All links, with codes for their names."""
 
-    batches: Dataset[Batch]
-    notes: list[list[Links]]  # of each part of each input, without the links themselves
+    batches: Dataset[CodedLinks]
+    notes: list[list[Links]]  # of each chunk of each input, without the links themselves
 
 
 def load(
     graphs: Sequence[Any], options: GraphOptions, output: Output, formats: Sequence[str], cluster: Engine
-) -> Graph | Spread:
+) -> Graph | ShardedGraph:
     """The graph of all these files and values. The links of large files stay on the cluster, if there is one."""
     check_names("graph format", filter(None, [options.graph_format]), LAYOUTS)
     if options.directed and options.undirected:
@@ -68,92 +67,81 @@ def load(
     with ExitStack() as stack:
         engine = cluster if is_large else stack.enter_context(open_engine(memory=MEMORY))
         sources = [spooled(source, stack) for source in sources]  # a text is opened more than once
-        inputs = Inputs(values, sources, options.encoding, options.graph_format, names(options.columns), stack)
-        read = _read_in_portions(engine, inputs) or _read(engine, inputs, whole_up_to=LARGEST_WHOLE)
-        return _graph(engine, read, options)
+        inputs = GraphInputs(values, sources, options.encoding, options.graph_format, names(options.columns), stack)
+        return _graph(engine, _read(engine, inputs), options)
 
 
-def _read_in_portions(engine: Engine, inputs: Inputs) -> _Read | None:
-    """None if more lines may settle what a portion could not. The error, and all text that it holds, is then freed."""
-    try:
-        return _read(engine, inputs, whole_up_to=0)
-    except LogkinError as error:
-        if isinstance(error, UsageError) or all((source.size or 0) > LARGEST_WHOLE for source in inputs.sources):
-            raise
-        return None
-
-
-def _read(engine: Engine, inputs: Inputs, whole_up_to: int) -> _Read:
-    batches, parts = inputs.parts(engine, whole_up_to).stream(coded).keep()
+def _read(engine: Engine, inputs: GraphInputs) -> _Read:
+    batches, by_batch = inputs.read(engine).stream(coded).keep()
     notes = [list[Links]() for _ in (*inputs.values, *inputs.sources)]
-    for part in chain.from_iterable(parts):
-        notes[part.input].append(part.links)
-    for source, portions in zip(inputs.sources, notes[len(inputs.values) :], strict=True):
-        check_portions(source.name, portions)
+    for chunk in chain.from_iterable(by_batch):
+        notes[chunk.input].append(chunk.links)
+    for source, chunks in zip(inputs.sources, notes[len(inputs.values) :], strict=True):
+        check_sizes(source.name, chunks)
     return _Read(batches, notes)
 
 
-def _graph(engine: Engine, read: _Read, options: GraphOptions) -> Graph | Spread:
-    firsts = [parts[0] for parts in read.notes]
-    roster = Roster.of(
+def _graph(engine: Engine, read: _Read, options: GraphOptions) -> Graph | ShardedGraph:
+    firsts = [chunks[0] for chunks in read.notes]
+    people = People.of(
         read.batches.map(lambda batch: batch.names),
         is_two_sided=all(one.is_two_sided for one in firsts),
         counted=max(one.announced.people if one.announced else 0 for one in firsts),
     )
-    check_comments(chain.from_iterable(read.notes), roster.names)
-    numbered = read.batches.stream(lambda batches: chain.from_iterable(map(roster.take_pieces, batches)))
+    check_comments(chain.from_iterable(read.notes), people.names)
+    numbered = read.batches.stream(lambda batches: chain.from_iterable(map(people.take_numbered, batches)))
     pieces, _ = numbered.map(without_note).keep()
     is_chosen = options.directed or options.undirected
-    directions = [Direction(options.undirected, "")] * len(firsts) if is_chosen else _directions(read, roster, pieces)
+    directions = [Direction(options.undirected, "")] * len(firsts) if is_chosen else _directions(read, people, pieces)
     are_mutual = [bool(one and one.is_mutual) for one in directions]
     size, loops = _sizes(pieces)
     links = pieces.stream(partial(_both_ways, are_mutual))
-    graph: Graph | Spread
+    graph: Graph | ShardedGraph
     if engine.is_local:
-        friends = Lists.of(links.__iter__, len(roster.names))
+        friends = Lists.of(links.__iter__, len(people.names))
         del pieces, links  # before the followers take as much room again
-        graph = Graph.of(roster.names, friends, is_mutual=all(are_mutual))
+        graph = Graph.of(people.names, friends, is_mutual=all(are_mutual))
     else:
-        graph = Spread.of(engine, roster.names, links, size, is_mutual=all(are_mutual))
+        graph = ShardedGraph.of(engine, people.names, links, size, is_mutual=all(are_mutual))
     sentences = [_what_was_read(graph, firsts), *([f"Dropped {plural(loops, 'self-link')}."] if loops else [])]
     notice(" ".join([*sentences, *([] if is_chosen else _why(graph, directions))]))
     return graph
 
 
-def _directions(read: _Read, roster: Roster, pieces: Dataset[Piece]) -> list[Direction | None]:
-    """The inputs that state none are judged together, as the parts of one list."""
-    stated = [parts[0].direction for parts in read.notes]
+def _directions(read: _Read, people: People, pieces: Dataset[LinkNumbers]) -> list[Direction | None]:
+    """The inputs that state none are judged together, as the chunks of one list."""
+    stated = [chunks[0].direction for chunks in read.notes]
     silent = {number for number, direction in enumerate(stated) if not direction}
     links = pieces.stream(lambda some: ((one.users, one.friends) for one in some if one.input in silent))
-    may_be_half = silent and all(part.may_be_half for number in silent for part in read.notes[number])
-    guessed = HALF_LISTED if may_be_half and lists_each_pair_once(roster.names, links) else None
+    may_be_half = silent and all(chunk.may_be_half for number in silent for chunk in read.notes[number])
+    guessed = HALF_LISTED if may_be_half and lists_each_pair_once(people.names, links) else None
     return [direction or guessed for direction in stated]
 
 
-def _sizes(pieces: Dataset[Piece]) -> tuple[int, int]:
+def _sizes(pieces: Dataset[LinkNumbers]) -> tuple[int, int]:
     """How many links were read, and how many people list themselves."""
 
-    def measured(piece: Piece) -> tuple[int, Ids]:
+    def measured(piece: LinkNumbers) -> tuple[int, Ids]:
         return len(piece.users), piece.users[piece.users == piece.friends]
 
     found = list(pieces.map(measured))
     return sum(size for size, _ in found), len(np.unique(np.concatenate([[], *(loops for _, loops in found)])))
 
 
-def _both_ways(are_mutual: Sequence[bool], pieces: Iterable[Piece]) -> Iterator[Ends]:
+def _both_ways(are_mutual: Sequence[bool], pieces: Iterable[LinkNumbers]) -> Iterator[Ends]:
     for piece in pieces:
         yield piece.users, piece.friends
         if are_mutual[piece.input]:
             yield piece.friends, piece.users
 
 
-def _what_was_read(graph: Graph | Spread, inputs: Sequence[Links]) -> str:
+def _what_was_read(graph: Graph | ShardedGraph, inputs: Sequence[Links]) -> str:
     people = f"{len(graph.names):,} {'person' if len(graph.names) == 1 else 'people'}"
     links = plural(graph.links, "two-way link" if graph.is_mutual else "one-way link")
     return f"Read {people} and {links} ({'; '.join(dict.fromkeys(one.layout for one in inputs))})."
 
 
-def _why(graph: Graph | Spread, directions: Sequence[Direction | None]) -> list[str]:
+def _why(graph: Graph | ShardedGraph, directions: Sequence[Direction | None]) -> list[str]:
     """Which reading was taken, and how to get the other."""
     said = [
         inert(f"Links are {'mutual' if one.is_mutual else 'one-way'}, since {one.reason}.")

@@ -1,6 +1,6 @@
-"""The quick way through a large file: lines that hold only simple names, laid out as in the file's head.
+"""The quick way through a large file: lines that hold only simple names, in the file's layout.
 
-The readers of layouts describe such a line with a pattern. A portion that has any other line goes to them instead.
+A layout describes such a line with a pattern. A chunk that has any other line goes to its reader instead.
 """
 
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from logkin.friends.rows import SPACE
+from logkin.friends.read.rows import SPACE
 from logkin.hits.arrays import gather, numbered, rows_where
 from logkin.hits.dictionary import Dictionary
 from logkin.kernels import words

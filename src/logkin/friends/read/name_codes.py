@@ -8,9 +8,9 @@ import polars as pl
 
 from logkin.base.text import patch
 from logkin.friends.adjacency import Ids
-from logkin.friends.links import ITEM, NO_LINKS, Links
-from logkin.friends.plain import Words
-from logkin.friends.rows import BLANKS, INTEGER
+from logkin.friends.read.links import ITEM, NO_LINKS, Links
+from logkin.friends.read.plain import Words
+from logkin.friends.read.rows import BLANKS, INTEGER
 from logkin.hits.arrays import gather, numbered
 from logkin.hits.dictionary import Dictionary, encode
 
@@ -19,7 +19,7 @@ NAMES_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
-class Part:
+class ChunkLinks:
     """What was read of an input at one time. Its links are in the frame, or in the words."""
 
     input: int
@@ -28,8 +28,8 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Some of an input's links."""
+class LinkNumbers:
+    """Some of an input's links, with a number for each end."""
 
     input: int
     users: Ids
@@ -37,30 +37,30 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Pieces whose numbers are places in `names`."""
+class CodedLinks:
+    """Links whose numbers are places in `names`."""
 
     names: pl.Series
-    pieces: list[Piece]
+    pieces: list[LinkNumbers]
 
 
-def coded(parts: Iterable[Part]) -> Iterator[tuple[Batch, list[Part]]]:
-    """All links in one batch, and as its note the parts without them."""
-    dictionary, of_words = Dictionary(1), list[Piece]()
-    categories, of_frames = pl.Categories.random(), list[Piece]()
+def coded(chunks: Iterable[ChunkLinks]) -> Iterator[tuple[CodedLinks, list[ChunkLinks]]]:
+    """All links in one batch, and as its note the chunks without them."""
+    dictionary, of_words = Dictionary(1), list[LinkNumbers]()
+    categories, of_frames = pl.Categories.random(), list[LinkNumbers]()
     keeper = pl.Series([""], dtype=pl.Categorical(categories))  # categories forget their codes when no column has them
     notes = []
-    for part in parts:
-        if part.words:
-            of_words.append(Piece(part.input, *part.words.coded(dictionary)))
-        of_frames += [Piece(part.input, *ends) for ends in _coded_frame(part.links.frame, keeper.dtype)]
-        notes.append(Part(part.input, replace(part.links, frame=NO_LINKS)))
+    for chunk in chunks:
+        if chunk.words:
+            of_words.append(LinkNumbers(chunk.input, *chunk.words.coded(dictionary)))
+        of_frames += [LinkNumbers(chunk.input, *ends) for ends in _coded_frame(chunk.links.frame, keeper.dtype)]
+        notes.append(ChunkLinks(chunk.input, replace(chunk.links, frame=NO_LINKS)))
     names = categories.to_series()
     for piece in of_words:  # the dictionary's names come after the categories
         for codes in (piece.users, piece.friends):
             codes += np.uint32(len(names))
     names = pl.concat([names, *dictionary.values().values()])
-    batch = Batch(_tidy(names), [*of_frames, *of_words])
+    batch = CodedLinks(_tidy(names), [*of_frames, *of_words])
     del dictionary, categories, keeper, names, of_frames, of_words
     yield batch, notes
 
@@ -79,7 +79,7 @@ def _tidy(written: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Roster:
+class People:
     """Everyone, in the order of the results."""
 
     names: pl.Series
@@ -87,7 +87,7 @@ class Roster:
     has_floats: bool = False  # some ids are written as `7.0`, as pandas does once a column has had a gap
 
     @staticmethod
-    def of(spellings: Iterable[pl.Series], *, is_two_sided: bool, counted: int) -> "Roster":
+    def of(spellings: Iterable[pl.Series], *, is_two_sided: bool, counted: int) -> "People":
         """The people with these names, and those from 1 to `counted`.
 
         An item keeps its prefix if a user has its name.
@@ -104,16 +104,16 @@ class Roster:
             names = bare
         order = _order(names)
         in_order = names[order].alias("name")
-        return Roster(in_order, in_order if names is keys else keys[order], has_floats)
+        return People(in_order, in_order if names is keys else keys[order], has_floats)
 
-    def take_pieces(self, batch: Batch) -> Iterator[Piece]:
+    def take_numbered(self, batch: CodedLinks) -> Iterator[LinkNumbers]:
         """The pieces with the people's numbers, and without empty names. Each is taken out of the batch."""
         numbers = self._numbers(batch.names)
         while batch.pieces:
             piece = batch.pieces.pop()
             users, friends = gather(numbers, piece.users), gather(numbers, piece.friends)
             is_link = np.maximum(users, friends) != NOBODY
-            yield Piece(piece.input, *(ends if is_link.all() else ends[is_link] for ends in (users, friends)))
+            yield LinkNumbers(piece.input, *(ends if is_link.all() else ends[is_link] for ends in (users, friends)))
 
     def _numbers(self, names: pl.Series) -> Ids:
         """Polars' own look-ups take three times the memory."""

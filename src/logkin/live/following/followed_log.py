@@ -19,7 +19,7 @@ SAMPLE = 4 << 10  # bytes at either end of what has been read
 
 
 @dataclass(eq=False)
-class Trail:
+class FollowedLog:
     records: Records
     head: bytes = b""
     # Up to the end of a line. None for a compressed file that a job has read.
@@ -50,7 +50,7 @@ class Trail:
         deque(self.read_on(source), maxlen=0)
 
     def read_on(self, source: Source) -> Iterator[Log]:
-        """The file's whole lines after those that were read. The trail moves on with each block."""
+        """The file's whole lines after those that were read. The bookmark moves on with each block."""
         progress, unfinished, self.moved = self.progress, bytearray(), time.time()
         assert progress
         if len(self.head) < SAMPLE and (head := head_of(source)).startswith(self.head):

@@ -17,7 +17,7 @@ from logkin.columns.request import readable
 from logkin.hits import Hits
 from logkin.hits.arrays import Flags, numbered, rows_where
 from logkin.incidents import timeline
-from logkin.incidents.search import Incident, Scene, incidents_between, incidents_in
+from logkin.incidents.search import Incident, IncidentInput, incidents_between, incidents_in
 from logkin.live.feed import Feed
 from logkin.live.starting import live_for
 from logkin.metrics.measure import PROXIES, Query, measure_each
@@ -29,11 +29,11 @@ from logkin.reports.assembly import OF_DOUBT, Audience, about_of, report_plan, s
 from logkin.reports.changes import COMPARED, changes_of
 from logkin.reports.coverage import coverage_of
 from logkin.reports.figures import KINDS, is_mostly_api
+from logkin.reports.incident_input import minutes_between
 from logkin.reports.panels import PAGE_VIEWS, Panel, panels_for
-from logkin.reports.scene import minutes_between
 from logkin.reports.shell_commands import Commands
 from logkin.reports.summary import About
-from logkin.reports.views import Choice, View
+from logkin.reports.views import ValueFilter, View
 from logkin.reports.wire import Json, as_numbers, as_text, columns_of, decoded, incident_of, movers_of, outline
 
 Test = tuple[Sequence[str], Callable[[Hits], Flags]]  # the columns that it reads, and which hits pass it
@@ -68,7 +68,7 @@ OUTLINE = {
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ShownFigures:
     """The figures that a page shows."""
 
     totals: tuple[str, ...]
@@ -78,7 +78,7 @@ class Wanted:
     has_heat_map: bool
 
 
-class Board:
+class Dashboard:
     """The dashboard's answers. Only one thread at a time may use it, as with its hits."""
 
     def __init__(self, feed: Feed, logs: Any, more_panels: Sequence[str]) -> None:
@@ -121,7 +121,7 @@ class Board:
             "notices": about.all_notices,
         }
 
-    def view(self, view: View, wanted: Wanted) -> Json:
+    def view(self, view: View, wanted: ShownFigures) -> Json:
         """The totals, the chart, the heat map and the first rows of the panels."""
         panels, zone = panels_for(wanted.panels, self.live.lacks), self.live.run.zone
         queries = {f"panel {panel.name}": panel.top(FIRST_ROWS + 1) for panel in panels}
@@ -142,11 +142,11 @@ class Board:
             "command": self._command(view, wanted.totals),
         }
 
-    def _of_overview(self, wanted: Wanted) -> dict[str, Query]:
+    def _of_overview(self, wanted: ShownFigures) -> dict[str, Query]:
         totals, series = (tuple(dict.fromkeys([*some, "requests"])) for some in (wanted.totals, wanted.series))
         return {"totals": Query((), totals, lacks=self.live.lacks), "series": Query((wanted.bucket,), series)}
 
-    def before(self, view: View, wanted: Wanted, times: Times) -> Json:
+    def before(self, view: View, wanted: ShownFigures, times: Times) -> Json:
         """The totals and the chart of an earlier period, and its figures for the first rows of the compared panels."""
         earlier = PeriodBefore(times, self._shown(replace(view, since=times[0], until=times[1])))
         found = measure_all(earlier.partitions, self._of_overview(wanted))
@@ -203,20 +203,20 @@ class Board:
         return {"count": sum(counts), "rows": as_numbers(shown, self.live.run.zone).to_dicts()}
 
     def incidents(self) -> list[Json]:
-        scene = self._scene(View())
-        return self._told(incidents_in(scene) if scene else [])
+        searched = self._incident_input(View())
+        return self._told(incidents_in(searched) if searched else [])
 
     def why(self, view: View) -> list[Json]:
         """What is unusual in the view's period, beside the other times of the requests that its filters choose."""
         if not (view.since and view.until):
             raise UsageError("choose a period to explain.")
-        if not (scene := self._scene(View(choices=view.choices))):
+        if not (searched := self._incident_input(View(choices=view.choices))):
             raise UsageError("no request passes the filters.")
         try:
-            start, end = minutes_between([view.since, view.until], scene.timeline, self.live.run.zone)
+            start, end = minutes_between([view.since, view.until], searched.timeline, self.live.run.zone)
         except UsageError as error:
             raise UsageError(str(error).replace("--between", "the period")) from None
-        return self._told(incidents_between(scene, timeline.WATCHED, start, end))
+        return self._told(incidents_between(searched, timeline.WATCHED, start, end))
 
     def report(self, view: View) -> bytes:
         """The report as `report --show-ips -o .json` writes it, without the incidents."""
@@ -272,10 +272,10 @@ class Board:
             for shown, exact, row in zip(decoded(values).rows(), values.rows(), figures.to_dicts(), strict=True)
         ]
 
-    def _scene(self, view: View) -> Scene | None:
+    def _incident_input(self, view: View) -> IncidentInput | None:
         partitions = self._chosen(view)
         loaded = replace(self.live.loaded([]), partitions=partitions)
-        return ON_PAGE.scene(loaded, measure_all(partitions, timeline.QUERIES))
+        return ON_PAGE.incident_input(loaded, measure_all(partitions, timeline.QUERIES))
 
     def _told(self, incidents: Sequence[Incident]) -> list[Json]:
         return [incident_of(one, self.live.run.zone) for one in incidents]
@@ -299,12 +299,12 @@ class Board:
         row = found.row(0, named=True)
         choices = (
             *(one for one in view.choices if one not in of_visits),
-            *(Choice(name, (row[name],), True) for name in OF_CLIENT),
+            *(ValueFilter(name, (row[name],), True) for name in OF_CLIENT),
         )
         since, until = row["first_seen"].replace(microsecond=0), row["last_seen"].replace(microsecond=0)
         return View(since, until + timedelta(seconds=1), choices)
 
-    def _as_logged(self, choice: Choice, view: View) -> Choice:
+    def _as_logged(self, choice: ValueFilter, view: View) -> ValueFilter:
         """A choice of paths with each spelling that the hits have."""
         if choice.column not in ENCODED or None in choice.values:
             return choice

@@ -14,7 +14,7 @@ from logkin.hits import Hits
 from logkin.incidents import contrasts
 from logkin.incidents.causes import COSTS
 from logkin.incidents.expectation import NEARBY
-from logkin.incidents.search import Scene
+from logkin.incidents.search import IncidentInput
 from logkin.incidents.timeline import DAY, QUERIES, Timeline, timeline_of
 from logkin.pipeline.load import Loaded
 from logkin.pipeline.run import Run
@@ -24,7 +24,7 @@ from logkin.times.zones import Zone
 METRICS = QUERIES["minutes"].metrics
 
 
-def scene_columns(run: Run) -> list[str]:
+def incident_columns(run: Run) -> list[str]:
     places = ["country"] if run.rules.geoip else []
     given = [name for name in COSTS if name in run.inputs.given]
     return list(dict.fromkeys([*contrasts.COLUMNS, *contrasts.WEIGHED_BY, "_timed", *places, *given]))
@@ -35,7 +35,9 @@ def has_minutes(run: Run) -> bool:
     return all(table.layout.time in ("time", "minute") for table in run.inputs.tables)
 
 
-def scene_of(loaded: Loaded, tables: Mapping[str, pl.DataFrame], *, is_hidden: bool, shows_ips: bool) -> Scene | None:
+def incident_input_of(
+    loaded: Loaded, tables: Mapping[str, pl.DataFrame], *, is_hidden: bool, shows_ips: bool
+) -> IncidentInput | None:
     """`tables` answer the timeline's `QUERIES`. None without requests, or without their minutes."""
     run = loaded.run
 
@@ -45,7 +47,9 @@ def scene_of(loaded: Loaded, tables: Mapping[str, pl.DataFrame], *, is_hidden: b
     timeline = timeline_of(tables, run.zone) if has_minutes(run) else None
     names_addresses = not run.is_masked and (shows_ips or not is_hidden)
     return (
-        Scene(loaded.partitions, scene_columns(run), timeline, run.rules, masked, names_addresses) if timeline else None
+        IncidentInput(loaded.partitions, incident_columns(run), timeline, run.rules, masked, names_addresses)
+        if timeline
+        else None
     )
 
 

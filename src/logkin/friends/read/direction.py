@@ -9,7 +9,7 @@ import polars as pl
 
 from logkin.engines.dataset import Dataset
 from logkin.friends.adjacency import Ends, Ids
-from logkin.friends.links import Direction
+from logkin.friends.read.links import Direction
 from logkin.hits.arrays import Flags, gather
 
 ENOUGH_LINKS = 100

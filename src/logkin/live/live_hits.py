@@ -31,7 +31,7 @@ from logkin.metrics.marks import ADDRESS_MARKS, NUMBERED, mark
 from logkin.metrics.partitions import Narrowed, Partition, Partitions
 from logkin.parsing.account import Account, total
 from logkin.parsing.convert import PARSED
-from logkin.parsing.lacks import FIELDS, FLAGS, LOGS, Lacks
+from logkin.parsing.missing_fields import FIELDS, FLAGS, LOGS, Lacks
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.load import Loaded
 from logkin.pipeline.planner import Plan, Wants, plan_for
@@ -44,7 +44,7 @@ IS_CHOSEN = "_is_chosen"  # by the run's filters
 OF_NUMBERED = ("_of_visitor", "_confirmed", "_in_visit")
 
 
-class Live:
+class LiveHits:
     """The hits that a live run holds, for one thread at a time. Without `closed`, older days are forgotten."""
 
     # The first `add` sets these.

@@ -1,6 +1,8 @@
-"""Large files are read in portions. These tests make the portions small."""
+"""Large files are read in chunks. These tests make the chunks small."""
 
 import gzip
+import re
+from contextlib import suppress
 from random import Random
 
 import networkx
@@ -11,7 +13,8 @@ from hypothesis import strategies as st
 
 import logkin
 from logkin import friends
-from logkin.friends import layouts, loader, portions, shards, tables
+from logkin.friends import shards
+from logkin.friends.read import chunks, layouts, lists, tables
 from tests.friends.test_exports import WRITERS, both_ways, links_of
 from tests.friends.test_jobs import followers_of, lists_of, pairs_of, suggestions_of
 from tests.logs import run
@@ -24,18 +27,17 @@ NUMBERS = [(a, b) for a in range(1, 200) for b in range(a + 1, 200, 17)]
 
 @pytest.fixture
 def quick(monkeypatch):
-    """Small portions, and no second try with the whole file. Says for each portion whether it was plain."""
-    were_plain, read = [], portions.Portion.read
+    """Small chunks. Says for each chunk after the head whether it was plain."""
+    were_plain, read = [], chunks.Chunk.read
 
-    def noting(portion):
-        links, words = read(portion)
-        were_plain.append(bool(words))
+    def noting(chunk, layout):
+        links, words = read(chunk, layout)
+        were_plain.extend([bool(words)] * (chunk.first_line > 1))
         return links, words
 
-    for name, size in {"HEAD_SIZE": 600, "PORTION_SIZE": 700, "STRETCH_SIZE": 3000}.items():
-        monkeypatch.setattr(portions, name, size)
-    monkeypatch.setattr(portions.Portion, "read", noting)
-    monkeypatch.setattr(loader, "LARGEST_WHOLE", 0)
+    for name, size in {"HEAD_SIZE": 600, "CHUNK_SIZE": 700, "RANGE_SIZE": 3000}.items():
+        monkeypatch.setattr(chunks, name, size)
+    monkeypatch.setattr(chunks.Chunk, "read", noting)
     return were_plain
 
 
@@ -73,7 +75,8 @@ OTHERS = [
 @pytest.mark.parametrize(
     "save", [str.encode, lambda text: gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig"))]
 )
-def test_portions_give_the_graph_that_was_written(quick, write, lines, save):
+@pytest.mark.many_cases
+def test_chunks_give_the_graph_that_was_written(quick, write, lines, save):
     assert friends.followers(write(save("\n".join(lines)))).rows() == followers_of(lists_of(LINKS))
     assert quick and all(quick) == (lines in PLAIN)
 
@@ -89,26 +92,26 @@ def test_what_a_tool_writes_is_read_whatever_its_size(quick, tmp_path, name):
 ODD_LINES = st.lists(st.sampled_from([*'ab7é#%-.:,;|\t \r"', "e\u0301", "\xa0", "->", "p1"]), max_size=6).map("".join)
 
 
-def assert_as_whole(graph, monkeypatch):
-    def outcome():
-        try:
-            return friends.followers(graph).rows()
-        except logkin.LogkinError as error:
-            return str(error)
+def in_chunks_and_whole(graph, monkeypatch):
+    """The followers, or None for an error."""
 
+    def outcome():
+        with suppress(logkin.LogkinError):
+            return friends.followers(graph).rows()
+
+    in_chunks = outcome()
     with monkeypatch.context() as patch:
-        patch.setattr(loader, "LARGEST_WHOLE", 1 << 20)
-        in_portions = outcome()
-        patch.setattr(portions, "HEAD_SIZE", 1 << 20)
-        assert in_portions == outcome()
+        patch.setattr(chunks, "HEAD_SIZE", 1 << 20)
+        return in_chunks, outcome()
 
 
 @given(st.sampled_from(PLAIN), ODD_LINES, st.integers(150, 290))
 @pytest.mark.slow
-def test_an_odd_line_means_what_it_does_in_a_small_file(quick, write, monkeypatch, lines, odd, place):
-    for module in (layouts, tables):  # as in a large file, the line is past those that tell the layout
+def test_an_odd_line_means_what_it_does_in_a_small_file_or_is_refused(quick, write, monkeypatch, lines, odd, place):
+    for module in (layouts, lists, tables):  # as in a large file, the line is past those that tell the separator
         monkeypatch.setattr(module, "SAMPLE", 20)
-    assert_as_whole(write(*lines[:place], odd, *lines[place:]), monkeypatch)
+    in_chunks, whole = in_chunks_and_whole(write(*lines[:place], odd, *lines[place:]), monkeypatch)
+    assert in_chunks == whole or (in_chunks is None and not re.fullmatch(r"[\w ]*", odd))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +129,27 @@ def test_an_odd_line_means_what_it_does_in_a_small_file(quick, write, monkeypatc
     ids=lambda lines: lines[-1],
 )
 def test_a_late_line_changes_what_it_does_in_a_small_file(quick, write, monkeypatch, lines):
-    assert_as_whole(write(*lines), monkeypatch)
+    in_chunks, whole = in_chunks_and_whole(write(*lines), monkeypatch)
+    assert in_chunks == whole
+
+
+@pytest.mark.parametrize(
+    ("usual", "late"),
+    [
+        ("a{}\tb", "c\ta1,a2"),
+        ("a{}: b", "c: a1|a2"),
+        ("a{}: 1 2", "c: 1,2"),
+        ("{} 7 0.5", "1 2 x"),
+        ("a{} -> b", "b -- c"),
+    ],
+)
+def test_a_line_past_the_sample_that_would_change_the_layout_is_refused(quick, write, monkeypatch, usual, late):
+    monkeypatch.setattr(chunks, "SAMPLED_SIZE", 1000)
+    monkeypatch.setattr(chunks, "CHUNK_SIZE", 50_000)
+    lines = [usual.format(number) for number in range(20_000)]
+    assert len(links_of(write(*lines))) >= 19_998
+    with pytest.raises(logkin.LogkinError, match="line 20001 "):
+        friends.followers(write(*lines, late))
 
 
 def test_names_that_start_as_the_header_does_are_plain(quick, write):
@@ -138,12 +161,12 @@ def test_later_lines_settle_what_the_head_left_open(quick, write, monkeypatch):
     few = [f"a{number} b{number}" for number in range(200)]
     many = [" ".join(map(str, range(number, number + 3 + number % 7))) for number in range(400)]
     graph = write(*few, *many)
+    expected = {(line.split()[0], friend) for line in few + many for friend in line.split()[1:]}
+    assert links_of(graph) == expected
+    monkeypatch.setattr(chunks, "SAMPLED_SIZE", 0)
     with pytest.raises(logkin.LogkinError, match="--graph-format"):
         friends.followers(graph)
-    expected = {(line.split()[0], friend) for line in few + many for friend in line.split()[1:]}
     assert links_of(graph, graph_format="wide") == expected
-    monkeypatch.setattr(loader, "LARGEST_WHOLE", 1 << 20)
-    assert links_of(graph) == expected
 
 
 def test_words_that_head_only_later_lines_are_friends(quick, write):
@@ -189,21 +212,23 @@ def test_a_long_pipe_is_read_to_its_end():
 def test_on_spark_the_links_of_large_files_stay_on_the_cluster(
     quick, tiny, session, write, tmp_path, monkeypatch, caplog, undirected
 ):
-    spread, of = [], shards.Spread.of
+    spread, of = [], shards.ShardedGraph.of
     monkeypatch.setattr(shards, "SHARD_LINKS", 600)
     monkeypatch.setattr("logkin.engines.spark.SMALL", 0)
-    monkeypatch.setattr(shards.Spread, "of", lambda *words, **more: spread.append(of(*words, **more)) or spread[-1])
+    monkeypatch.setattr(
+        shards.ShardedGraph, "of", lambda *words, **more: spread.append(of(*words, **more)) or spread[-1]
+    )
     pl.DataFrame(LINKS[1300:], ["user", "friend"], orient="row").write_parquet(tmp_path / "rest")
     graph = [write(*as_edges("{} {}")[:1350]), tmp_path / "rest"]
-    lists = lists_of([*LINKS, *(link[::-1] for link in LINKS if undirected)])
+    listed = lists_of([*LINKS, *(link[::-1] for link in LINKS if undirected)])
     options = {"undirected": undirected, "spark": session}
     with caplog.at_level("INFO", "logkin"):
-        assert friends.pairs(graph, **options).rows() == pairs_of(lists)
+        assert friends.pairs(graph, **options).rows() == pairs_of(listed)
         friends.followers(graph, undirected=undirected)
     assert caplog.messages[0] == caplog.messages[1] and "self-link" in caplog.messages[0]
     assert type(spread[0].shards).__name__ == "SparkDataset"
-    assert friends.followers(graph, **options).rows() == followers_of(lists)
-    assert friends.suggest(graph, top=2, **options).rows() == suggestions_of(lists, 2)
+    assert friends.followers(graph, **options).rows() == followers_of(listed)
+    assert friends.suggest(graph, top=2, **options).rows() == suggestions_of(listed, 2)
     for job, more in [
         (friends.pairs, {"linked": True, "max_followers": 6}),
         (friends.suggest, {"score": "jaccard", "user": ["p1", "p2"], "max_followers": 9}),

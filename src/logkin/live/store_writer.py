@@ -40,7 +40,7 @@ MEMORY_SHARE = 3  # a commit takes one part in so many
 
 
 @dataclass(eq=False)
-class Keeper:
+class StoreWriter:
     store: str
     settings: Options
     keywords: Mapping[str, Any]
@@ -133,7 +133,7 @@ class Keeper:
 @contextmanager
 def keeping(
     store: str, logs: Sequence[str], settings: Options, keywords: Mapping[str, Any], check: Callable[[Run], object]
-) -> Iterator[tuple[Feed, Keeper]]:
+) -> Iterator[tuple[Feed, StoreWriter]]:
     """Ingest what the logs hold. The feed starts with the store's hits, and goes on with the logs' new lines."""
     follower = follower_for(settings)
     with ExitStack() as stack:
@@ -143,14 +143,14 @@ def keeping(
         if follower.pipes or any(map(is_url, logs)):
             raise UsageError("--store needs local files, which it can read again after a stop. Use `logkin ingest`.")
         follower.files.is_stored = True
-        keeper = Keeper(store, settings, keywords, follower, stack.enter_context(ThreadPoolExecutor(1)))
+        writer = StoreWriter(store, settings, keywords, follower, stack.enter_context(ThreadPoolExecutor(1)))
         sources, _ = unpack([*follower.files.older_files(), *started], stack)
-        done = keeper.ingest(sources, settings.resources.memory)
+        done = writer.ingest(sources, settings.resources.memory)
         done.inputs.conclude(done.account)
         follower.files.learn(done.inputs.logs)
-        stack.enter_context(at_last(keeper.commit_now))
+        stack.enter_context(at_last(writer.commit_now))
         run = stack.enter_context(open_run([store], settings, check))
         feed = feed_of(replace(run, inputs=replace(run.inputs, skipped=done.inputs.skipped)), follower)
         if run.is_masked:
-            feed.as_stored = partial(keeper.anonymized, run)
-        yield feed, keeper
+            feed.as_stored = partial(writer.anonymized, run)
+        yield feed, writer

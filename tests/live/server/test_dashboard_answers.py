@@ -11,11 +11,11 @@ import pytest
 import logkin
 from logkin.engines import memory
 from logkin.files import blocks
-from logkin.live.board import Board, Wanted
+from logkin.live.dashboard import Dashboard, ShownFigures
 from logkin.live.feed import open_feed
 from logkin.live.following import follower
-from logkin.live.keeper import keeping
 from logkin.live.starting import first_arrivals
+from logkin.live.store_writer import keeping
 from logkin.pipeline import indexing
 from logkin.pipeline.options import Options
 from logkin.pipeline.run import open_run
@@ -29,11 +29,11 @@ class Served:
     def __init__(self, log, options, stack, store=None):
         self.log, self.options = log, options
         if store:
-            feed, self.keeper = stack.enter_context(keeping(store, [str(log)], Options.of(options), options, id))
+            feed, self.writer = stack.enter_context(keeping(store, [str(log)], Options.of(options), options, id))
         else:
             feed = stack.enter_context(open_feed([log], Options.of(options), lambda _: None))
-        self.board = stack.enter_context(closing(Board(feed, [log], [])))
-        self.live = self.board.live
+        self.dashboard = stack.enter_context(closing(Dashboard(feed, [log], [])))
+        self.live = self.dashboard.live
         for arrival in first_arrivals(feed, self.live):
             self.live.take(arrival)
         self._later = feed.later(self.live.plan)
@@ -44,12 +44,12 @@ class Served:
         self.live.take(next(self._later))
 
     def parse(self, *filters):
-        return View.parse([tuple(one.split("=", 1)) for one in filters], self.board.known, self.live.run.zone)[0]
+        return View.parse([tuple(one.split("=", 1)) for one in filters], self.dashboard.known, self.live.run.zone)[0]
 
     def view(self, *filters):
-        plan = self.board.plan
-        wanted = Wanted((*plan.totals, *plan.whole_totals), "day", (), tuple(plan.panels), has_heat_map=True)
-        return self.board.view(self.parse(*filters), wanted)
+        plan = self.dashboard.plan
+        wanted = ShownFigures((*plan.totals, *plan.whole_totals), "day", (), tuple(plan.panels), has_heat_map=True)
+        return self.dashboard.view(self.parse(*filters), wanted)
 
     def count(self, where=None, **more):
         own = self.options.get("where")
@@ -90,7 +90,7 @@ def timed(lines):
 def assert_as_count(served, filters=(), where=None, **period):
     found = served.view(*filters, *(f"{name}={value}" for name, value in period.items()))
     assert found["totals"] == served.count(where, metrics=list(found["totals"]), **period).row(0, named=True)
-    for panel in served.board.plan.panels:
+    for panel in served.dashboard.plan.panels:
         if panel.name in ("pages", "entry_pages", "sources", "browsers", "bots", "clients", "requests", "broken_links"):
             both = " AND ".join(f"({one})" for one in (where, WHERE.get(panel.name)) if one)
             metrics = [name for name in panel.metrics if not name.endswith("_seen")]
@@ -152,7 +152,7 @@ def test_a_filter_equals_its_condition_and_the_command_that_is_shown(serve_days,
     parameters = [*filters, *(f"{name}={value}" for name, value in period.items())]
     found = served.view(*parameters)
     assert json.loads(run(*shlex.split(found["command"])[1:], "--format", "jsonl").stdout) == found["totals"]
-    assert served.board.totals(served.parse(*parameters)).items() <= found["totals"].items()
+    assert served.dashboard.totals(served.parse(*parameters)).items() <= found["totals"].items()
 
 
 def test_a_verdict_is_revised_when_more_lines_arrive(serve):
@@ -181,13 +181,13 @@ def test_the_api_report_is_the_json_report_without_incidents(serve, tmp_path):
         logkin.report(served.log, log_format=TIMED, show_ips=True, output=tmp_path / "r.json", **options)
         expected = json.loads((tmp_path / "r.json").read_bytes())
         del expected["incidents"]
-        assert json.loads(served.board.report(served.parse(*filters))) == expected
+        assert json.loads(served.dashboard.report(served.parse(*filters))) == expected
 
 
 def test_a_search_looks_through_all_values_as_they_read(serve):
     rare = hit(url="/category/%E6%95%B0%E6%8D%AE/")
     served = serve([*(hit(url=f"/post/{n % 300}", at=n, ip=f"192.0.{n % 200}.1") for n in range(900)), rare])
-    [row] = served.board.rows(View(), served.board.plan.panels[0], "数据 CATEGORY", None, 10)
+    [row] = served.dashboard.rows(View(), served.dashboard.plan.panels[0], "数据 CATEGORY", None, 10)
     assert row["keys"] == ("/category/数据/",)
     assert "path = '/category/%E6%95%B0%E6%8D%AE/'" in served.view(f"is.path={row['values'][0]}")["command"]
 
@@ -199,7 +199,7 @@ def test_requests_come_newest_first(serve):
             for n, (at, status) in enumerate([(5, 200), (9, 404), (7, 200), (7, 200), (1, 200)])
         ]
     )
-    found = served.board.requests(served.parse("is.status=200"), 3)
+    found = served.dashboard.requests(served.parse("is.status=200"), 3)
     assert (found["count"], [row["url"] for row in found["rows"]]) == (4, ["/3", "/2", "/0"])
 
 
@@ -221,9 +221,9 @@ def test_with_anonymize_no_filter_or_search_tells_a_hidden_value(serve):
     for period in ([], ["since=2026-03-02T09:30"]):
         assert [served.view(f"is.{one}", *period)["totals"]["requests"] for one in tests] == [0] * len(tests)
         assert served.view("is.ip=203.0.113.0", *period)["totals"]["requests"] == 1
-    board = served.board
-    assert board.rows(View(), board.plan.panels[0], "ana", None, 10) == []
-    answers = str([served.view(), board.requests(View(), 10), board.report(View()), board.outline()])
+    dashboard = served.dashboard
+    assert dashboard.rows(View(), dashboard.plan.panels[0], "ana", None, 10) == []
+    answers = str([served.view(), dashboard.requests(View(), 10), dashboard.report(View()), dashboard.outline()])
     assert [secret for secret in ("113.77", "ana@", "hunter2") if secret in answers] == []
 
 
@@ -241,26 +241,27 @@ def test_past_the_memory_no_day_leaves_and_a_late_line_opens_its_day_again(serve
 
 
 @pytest.mark.parametrize("options", [{}, {"until": "2026-03-03 12:00", "exclude": "path=/feed*"}], ids=str)
-@pytest.mark.many_cases
+@pytest.mark.slow
 def test_every_answer_is_the_same_wherever_the_older_days_are(serve_days, options):
     lines = sorted(traffic(2000), key=lambda line: line.split("[")[1])
     served = serve_days(lines[:1900], log_format=TIMED, **options)
     served.append(lines[1900:])
-    board, view, panel = served.board, served.parse("is.status=200"), served.board.plan.panels[0]
+    dashboard, view, panel = served.dashboard, served.parse("is.status=200"), served.dashboard.plan.panels[0]
     assert_as_count(served)
-    assert board.outline()[1]["hasPageViews"]
+    assert dashboard.outline()[1]["hasPageViews"]
     where = {"log_format": TIMED, "where": "status = 200", **options}
     newest = logkin.clean(served.log, fields="time", **where)["time"].sort(descending=True).dt.epoch("s")
-    found = board.requests(view, 700)
+    found = dashboard.requests(view, 700)
     assert (found["count"], [row["time"] for row in found["rows"]]) == (len(newest), newest.head(700).to_list())
     visit = next(row["visit"] for row in reversed(found["rows"]) if row["visit"])
     assert served.view(f"is.visit={visit}")["totals"]["visits"] == 1
     counted = served.count("is_page_view AND path LIKE '%/post/14%'", by="path", metrics="page_views")
-    assert len(board.rows(View(), panel, "post/14", None, 100)) == len(counted) > 0
-    assert json.loads(board.report(view))["totals"]["requests"] == len(newest)
+    assert len(dashboard.rows(View(), panel, "post/14", None, 100)) == len(counted) > 0
+    assert json.loads(dashboard.report(view))["totals"]["requests"] == len(newest)
 
 
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.slow
 def test_days_close_as_the_store_takes_them(write, tmp_path, monkeypatch, anonymize):
     monkeypatch.setattr(follower, "PAUSE", 0)
     monkeypatch.setattr(indexing, "FEW_ROWS", 10)
@@ -270,7 +271,7 @@ def test_days_close_as_the_store_takes_them(write, tmp_path, monkeypatch, anonym
         served = Served(write(*days[0][:100]), {"anonymize": anonymize}, stack, store)
         for lines in (days[0][100:], days[1], [*days[2], hit("192.0.2.77", at=500)]):
             served.append(lines)
-            served.keeper.commit_now()
+            served.writer.commit_now()
             with open_run([store], Options.of({})) as stored:
                 served.live.take_index(stored)
             totals = tuple(map(served.view()["totals"].get, metrics))
@@ -284,6 +285,7 @@ def test_days_close_as_the_store_takes_them(write, tmp_path, monkeypatch, anonym
 
 
 @pytest.mark.parametrize("anonymize", [False, True])
+@pytest.mark.many_cases
 def test_a_store_gets_the_lines_of_a_log_that_was_empty_and_is_then_truncated(write, tmp_path, monkeypatch, anonymize):
     monkeypatch.setattr(follower, "PAUSE", 0)
     lines = [hit(f"192.0.2.{n % 5 + 1}", f"/{n}", f"02/Mar/2026:{5 + n // 4:02}:00:0{n % 4} +0900") for n in range(40)]
@@ -300,7 +302,7 @@ def test_a_masked_store_beside_a_log_does_not_claim_to_be_masked(write, tmp_path
     logkin.ingest(tmp_path / "store", write(hit()), anonymize=True)
     for inputs, is_masked in [([], True), ([write(hit(at=5))], False)]:
         with open_feed([tmp_path / "store", *inputs], Options.of({}), lambda _: None) as feed:
-            assert Board(feed, [], []).masks_addresses == is_masked
+            assert Dashboard(feed, [], []).masks_addresses == is_masked
 
 
 @pytest.mark.parametrize("days", [8, 400, 1500])
@@ -308,7 +310,7 @@ def test_requests_of_now_are_no_strays_after_a_pause(serve, days):
     now = datetime.now(UTC)
     served = serve([hit(at=f"{now - timedelta(days):%d/%b/%Y:%H:%M:%S %z}")] * 500)
     served.append([hit(at=f"{now:%d/%b/%Y:%H:%M:%S %z}")])
-    coverage = served.board.outline()[1]["coverage"]
+    coverage = served.dashboard.outline()[1]["coverage"]
     assert (coverage["strays"], coverage["end"]) == (0, int(now.timestamp()) + 1)
 
 

@@ -1,4 +1,4 @@
-"""A job's files and values, as parts that can be read side by side."""
+"""A job's files and values, as chunks that can be read side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -12,22 +12,22 @@ from logkin.engines.dataset import Dataset, Engine
 from logkin.files.contents import kind_of
 from logkin.files.parquet import ParquetFile
 from logkin.files.sources import Source
-from logkin.friends.links import Links
-from logkin.friends.name_codes import Part
-from logkin.friends.objects import frame_links, object_links
-from logkin.friends.plain import Words
-from logkin.friends.portions import Stretch, Text, head_of, stretches
+from logkin.friends.read.chunks import GraphText
+from logkin.friends.read.links import Layout, Links
+from logkin.friends.read.name_codes import ChunkLinks
+from logkin.friends.read.objects import frame_links, object_links
+from logkin.friends.read.plain import Words
 
 ROWS_AT_ONCE = 500_000
 TASK_ROWS = 16 * ROWS_AT_ONCE
 
-# A task goes through some of an input. It leaves the work on each part to a reader, which any thread can call.
-Reader: TypeAlias = Callable[[], tuple[Links, Words | None]]
-Task: TypeAlias = Callable[[], Iterator[Reader]]
+# A task goes through some of an input. It leaves the work on each chunk to a reader, which any thread can call.
+ChunkReader: TypeAlias = Callable[[], tuple[Links, Words | None]]
+GraphTask: TypeAlias = Callable[[], Iterator[ChunkReader]]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class GraphInputs:
     values: Sequence[Any]
     sources: Sequence[Source]
     encoding: str
@@ -35,36 +35,35 @@ class Inputs:
     columns: Sequence[str]
     stack: ExitStack
 
-    def parts(self, engine: Engine, whole_up_to: int) -> Dataset[Part]:
-        """A text of up to so many bytes is one part."""
-        tasks: list[list[Task]] = [[partial(_of_value, value, self.columns)] for value in self.values]
-        tasks += [self._tasks(engine, source, whole_up_to) for source in self.sources]
+    def read(self, engine: Engine) -> Dataset[ChunkLinks]:
+        tasks: list[list[GraphTask]] = [[partial(_of_value, value, self.columns)] for value in self.values]
+        tasks += [self._tasks(engine, source) for source in self.sources]
         numbered = [(number, task) for number, some in enumerate(tasks) for task in some]
-        return engine.expand(numbered, _readers).map(_part)
+        return engine.expand(numbered, _readers).map(_read)
 
-    def _tasks(self, engine: Engine, source: Source, whole_up_to: int) -> list[Task]:
+    def _tasks(self, engine: Engine, source: Source) -> list[GraphTask]:
         if kind_of(source) == "parquet":
             file = ParquetFile.of(source, self.stack)
             size = TASK_ROWS if file.is_in_place else max(file.rows, 1)
             ranges = [range(start, min(start + size, file.rows)) for start in range(0, file.rows, size)]
             return [partial(_of_parquet, file, rows, self.columns) for rows in ranges or [range(0)]]
-        text = Text(source, self.encoding, self.layout, self.columns)
-        if text.is_larger_than(whole_up_to) and (head := head_of(text)):
-            return [partial(_of_stretch, one) for one in stretches(engine, text, head)]
+        text = GraphText(source, self.encoding, self.layout, self.columns)
+        if layout := text.sniff():
+            return [partial(_of_chunks, one, layout) for one in text.ranges(engine)]
         return [partial(_of_whole_text, text)]
 
 
-def _readers(numbered: tuple[int, Task]) -> Iterator[tuple[int, Reader]]:
+def _readers(numbered: tuple[int, GraphTask]) -> Iterator[tuple[int, ChunkReader]]:
     number, task = numbered
     return ((number, reader) for reader in task())
 
 
-def _part(numbered: tuple[int, Reader]) -> Part:
+def _read(numbered: tuple[int, ChunkReader]) -> ChunkLinks:
     number, read = numbered
-    return Part(number, *read())
+    return ChunkLinks(number, *read())
 
 
-def _of_value(value: Any, columns: Sequence[str]) -> Iterator[Reader]:
+def _of_value(value: Any, columns: Sequence[str]) -> Iterator[ChunkReader]:
     if isinstance(value, pl.DataFrame | pl.LazyFrame):
         frame = value.lazy().collect()
         for rows in frame.iter_slices(ROWS_AT_ONCE) if len(frame) else [frame]:
@@ -73,7 +72,7 @@ def _of_value(value: Any, columns: Sequence[str]) -> Iterator[Reader]:
         yield lambda: (object_links(value), None)
 
 
-def _of_parquet(file: ParquetFile, rows: range, columns: Sequence[str]) -> Iterator[Reader]:
+def _of_parquet(file: ParquetFile, rows: range, columns: Sequence[str]) -> Iterator[ChunkReader]:
     for frame in file.read([pl.all()], rows, ROWS_AT_ONCE) if rows else [file.schema.to_frame()]:
         yield partial(_of_rows, frame, columns, file.contents.source.name, "Parquet")
 
@@ -82,11 +81,9 @@ def _of_rows(frame: pl.DataFrame, columns: Sequence[str], source: str, layout: s
     return frame_links(frame, columns, source, layout), None
 
 
-def _of_whole_text(text: Text) -> Iterator[Reader]:
-    yield lambda: (text.all_links(), None)
+def _of_whole_text(text: GraphText) -> Iterator[ChunkReader]:
+    yield lambda: (text.read_whole(), None)
 
 
-def _of_stretch(stretch: Stretch) -> Iterator[Reader]:
-    if not stretch.start:
-        yield lambda: (stretch.head.links, None)
-    yield from (portion.read for portion in stretch.portions())
+def _of_chunks(text: GraphText, layout: Layout) -> Iterator[ChunkReader]:
+    return (partial(chunk.read, layout) for chunk in text.chunks())

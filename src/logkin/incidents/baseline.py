@@ -43,7 +43,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Course:
+class Baseline:
     """A series beside its expectation."""
 
     metric: str
@@ -52,9 +52,9 @@ class Course:
     knows_rhythm: bool
 
     @staticmethod
-    def of(metric: str, timeline: Timeline, known: Flags, nearby: int = NEARBY) -> "Course":
+    def of(metric: str, timeline: Timeline, known: Flags, nearby: int = NEARBY) -> "Baseline":
         values = timeline.series[metric]
-        return Course(metric, values, expected(values, known, timeline.clock, nearby), has_rhythm(known))
+        return Baseline(metric, values, expected(values, known, timeline.clock, nearby), has_rhythm(known))
 
     @lazy
     def sums(self) -> tuple[Floats, Floats]:

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from logkin.base.errors import LogkinError, UsageError
-from logkin.friends.direction import stated_in
-from logkin.friends.exports import matrix_links
-from logkin.friends.header import Ends, chosen_ends, find_ends
-from logkin.friends.links import NO_LINKS, Direction, Links
-from logkin.friends.rows import Lines
+from logkin.friends.read.direction import stated_in
+from logkin.friends.read.exports import matrix_links
+from logkin.friends.read.header import LinkColumns, chosen_link_columns, find_link_columns
+from logkin.friends.read.links import NO_LINKS, Direction, Links
+from logkin.friends.read.rows import Lines
 
 MOST_COLUMNS = 20
 JSON_START = r'\s*(?:\{\s*["}]|\[\s*[\[{\]]|\[\s*(?:"[^"]*"|-?[0-9]+)\s*,[^\n]*\]\s*(?:\n|$))'
@@ -44,10 +44,10 @@ def object_links(value: Any) -> Links:
 
 def frame_links(frame: pl.DataFrame, columns: Sequence[str], source: str, layout: str) -> Links:
     """A frame has a link, or a list of friends, in each row."""
-    ends = chosen_ends(frame.columns, columns) if columns else find_ends(frame.columns, source)
+    ends = chosen_link_columns(frame.columns, columns) if columns else find_link_columns(frame.columns, source)
     if not ends and frame.width != 2:
         raise UsageError(f"{source} has {frame.width} columns. Name the user's and the friend's with --columns.")
-    ends = ends or Ends(0, (1,))
+    ends = ends or LinkColumns(0, (1,))
     if max(ends.user, *ends.friends) >= frame.width:
         raise UsageError(f"{source} has only {frame.width} columns. Check --columns.")
     user, *friends = (_as_names(frame.to_series(index), source) for index in (ends.user, *ends.friends))
@@ -89,10 +89,10 @@ def _lists(lists: Mapping[Any, Any], layout: str) -> Links:
 
 def json_links(lines: Lines, columns: Sequence[str]) -> Links | None:
     """The links in a JSON text. None unless the text starts as JSON does."""
-    text = lines.frame["line"]
+    text = lines.text
     if not re.match(JSON_START, text.head(50).str.head(1000).str.join("\n").item()):
         return None
-    lines.need_all()
+    lines.need_whole_text()
     records = text.filter(text.str.strip_chars() != "")
     has_one_a_line = len(records) > 1 and records.str.contains(r"^(?:\{.*\}|\[.*\])\s*$").all()
     try:
@@ -132,7 +132,9 @@ def _of_mapping(value: dict[str, Any], columns: Sequence[str], source: str) -> L
     inner = list(value.values())
 
     def is_header(keys: Any) -> bool:
-        return isinstance(keys, dict) and len(keys) <= MOST_COLUMNS and find_ends(list(keys), source) is not None
+        return (
+            isinstance(keys, dict) and len(keys) <= MOST_COLUMNS and find_link_columns(list(keys), source) is not None
+        )
 
     if {"columns", "data"} <= value.keys():
         return _records([dict(zip(value["columns"], row, strict=False)) for row in value["data"]], columns, source)

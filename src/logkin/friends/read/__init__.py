@@ -1,0 +1,1 @@
+"""Reading graphs: from files and values to numbered links. `loader.py` has the steps in order."""
