@@ -4,7 +4,7 @@ BIN := .venv/bin
 comma := ,
 EXTRAS ?= test$(if $(shell command -v java),$(comma)spark)
 
-.PHONY: demo test lint fuzz bench
+.PHONY: demo test lint fuzz emulated bench
 
 demo: .venv/has-base
 	$(BIN)/python -m bench.weblog build/demo/access.log 100000
@@ -26,6 +26,9 @@ lint: .venv/has-lint
 
 fuzz: .venv/has-test
 	$(BIN)/python -m tests.parsing.fuzz $(SECONDS)
+
+emulated: .venv/has-lint
+	tests/kernels/emulated.sh
 
 bench: .venv/has-test$(comma)spark$(comma)hdfs$(comma)peers
 	$(BIN)/python -m bench $(SECTIONS)

@@ -158,3 +158,14 @@ def test_each_keys_smallest_distinct_values(rows, count):
     each = [sorted({values[code] for own, code in rows if own == key}) for key in range(4)]
     expected = [[*some, *[arrays.LARGEST] * count][:count] for some in each]
     assert arrays.smallest_distinct(keys, 4, (values - 5, codes), (np.full(4, 5), keys), count).tolist() == expected
+
+
+def test_the_hash_that_chooses_samples_is_the_same_on_every_machine():
+    """It decides which readers a site is judged by. 0xAF63DC4C8601EC8C is FNV-1a's published value for "a"."""
+
+    def mixed(number):
+        product = number * 0xCBF29CE484222325
+        return (product ^ product >> 64) % 2**64
+
+    expected = [mixed(0xAF63DC4C8601EC8C), mixed(0x85944171F73967E8), *[mixed(0xCBF29CE484222325)] * 2]
+    assert arrays.portable_hashes(pl.Series(["a", "foobar", "", None])).to_list() == expected

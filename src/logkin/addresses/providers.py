@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from logkin.addresses.networks import networks, packed
 from logkin.base.packages import package_file
-from logkin.kernels.dotted import dotted_numbers
+from logkin.base.text import end_to_end
+from logkin.kernels.texts import dotted_numbers
 
 # The list names a crawler's own ranges for the crawler.
 OPERATOR_NAMES = {
@@ -75,8 +76,7 @@ def _list() -> tuple[dict[str, str | None], dict[int, _Ranges]]:
 def provider_of(addresses: pl.Series) -> pl.Series:
     """The provider of each normalised address. Null for an address of none, and for a host name."""
     texts, numbers = addresses.fill_null(""), np.empty(len(addresses), np.uint32)
-    joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
-    dotted_numbers(joined, texts.str.len_bytes().to_numpy(), len(texts), numbers)
+    dotted_numbers(*end_to_end(texts), len(texts), numbers)
     _, ranges = _list()
     found, rows = ranges[4].find(numbers), np.flatnonzero(numbers == 0)
     rows = rows[texts.gather(rows).str.contains(":", literal=True).to_numpy()]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 HEX_DIGITS = np.array([int(one, 16) if one in string.hexdigits else 256 for one in map(chr, range(256))], np.uint16)
 WORTH_FREEING = 100_000  # bytes of text. To copy a column takes longer than less would be worth
@@ -78,6 +79,12 @@ def split_lines(data: bytes) -> pl.Series:
     except pl.exceptions.ComputeError:
         data.decode()  # which says where
         raise
+
+
+def end_to_end(texts: pl.Series) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """The texts' bytes in one array, and each text's length, for a kernel. Null is an empty text."""
+    texts = texts.fill_null("")
+    return np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8), texts.str.len_bytes().to_numpy()
 
 
 def decode_lines(data: bytes) -> pl.Series:

@@ -10,7 +10,7 @@ from logkin.columns.column import ADDRESS_KEY, KnownSite, Rules
 from logkin.columns.signs import OF_BROWSER
 from logkin.columns.time import MINUTE_NUMBER
 from logkin.hits import Coded, Hits
-from logkin.hits.arrays import LARGEST, smallest_distinct, tally
+from logkin.hits.arrays import LARGEST, portable_hashes, smallest_distinct, tally
 from logkin.hits.groups import group, per_value
 
 FEW_READERS = 3  # addresses, which may be the site's own editors
@@ -78,7 +78,7 @@ def fetches_of(hits: Hits) -> pl.DataFrame:
 
 def _address_rank(hits: pl.DataFrame) -> pl.DataFrame:
     """An address's rank, without the day. The lowest ranks are a fair sample, however the hits were cut."""
-    client = pl.col("ip").hash() ^ pl.col(ADDRESS_KEY).fill_null(0).cast(pl.UInt64) * 2**24
+    client = pl.lit(portable_hashes(hits["ip"])) ^ pl.col(ADDRESS_KEY).fill_null(0).cast(pl.UInt64) * 2**24
     bits = {"_looks_masked": MASKED, "_is_in_cloud": IN_CLOUD, "_hides_client": PROXY_RANK}
     flags = (pl.col(name).fill_null(False).cast(pl.Int64) * bit for name, bit in bits.items())
     return hits.select(rank=pl.sum_horizontal((client // (8 * HASH_UNIT) * HASH_UNIT).cast(pl.Int64), *flags))

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from logkin.kernels import tallies
+from logkin.base.text import end_to_end
+from logkin.kernels import tallies, texts
 from logkin.kernels.declare import Codes, Numbers
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -220,3 +221,10 @@ def latest_events(keys: Codes, times: Numbers, events_of_key: Numbers, events: N
     assert len(times) == len(keys) and starts[-1] == len(events)
     tallies.find_latest(keys, times, len(keys), starts, events, gap, out)
     return out
+
+
+def portable_hashes(values: pl.Series) -> pl.Series:
+    """A hash of each value, for choosing a sample. Polars' own differs between processors and between its versions."""
+    hashes = np.empty(len(values), np.int64)
+    texts.hash_texts(*end_to_end(values.to_physical().cast(pl.String)), len(values), hashes)
+    return pl.Series(hashes.view(np.uint64))

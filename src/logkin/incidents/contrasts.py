@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,7 @@ from logkin.base.text import with_own_text
 from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.hits import Hits, concat
-from logkin.hits.arrays import Flags, rows_where
-from logkin.hits.groups import hash_rows
+from logkin.hits.arrays import Flags, portable_hashes, rows_where
 from logkin.incidents.baseline import Change
 from logkin.incidents.causes import COSTS, SECTION, Contrast
 from logkin.incidents.expectation import has_rhythm, is_weekend
@@ -133,7 +132,8 @@ def _is_among(hits: Hits, minutes: Numbers) -> Flags:
 def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, partition: Partition) -> Hits:
     hits = partition.having(columns, rows_where(_is_among(partition.having(["_minute"]), minutes)))
     if one_in > 1:  # by their values, so that every engine keeps the same
-        hits = hits.filter((hash_rows(hits, ["time", "ip", "path"], 0) >> 8) % one_in == 0)
+        hashes = (hits[name].map(portable_hashes).series().to_numpy() for name in ("time", "ip", "path"))
+        hits = hits.filter(reduce(np.bitwise_xor, hashes) % one_in == 0)
     hits = hits.trimmed()
     return hits.with_columns(
         {

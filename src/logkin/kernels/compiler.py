@@ -21,7 +21,7 @@ MODULES = (
     "shapes",
     "repeats",
     "bits",
-    "dotted",
+    "texts",
 )
 # With these, compiled code raises nothing and allocates nothing, so it runs without Numba.
 SETTINGS = {"error_model": "numpy", "_nrt": False, "boundscheck": False, "no_cfunc_wrapper": True}
