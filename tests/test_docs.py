@@ -27,7 +27,7 @@ def examples(page):
     return [(language, code) for language, code in blocks if language == "python" or code.startswith("logkin")]
 
 
-@pytest.mark.parametrize("page", [*filter(examples, PAGES)])
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != "guide.md"])
 @pytest.mark.slow
 def test_the_examples_run(tmp_path, page):
     weblog.write(weblog.hits(3000), weblog.combined(), tmp_path / "access.log")
@@ -71,11 +71,16 @@ def test_links_lead_somewhere():
 
 
 @pytest.mark.parametrize(
-    ("is_silent", "statuses"), [(False, [3, 3, 0, 0]), (True, [0, 0, 3, 0])], ids=["failing", "silent"]
+    ("is_silent", "statuses"),
+    [(False, [0, 0, 0, 3, 3, 0, 0]), (True, [0, 0, 0, 0, 0, 3, 0])],
+    ids=["failing", "silent"],
 )
 @pytest.mark.slow
 def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
-    """The alerts on incidents, errors and a drop, and the ingest. Rotation has just left access.log empty."""
+    """The guide's ingest, prune and summary; the alerts on incidents, errors and a drop; the store's ingest.
+
+    Rotation has just left access.log empty.
+    """
     now, folder = datetime.now(UTC), tmp_path / "log/nginx"
 
     def lines(minutes_ago, **fields):
@@ -89,7 +94,7 @@ def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
     (folder / "access.log.1").write_bytes(lines(range(1440, 70, -1)) + latest)
     (folder / "access.log").touch()
     found = []
-    for line in "".join(re.findall(r"(?s)```cron\n(.*?)```", ALL)).splitlines():
+    for line in re.findall(r"(?m)^[\d*].*", "".join(re.findall(r"(?s)```cron\n(.*?)```", ALL))):
         command = line.split(maxsplit=6)[6].replace("/var/", f"{tmp_path}/")
         command = command.replace("/usr/local/bin/logkin", shlex.join(COMMAND))
         found.append(subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True).returncode)

@@ -120,6 +120,16 @@ def test_a_table_is_aligned_and_has_no_control_characters(write):
     ]
 
 
+def test_a_table_is_aligned_however_its_rows_arrive(write):
+    logs = write(hit(url="/"), name="a.log"), write(hit(url="/a-long-path"), hit(url="/longer-than-that"), name="b.log")
+    for command in (
+        ["clean", "--fields", "url,status"],
+        ["sql", "SELECT url, COUNT(*) FROM hits GROUP BY url LIMIT 3"],
+    ):
+        lines = run(*command, *logs, "--format", "table").stdout.splitlines()
+        assert (len(lines), len({len(line) for line in lines})) == (5, 1)
+
+
 @pytest.mark.parametrize(
     ("name", "read"),
     [

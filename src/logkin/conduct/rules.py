@@ -1,4 +1,4 @@
-"""The signs that a client with a browser's agent is a bot, and their points. docs/bots.md has them in words.
+"""The signs that a client with a browser's agent is a bot, and their points. docs/bot-rules.md has them in words.
 
 Each is a condition on a client's `FACTS`, on its host's row of `Habits`, and on these:
 

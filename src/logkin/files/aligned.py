@@ -13,13 +13,14 @@ from logkin.files.cells import each_text, without_controls
 
 # A longer cell pushes the rest of its own row aside, rather than widening every row.
 WIDEST = 60
+FIRST_ROWS = 1000  # which set the widths
 WIDE = r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Emoji_Presentation}！-｠]"
 
 
-def aligned(frames: Iterable[pl.DataFrame], *, header: bool) -> Iterator[bytes]:
-    """Flat frames as text. The first frame sets the widths, so that rows stream."""
+def aligned(frames: Iterable[pl.DataFrame], *, header: bool, is_live: bool) -> Iterator[bytes]:
+    """Flat frames as text. The first rows set the widths, so that the rest can stream. Live rows wait for no others."""
     widths: dict[str, int] = {}
-    for frame in frames:
+    for frame in frames if is_live else _with_first_rows_joined(iter(frames)):
         cells = side_by_side(_readable, each_text(frame, without_controls), len(frame) * frame.width)
         is_numeric = {name: dtype.is_numeric() for name, dtype in frame.schema.items()}
         if not widths:
@@ -31,6 +32,14 @@ def aligned(frames: Iterable[pl.DataFrame], *, header: bool) -> Iterator[bytes]:
                 titles = [pl.Series(name, [inert(name), "─" * width]) for name, width in widths.items()]
                 yield _lines(titles, widths, is_numeric)
         yield _lines(cells, widths, is_numeric)
+
+
+def _with_first_rows_joined(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    first = next(frames)
+    while len(first) < FIRST_ROWS and (frame := next(frames, None)) is not None:
+        first = first.vstack(frame)
+    yield first
+    yield from frames
 
 
 def _lines(cells: list[pl.Series], widths: dict[str, int], is_numeric: dict[str, bool]) -> bytes:

@@ -76,13 +76,13 @@ class Encoding:
             frame.write_ndjson(text)
         return text.getvalue()
 
-    def assemble(self, pieces: Iterable[Encoded], schema: pl.Schema, file: BinaryIO) -> None:
+    def assemble(self, pieces: Iterable[Encoded], schema: pl.Schema, file: BinaryIO, *, is_live: bool = False) -> None:
         """Write encoded pieces, in order, as one file."""
         if self.format in ("csv", "tsv", "json", "jsonl"):
             texts = (piece for piece in pieces if not isinstance(piece, pl.DataFrame | ParquetRows) and len(piece))
             self._assemble_text(texts, schema, file)
         elif self.format == "table":
-            file.writelines(aligned(self._frames(pieces, schema), header=self.header))
+            file.writelines(aligned(self._frames(pieces, schema), header=self.header, is_live=is_live))
         elif self.format == "xlsx":
             write_workbook({"logkin": self._frames(pieces, schema)}, file, header=self.header)
         else:

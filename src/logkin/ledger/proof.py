@@ -1,4 +1,4 @@
-"""Whether the requests that two logs share are copies. docs/commands.md gives the rule in words.
+"""Whether the requests that two logs share are copies. docs/copies.md gives the rule in words.
 
 Two servers share some requests too: health checks, and those that a client sent twice in a second. A *witness* is a
 shared request that is evidence of copying: it is alone in its second, and no health check.

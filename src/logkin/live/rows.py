@@ -66,7 +66,7 @@ def write(feed: Feed, fields: Sequence[str], limit: int | None) -> None:
                 yield run.output.encoding(zone).encode(in_zone(zone, hits))
                 file.flush()
 
-        run.output.encoding(run.zone).assemble(pieces(), run.schema(fields), file)
+        run.output.encoding(run.zone).assemble(pieces(), run.schema(fields), file, is_live=True)
 
 
 def _rows(feed: Feed, fields: Sequence[str], limit: int | None) -> Iterator[tuple[Hits, Zone]]:

@@ -133,8 +133,8 @@ METRICS = {
         ),
         _of_visitors(
             "visitors",
-            "Distinct (host, address, user agent, day) with a page view, so they add up over days and hosts. "
-            "One counts wherever it has a request.",
+            "People who viewed a page. A person is an address with a user agent, and counts anew on each day and "
+            "host. One who read three pages counts in the row of each, so rows can add up to more than the total.",
             VISITORS,
             "_of_visitor",
             "_client",
@@ -148,14 +148,15 @@ METRICS = {
         ),
         Metric(
             "set_aside",
-            "Those that would be visitors by their agents, and are bots by their conduct.",
+            "Bots posing as browsers: clients that would count as visitors if logkin went by user agents alone.",
             (*CLIENT, "_client", "_is_set_aside"),
             (Aggregate("_set_aside", "distinct", "_client", "_is_set_aside"),),
             rests_on=("url", "ip", "user_agent"),
         ),
         _of_visitors(
             "visits",
-            "Runs of a visitor's page views with no gap over 30 minutes. One counts wherever it has a request.",
+            "Series of a visitor's page views with no pause over 30 minutes. A visit counts in the row of each of its "
+            "requests.",
             VISITS,
             "_in_visit",
             "_visit",
@@ -166,7 +167,7 @@ METRICS = {
         _rate("bounce_rate", "`bounces` as a share of `entries`.", BOUNCES, ENTRIES, ("url", "ip"), VISITS),
         _of_visitors(
             "conversions",
-            "Visits that completed a goal. One counts wherever it has a request.",
+            "Visits that completed a goal. Such a visit counts in the row of each of its requests.",
             CONVERSIONS,
             "_converted",
             "_visit",

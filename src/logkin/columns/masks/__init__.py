@@ -1,4 +1,4 @@
-"""Masks for text that strangers write. docs/commands.md states the rules."""
+"""Masks for text that strangers write. docs/privacy.md states the rules."""
 
 from string import ascii_letters, digits
 
