@@ -32,6 +32,7 @@ def examples(page):
 def test_the_examples_run(tmp_path, page):
     weblog.write(weblog.hits(3000), weblog.combined(), tmp_path / "access.log")
     shutil.copy(ROOT / "examples/friends.txt", tmp_path)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "robots.txt").write_text("User-agent: *\nDisallow: /cart\n")
     env = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
     for language, code in examples(page):
