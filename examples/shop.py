@@ -73,5 +73,9 @@ for second in range(1200):
     log(time, "shop.example", "203.0.113.7", BROWSERS[0], "POST /wp-login.php", status=401)
 
 requests.sort(key=lambda request: request[0])
-Path("access.log").write_text("".join(line for _, line in requests))
-Path("robots.txt").write_text("User-agent: *\nDisallow: /drafts/\n")
+files = {"access.log": "".join(line for _, line in requests), "robots.txt": "User-agent: *\nDisallow: /drafts/\n"}
+for name, text in files.items():
+    if Path(name).exists():
+        print(f"{name} exists, and was left as it is.")
+    else:
+        Path(name).write_text(text)
