@@ -102,7 +102,7 @@ def threaded(monkeypatch):
 def tiny(monkeypatch):
     """Small blocks and little memory, so that small inputs go through the disk."""
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 20_000)
-    monkeypatch.setattr(memory, "LARGEST_STAGE", 60_000)
+    monkeypatch.setattr(memory, "LARGEST_BUFFER", 60_000)
     monkeypatch.setattr(run, "BLOCK_WORK", 20)
     monkeypatch.setattr(adjacency, "ITEMS_AT_ONCE", 16)
     monkeypatch.setattr(name_codes, "NAMES_AT_ONCE", 30)

@@ -73,12 +73,12 @@ def test_links_lead_somewhere():
 
 @pytest.mark.parametrize(
     ("is_silent", "statuses"),
-    [(False, [0, 0, 0, 3, 3, 0, 0]), (True, [0, 0, 0, 0, 0, 3, 0])],
+    [(False, [0, 0, 0, 0, 3, 3, 0, 0]), (True, [0, 0, 0, 0, 0, 0, 3, 0])],
     ids=["failing", "silent"],
 )
 @pytest.mark.slow
 def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
-    """The guide's ingest, prune and summary; the alerts on incidents, errors and a drop; the store's ingest.
+    """The guide's ingest, prune, summary and block list; the three alerts; the store's ingest.
 
     Rotation has just left access.log empty.
     """
@@ -97,6 +97,7 @@ def test_the_cron_lines_work_on_a_rotated_folder(tmp_path, is_silent, statuses):
     found = []
     for line in re.findall(r"(?m)^[\d*].*", "".join(re.findall(r"(?s)```cron\n(.*?)```", ALL))):
         command = line.split(maxsplit=6)[6].replace("/var/", f"{tmp_path}/")
+        command = command.replace("/etc/nginx/", f"{tmp_path}/").removesuffix(" && nginx -s reload")
         command = command.replace("/usr/local/bin/logkin", shlex.join(COMMAND))
         found.append(subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True).returncode)
     assert found == statuses

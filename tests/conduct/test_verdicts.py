@@ -42,9 +42,9 @@ def test_a_bot_with_a_browsers_agent_is_known_by_its_conduct(write, name):
 
 
 def test_every_rule_has_a_bot_above_and_a_row_in_the_docs():
-    page = (ROOT / "docs/bots.md").read_text("utf-8")
+    page = (ROOT / "docs/bot-rules.md").read_text("utf-8")
     assert {reason for reason, _ in BOTS.values()} == set(SIGNS)
-    assert [reason for reason in SIGNS if f"| `{reason}` |" not in page] == []
+    assert [reason for reason in SIGNS if f"| `{reason}` |" not in page and f"**`{reason}`**" not in page] == []
 
 
 @pytest.mark.parametrize("assets", [True, False], ids=["own assets", "a CDN"])

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logkin.engines.memory import size_of, stage_size
+from logkin.engines.memory import buffer_size, size_of
 from logkin.hits import Coded, Hits, arrays, concat
 from logkin.hits.arrays import constant_codes, count_distinct, nth_largest, numbered
 from logkin.hits.dictionary import Dictionary, encode
@@ -19,7 +19,7 @@ from logkin.log_formats.builtin import BUILTIN
 from logkin.parsing import reader, scanner
 from logkin.parsing.parse import Dialect
 from logkin.parsing.tasks import Block, LogLines
-from logkin.pipeline.load import PARTITION_STAGES
+from logkin.pipeline.load import PARTITION_SIZE
 from tests.logs import hit
 
 KINDS = {
@@ -148,7 +148,7 @@ def test_rows_are_counted_and_numbered_past_two_billion():
 
 def test_no_memory_is_so_large_that_a_table_outgrows_its_row_numbers():
     assert size_of(Hits({}, 1000)) > 0
-    assert PARTITION_STAGES * stage_size(10**14) / size_of(Hits({}, 1)) < 0.9 * 2**32
+    assert PARTITION_SIZE * buffer_size(10**14) / size_of(Hits({}, 1)) < 0.9 * 2**32
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9))), st.integers(1, 4))

@@ -142,7 +142,7 @@ def test_a_store_holds_each_request_that_it_was_shown_once(tmp_path, write, serv
 @pytest.mark.slow
 def test_a_query_a_store_and_a_dashboard_agree(tmp_path, write, servers, monkeypatch, seed):
     monkeypatch.setattr(follower, "PAUSE", 0)
-    monkeypatch.setattr(files, "LISTING_SHARE", 0)
+    monkeypatch.setattr(files, "LISTING_PAUSE", 0)
     random, store, folder = Random(seed), tmp_path / "store", tmp_path / "logs"
     logkin.ingest(store, write(b""))
     with ExitStack() as stack:

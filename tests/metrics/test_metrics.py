@@ -90,7 +90,7 @@ def test_block_size_and_partition_count_never_change_a_result(write, monkeypatch
     whole = results()
     with monkeypatch.context() as patch:
         patch.setattr(blocks, "BLOCK_SIZE", block_size)
-        patch.setattr(memory, "LARGEST_STAGE", stage)
+        patch.setattr(memory, "LARGEST_BUFFER", stage)
         assert results() == whole
 
 

@@ -38,7 +38,7 @@ def test_every_metric_is_the_same_wherever_days_and_addresses_are_cut(write, mon
     log, options = write(*lines), {"log_format": TIMED, "tz": "Asia/Kolkata"}
     with monkeypatch.context() as patch:
         patch.setattr(blocks, "BLOCK_SIZE", 30_000)
-        patch.setattr(memory, "LARGEST_STAGE", 15_000)
+        patch.setattr(memory, "LARGEST_BUFFER", 15_000)
         patch.setattr(days, "runs_of_days", cuts := Spy(random_cuts(Random(seed))))
         table = logkin.count(log, by=by, **EVERY_METRIC, **options)
     assert cuts.calls == 1

@@ -173,7 +173,7 @@ def test_a_value_cannot_choose_its_place_or_show_a_secret(write, tmp_path):
 def test_too_many_files_are_refused(write, tmp_path):
     log = write(*(hit(url=f"/p{n}") for n in range(201)))
     assert "over 200" in run("report", log, "--each", "path", "-o", f"{tmp_path}/all/", status=1).stderr
-    assert "no chosen request" in run("report", log, "--each", "host", "-o", f"{tmp_path}/all/", status=1).stderr
+    assert "no request has a host" in run("report", log, "--each", "host", "-o", f"{tmp_path}/all/", status=1).stderr
     assert "folder" in run("report", log, "--each", "path", status=2).stderr
     for column in ("", "hour"):
         run("report", log, "--each", column, "-o", f"{tmp_path}/all/", status=2)
@@ -217,7 +217,8 @@ def test_the_summary_names_only_the_days_that_the_log_has(write, name):
     first, last, heading = MONTHS[name]
     days = pl.date_range(date.fromisoformat(first), date.fromisoformat(last), eager=True)
     log = write(*(hit(at=f"{day:%d/%b/%Y}:10:00:00 +0000") for day in days))
-    assert run("report", log, "--period", "2026-03", "--format", "markdown").stdout.splitlines()[2] == heading
+    line = run("report", log, "--period", "2026-03", "--format", "markdown").stdout.splitlines()[2]
+    assert line.removesuffix(" There is no earlier period to compare with.") == heading
 
 
 def test_a_week_that_is_missing_from_the_input_is_no_growth(write):
@@ -227,3 +228,17 @@ def test_a_week_that_is_missing_from_the_input_is_no_growth(write):
 def test_a_period_without_one_before_says_so(two_weeks):
     assert "No comparison" in run("report", two_weeks, "--period", "2026-W10").stderr
     assert "No comparison" not in run("report", two_weeks, "--period", "2026-W11").stderr
+
+
+def test_a_summary_says_what_its_reader_could_not_know(write):
+    log = write(*(hit("10.0.0.1", at=second, referrer="http://203.0.113.9/") for second in range(3)), name="web.log")
+    text = run("report", log, "--period", "2026-03", "--format", "markdown", "--quiet").stdout
+    assert text.startswith("# web.log\n")
+    assert "no earlier period to compare with" in text and "100% of requests come from a proxy's" in text
+
+
+def test_each_says_which_requests_are_in_no_file(write, tmp_path):
+    logs = write(f"a.example:443 {hit()}"), write(hit(at=5), hit(at=6))
+    each = ["report", *logs, "--each", "host", "-o", f"{tmp_path}/all/"]
+    assert "No file has the 2 page views without a host" in run(*each).stderr
+    assert "None passes the filters" in run(*each, "--period", "2025", status=1).stderr

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import logkin
-from logkin.store.snapshot import Period, open_stores
+from logkin.store.snapshot import PartFilter, open_stores
 from tests.logs import COMMAND, ROOT, program, run
 from tests.store.test_ingest import FIRST, MORE, text
 
@@ -82,7 +82,7 @@ def test_a_reader_that_started_before_an_ingest_finishes(tmp_path, write):
     logkin.ingest(tmp_path / "store", write(FIRST))
     (snapshot,), _ = open_stores([str(tmp_path / "store")])
     logkin.ingest(tmp_path / "store", write(MORE))
-    assert [len(one.read(["url"])) for one in snapshot.slices(Period())] == [100]
+    assert [len(one.read(["url"])) for one in snapshot.slices(PartFilter())] == [100]
 
 
 @pytest.mark.parametrize("method", ["create", "copytruncate"])

@@ -127,6 +127,15 @@ def test_a_store_remembers_how_a_log_was_read(store, write, layout):
     assert logkin.count(store, metrics="requests", where="duration_ms IS NOT NULL").item() == 60
 
 
+def test_a_query_beside_a_store_chooses_a_logs_options_as_ingest_does(store, write):
+    first, second = (hit(url=f"/é{n}", at=n) + "\n" for n in range(2))
+    logkin.ingest(store, log := write(first.encode("latin-1"), name="access.log"), encoding="latin-1")
+    log.write_bytes((first + second).encode("latin-1"))
+    config = write('encoding = "cp1251"', name="logkin.toml")
+    for options, url in [({}, "/é1"), ({"config": config}, "/é1"), ({"encoding": "utf-8"}, "/\ufffd1")]:
+        assert url in logkin.clean(store, log, fields="url", **options)["url"], options
+
+
 def modes(store):
     return {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in (store, *store.rglob("*"))}
 

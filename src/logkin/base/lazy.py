@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """A `cached_property` without its lock, which in Python 3.11 lets one thread in at a time, whatever the object."""
+    """A `cached_property` without its lock, which in Python 3.11 lets one thread in at a time, whatever the object.
+
+    Two threads may both work the value out. Where that costs too much, as for a graph's arrays, use `cached_property`.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__

@@ -40,6 +40,10 @@ class Filters:
         timed = ["time"] if self.since or self.until else []
         return [*timed, *(one.column for one in self.exclude), *(self.where.columns if self.where else ())]
 
+    def bounds(self, zone: Zone) -> tuple[datetime | None, datetime | None]:
+        """`since` and `until` as instants."""
+        return self.since and zone.moment(self.since), self.until and zone.moment(self.until)
+
     def parted(self, of_visits: Collection[str]) -> "tuple[Filters, Filters]":
         """The filters that apply before visits are formed, and the rest. The columns in `of_visits` need the visits."""
         before = tuple(one for one in self.exclude if one.column not in of_visits)

@@ -43,6 +43,8 @@ def blocklist(*logs: Logs, allow: Names | None = None, **options: Any) -> pl.Dat
         trusted = networks(one for one in names(run.inputs.parsing.trust_proxy) if one != "none")
         found = blocklist_of(loaded.partitions, trusted, allowed)
         result = _deliver(loaded.run, found.rows)
+    if found.rows.is_empty():
+        notice("The list is empty.")
     left_out = {
         "whose address a person or a search engine also used.": found.also_used,
         "known only from a header. If your proxy sets it, pass that proxy with --trust-proxy.": found.from_headers,

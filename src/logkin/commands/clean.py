@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from logkin.base.errors import UsageError
-from logkin.engines.dataset import Dataset, Engine, in_turn
+from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.merge_sort import Order
 from logkin.engines.notes import beside_note, without_note
 from logkin.engines.shuffle import shuffle
@@ -115,7 +115,7 @@ def _distinct(
     first_of_each = partial(_first_of_each, fields, secret)
     blocks = hits.numbered().map(_with_places).map(beside_note(lambda rows: {"rows": first_of_each(rows)}))
     parts, accounts = shuffle(engine, blocks, lambda _, rows: hash_rows(rows, fields, secret))
-    firsts = parts.stream(in_turn(lambda tables: without_note(first_of_each(tables["rows"]).frame())))
+    firsts = parts.map_in_turn(lambda tables: without_note(first_of_each(tables["rows"]).frame()))
     frames, _ = firsts.sort(Order([PLACE], [False]))
     return frames.map(lambda rows: rows.drop(PLACE)), accounts
 

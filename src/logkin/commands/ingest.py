@@ -18,7 +18,7 @@ from logkin.options.keywords import public
 from logkin.options.values import PathLike, Paths
 from logkin.parsing.log import Log
 from logkin.parsing.reader import MAX_UNASKED
-from logkin.pipeline.ingestion import ingested
+from logkin.pipeline.ingestion import ingest_sources
 from logkin.pipeline.options import Options
 from logkin.pipeline.tables import paths_and_frames
 from logkin.store.snapshot import open_stores
@@ -37,7 +37,7 @@ def ingest(store: PathLike, *logs: Paths, **options: Unpack[keywords.Ingest]) ->
     path, settings = os.fspath(store), Options.of(options)
     with ExitStack() as stack:
         sources, parquets = _sources(path, logs, stack)
-        done = ingested(path, sources, settings, options, zone=options.get("tz"))
+        done = ingest_sources(path, sources, settings, zone=options.get("tz"))
     if done.account.has_more_fields:
         warn(f"the records have so many different keys that some are not stored: the limit is {MAX_UNASKED} a block.")
     skipped = [*done.inputs.skipped, *(Log(source, settings.parsing) for source in parquets)]

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO, Unpack, overload
 
 import polars as pl
 
-from logkin.base.errors import UsageError
+from logkin.base.errors import LogkinError, UsageError
 from logkin.base.notices import inert, notice, plural
 from logkin.columns.filters import Condition
 from logkin.columns.time import OF_TIME
@@ -21,7 +21,7 @@ from logkin.pipeline.period_before import PeriodBefore, load_with_period_before
 from logkin.pipeline.planner import Wants
 from logkin.pipeline.run import Run, open_run
 from logkin.reports.assembly import Audience, report_plan, summarise, wants_of
-from logkin.reports.each import columns_for_each, values_by_file_name
+from logkin.reports.each import columns_for_each, page_views_without, values_by_file_name
 from logkin.reports.figures import ReportPlan
 from logkin.reports.notebook import Report
 from logkin.reports.summary import Summary
@@ -129,6 +129,9 @@ def _write_each(
     """
     run, proxies = loaded.run, []
     values = values_by_file_name([loaded.partitions, *([earlier.partitions] if earlier else [])], column)
+    if not values:
+        hint = f"See `logkin count LOG --by {column}`." if loaded.account.chosen else "None passes the filters."
+        raise LogkinError(f"no request has a {column} to report on. {hint}")
     paths = {f"{run.output.output}{name}.{SHARED_FORMS[form]}": value for name, value in values.items()}
     for path in paths:
         check_target(path, run.inputs.paths)
@@ -144,6 +147,8 @@ def _write_each(
             _write(summary, audience.shown(own.partitions), form, run.output, file)
         proxies.append(summary.figures.proxies)
     notice(f"Wrote {plural(len(paths), 'file')} to {inert(run.output.output or '')}.")
+    if left_out := page_views_without(loaded.partitions, column):
+        notice(f"No file has the {plural(left_out, 'page view')} without a {column}.")
     return proxies
 
 

@@ -13,7 +13,7 @@ from logkin.live.api import Api, open_api
 from logkin.live.dashboard import Dashboard
 from logkin.live.feed import open_feed
 from logkin.live.server.listener import Listener
-from logkin.live.store_writer import StoreWriter, keeping
+from logkin.live.store_writer import StoreWriter, open_store_feed
 from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import Logs, Names, PathLike, names
@@ -48,15 +48,13 @@ def serve(
         run.check_columns(columns)
 
     with Listener(host, port) as listener, open_api() as api, ExitStack() as server:
-        while True:
+        while True:  # each turn loads the inputs afresh. Only a store that another process changes ends a turn
             with ExitStack() as stack:
                 states, writer = _states_of(logs), None
                 if store is None:
                     feed = stack.enter_context(open_feed(logs, settings, check))
                 else:
-                    feed, writer = stack.enter_context(
-                        keeping(os.fspath(store), _files(logs), settings, options, check)
-                    )
+                    feed, writer = stack.enter_context(open_store_feed(os.fspath(store), _files(logs), settings, check))
                 dashboard = stack.enter_context(closing(Dashboard(feed, inputs, columns)))
                 api.load(dashboard)
                 if not listener.is_serving:
@@ -77,7 +75,7 @@ def _follow(api: Api, dashboard: Dashboard, writer: StoreWriter | None) -> None:
                 writer.hurry()
         if writer and writer.is_outdated:
             return
-        if writer and writer.has_committed():
+        if writer and writer.poll():
             with silence(), open_run([writer.store], writer.settings) as stored:
                 api.update(dashboard, [], stored)
 

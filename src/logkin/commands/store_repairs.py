@@ -34,7 +34,7 @@ from logkin.store.manifest import (
     read_spare,
 )
 from logkin.store.older_versions import migrate
-from logkin.store.parts import FIXED, INPUT, described, part_bytes, rows_of, verified
+from logkin.store.parts import FIXED, INPUT, part_bytes, part_entry, rows_of, verified
 from logkin.store.register import options_of
 from logkin.store.transaction import existing_manifest, locked, misplaced_parts
 
@@ -155,7 +155,7 @@ def _adopt(change: StoreChange, name: str) -> Part | None:
     except Damaged:
         _set_aside(change.folder, name)
         return None
-    whole, place = described(name, rows, data), [INPUT, LINE, "time"]
+    whole, place = part_entry(name, rows, data), [INPUT, LINE, "time"]
     for part in change.manifest.files:
         if part.overlaps(whole.first, whole.last):
             rows = rows.join(change.read(part, place), on=place, how="anti", maintain_order="left")

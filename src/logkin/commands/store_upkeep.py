@@ -175,7 +175,7 @@ def _chosen(change: StoreChange, typed: str) -> Input:
         register, (source,) = Register(change.manifest), find_sources([typed])
         parsing = pick(ParseOptions, register.options_for(source, {}, ParseOptions()) or {})
         content = Content(Log(source, parsing), change.manifest.anonymized)
-        if match := register.match(content, content.head()):
+        if match := register.match(content, content.first_record_digest()):
             return match.known
     named = [one for one in inputs if base_name(typed) in (one.name, *(name for name, _ in one.earlier))]
     found = (

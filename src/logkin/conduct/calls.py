@@ -30,7 +30,7 @@ def _of_same_clients(clients: Groups, rows: Codes, flags: Coded) -> Codes:
     """The flagged rows of these rows' clients."""
     if not len(rows):
         return rows
-    return rows_where(gather_flags(clients.having(rows), clients.keys) & flags.flags())
+    return rows_where(gather_flags(clients.with_any_of(rows), clients.keys) & flags.flags())
 
 
 def _preflighted(hits: Hits, clients: Groups, signs: Hits) -> Codes:
@@ -73,7 +73,7 @@ def _of_hasty_clients(hits: Hits, clients: Groups, pages: Codes) -> Codes:
     ordered = gather(pages, order_by(owners, clients.size))
     keys, times = gather(clients.keys, ordered), hits["time"].take(ordered).series().to_physical().to_numpy()
     hasty = ordered[1:][(keys[1:] == keys[:-1]) & (np.diff(times) <= AT_ONCE)]
-    return gather(pages, rows_where(gather_flags(clients.having(hasty), owners)))
+    return gather(pages, rows_where(gather_flags(clients.with_any_of(hasty), owners)))
 
 
 def _without_assets(hits: Hits, clients: Groups, signs: Hits) -> Codes:
@@ -86,7 +86,7 @@ def _without_assets(hits: Hits, clients: Groups, signs: Hits) -> Codes:
     linked = tally(paths.keys, paths.size, signs["is_linked_page"].take(pages).flags())
     is_repeated = gather_flags((linked >= 2) & (linked == paths.counts), paths.keys)
     assets = _of_same_clients(clients, pages[is_repeated], signs["is_asset"])
-    has_assets = gather_flags(clients.having(assets), gather(clients.keys, pages))
+    has_assets = gather_flags(clients.with_any_of(assets), gather(clients.keys, pages))
 
     def timed(rows: Codes) -> pl.DataFrame:
         times = hits["time"].take(rows).series().to_physical()

@@ -38,7 +38,7 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
 
     def judged_and_known() -> tuple[Codes, pl.DataFrame | None]:
         about = hits.select(OF_CLIENTS).take(clients.examples)  # a row for each client
-        matters = ~about["_is_declared_bot"].flags() | about["_is_player"].flags() | clients.having(scripts)
+        matters = ~about["_is_declared_bot"].flags() | about["_is_player"].flags() | clients.with_any_of(scripts)
         judged = rows_where((matters | of_declared_bots) & (is_bare | _are_odd(about, clients, signs, habits, rules)))
         if not len(judged):
             return judged, None
@@ -51,7 +51,9 @@ def judge(hits: Hits, clients: Groups, habits: Habits, rules: Rules, *, of_decla
     if known is not None:
         time_of_day = rules.zone.clock(pl.col("first_time").cast(INSTANT)).to_physical() % DAY
         known = known.with_columns(
-            is_bare=is_bare[judged], has_calls=clients.having(calls)[judged], is_after_midnight=time_of_day < VISIT_GAP
+            is_bare=is_bare[judged],
+            has_calls=clients.with_any_of(calls)[judged],
+            is_after_midnight=time_of_day < VISIT_GAP,
         )
         reasons = reasons.scatter(judged, verdicts(known))
     conduct = Coded(reasons, clients.keys)
@@ -65,7 +67,7 @@ def _are_odd(about: Hits, clients: Groups, signs: Hits, habits: Habits, rules: R
 
     def having(*names: str) -> Flags:
         either = per_value(signs.select(names), lambda values: values.select(either=pl.any_horizontal(names)))
-        return clients.having(rows_where(either["either"].flags()))
+        return clients.with_any_of(rows_where(either["either"].flags()))
 
     is_in_cloud = about["_network_kind"].map(lambda kinds: kinds == "cloud").flags() & ~having("is_from_search")
     newest = habits.hosts.select(pl.max("usual_release").fill_null(0)).item()

@@ -155,7 +155,7 @@ def _apply(layout: "InferredLayout", heads: list[tuple[Log, bytes]]) -> None:
     if heads and layout.is_better:
         sample = lines_of([text for _, text in heads])
         fit = Fit(layout.dialect, layout.extras)
-        _describe(heads, sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
+        _set_dialects(heads, sample, dict.fromkeys(range(len(heads)), fit), heads[0][0].parsing)
     for log, _ in heads if layout.doubt else ():
         log.dialect, log.doubt = None, layout.doubt
 
@@ -165,7 +165,7 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[in
     texts = [text for _, text in heads]
     sample = lines_of(texts)
     fits = vote(texts, sample, parsing)
-    _describe(heads, sample, fits, parsing)
+    _set_dialects(heads, sample, fits, parsing)
     sure = {
         number
         for number, fit in fits.items()
@@ -174,7 +174,7 @@ def _recognise(heads: list[tuple[Log, bytes]], parsing: ParseOptions) -> list[in
     return [number for number in range(len(heads)) if number not in sure]
 
 
-def _describe(
+def _set_dialects(
     heads: Sequence[tuple[Log, bytes]], sample: pl.DataFrame, fits: dict[int, Fit], parsing: ParseOptions
 ) -> None:
     """Give each log that has a fit its dialect, and what its first records show."""

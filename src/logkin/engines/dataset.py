@@ -25,6 +25,10 @@ class Dataset(Protocol[Item]):
     def map(self, step: Callable[[Item], R]) -> "Dataset[R]":
         """Each item through a step. Several may be in the works at once."""
 
+    def map_in_turn(self, step: Callable[[Item], R]) -> "Dataset[R]":
+        """Each item through a step, one at a time, for items so large that the memory holds only one."""
+        return self.stream(lambda items: map(step, items))
+
     def stream(self, step: Callable[[Iterator[Item]], Iterable[R]]) -> "Dataset[R]":
         """Each run of neighbouring items through a step. In one process, all items are one run."""
 
@@ -58,8 +62,8 @@ class Engine(Protocol):
     def is_local(self) -> bool: ...
 
     @property
-    def stage_size(self) -> int:
-        """The bytes of rows that one stage may hold."""
+    def buffer_size(self) -> int:
+        """The bytes of rows that one step may hold at a time: about a fifth of --memory. Other sizes are set by it."""
 
     def part_size(self, total: int) -> int:
         """The bytes of rows for each part, if so many are cut up to be worked on."""
@@ -75,8 +79,3 @@ class Engine(Protocol):
 
         It is worth scheduling about `together` tasks as one.
         """
-
-
-def in_turn(step: Callable[[T], R]) -> Callable[[Iterator[T]], Iterator[R]]:
-    """A step for `stream`, for items so large that the memory holds only one."""
-    return lambda items: map(step, items)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import call
 from typing import Any, TypeVar
@@ -30,13 +30,14 @@ THREADS = max(2, min(pl.thread_pool_size(), MOST_THREADS))
 
 @dataclass(frozen=True)
 class LocalEngine:
-    stage_size: int
+    buffer_size: int
     scratch: Scratch
     cleanup: ExitStack
     is_local: bool = True
+    pools: set[ThreadPoolExecutor] = field(default_factory=set)  # of the datasets that have not been read to their end
 
     def part_size(self, total: int) -> int:
-        return self.stage_size
+        return self.buffer_size
 
     def items(self, items: Iterable[T]) -> Dataset[T]:
         return LocalDataset(self, lambda: items)
@@ -49,9 +50,14 @@ class LocalEngine:
 
 
 @contextmanager
-def local_engine(stage_size: int) -> Iterator[LocalEngine]:
+def local_engine(buffer_size: int) -> Iterator[LocalEngine]:
     with closing(Scratch()) as scratch, ExitStack() as cleanup:
-        yield LocalEngine(stage_size, scratch, cleanup)
+        engine = LocalEngine(buffer_size, scratch, cleanup)
+        try:
+            yield engine
+        finally:
+            for pool in list(engine.pools):
+                pool.shutdown(cancel_futures=True)
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class LocalDataset(Dataset[T]):
 
     def _in_threads(self) -> Iterator[T]:
         pool = ThreadPoolExecutor(THREADS)
-        self.engine.cleanup.callback(pool.shutdown, cancel_futures=True)
+        self.engine.pools.add(pool)
         running: deque[Future[Any]] = deque()
         for item in self.source():
             running.append(pool.submit(reduce, lambda value, step: step(value), self.steps, item))
@@ -74,6 +80,7 @@ class LocalDataset(Dataset[T]):
         while running:
             yield running.popleft().result()
         pool.shutdown()
+        self.engine.pools.remove(pool)
 
     def map(self, step: Callable[[T], R]) -> Dataset[R]:
         return LocalDataset(self.engine, self.source, (*self.steps, step))
@@ -94,7 +101,7 @@ class LocalDataset(Dataset[T]):
             release_memory()
 
         for item in self:
-            if held and size > self.engine.stage_size // 2:
+            if held and size > self.engine.buffer_size // 2:
                 save()
             result, note = step(item)
             held.append(result)
@@ -115,7 +122,7 @@ class LocalDataset(Dataset[T]):
         self: "LocalDataset[tuple[int, R]]", count: int, sizes: Sequence[int]
     ) -> Iterator[tuple[int, list[R]]]:
         """The first list that is still open grows in memory. Items for later ones wait on disk, unless small."""
-        waiting, first, room = [list[Callable[[], R]]() for _ in range(count)], 0, self.engine.stage_size // 8
+        waiting, first, room = [list[Callable[[], R]]() for _ in range(count)], 0, self.engine.buffer_size // 8
         with closing(Scratch()) as disk:
             for number, item in self:
                 is_small = (size := size_of(item)) <= room
@@ -129,7 +136,7 @@ class LocalDataset(Dataset[T]):
                 yield number, list(map(call, drained(waiting[number])))
 
     def sort(self: "LocalDataset[tuple[pl.DataFrame, N]]", order: Order) -> tuple[Dataset[pl.DataFrame], list[N]]:
-        rows, notes = with_notes(partial(sort_frames, order, self.engine.scratch, self.engine.stage_size), self)
+        rows, notes = with_notes(partial(sort_frames, order, self.engine.scratch, self.engine.buffer_size), self)
         return self.engine.items(rows), notes
 
     def consume(self, write: Callable[[int, Iterator[T]], R]) -> list[R]:

@@ -17,9 +17,9 @@ from logkin.hits.table import LEAST_ROW_SIZE
 
 ON_SPARK = 2_000_000_000  # the default for each worker, whose machine the driver cannot see
 LIBRARIES = 200_000_000  # what Python, Polars and the blocks in progress take, whatever the job
-SMALLEST_STAGE = 10_000_000  # a smaller one would save little memory, and take very long
-LARGEST_STAGE = LEAST_ROW_SIZE * MOST_ROWS // 4  # so that the rows of any table can be numbered
-STAGES = 5  # rows are held, joined and worked on while the next ones are read
+SMALLEST_BUFFER = 10_000_000  # a smaller one would save little memory, and take very long
+LARGEST_BUFFER = LEAST_ROW_SIZE * MOST_ROWS // 4  # so that the rows of any table can be numbered
+BUFFERS = 5  # that the memory must hold, since rows are held, joined and worked on while the next ones are read
 UNTUNED_SHARE = 0.6  # the share of `memory` to plan with where allocators keep freed memory, as in a Python program
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
@@ -62,10 +62,10 @@ def _text_of(path: Path) -> str:
         return ""
 
 
-def stage_size(memory: int) -> int:
-    """The bytes of rows that one stage of a job may hold, if the process is to stay within `memory`."""
+def buffer_size(memory: int) -> int:
+    """The bytes of rows that one step of a job may hold, if the process is to stay within `memory`."""
     memory = memory if is_tuned() else int(memory * UNTUNED_SHARE)
-    return min(max((memory - LIBRARIES) // STAGES, SMALLEST_STAGE), LARGEST_STAGE)
+    return min(max((memory - LIBRARIES) // BUFFERS, SMALLEST_BUFFER), LARGEST_BUFFER)
 
 
 def size_of(item: object) -> int:

@@ -44,7 +44,7 @@ class SortedRows:
         return _without_repeats(frames, self.order.by) if self.order.unique else frames
 
 
-def sort_frames(order: Order, disk: Scratch, stage_size: int, frames: Iterable[pl.DataFrame]) -> SortedRows:
+def sort_frames(order: Order, disk: Scratch, buffer_size: int, frames: Iterable[pl.DataFrame]) -> SortedRows:
     runs: list[list[Callable[[], pl.DataFrame]]] = []
     held: list[pl.DataFrame] = []
     size = 0
@@ -56,7 +56,7 @@ def sort_frames(order: Order, disk: Scratch, stage_size: int, frames: Iterable[p
 
     # A frame can be a whole partition, and sorting takes several times the size of the rows.
     for frame in chain.from_iterable(map(methodcaller("iter_slices", FRAME_ROWS), frames)):
-        if size > stage_size // 2:
+        if size > buffer_size // 2:
             spill()
             size = 0
         held.append(frame)

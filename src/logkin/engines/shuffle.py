@@ -10,7 +10,7 @@ import numpy as np
 
 from logkin.base.threads import for_each
 from logkin.engines.batches import batches, drained
-from logkin.engines.dataset import Dataset, Engine, in_turn
+from logkin.engines.dataset import Dataset, Engine
 from logkin.hits import Hits, concat
 from logkin.hits.arrays import order_by, tally
 from logkin.kernels.declare import Codes
@@ -47,11 +47,11 @@ def prepare_shuffle(
         sizes.update(own_sizes)
     places = _places(sizes, family_of, engine.part_size(sizes.total()))
     count = max((numbers.stop for numbers in places.values()), default=1)
-    joined = kept.stream(partial(batches, engine.stage_size // 2)).stream(in_turn(_joined))
+    joined = kept.stream(partial(batches, engine.buffer_size // 2)).map_in_turn(_joined)
 
     def by_route(route: Route) -> Dataset[HitsByName]:
         parts = joined.stream(partial(_pieces, route, places, count)).gather(count)
-        return parts.stream(in_turn(lambda part: _joined(part[1])))
+        return parts.map_in_turn(lambda part: _joined(part[1]))
 
     return by_route, [note for _, note in notes]
 

@@ -40,14 +40,14 @@ class SparkEngine:
     is_local: bool = False
 
     @property
-    def stage_size(self) -> int:
-        return self.local.stage_size
+    def buffer_size(self) -> int:
+        return self.local.buffer_size
 
     def part_size(self, total: int) -> int:
         """Each core is to get as many parts as the others."""
         cores: int = self.context.defaultParallelism
-        count = math.ceil(total / (self.stage_size * cores) or 1) * cores
-        return min(self.stage_size, max(total // count + 1, SMALL))
+        count = math.ceil(total / (self.buffer_size * cores) or 1) * cores
+        return min(self.buffer_size, max(total // count + 1, SMALL))
 
     def items(self, items: Iterable[T]) -> Dataset[T]:
         return self.local.items(items)
@@ -119,7 +119,7 @@ class SparkDataset(Dataset[T]):
         weights = keys[workers.WEIGHT].cum_sum()
         bounds = keys.select(order.by)[weights.search_sorted(pl.int_range(1, count, eager=True) * weights[-1] // count)]
         ranges = stored.rdd.mapPartitionsWithIndex(partial(workers.scatter_ranges, bounds, order))
-        load = partial(workers.sort, order, self.engine.stage_size)
+        load = partial(workers.sort, order, self.engine.buffer_size)
         return SparkDataset(self.engine, ranges.partitionBy(count, lambda key: key), (load,)), stored.notes
 
     def consume(self, write: Callable[[int, Iterator[T]], R]) -> list[R]:

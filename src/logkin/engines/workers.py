@@ -64,6 +64,6 @@ def scatter_ranges(bounds: pl.DataFrame, order: Order, index: int, rows: Iterato
                 yield number, pickle.dumps(piece.drop(BOUND))
 
 
-def sort(order: Order, stage_size: int, index: int, rows: Iterator[Row]) -> Iterator[pl.DataFrame]:
+def sort(order: Order, buffer_size: int, index: int, rows: Iterator[Row]) -> Iterator[pl.DataFrame]:
     with closing(Scratch()) as disk:
-        yield from sort_frames(order, disk, stage_size, load_stored(index, rows))
+        yield from sort_frames(order, disk, buffer_size, load_stored(index, rows))

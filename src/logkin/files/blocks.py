@@ -127,9 +127,9 @@ def gzip_text_size(source: Source) -> int | None:
         return max(int.from_bytes(file.read(4), "little"), LEAST_GZIP_RATIO * source.size)
 
 
-def block_size(stage_size: int) -> int:
+def block_size(buffer_size: int) -> int:
     """The bytes of a log that a thread parses at once."""
-    return min(max(stage_size // 4, SMALLEST_BLOCK_SIZE), BLOCK_SIZE)
+    return min(max(buffer_size // 4, SMALLEST_BLOCK_SIZE), BLOCK_SIZE)
 
 
 def blocks(stream: Stream, line_limit: int, refuse_long: str | None = None, most: int | None = None) -> Iterator[bytes]:

@@ -62,7 +62,7 @@ class Groups:
         """How many rows each key has."""
         return tally(self.keys, self.size)
 
-    def having(self, rows: Codes) -> Flags:
+    def with_any_of(self, rows: Codes) -> Flags:
         """Which keys have one of these rows."""
         has_row = np.zeros(self.size, np.bool_)
         has_row[gather(self.keys, rows)] = True

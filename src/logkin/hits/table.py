@@ -76,7 +76,7 @@ class Hits:
     def select(self, names: Iterable[str]) -> "Hits":
         return Hits({name: self[name] for name in names}, self.length)
 
-    def having(self, names: Iterable[str], rows: Codes | None = None) -> "Hits":
+    def select_existing(self, names: Iterable[str], rows: Codes | None = None) -> "Hits":
         """The hits with those of the named columns that exist, and only the given `rows`, if any."""
         hits = self.select(name for name in names if name in self)
         return hits if rows is None else hits.take(rows)

@@ -130,7 +130,7 @@ def _is_among(hits: Hits, minutes: Numbers) -> Flags:
 
 
 def _in_minutes(columns: Sequence[str], minutes: Numbers, one_in: int, partition: Partition) -> Hits:
-    hits = partition.having(columns, rows_where(_is_among(partition.having(["_minute"]), minutes)))
+    hits = partition.select_existing(columns, rows_where(_is_among(partition.select_existing(["_minute"]), minutes)))
     if one_in > 1:  # by their values, so that every engine keeps the same
         hashes = (hits[name].map(portable_hashes).series().to_numpy() for name in ("time", "ip", "path"))
         hits = hits.filter(reduce(np.bitwise_xor, hashes) % one_in == 0)

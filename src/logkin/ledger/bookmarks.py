@@ -57,19 +57,19 @@ class Mismatch(Enum):
 Text = Callable[[int], Iterable[bytes]]  # gives the pieces of a text from a place on
 
 
-def progress_at(size: int, text: Text) -> RunningDigest:
+def digest_at(size: int, text: Text) -> RunningDigest:
     """Hash a text up to `size`, or to its end if it is shorter."""
-    progress = RunningDigest(Bookmark(size, ()).start)
-    for piece in text(progress.size) if size else ():
-        progress.add(memoryview(piece)[: size - progress.size])
-        if progress.size == size:
+    running_digest = RunningDigest(Bookmark(size, ()).start)
+    for piece in text(running_digest.size) if size else ():
+        running_digest.add(memoryview(piece)[: size - running_digest.size])
+        if running_digest.size == size:
             break
-    return progress
+    return running_digest
 
 
 def resume(bookmark: Bookmark, text: Text) -> RunningDigest | Mismatch:
-    """The progress at the bookmark, if a text with the same first line has the same bytes before it."""
-    progress = progress_at(bookmark.size, text)
-    if progress.size < bookmark.size:
+    """The running digest at the bookmark, if a text with the same first line has the same bytes before it."""
+    running_digest = digest_at(bookmark.size, text)
+    if running_digest.size < bookmark.size:
         return Mismatch.SHORTER
-    return progress if progress.bookmark == bookmark else Mismatch.UNRELATED
+    return running_digest if running_digest.bookmark == bookmark else Mismatch.UNRELATED

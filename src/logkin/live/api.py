@@ -57,7 +57,10 @@ class _State:
 
 
 class Api:
-    """Updates and answers take turns in one thread, so that neither can starve the other."""
+    """Updates and answers take turns in one thread, so that neither can starve the other.
+
+    Nothing is pushed. A page polls `status`, and asks its questions again when the `version` there has changed.
+    """
 
     names = (*QUESTIONS, "status", "incidents")
 
@@ -68,11 +71,11 @@ class Api:
         self._recent = lru_cache(1)(self._recent_from)
 
     def load(self, dashboard: Dashboard) -> None:
-        """What the inputs hold at the start, in place of any earlier board."""
+        """What the inputs hold at the start, in place of any earlier dashboard."""
         self.update(dashboard, first_arrivals(dashboard.feed, dashboard.live))
 
     def update(self, dashboard: Dashboard, arrivals: Iterable[Arrival], stored: Run | None = None) -> None:
-        """`stored` is a run on the board's store, after an ingest."""
+        """`stored` is a run on the dashboard's store, after an ingest."""
 
         def work() -> None:
             if stored:

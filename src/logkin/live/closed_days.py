@@ -19,7 +19,7 @@ from logkin.engines.scratch import Scratch
 from logkin.hits import Hits
 from logkin.hits.mapped import Corrupt
 from logkin.ledger.traces import ID
-from logkin.pipeline.from_segments import Days, Selected, days_for, most_rows, needs_new_marks, selected
+from logkin.pipeline.from_segments import DayRange, Selected, days_for, most_rows, needs_new_marks, selected
 from logkin.pipeline.index import checked_evidence, open_index
 from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.run import Run
@@ -132,11 +132,11 @@ class ClosedDays:
         plan, with_visits = (plan_for(run, replace(wants, columns=[*wants.columns, *more])) for more in ([], ["visit"]))
         segments = [*self.indexed, *(one.segment for one in self._spilled if one.segment)]
 
-        def key_of(days: Days) -> object:
+        def key_of(days: DayRange) -> object:
             cut = (run.filters.since, run.filters.until) if days.is_cut else None
             return days.segment, days.rows, cut, tuple(plan.wants.columns)
 
-        def select(days: Days) -> Selected:
+        def select(days: DayRange) -> Selected:
             if found := self._selections.get(key_of(days)):
                 return found
             if needs_new_marks(plan, run.filters, days):
@@ -144,14 +144,14 @@ class ClosedDays:
             found = selected(plan, run.rules, run.filters, None, days)[0]
             return found._replace(names={*found.names, "visit"})
 
-        runs = list(days_for(segments, run.filters, run.rules, most_rows(run.engine)))
-        found = side_by_side(select, runs, sum(len(days.rows) for days in runs))
-        for days, one in zip(runs, found, strict=True):
+        day_ranges = list(days_for(segments, run.filters, run.rules, most_rows(run.engine)))
+        found = side_by_side(select, day_ranges, sum(len(days.rows) for days in day_ranges))
+        for days, one in zip(day_ranges, found, strict=True):
             self._selections.pop(key_of(days), None)
             self._selections[key_of(days)] = one
         while (
             len(self._selections) > REMEMBERED
-            or size_of([one[1:3] for one in self._selections.values()]) > run.engine.stage_size
+            or size_of([one[1:3] for one in self._selections.values()]) > run.engine.buffer_size
         ):
             del self._selections[next(iter(self._selections))]
         return found

@@ -18,7 +18,7 @@ from logkin.ledger.traces import ID, Trace, any_keys_of, is_among, keys_of
 from logkin.parsing.account import Account
 from logkin.parsing.log import Log
 from logkin.parsing.reader import LINE, LOG
-from logkin.pipeline.copies import NO_ROWS, Judged, announce, traces_in
+from logkin.pipeline.copies import NO_ROWS, BlockWithCopies, announce, traces_in
 from logkin.pipeline.inputs import Inputs, ParsedBlock, origin_of
 
 CONTEXT = 200  # different requests of each log before the new lines. They are evidence enough of what the log is
@@ -38,7 +38,7 @@ class LiveCopies:
         self.ledger = Ledger(self.origins)
         self._numbers = {(log.source.path, log.source.identity): place for place, log in enumerate(self.inputs.logs)}
 
-    def first(self, blocks: Iterable[Judged]) -> Iterator[ParsedBlock]:
+    def first(self, blocks: Iterable[BlockWithCopies]) -> Iterator[ParsedBlock]:
         """What the inputs held at the start, without copies."""
         copies = [self._copies]
         for block in blocks:
@@ -49,14 +49,16 @@ class LiveCopies:
     def later(self, logs: Sequence[Log], reads: Sequence[ParsedBlock]) -> tuple[list[ParsedBlock], Numbers]:
         """The new lines of these logs without copies, and the ids of earlier hits that have become copies."""
         numbers, start = pl.Series([*map(self._number_of, logs)]), self.ledger.rows
-        blocks, new = list[Judged](), list[Trace]()
+        blocks, new = list[BlockWithCopies](), list[Trace]()
         for hits, account in reads:
             hits = hits.with_columns({LOG: hits[LOG].map(numbers.gather)})
             traces = traces_in(self.inputs.is_masked, hits)
-            blocks.append(Judged(hits, account, self.ledger.add(traces), NO_ROWS))
+            blocks.append(BlockWithCopies(hits, account, self.ledger.add(traces), NO_ROWS))
             new += traces.values()
         pairs = set(self.ledger.pairs)
-        copies, before = self._judge(np.concatenate(new), start) if new else (COPIES.to_frame(), self._copies[:0])
+        copies, before = (
+            self._find_new_copies(np.concatenate(new), start) if new else (COPIES.to_frame(), self._copies[:0])
+        )
         self._announce(copies, self.ledger.pairs - pairs)
         ids = copies["copy"].to_numpy()
         added, revived = np.setdiff1d(ids, before, assume_unique=True), np.setdiff1d(before, ids, assume_unique=True)
@@ -86,7 +88,7 @@ class LiveCopies:
             self.origins.append(new)
         return number
 
-    def _judge(self, new: Trace, start: int) -> tuple[pl.DataFrame, Numbers]:
+    def _find_new_copies(self, new: Trace, start: int) -> tuple[pl.DataFrame, Numbers]:
         """The copies among the rows that are judged anew, and the ids of those rows that were copies before."""
         ledger, (first, last) = self.ledger, span_of([new])
         near = _with_keys_of(new, ledger.between(first, last))
@@ -114,7 +116,7 @@ class LiveCopies:
             new = pl.DataFrame([*pairs, *(pair[::-1] for pair in pairs)], COPIES.names()[2:], orient="row")
             announce(self.origins, copies.join(new, on=new.columns, how="semi"))
 
-    def _without_copies(self, block: Judged) -> ParsedBlock:
+    def _without_copies(self, block: BlockWithCopies) -> ParsedBlock:
         block = block._replace(hits=with_ids(block.hits, block.ids))
         if len(block.copies):
             self._held.append(block.hits.take(block.copies[-HELD_COPIES:]).trimmed())

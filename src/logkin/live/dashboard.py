@@ -186,7 +186,7 @@ class Dashboard:
         """The newest first, and of one instant the one that was logged last."""
 
         def latest(partition: Partition) -> tuple[int, Partition, pl.DataFrame]:
-            times = partition.having(["time"])["time"].series().to_physical().to_numpy()
+            times = partition.select_existing(["time"])["time"].series().to_physical().to_numpy()
             rows = rows_where(times >= (np.partition(times, -limit)[-limit] if len(times) > limit else 0))
             return len(times), partition, pl.DataFrame({"time": times[rows], "row": rows})
 
@@ -194,10 +194,15 @@ class Dashboard:
         newest = pl.concat(one.with_columns(place=pl.lit(place)) for place, one in enumerate(tables))
         newest = newest.sort("time", "place", "row", descending=True).head(limit).with_row_index("rank")
         pieces = [
-            partitions[place].having([*OF_REQUESTS, "path"], some["row"].to_numpy()).frame().hstack(some[["rank"]])
+            partitions[place]
+            .select_existing([*OF_REQUESTS, "path"], some["row"].to_numpy())
+            .frame()
+            .hstack(some[["rank"]])
             for (place,), some in newest.partition_by("place", as_dict=True).items()
         ]
-        blank = self.live.hits.having([*OF_REQUESTS, "path"], numbered(0)).frame().hstack(newest[["rank"]].clear())
+        blank = (
+            self.live.hits.select_existing([*OF_REQUESTS, "path"], numbered(0)).frame().hstack(newest[["rank"]].clear())
+        )
         found = pl.concat([blank, *pieces], how="diagonal").sort("rank").drop("rank")
         shown = decoded(found).with_columns(found["path"])  # which is to be filtered by
         return {"count": sum(counts), "rows": as_numbers(shown, self.live.run.zone).to_dicts()}
@@ -251,13 +256,13 @@ class Dashboard:
         def narrowed(partition: Partition) -> Partition:
             if not tests:
                 return partition
-            passes = np.logical_and.reduce([flags(partition.having(columns)) for columns, flags in tests])
+            passes = np.logical_and.reduce([flags(partition.select_existing(columns)) for columns, flags in tests])
             return partition if passes.all() else Narrowed(partition, rows_where(passes))
 
         chosen = list(self._in_period(view).map(narrowed))
-        sizes = [len(one.having(())) for one in chosen]
+        sizes = [len(one.select_existing(())) for one in chosen]
         chosen = [one for one, size in zip(chosen, sizes, strict=True) if size] or chosen[-1:]
-        is_small = sum(sizes) <= min(JOINED_ROWS, live.run.engine.stage_size // JOINED_ROW_SIZE)
+        is_small = sum(sizes) <= min(JOINED_ROWS, live.run.engine.buffer_size // JOINED_ROW_SIZE)
         return live.loaded([Joined(chosen)] if is_small and chosen[1:] else chosen).partitions
 
     def _shown(self, view: View, more_tests: Sequence[Test] = ()) -> Partitions:

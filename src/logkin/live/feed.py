@@ -25,24 +25,24 @@ from logkin.live.copies import LiveCopies, with_ids
 from logkin.live.following.follower import Follower
 from logkin.parsing.account import Account, total
 from logkin.parsing.log import Log
-from logkin.pipeline.copies import judged
+from logkin.pipeline.copies import find_copies
 from logkin.pipeline.days import cuts_for, in_runs_of_days, sizes_by_time
 from logkin.pipeline.inputs import ParsedBlock
-from logkin.pipeline.load import BATCH_STAGES
+from logkin.pipeline.load import BATCH_SIZE
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Plan
-from logkin.pipeline.reading import chosen, parsed_blocks, read_blocks
+from logkin.pipeline.reading import filter_block, parsed_blocks, read_blocks
 from logkin.pipeline.rejects import StrictError
 from logkin.pipeline.run import Run, open_run
-from logkin.store.snapshot import Period
+from logkin.store.snapshot import PartFilter
 
 AT_ONCE = 2  # blocks of new lines
 ERROR_LOG = r"(?:^|[/._-])error[._]log[^/]*$"  # nginx and Apache keep one beside the access log
 
 
-@dataclass(frozen=True)
+@dataclass
 class Arrival:
-    """Whoever takes it empties its lists, so that the hits are not held twice."""
+    """Some new hits. Whoever takes them empties the lists, so that the hits are not held twice."""
 
     reads: list[ParsedBlock]
     unfinished: list[ParsedBlock] | None = None  # all last lines that lack their end, if they have changed
@@ -68,13 +68,13 @@ class Feed:
 
         Otherwise the pieces are in the order of the input, or runs of days. `since` spares a store's earlier parts.
         """
-        accounts, size = list[Account](), int(BATCH_STAGES * self.run.engine.stage_size)
+        accounts, size = list[Account](), int(BATCH_SIZE * self.run.engine.buffer_size)
 
         def noted(reads: list[ParsedBlock]) -> list[ParsedBlock]:
             accounts.append(total(account for _, account in reads))
             return reads
 
-        pieces = map(noted, batches(size // 2 if by_day else size, self._first_blocks(plan, Period(since))))
+        pieces = map(noted, batches(size // 2 if by_day else size, self._first_blocks(plan, PartFilter(since))))
         if by_day:
             count, runs = self._runs_of_days(pieces, accounts)
             for number, hits in enumerate(runs):
@@ -101,16 +101,16 @@ class Feed:
 
         kept, sizes = engine.items(pieces).numbered().keep_each(joined, is_read_once=True)
         rules = self.run.with_resolved_zone(total(accounts).offsets).rules
-        cuts = cuts_for(dict(enumerate(sizes)), engine.stage_size, rules)
+        cuts = cuts_for(dict(enumerate(sizes)), engine.buffer_size, rules)
         return cuts.count, in_runs_of_days(kept, cuts, rules)
 
-    def _first_blocks(self, plan: Plan, period: Period) -> Iterator[ParsedBlock]:
+    def _first_blocks(self, plan: Plan, period: PartFilter) -> Iterator[ParsedBlock]:
         run = self.run
         if not self.copies:
             return iter(read_blocks(run, plan, period))
         reads = parsed_blocks(run, plan, period, are_compared=True)
-        blocks = self.copies.first(judged(run.inputs, run.engine, reads, self.copies.ledger))
-        return iter(run.engine.items(blocks).map(partial(chosen, plan, run.rules, run.clock)))
+        blocks = self.copies.first(find_copies(run.inputs, run.engine, reads, self.copies.ledger))
+        return iter(run.engine.items(blocks).map(partial(filter_block, plan, run.rules, run.clock)))
 
     def later(self, plan: Plan) -> Iterator[Arrival | None]:
         """The new hits of each look, or None if it finds nothing. It ends when no input can grow any more."""
@@ -155,7 +155,7 @@ class Feed:
         return Arrival(self._chosen(plan, reads), self._unfinished(plan), withdrawn)
 
     def _chosen(self, plan: Plan, reads: list[ParsedBlock]) -> list[ParsedBlock]:
-        return [chosen(plan, self.run.rules, self.run.clock, block) for block in reads]
+        return [filter_block(plan, self.run.rules, self.run.clock, block) for block in reads]
 
     def _read(self, plan: Plan, logs: list[Log]) -> list[ParsedBlock]:
         self.names |= dict.fromkeys(log.source.name for log in logs)
@@ -179,7 +179,7 @@ class Feed:
             else ()
         )
         inputs = replace(inputs.only(logs), late_fields=tuple(inputs.fields.values()), other_paths=paths)
-        reads = parsed_blocks(replace(self.run, inputs=inputs), plan, Period(), are_compared=bool(self.copies))
+        reads = parsed_blocks(replace(self.run, inputs=inputs), plan, PartFilter(), are_compared=bool(self.copies))
         return [(self.as_stored(hits, account), account) for hits, account in reads]
 
     def _warn_once(self, about: str, message: str) -> None:
@@ -192,7 +192,10 @@ class Feed:
 def open_feed(
     logs: Any, options: Options, check: Callable[[Run], object], *, must_follow: bool = True, is_for_rows: bool = False
 ) -> Iterator[Feed]:
-    """Open a feed as `open_run` opens a run. `must_follow` goes to `Follower`. Written rows are final."""
+    """Open a feed as `open_run` opens a run. `must_follow` goes to `Follower`.
+
+    With `is_for_rows`, a hit that has been passed on is never withdrawn as a copy.
+    """
     follower = follower_for(options, must_follow=must_follow, waits=is_for_rows)
     with open_run(logs, options, check, follower.start) as run:
         follower.files.learn(run.inputs.logs)
@@ -208,5 +211,5 @@ def follower_for(options: Options, *, must_follow: bool = True, waits: bool = Fa
 
 
 def feed_of(run: Run, follower: Follower, *, can_withdraw: bool = True) -> Feed:
-    copies = LiveCopies(run.inputs, run.engine.stage_size // 2, can_withdraw)
+    copies = LiveCopies(run.inputs, run.engine.buffer_size // 2, can_withdraw)
     return Feed(run, follower, None if run.options.selection.keep_copies else copies)

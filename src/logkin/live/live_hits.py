@@ -38,7 +38,7 @@ from logkin.pipeline.planner import Plan, Wants, plan_for
 from logkin.pipeline.run import Run
 from logkin.pipeline.steps import describe, finish
 
-OPEN_STAGES = 1.5  # the memory for the open days. The work on the hits takes the other stages
+OPEN_DAYS_SIZE = 1.5  # the most memory for the open days, as a multiple of `buffer_size`
 LATEST_ROWS = 1000  # whose middle one shows which day it is
 IS_CHOSEN = "_is_chosen"  # by the run's filters
 OF_NUMBERED = ("_of_visitor", "_confirmed", "_in_visit")
@@ -95,31 +95,32 @@ class LiveHits:
     def take(self, arrival: Arrival) -> None:
         if arrival.is_history and self.closed is not None:
             self._count(arrival)
-            self.closed.add(self.run, self._after_index(self._numbered(arrival.reads)))
+            if len(hits := self._after_index(self._numbered(arrival.reads))):
+                self.closed.add(self.run, hits)
             return
         self.add(arrival)
         self.make_room()
 
     def add(self, arrival: Arrival) -> int:
-        """Returns the last position before the new hits, which it takes out of their lists."""
-        zone, before, withdrawn = self.run.zone, self._positions, range(0)
+        """Add an arrival's hits, and empty its lists. Returns the position of the last hit before them."""
+        zone, before, replaced = self.run.zone, self._positions, range(0)
         self._count(arrival)
         blocks, count = arrival.reads, sum(len(hits) for hits, _ in arrival.reads)
         if arrival.unfinished is not None:
             blocks += drained(arrival.unfinished)
             end = before + sum(len(hits) for hits, _ in blocks)
-            withdrawn, self._unfinished = self._unfinished, range(before + count + 1, end + 1)
+            replaced, self._unfinished = self._unfinished, range(before + count + 1, end + 1)
         new = self._after_index(self._numbered(blocks))
         self.has_late_lines = len(new) < self._positions - before
         reopened = self.closed.reopen(days_of(new, self.run.zone), arrival.withdrawn) if self.closed else []
         self._chosen = None
-        if not self.version:
+        if is_first := not self.version:
             self._parsed_names = list(new.columns)
-        is_doubled = self.version and len(self._described.hits) + len(new) >= 2 * self._built_length
-        # Which columns share their codes was chosen for a table of half the size.
-        if not self.version or reopened or withdrawn or len(arrival.withdrawn) or is_doubled:
-            old = [*reopened, *([self._taken_apart()] if self.version else [])]
-            self._build(concat([*(_without(withdrawn, arrival.withdrawn, hits) for hits in drained(old)), new]))
+        # A growing table cannot lose rows, and it chose which columns share their codes when it was built.
+        loses_rows = replaced or len(arrival.withdrawn)
+        if is_first or reopened or loses_rows or len(self._described.hits) + len(new) >= 2 * self._built_length:
+            old = reopened if is_first else [*reopened, self._taken_apart()]
+            self._build(concat([*(_without(replaced, arrival.withdrawn, hits) for hits in drained(old)), new]))
         elif len(new):
             self._extend(new, is_zone_new=zone != self.run.zone)
         self.version += 1
@@ -148,14 +149,15 @@ class LiveHits:
         version = self.closed.version
         self.closed.take_index(run)
         if self.version and self.closed.version != version:
-            self.closed.reopen([day for segment in self.closed.indexed for day in segment.days], ())
+            # Days that were closed together with an indexed day become open again.
+            reopened = self.closed.reopen([day for segment in self.closed.indexed for day in segment.days], ())
             self._chosen, self.version = None, self.version + 1
-            self._build(self._after_index(self._taken_apart()))
+            self._build(self._after_index(concat([*reopened, self._taken_apart()])))
 
     def make_room(self) -> None:
         """Close all days but the current one, if the open days take too much memory."""
         hits = self._described.hits
-        if hits.size + self._finished.hits.size <= OPEN_STAGES * self.run.engine.stage_size:
+        if hits.size + self._finished.hits.size <= OPEN_DAYS_SIZE * self.run.engine.buffer_size:
             return
         today = self.run.zone.midnight(cast(datetime, hits["time"].series().tail(LATEST_ROWS).median()))
         is_old = Filters(until=today).flags(hits, self.run.rules) & ~_has_position(self._unfinished, hits)
@@ -178,8 +180,7 @@ class LiveHits:
 
     def within(self, since: datetime | None, until: datetime | None) -> tuple[datetime | None, datetime | None]:
         """The start and end of a period, narrowed to the run's filters."""
-        run = self.run
-        own_since, own_until = (typed and run.zone.moment(typed) for typed in (run.filters.since, run.filters.until))
+        own_since, own_until = self.run.filters.bounds(self.run.zone)
         return max(filter(None, [since, own_since]), default=None), min(filter(None, [until, own_until]), default=None)
 
     def closed_partitions(

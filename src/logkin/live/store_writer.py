@@ -6,13 +6,12 @@ other ingests may run beside it.
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
-from typing import Any
 
 from logkin.base.errors import LogkinError, UsageError
 from logkin.base.last_steps import at_last
@@ -27,7 +26,7 @@ from logkin.hits import Hits
 from logkin.live.feed import Feed, feed_of, follower_for
 from logkin.live.following.follower import Follower
 from logkin.parsing.account import Account
-from logkin.pipeline.ingestion import Ingested, ingested
+from logkin.pipeline.ingestion import Ingested, ingest_sources
 from logkin.pipeline.options import Options
 from logkin.pipeline.run import Run, open_run
 from logkin.store.client_keys import ClientKeys
@@ -35,15 +34,14 @@ from logkin.store.manifest import read_manifest, state_on_disk
 from logkin.store.transaction import locked
 
 INTERVAL = 30  # seconds between two commits, at least
-IDLE_SHARE = 20  # times a commit's duration pass before the next
-MEMORY_SHARE = 3  # a commit takes one part in so many
+PAUSE_FACTOR = 20  # the pause after a commit is at least this many times as long as the commit took
+SHARE_OF_MEMORY = 1 / 3  # that a commit may use
 
 
 @dataclass(eq=False)
 class StoreWriter:
     store: str
     settings: Options
-    keywords: Mapping[str, Any]
     follower: Follower
     worker: ThreadPoolExecutor
     state: object = None  # of the store, after the last change that is known
@@ -65,13 +63,13 @@ class StoreWriter:
             replace(settings.resources, memory=memory),
         )
         own = replace(settings, accounting=accounting, selection=selection, resources=resources)
-        done = ingested(self.store, sources, own, self.keywords, settings.selection.tz if is_new else None)
-        self._due = time.monotonic() + max(INTERVAL, IDLE_SHARE * (time.monotonic() - started) if self.state else 0)
+        done = ingest_sources(self.store, sources, own, settings.selection.tz if is_new else None)
+        self._due = time.monotonic() + max(INTERVAL, PAUSE_FACTOR * (time.monotonic() - started) if self.state else 0)
         self.state = state_on_disk(self.store)
         return done
 
-    def has_committed(self) -> bool:
-        """Whether a commit has ended since the last call. It starts the next when that is due."""
+    def poll(self) -> bool:
+        """Start a commit if one is due. Returns whether one has ended since the last call."""
         if self._running and self._running.done():
             self._running.result()
             self._running = None
@@ -104,7 +102,7 @@ class StoreWriter:
             if not self._waiting:
                 return
             given = self.settings.resources.memory
-            memory = (default_memory() if given is None else parse_size(given)) // MEMORY_SHARE
+            memory = int(SHARE_OF_MEMORY * (default_memory() if given is None else parse_size(given)))
             latest = {source.identity: replace(source, named=False) for source in self._waiting}
             try:
                 self.ingest(list(latest.values()), memory)
@@ -131,8 +129,8 @@ class StoreWriter:
 
 
 @contextmanager
-def keeping(
-    store: str, logs: Sequence[str], settings: Options, keywords: Mapping[str, Any], check: Callable[[Run], object]
+def open_store_feed(
+    store: str, logs: Sequence[str], settings: Options, check: Callable[[Run], object]
 ) -> Iterator[tuple[Feed, StoreWriter]]:
     """Ingest what the logs hold. The feed starts with the store's hits, and goes on with the logs' new lines."""
     follower = follower_for(settings)
@@ -143,7 +141,7 @@ def keeping(
         if follower.pipes or any(map(is_url, logs)):
             raise UsageError("--store needs local files, which it can read again after a stop. Use `logkin ingest`.")
         follower.files.is_stored = True
-        writer = StoreWriter(store, settings, keywords, follower, stack.enter_context(ThreadPoolExecutor(1)))
+        writer = StoreWriter(store, settings, follower, stack.enter_context(ThreadPoolExecutor(1)))
         sources, _ = unpack([*follower.files.older_files(), *started], stack)
         done = writer.ingest(sources, settings.resources.memory)
         done.inputs.conclude(done.account)

@@ -70,7 +70,7 @@ def user_formats(text: str) -> tuple[Format, ...]:
 def _checked(found: Format) -> Format:
     if len(found.fields) > MAX_FIELDS:
         raise UsageError(f"--log-format has more fields than the limit of {MAX_FIELDS}.")
-    if not found.having("time") and not found.having("time_part"):
+    if not found.with_role("time") and not found.with_role("time_part"):
         raise UsageError("--log-format has no time, such as $time_local or %t. Put it in single quotes in a shell.")
     return replace(found, absolute_urls=any(field.is_absolute for field in found.fields))
 

@@ -74,7 +74,7 @@ class Format:
     def fields(self) -> tuple[Field, ...]:
         return tuple(token for token in self.layout if isinstance(token, Field))
 
-    def having(self, role: Role) -> list[int]:
+    def with_role(self, role: Role) -> list[int]:
         """The positions of the fields with this role, best first."""
         found = [index for index, field in enumerate(self.fields) if field.role == role]
         return sorted(found, key=lambda index: self.fields[index].rank)
@@ -91,7 +91,7 @@ class Format:
     @property
     def time_spelling(self) -> str:
         """The strptime layout of a time that is written in several fields."""
-        return " ".join(self.fields[index].spelling for index in self.having("time_part"))
+        return " ".join(self.fields[index].spelling for index in self.with_role("time_part"))
 
     @property
     def json_keys(self) -> set[str]:
@@ -100,7 +100,7 @@ class Format:
 
     def _is_spare(self, index: int) -> bool:
         role = self.fields[index].role
-        return not self.json_signs and role not in (None, "time_part") and self.having(role)[0] != index
+        return not self.json_signs and role not in (None, "time_part") and self.with_role(role)[0] != index
 
 
 def find_field(name: str, names: Iterable[str]) -> str | None:

@@ -44,7 +44,7 @@ def by_keys(format: Format, own_fields: Sequence[str]) -> Format:
     if first is not None:
         start[-1] = re.sub(rf'[ \t]*{KEY}="?$', "", str(start[-1]))
     labelled = [field for field in format.fields if field.label]
-    if not format.having("duration"):
+    if not format.with_role("duration"):
         labelled += [Field(key, "duration", rank, 1000, label=key) for rank, key in enumerate(DURATIONS)]
     names = [field.name for field in format.fields]
     labelled += [Field(name, label=name) for name in own_fields if not find_field(name, names)]
@@ -61,7 +61,10 @@ def labelled_values(lines: pl.Series, format: Format) -> pl.DataFrame:
     }
     fields = parts.with_columns(**values).drop("pairs")
     # An application logs other things in the same way. Those have no URL or no status.
-    needed = ([*format.having("request"), *format.having("url"), *format.having("path")], format.having("status"))
+    needed = (
+        [*format.with_role("request"), *format.with_role("url"), *format.with_role("path")],
+        format.with_role("status"),
+    )
     has_each = (pl.any_horizontal(pl.col(f"f{index}").is_not_null() for index in some) for some in needed if some)
     return fields.select(pl.when(pl.all_horizontal(True, *has_each)).then(pl.all()))
 

@@ -171,7 +171,7 @@ def tolerant(format: Format) -> tuple[str, ...]:
         elif not field.shape and value.endswith("]*"):
             value += "?"
         values.append(value)
-    for user in format.having("remote_user"):
+    for user in format.with_role("remote_user"):
         if user and not format.fields[user - 1].name:
             values[user - 1] = "-"  # as %l always is. Otherwise any prefix would pass for an address and a user
     pieces = _join(format, values, spaces=True)

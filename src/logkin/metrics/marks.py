@@ -1,4 +1,7 @@
-"""The marks on a partition's hits that metrics count. They outlast masking, so that counts come first."""
+"""Marks: hidden columns that metrics count, such as `_entry` on a visit's first page view.
+
+They are made before masking, so that masking changes no count.
+"""
 
 from collections.abc import Collection, Sequence
 

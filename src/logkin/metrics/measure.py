@@ -81,8 +81,8 @@ def measure(hits: Hits, query: Query) -> pl.DataFrame:
         hits = _with_frequent_values(hits, query.by, query.top.limit)
     groups = group((hits[name] for name in query.by), len(hits))
     if query.top and query.top.lead in query.metrics and groups.size > MANY_KEYS:
-        return _finished(_contenders(hits, groups, query, query.top), query)
-    return _finished(_table(measured, hits, groups, query), query)
+        return _metrics_from_aggregates(_contenders(hits, groups, query, query.top), query)
+    return _metrics_from_aggregates(_table(measured, hits, groups, query), query)
 
 
 def measure_each(hits: Hits, queries: Mapping[K, Query]) -> dict[K, pl.DataFrame]:
@@ -173,7 +173,7 @@ def merged_table(aggregates: Hits, addresses: Hits | None, query: Query) -> pl.D
         aggregates = concat([with_empty_aggregates(aggregates, [IPS]), with_empty_aggregates(addresses, others)])
     if query.by or len(aggregates):  # otherwise the one row is in another piece
         aggregates = _table(merged, aggregates, group((aggregates[name] for name in query.by), len(aggregates)), query)
-    return _finished(aggregates, query)
+    return _metrics_from_aggregates(aggregates, query)
 
 
 def _table(how: _How, hits: Hits, groups: Groups, query: Query, support: Iterable[Aggregate] = ()) -> Hits:
@@ -235,7 +235,7 @@ def _of_no_hits(aggregates: Mapping[str, pl.Series], query: Query) -> pl.DataFra
     return row.with_columns(row[name].clear(1) for name in query.metrics if not is_supported(name, query.lacks))
 
 
-def _finished(aggregates: Hits, query: Query) -> pl.DataFrame:
+def _metrics_from_aggregates(aggregates: Hits, query: Query) -> pl.DataFrame:
     values = {
         aggregate.name: aggregates[aggregate.name].series() for aggregate in _aggregates_in(aggregates, query.metrics)
     }

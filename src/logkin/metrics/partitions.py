@@ -12,7 +12,7 @@ import polars as pl
 from logkin.base.threads import WORTH_THREADS, for_each, side_by_side
 from logkin.columns.filters import Condition
 from logkin.engines.batches import drained
-from logkin.engines.dataset import Dataset, Engine, in_turn
+from logkin.engines.dataset import Dataset, Engine
 from logkin.engines.notes import without_note
 from logkin.engines.shuffle import HitsByName, prepare_shuffle, shuffle
 from logkin.hits import Hits, concat
@@ -43,7 +43,7 @@ ADDRESS_SIZE = 32  # bytes of an address in a dictionary
 class Partition(Protocol):
     """`Hits`, or something that makes them as far as they are asked for."""
 
-    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits: ...
+    def select_existing(self, names: Iterable[str], rows: Codes | None = None) -> Hits: ...
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class _Stepped:
     reads: Sequence[str]
     source: Partition
 
-    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+    def select_existing(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
         names = list(names)
-        return self.step(self.source.having([*names, *self.reads])).having(names, rows)
+        return self.step(self.source.select_existing([*names, *self.reads])).select_existing(names, rows)
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Narrowed:
     source: Partition
     rows: Codes
 
-    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
-        hits = self.source.having(names, self.rows if rows is None else gather(self.rows, rows))
+    def select_existing(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+        hits = self.source.select_existing(names, self.rows if rows is None else gather(self.rows, rows))
         return hits.trimmed() if len(hits) < FEW_ROWS else hits
 
 
@@ -75,11 +75,11 @@ class Joined:
 
     sources: Sequence[Partition]
 
-    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+    def select_existing(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
         names = list(names)
 
         def numbered_apart(place: int) -> Hits:
-            hits = self.sources[place].having(names).trimmed()
+            hits = self.sources[place].select_existing(names).trimmed()
             own = (name for name in NUMBERED if name in hits)
             return hits.with_columns(
                 {name: hits[name].map(lambda one: one.cast(pl.Int64) + (place << 40)) for name in own}
@@ -87,7 +87,7 @@ class Joined:
 
         tables = side_by_side(numbered_apart, range(len(self.sources)), len(self.sources) * WORTH_THREADS)
         shared = [name for name in tables[0].columns if all(name in hits for hits in tables)]
-        return concat(hits.select(shared) for hits in drained(tables)).having(names, rows)
+        return concat(hits.select(shared) for hits in drained(tables)).select_existing(names, rows)
 
 
 @dataclass(frozen=True)
@@ -104,29 +104,25 @@ class Partitions:
     may_lack: Lacks = frozenset()  # the fields that some hits may be without
     are_small: bool = False  # the memory holds one for each thread
 
-    @staticmethod
-    def of(engine: Engine, hits: Hits) -> "Partitions":
-        return Partitions(engine, engine.items([hits]), 1)
-
     def each(self, step: Callable[[Hits], Hits], reads: Sequence[str]) -> "Partitions":
         """The partitions through a step that reads these columns. It runs again at each reading."""
-        return replace(self, tables=self.tables.stream(in_turn(partial(_Stepped, step, reads))))
+        return replace(self, tables=self.tables.map_in_turn(partial(_Stepped, step, reads)))
 
     def where(self, condition: Condition) -> "Partitions":
         """The hits that meet a condition. It is tested again at each reading."""
-        return replace(self, tables=self.tables.stream(in_turn(partial(_meeting, condition))))
+        return replace(self, tables=self.tables.map_in_turn(partial(_meeting, condition)))
 
     def results(self, step: Callable[[Hits], R], reads: Iterable[str]) -> Dataset[R]:
         """What a step makes of each partition, with those of these columns that it has."""
         names = list(dict.fromkeys(reads))
-        return self.map(lambda partition: step(partition.having(names)))
+        return self.map(lambda partition: step(partition.select_existing(names)))
 
     def map(self, step: Callable[[Partition], R]) -> Dataset[R]:
-        return self.tables.map(step) if self.are_small and self.count > 1 else self.tables.stream(in_turn(step))
+        return self.tables.map(step) if self.are_small and self.count > 1 else self.tables.map_in_turn(step)
 
 
 def _meeting(condition: Condition, partition: Partition) -> Partition:
-    return Narrowed(partition, rows_where(condition.flags(partition.having(condition.columns))))
+    return Narrowed(partition, rows_where(condition.flags(partition.select_existing(condition.columns))))
 
 
 def _reads(*queries: Mapping[K, Query]) -> list[str]:
@@ -214,11 +210,11 @@ def _pieces(
         return hash_rows(rows, [IPS.of], secret) if table[1] == ADDRESSES else by_key(table, rows)
 
     by_route, notes = prepare_shuffle(engine, partitions.results(measured, _reads(queries, unmerged)), family_of)
-    keys_fit = sum(size for _, size in notes) <= engine.stage_size // 2
-    aggregates = by_route(by_key if keys_fit else by_address).stream(in_turn(partial(_with_counted_addresses, queries)))
+    keys_fit = sum(size for _, size in notes) <= engine.buffer_size // 2
+    aggregates = by_route(by_key if keys_fit else by_address).map_in_turn(partial(_with_counted_addresses, queries))
     if not keys_fit:
-        aggregates, _ = shuffle(engine, aggregates.stream(in_turn(without_note)), by_key, family_of)
-    return aggregates.stream(in_turn(partial(_merged_tables, queries))), [own for own, _ in notes]
+        aggregates, _ = shuffle(engine, aggregates.map_in_turn(without_note), by_key, family_of)
+    return aggregates.map_in_turn(partial(_merged_tables, queries)), [own for own, _ in notes]
 
 
 def _size_of_largest_key(pairs: Hits, by: Iterable[str]) -> float:

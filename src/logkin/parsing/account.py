@@ -30,7 +30,7 @@ class Account:
     last_line: int = 0
     has_more_fields: bool = False  # a block had as many own fields as it may, so some may be left out
     offsets: Offsets = NO_OFFSETS
-    # These three are noted only by a job that has filters or looks at times.
+    # The next three are noted only by a job that has filters or looks at times.
     chosen: int = 0  # at least so many hits have passed them
     time_ranges: tuple[TimeRange, ...] = ()  # of the hits before them
     excluded: frozenset[str] = frozenset()  # the --exclude options that have matched

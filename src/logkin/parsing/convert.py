@@ -81,7 +81,7 @@ def fields_of(format: Format, column: str) -> list[int]:
         return [] if field is None else [format.extras[field]]
     if column == "host" and format.absolute_urls:
         return fields_with(format, *URL_ROLES)
-    if column == "duration_ms" and format.having("end"):
+    if column == "duration_ms" and format.with_role("end"):
         return fields_with(format, *ROLES[column], *TIME_ROLES)
     if column == "logs_agent" and format.agents_optional:
         return fields_with(format, "user_agent")
@@ -159,7 +159,7 @@ class Conversion:
     def _role(self, role: Role) -> pl.Series | None:
         """The best value with this role, still escaped. None if the format has no such field."""
         if role not in self._roles:
-            fields = [self.field(index) for index in self.format.having(role) if f"f{index}" in self.raw]
+            fields = [self.field(index) for index in self.format.with_role(role) if f"f{index}" in self.raw]
             self._roles[role] = reduce(pl.Series.fill_null, fields) if fields else None
         return self._roles[role]
 
@@ -189,13 +189,13 @@ class Conversion:
     @lazy
     def clock(self) -> pl.DataFrame:
         """`clock` as the server showed it, and its `offset`, which is null if the log does not give it."""
-        if wholes := self.format.having("time"):
+        if wholes := self.format.with_role("time"):
             text = self._role("time")
             assert text is not None
             times = read_times(text)
             has_offset = self.format.json_signs or self.format.fields[wholes[0]].name == "time_local"
         else:
-            parts = self.format.having("time_part")
+            parts = self.format.with_role("time_part")
             if self.format.time_spelling == DATE_AND_CLOCK:
                 date, clock = map(self.field, parts)
                 times = read_times(on_distinct(date, _with_all_digits) + " " + clock)
@@ -205,8 +205,8 @@ class Conversion:
             has_offset = True
         if (digits := self._role("fraction")) is not None:
             times = times.with_columns(pl.col("clock").dt.truncate("1s") + fraction(digits))
-        if has_offset and self.format.having("offset"):
-            offset = offset_minutes(self.raw[f"f{self.format.having('offset')[0]}"])
+        if has_offset and self.format.with_role("offset"):
+            offset = offset_minutes(self.raw[f"f{self.format.with_role('offset')[0]}"])
             return times.with_columns(pl.when(offset.is_not_null()).then("clock"), offset=offset)
         return times if self.format.offset is None else times.with_columns(offset=self.format.offset)
 
@@ -226,7 +226,7 @@ class Conversion:
         if (text := self._role("bytes")) is None:
             return None
         size = whole_numbers(text)
-        is_logged = reduce(pl.Series.__or__, (self.raw[f"f{i}"].is_not_null() for i in self.format.having("bytes")))
+        is_logged = reduce(pl.Series.__or__, (self.raw[f"f{i}"].is_not_null() for i in self.format.with_role("bytes")))
         return pl.select(pl.when(text.is_null() & is_logged).then(0).when(size <= MAX_BYTES).then(size)).to_series()
 
     @lazy
@@ -325,12 +325,12 @@ class Conversion:
         """A line that has an agent shows that they are logged, whatever the log's head has shown."""
         is_as_in_format = self.logs_agents or not self.format.agents_optional
         if is_as_in_format or (agent := self.user_agent) is None:
-            return pl.repeat(bool(self.format.having("user_agent")), len(self.raw), eager=True)
+            return pl.repeat(bool(self.format.with_role("user_agent")), len(self.raw), eager=True)
         return agent.is_not_null()
 
     @property
     def duration_ms(self) -> pl.Series | None:
-        wholes, phases = ([*map(self._milliseconds, self.format.having(role))] for role in ("duration", "phase"))
+        wholes, phases = ([*map(self._milliseconds, self.format.with_role(role))] for role in ("duration", "phase"))
         if wholes:
             duration = reduce(pl.Series.fill_null, wholes)
         elif phases:

@@ -45,7 +45,7 @@ def writes_missing_agents(head: bytes, format: Format) -> bool:
 
 def agent_clue(format: Format) -> str:
     """A pattern for the lines that may have an agent. In text, only a browser's stands out from the other fields."""
-    keys = "|".join(pl.escape_regex(format.fields[index].name) for index in format.having("user_agent"))
+    keys = "|".join(pl.escape_regex(format.fields[index].name) for index in format.with_role("user_agent"))
     return rf'(?:{keys})\\?" ?: ?\[?\\?"' if format.json_signs else "Mozilla/"
 
 

@@ -1,7 +1,8 @@
-"""Lines to hits, by the patterns. Every line ends up kept, rejected with a reason, or ignored.
+"""The parser by regular expressions, for detection and for the lines that the scanner declines (see reader.py).
 
-The format of the file's head reads nearly all lines. The rest are tidied, unwrapped, tried against the other
-formats and then read tolerantly. What happens to a line never depends on its neighbours in the block.
+Every line ends up kept, rejected with a reason, or ignored. A line that the file's own format does not fit is tidied,
+unwrapped, tried against the other formats and then read tolerantly.
+What happens to a line never depends on its neighbours in the block.
 """
 
 import re
@@ -80,7 +81,7 @@ class Dialect:
     @property
     def awaits_agents(self) -> bool:
         """Whether the server may begin to log agents at a later line."""
-        return not self.logs_agents and self.format.agents_optional and bool(self.format.having("user_agent"))
+        return not self.logs_agents and self.format.agents_optional and bool(self.format.with_role("user_agent"))
 
     @property
     def name(self) -> str:

@@ -33,10 +33,10 @@ from logkin.times.clocks import Offsets
 
 def _clock_fields(format: Format) -> list[int]:
     """The fields that may hold the time of day, best first."""
-    if format.having("fraction") or format.having("end"):  # their rules need the whole time
+    if format.with_role("fraction") or format.with_role("end"):  # their rules need the whole time
         return []
-    parts = format.having("time_part")
-    return format.having("time") or [index for index in parts if "%H:%M:%S%.f" in format.fields[index].spelling][:1]
+    parts = format.with_role("time_part")
+    return format.with_role("time") or [index for index in parts if "%H:%M:%S%.f" in format.fields[index].spelling][:1]
 
 
 def _plus(stubs: Coded, amounts: Numbers) -> Coded:
@@ -53,9 +53,9 @@ def _plus(stubs: Coded, amounts: Numbers) -> Coded:
 def wanted_cuts(format: Format, columns: Sequence[str], *, whole_referrers: bool) -> tuple[tuple[int, Cut | None], ...]:
     """The fields to scan, each with what to cut out of it. One that is also asked for by name stays whole."""
     cuts: dict[int, Cut] = dict.fromkeys(_clock_fields(format), "clock")
-    cuts.update(dict.fromkeys(format.having("bytes"), "number"))
-    cuts.update(dict.fromkeys(format.having("request")[:1], "target"))
-    cuts.update(dict.fromkeys(() if whole_referrers else format.having("referrer"), "host"))
+    cuts.update(dict.fromkeys(format.with_role("bytes"), "number"))
+    cuts.update(dict.fromkeys(format.with_role("request")[:1], "target"))
+    cuts.update(dict.fromkeys(() if whole_referrers else format.with_role("referrer"), "host"))
     whole = {index for name in columns if name not in PARSED for index in fields_of(format, name)}
     return tuple((index, None if index in whole else cuts.get(index)) for index in wanted_fields(format, columns))
 
@@ -130,7 +130,7 @@ class ScannedLines:
             return self._from_targets(name, fields)
         column = self._converted_column(self._raw(fields), name)
         if name == "bytes" and column.values.count():
-            return _plus(column, self._amounts(self.format.having("bytes")))
+            return _plus(column, self._amounts(self.format.with_role("bytes")))
         return column.distinct() if name == "logs_agent" else column  # which makes it a constant, as a rule
 
     def _from_targets(self, name: str, fields: Sequence[int]) -> Coded:

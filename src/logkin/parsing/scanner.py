@@ -1,6 +1,7 @@
 """Lines to raw fields, each with its dictionary. The scanner accepts a line or declines it, and knows no rule.
 
-The sizes that the scanning kernel relies on are all here.
+To keep dictionaries small, the kernel cuts the part that varies out of some values. `12/Mar/2024:09:15:42` becomes a
+*stub*, `12/Mar/2024:00:00:00`, which enters the dictionary, and an *amount*, the time since midnight.
 """
 
 from collections.abc import Sequence

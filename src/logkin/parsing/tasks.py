@@ -207,7 +207,7 @@ def _first_agent_in(task: FileRange) -> int:
     return 0
 
 
-def frame(task: LogTask) -> Iterator[LogBlock]:
+def blocks_of(task: LogTask) -> Iterator[LogBlock]:
     """The blocks of a task, in order: at least one."""
     if not isinstance(task, StreamedLogs):
         yield task
@@ -219,13 +219,13 @@ def frame(task: LogTask) -> Iterator[LogBlock]:
 def as_blocks(read_pieces: Iterable[tuple[Dialect, LogLines]], block_size: int) -> Iterator[Block]:
     """Neighbouring pieces that are read one way, as blocks: at least one."""
     dialect, pieces, size = Dialect(BUILTIN["combined"]), list[LogLines](), 0
-    for next_reading, piece in read_pieces:
+    for next_dialect, piece in read_pieces:
         # After a gap, a piece's first record must not be joined to an open fragment of the piece before.
         is_apart = piece.skipped and any(wrapper.fragment for wrapper in dialect.wrappers)
-        if pieces and (next_reading != dialect or is_apart or size + len(piece.data) > block_size * 1.1):
+        if pieces and (next_dialect != dialect or is_apart or size + len(piece.data) > block_size * 1.1):
             yield Block(dialect, tuple(pieces))
             pieces, size = [], 0
-        dialect, size = next_reading, size + len(piece.data)
+        dialect, size = next_dialect, size + len(piece.data)
         pieces.append(piece)
     yield Block(dialect, tuple(pieces))
 

@@ -31,7 +31,7 @@ MOST_NAMED = 10
 NO_ROWS = np.zeros(0, np.uint32)
 
 
-class Judged(NamedTuple):
+class BlockWithCopies(NamedTuple):
     """A block that the ledger has seen."""
 
     hits: Hits
@@ -53,9 +53,11 @@ def traces_in(is_masked: bool, hits: Hits) -> dict[int, Trace]:
     return traces_of(hits, is_masked=is_masked) if LOG in hits else {}
 
 
-def judged(inputs: Inputs, engine: Engine, reads: Dataset[ParsedBlock], ledger: Ledger) -> Dataset[Judged]:
+def find_copies(
+    inputs: Inputs, engine: Engine, reads: Dataset[ParsedBlock], ledger: Ledger
+) -> Dataset[BlockWithCopies]:
     """The blocks, which have the traces' columns, each with its copies. It shows the progress."""
-    ledger.room, is_masked = engine.stage_size // 4, inputs.is_masked
+    ledger.room, is_masked = engine.buffer_size // 4, inputs.is_masked
     if engine.is_local:
         traced = reads.map(beside_note(lambda hits: (hits, traces_in(is_masked, hits))))
         return inputs.with_progress(engine, traced).stream(partial(_locally, inputs, engine, ledger))
@@ -65,21 +67,21 @@ def judged(inputs: Inputs, engine: Engine, reads: Dataset[ParsedBlock], ledger: 
         announce(inputs.origins, copies := ledger.copies())
     rows = {number: rows_among(own, copies) for number, own in ids.items()}
 
-    def with_copies(numbered: tuple[int, ParsedBlock]) -> tuple[Judged, Account]:
+    def with_copies(numbered: tuple[int, ParsedBlock]) -> tuple[BlockWithCopies, Account]:
         number, (hits, account) = numbered
-        return Judged(hits, account.brief(), ids[number], rows[number]), account
+        return BlockWithCopies(hits, account.brief(), ids[number], rows[number]), account
 
     return inputs.with_progress(engine, reads.numbered().map(with_copies)).map(itemgetter(0))
 
 
-def _locally(inputs: Inputs, engine: Engine, ledger: Ledger, blocks: Iterator[Traced]) -> Iterator[Judged]:
+def _locally(inputs: Inputs, engine: Engine, ledger: Ledger, blocks: Iterator[Traced]) -> Iterator[BlockWithCopies]:
     """Blocks pass as they are read, until one may have a copy. The others wait until all logs have been seen."""
     # The first of two equal requests can pass at once only if no later log has more columns.
     may_pass = not inputs.stores and len({log.dialect for log in inputs.logs if log.dialect}) <= 1
 
-    def entered(block: Traced) -> Judged:
+    def entered(block: Traced) -> BlockWithCopies:
         (hits, traces), account = block
-        return Judged(hits, account, ledger.add(traces), NO_ROWS)
+        return BlockWithCopies(hits, account, ledger.add(traces), NO_ROWS)
 
     with closing(Scratch()) as ledger.disk:
         for block in blocks:

@@ -19,7 +19,7 @@ from logkin.columns import derive
 from logkin.columns.column import Rules
 from logkin.columns.time import MINUTE_NUMBER
 from logkin.engines.batches import drained
-from logkin.engines.dataset import Dataset, in_turn
+from logkin.engines.dataset import Dataset
 from logkin.engines.shuffle import part_numbers, split
 from logkin.hits import Hits
 from logkin.hits.arrays import tally
@@ -103,7 +103,7 @@ def in_runs_of_days(batches: Dataset[tuple[int, Hits]], cuts: Cuts, rules: Rules
     """Each partition's pieces, in the order of the input."""
     sizes = Counter(number for numbers in cuts.of_batch.values() for number in numbers)
     pieces = batches.stream(partial(_pieces, cuts, rules)).gather(cuts.count, [sizes[n] for n in range(cuts.count)])
-    return pieces.stream(in_turn(_in_order))
+    return pieces.map_in_turn(_in_order)
 
 
 def _pieces(cuts: Cuts, rules: Rules, batches: Iterator[tuple[int, Hits]]) -> Iterator[tuple[int, tuple[int, Hits]]]:
@@ -123,7 +123,7 @@ def _pieces(cuts: Cuts, rules: Rules, batches: Iterator[tuple[int, Hits]]) -> It
 
 
 def _partition_numbers(hits: Hits, cuts: Cuts, rules: Rules) -> Codes:
-    days = derive(hits.having(["day", MINUTE_NUMBER, "time"]), ["day"], rules)["day"]
+    days = derive(hits.select_existing(["day", MINUTE_NUMBER, "time"]), ["day"], rules)["day"]
 
     def of_day(name: str) -> Codes:
         figures = partial(pl.Series.replace_strict, old=cuts.days["day"], new=cuts.days[name], default=0)

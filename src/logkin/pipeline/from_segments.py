@@ -7,7 +7,6 @@ filters, masks and other columns are worked out once.
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +28,9 @@ from logkin.parsing.account import Account, total
 from logkin.parsing.missing_fields import FLAGS, Lacks
 from logkin.pipeline.planner import Plan
 from logkin.pipeline.segments import MARKED_BY, MARKS, Segment
-from logkin.pipeline.steps import completed
+from logkin.pipeline.steps import filter_mark_and_mask
 
-ROW_SIZE = 40  # bytes that measuring takes for each row of a partition, in all the stages of a thread
+ROW_SIZE = 40  # bytes that measuring takes for each row of a partition, in each thread
 
 
 class Selected(NamedTuple):
@@ -42,16 +41,16 @@ class Selected(NamedTuple):
     own: Hits
     names: Collection[str]  # of all its columns
 
-    def having(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
+    def select_existing(self, names: Iterable[str], rows: Codes | None = None) -> Hits:
         wanted, places = [name for name in dict.fromkeys(names) if name in self.names], self.rows
         if rows is not None:
             places = rows + np.uint32(places.start) if isinstance(places, range) else gather(places, rows)
         hits = self.segment.read([name for name in wanted if name not in self.own], places)
-        return hits.with_columns(self.own.having(wanted, rows).columns).select(wanted)
+        return hits.with_columns(self.own.select_existing(wanted, rows).columns).select(wanted)
 
 
 @dataclass(frozen=True)
-class Days:
+class DayRange:
     """Some whole days of a segment."""
 
     segment: Segment
@@ -61,42 +60,48 @@ class Days:
 
 def most_rows(engine: Engine) -> int:
     """The most rows that a partition may hold."""
-    return 4 * engine.stage_size // (ROW_SIZE * THREADS)
+    return 4 * engine.buffer_size // (ROW_SIZE * THREADS)
 
 
-def days_for(segments: Iterable[Segment], filters: Filters, rules: Rules, most: int) -> Iterator[Days]:
+def days_for(segments: Iterable[Segment], filters: Filters, rules: Rules, most: int) -> Iterator[DayRange]:
     """The days that these filters' period touches, in runs of at most so many rows, or of one day."""
     zone = rules.zone
-    since, until = (typed and zone.moment(typed) for typed in (filters.since, filters.until))
+    since, until = filters.bounds(zone)
     first, last = since and zone.shown(since).date(), until and zone.shown(until - timedelta(microseconds=1)).date()
     whole = zone.whole_days(since, until)
     cut = {day for day, end, midnight in zip((first, last), (since, until), whole, strict=True) if end != midnight}
     for segment in segments:
-        run: Days | None = None
+        current: DayRange | None = None
         for day, rows in segment.days.items():
             if (first and day < first) or (last and day > last):
                 continue
-            if run and not (run.is_cut or day in cut) and len(run.rows) + len(rows) <= most:
-                run = replace(run, rows=range(run.rows.start, rows.stop))
+            if current and not (current.is_cut or day in cut) and len(current.rows) + len(rows) <= most:
+                current = replace(current, rows=range(current.rows.start, rows.stop))
                 continue
-            yield from [run] if run else []
-            run = Days(segment, rows, day in cut)
-        yield from [run] if run else []
+            yield from [current] if current else []
+            current = DayRange(segment, rows, day in cut)
+        yield from [current] if current else []
 
 
 def columns_read(plan: Plan, filters: Filters) -> list[str]:
     """All that `selected` may read, or derive."""
-    return [*plan.finished, *plan.marks, *plan.wants.tested, *filters.columns, *measured_columns(plan.wants.metrics)]
+    return [
+        *plan.final_columns,
+        *plan.marks,
+        *plan.wants.tested,
+        *filters.columns,
+        *measured_columns(plan.wants.metrics),
+    ]
 
 
-def needs_new_marks(plan: Plan, filters: Filters, days: Days) -> bool:
+def needs_new_marks(plan: Plan, filters: Filters, days: DayRange) -> bool:
     """Whether visitors and visits have to be found again: without some hits, or for a column of theirs."""
     lacks_hits = bool(days.is_cut or filters.exclude) and not set(MARKS).isdisjoint(plan.marks)
     return lacks_hits or not {*MARKED_BY, *OF_GOALS} >= set(plan.of_visits)
 
 
 def selected(
-    plan: Plan, rules: Rules, filters: Filters, last_step: Callable[[Hits], Hits] | None, days: Days
+    plan: Plan, rules: Rules, filters: Filters, last_step: Callable[[Hits], Hits] | None, days: DayRange
 ) -> tuple[Selected, Account]:
     """The chosen hits of some days, with the columns of the plan."""
     segment, rows, wants = days.segment.under(rules, plan.goals), days.rows, plan.wants
@@ -105,9 +110,11 @@ def selected(
         filters if days.is_cut else replace(filters, since=None, until=None),
     )
     if needs_new_marks(plan, filters, days) or last_step:
-        sources = segment.sources([*plan.finished, *(name for name in filters.columns if name not in plan.of_visits)])
+        sources = segment.sources(
+            [*plan.final_columns, *(name for name in filters.columns if name not in plan.of_visits)]
+        )
         hits = _narrowed(segment.read([*sources, "_client"], rows), segment)
-        hits, account = completed(replace(plan, late=filters), rules, hits)
+        hits, account = filter_mark_and_mask(replace(plan, late=filters), rules, hits)
         hits = last_step(hits) if last_step else hits
         return Selected(segment, range(len(hits)), hits, hits.columns), account
 
@@ -123,9 +130,9 @@ def selected(
     hits = Hits({}, 0)
     if own or wants.tests:
         only_own = replace(wants, columns=own, metrics=())
-        reduced = replace(plan, wants=only_own, finished=[*own, *wants.tested], late=Filters(), marks=[], goals=())
-        hits, account = completed(
-            reduced, rules, _narrowed(segment.read(segment.sources(reduced.finished), chosen), segment)
+        reduced = replace(plan, wants=only_own, final_columns=[*own, *wants.tested], late=Filters(), marks=[], goals=())
+        hits, account = filter_mark_and_mask(
+            reduced, rules, _narrowed(segment.read(segment.sources(reduced.final_columns), chosen), segment)
         )
         excluded |= account.excluded
     return Selected(segment, chosen, hits, frozenset(names)), Account(chosen=len(chosen), excluded=excluded)
@@ -140,7 +147,7 @@ def partitions_of(
     engine: Engine, steps: Sequence[Callable[[], tuple[Selected, Account]]], *, has_whole_days: bool, may_lack: Lacks
 ) -> tuple[Partitions, Account]:
     """The partitions that calls of `selected` give. What they work out waits on disk if it does not fit in memory."""
-    reuse_memory(engine.stage_size)
+    reuse_memory(engine.buffer_size)
     frames = list[tuple[Segment, Collection[str]]]()
 
     def without_segment(result: tuple[Selected, Account]) -> tuple[tuple[int, RowNumbers, Hits], Account]:
@@ -153,5 +160,5 @@ def partitions_of(
         return Selected(frames[number][0], rows, own, frames[number][1])
 
     kept, accounts = engine.items(steps).map(lambda step: step()).keep_each(without_segment)
-    partitions = Partitions(engine, kept.stream(partial(map, with_segment)), len(steps), has_whole_days, may_lack, True)
+    partitions = Partitions(engine, kept.map_in_turn(with_segment), len(steps), has_whole_days, may_lack, True)
     return partitions, total(accounts)

@@ -40,8 +40,7 @@ from logkin.store.manifest import INDEX, Manifest, read_file
 Json: TypeAlias = dict[str, Any]
 
 CATALOG = "catalog.gz"  # JSON, with gzip's checksum
-# What finished hits depend on, beside the requests and the options.
-RULE_SOURCES = ("addresses", "columns", "conduct", "hits", "metrics", "pipeline", "times")
+# The dependencies whose lists and rules decide what finished hits hold.
 RULE_PACKAGES = (
     "crawleruseragents",
     "iporigin",
@@ -77,26 +76,26 @@ def digest_of(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
-def state_of(manifest: Manifest) -> str:
+def data_digest(manifest: Manifest) -> str:
     """A digest that changes with the store's requests."""
     inputs = [(one.id, one.lacks, one.host) for one in manifest.inputs]
     return digest_of([(part.path, part.checksum) for part in manifest.parts], inputs)
 
 
-def edition_of(rules: Rules) -> str:
+def rules_digest(rules: Rules) -> str:
     """A digest of what the evidence depends on besides the requests: the options, our code, and the lists."""
     return digest_of(rules.proxies, rules.kinds, rules.bots, _code())
 
 
-def settings_of(rules: Rules) -> str:
-    """What else finished hits depend on."""
+def zone_and_site_digest(rules: Rules) -> str:
+    """A digest of the zone and of --site, on which finished hits depend too."""
     return digest_of(rules.zone, rules.sites)
 
 
 @cache
 def _code() -> str:
     package = Path(__file__).parent.parent
-    sources = [crc32(path.read_bytes()) for name in RULE_SOURCES for path in sorted((package / name).glob("*.py"))]
+    sources = [crc32(path.read_bytes()) for path in sorted(package.rglob("*.py"))]
     specs = filter(None, map(find_spec, RULE_PACKAGES))
     # Each wheel has a folder that is named for its version. importlib.metadata would take as long as a query.
     folders = {Path(spec.origin).parent.parent for spec in specs if spec.origin}
@@ -116,7 +115,7 @@ def _current_catalog(run: Run) -> Json | None:
     inputs = run.inputs
     if inputs.logs or inputs.tables or len(inputs.stores) != 1 or not (catalog := read_catalog(inputs.stores[0].path)):
         return None
-    wanted = {"edition": edition_of(run.rules), "state": state_of(inputs.stores[0].manifest)}
+    wanted = {"edition": rules_digest(run.rules), "state": data_digest(inputs.stores[0].manifest)}
     return catalog if catalog["segments"] and all(catalog.get(name) == wanted[name] for name in wanted) else None
 
 
@@ -147,7 +146,7 @@ def checked_evidence(store: str, entry: Json, segment: Segment) -> Evidence:
 def open_index(run: Run) -> Index | None:
     """The index of a run's only input, if it is of the run's rules and zone. Its segments are not yet verified."""
     catalog = _current_catalog(run)
-    if not (catalog and catalog["settings"] == settings_of(run.rules) and run.engine.is_local):
+    if not (catalog and catalog["settings"] == zone_and_site_digest(run.rules) and run.engine.is_local):
         return None
     store, entries = run.inputs.stores[0].path, catalog["segments"]
     try:
@@ -181,20 +180,24 @@ def open_segment(store: str, entry: Json, log_names: pl.Series) -> Segment:
 
 
 def index_for(run: Run, plan: Plan) -> Index | None:
-    """The index, if the job can run on it. What the job will read of it is verified."""
+    """The index, if the job can run on it. What the job will read of it is verified.
+
+    A job reads the store's parts instead if it needs a column that the index leaves out, or a visit's id, which depends
+    on the order of the input. So it does if the index is stale or damaged, or if one day is too large for the memory.
+    """
     names = columns_read(plan, run.filters)
-    lacks_text = any(column(name).is_parsed and name not in ALWAYS_HELD for name in lineage(names, ALWAYS_HELD))
-    if lacks_text or "visit" in plan.marks or not (index := open_index(run)):  # a visit's id needs the input's order
+    unindexed = [name for name in lineage(names, ALWAYS_HELD) if column(name).is_parsed and name not in ALWAYS_HELD]
+    if unindexed or "visit" in plan.marks or not (index := open_index(run)):
         return None
-    runs = list(days_for(index.segments, run.filters, run.rules, most_rows(run.engine)))
-    if any(len(days.rows) > 2 * most_rows(run.engine) for days in runs):  # a day is too large for the memory
+    day_ranges = list(days_for(index.segments, run.filters, run.rules, most_rows(run.engine)))
+    if any(len(days.rows) > 2 * most_rows(run.engine) for days in day_ranges):
         return None
-    used = {id(days.segment): days.segment for days in runs} or {0: index.segments[0]}
+    used = {id(days.segment): days.segment for days in day_ranges} or {0: index.segments[0]}
     try:
         side_by_side(
             lambda segment: segment.under(run.rules, plan.goals).verify(names),
             used.values(),
-            sum(len(days.rows) for days in runs),
+            sum(len(days.rows) for days in day_ranges),
         )
     except Corrupt:
         store = run.inputs.stores[0].path

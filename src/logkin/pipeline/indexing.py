@@ -31,30 +31,30 @@ from logkin.pipeline.index import (
     CATALOG,
     Json,
     checked_evidence,
+    data_digest,
     digest_of,
-    edition_of,
     open_segment,
     read_catalog,
     read_evidence,
-    settings_of,
+    rules_digest,
     site_as_json,
-    state_of,
+    zone_and_site_digest,
 )
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Plan, plan_for
-from logkin.pipeline.reading import chosen, parsed_blocks
+from logkin.pipeline.reading import filter_block, parsed_blocks
 from logkin.pipeline.run import Run, open_run
 from logkin.pipeline.segments import sealed, wants_for_segments
 from logkin.pipeline.steps import describe, finish
 from logkin.store.folder import Folder
 from logkin.store.manifest import INDEX, Part
 from logkin.store.parts import INPUT
-from logkin.store.snapshot import Period, Snapshot
+from logkin.store.snapshot import PartFilter, Snapshot
 from logkin.store.transaction import locked
 
 MOST_ROWS = 4_500_000  # of a segment. Each costs a query some time, and an ingest may have to make one again
-ROW_SIZE = 130  # bytes that a stage needs for each row
+ROW_SIZE = 130  # bytes of memory that each row takes while its segment is made
 USUAL_TEXT, TEXT_COPIES = 600, 5  # bytes of a row. Any more may all be distinct, and are held so many times
 FEW_ROWS = 200_000  # are quickly finished again with each ingest. Past them, the last day has a segment of its own
 BUCKET = 2**32
@@ -77,7 +77,10 @@ class _SegmentDays:
 
 
 def update_index(store: str, memory: str | int | None = None, *, verifies: bool = False) -> None:
-    """The change to the store is done, whatever becomes of this. With `verifies`, damaged segments are made again."""
+    """Make the stale segments again, and with `verifies` the damaged ones.
+
+    A failure is only a warning, since the change to the store has been committed already.
+    """
     with locked(store) as folder:
         try:
             with silence(), open_run([store], Options.of({"memory": memory})) as run:
@@ -91,19 +94,19 @@ def update_index(store: str, memory: str | int | None = None, *, verifies: bool 
 
 def _update(folder: Folder, run: Run, *, verifies: bool) -> None:
     store, rules = run.inputs.stores[0], run.rules
-    marks = {"edition": edition_of(rules), "settings": settings_of(rules)}
+    digests = {"edition": rules_digest(rules), "settings": zone_and_site_digest(rules)}
     old = read_catalog(store.path) or {}
-    old = old if all(old.get(name) == marks[name] for name in marks) else {"parts": {}, "segments": []}
+    old = old if all(old.get(name) == digests[name] for name in digests) else {"parts": {}, "segments": []}
     parts = _days_of_parts(run, store, old["parts"])
     days = _summed(parts)
     evidence = {entry["key"]: found for entry in old["segments"] if (found := _if_usable(run, entry, days, verifies))}
     entries = {entry["key"]: entry for entry in old["segments"] if entry["key"] in evidence}
     _keep_only(folder, {entry["name"] for entry in entries.values()})  # what was deleted goes first
-    if not days or (old.get("state") == state_of(store.manifest) and len(entries) == len(old["segments"])):
+    if not days or (old.get("state") == data_digest(store.manifest) and len(entries) == len(old["segments"])):
         return
 
     long_text = max(part.text // part.rows for part in store.manifest.parts) - USUAL_TEXT
-    most = min(MOST_ROWS, 4 * run.engine.stage_size // (ROW_SIZE + TEXT_COPIES * max(long_text, 0)))
+    most = min(MOST_ROWS, 4 * run.engine.buffer_size // (ROW_SIZE + TEXT_COPIES * max(long_text, 0)))
     if long_text > 0 and any(rows > most for rows, _ in days.values()):
         raise LogkinError("its lines are so long that a day does not fit in --memory.")
     spans = _layout(days, [*entries.values()], most or 1)
@@ -112,13 +115,13 @@ def _update(folder: Folder, run: Run, *, verifies: bool) -> None:
     evidence |= {span.key: own for span, (own, _) in zip(new, notes, strict=True)}
     sites = all_evidence([evidence[span.key] for span in spans]).sites(rules)
     for span, pieces, note in zip(new, described, notes, strict=True):
-        entries[span.key] = _written(folder, run, plan, sites, span, pieces, note)
-    for span in spans:
+        entries[span.key] = _write_segment(folder, run, plan, sites, span, pieces, note)
+    for span in spans:  # new evidence can change an earlier month's site, and so its verdicts
         if entries[span.key]["conclusions"] != _conclusions(sites, span):
-            entries[span.key] = _written(folder, run, plan, sites, span, *_described(run, plan, span))
+            entries[span.key] = _write_segment(folder, run, plan, sites, span, *_described(run, plan, span))
 
     segments = [entries[span.key] for span in spans]
-    catalog = {**marks, "state": state_of(store.manifest), "site": site_as_json(sites.whole)}
+    catalog = {**digests, "state": data_digest(store.manifest), "site": site_as_json(sites.whole)}
     text = json.dumps({**catalog, "parts": parts, "segments": segments}).encode()
     folder.write_to_index(CATALOG, [gzip.compress(text, 1, mtime=0)])
     _keep_only(folder, {entry["name"] for entry in segments})
@@ -148,10 +151,10 @@ def _days_of_parts(run: Run, store: Snapshot, known: Mapping[str, Json]) -> dict
         rows = store.read(part, ["time", INPUT, LINE])
         day = derive(Hits.of(rows.select("time")), ["day"], run.rules)["day"].series()
         hashes = pl.struct(
-            pl.all(), salt=of_input({key: crc32(text.encode()) for key, text in salts.items()}), tail=tail
+            pl.all(), salt=of_input({number: crc32(text.encode()) for number, text in salts.items()}), tail=tail
         )
         sums = rows.select(day=day, hash=hashes.hash() % BUCKET).group_by("day").agg(pl.len(), pl.sum("hash"))
-        return key, {str(day): [count, total] for day, count, total in sums.rows()}
+        return key, {str(day): [count, digest] for day, count, digest in sums.rows()}
 
     return dict(run.engine.items(store.manifest.parts).map(of_part))
 
@@ -204,12 +207,14 @@ def _described(run: Run, plan: Plan, span: _SegmentDays) -> tuple[list[Hits], tu
         is_own = hits["time"].series().is_between(since, until, "left").to_numpy()
         if span.share[1] > 1:
             is_own = is_own & (part_numbers(hash_rows(hits, ["ip"], 0), span.share[1]) == span.share[0])
-        return chosen(plan, run.rules, run.clock, (hits if is_own.all() else hits.filter(is_own).trimmed(), block[1]))
+        return filter_block(
+            plan, run.rules, run.clock, (hits if is_own.all() else hits.filter(is_own).trimmed(), block[1])
+        )
 
     accounts = list[Account]()
 
     def blocks() -> Iterator[Hits]:
-        for hits, account in parsed_blocks(run, plan, Period(since, until)).map(in_span):
+        for hits, account in parsed_blocks(run, plan, PartFilter(since, until)).map(in_span):
             accounts.append(account)
             yield hits
 
@@ -223,7 +228,7 @@ def _conclusions(sites: Sites, span: _SegmentDays) -> str:
     )
 
 
-def _written(
+def _write_segment(
     folder: Folder,
     run: Run,
     plan: Plan,

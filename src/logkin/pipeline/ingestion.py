@@ -1,11 +1,10 @@
 """Adding logs to a store, and bringing its index up to date."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -18,7 +17,6 @@ from logkin.files.blocks import block_size, reading
 from logkin.files.sources import Source
 from logkin.options.config import NAME, OF_STORES, as_toml
 from logkin.parsing.account import Account
-from logkin.parsing.parse import ParseOptions
 from logkin.pipeline.indexing import update_index
 from logkin.pipeline.inputs import Inputs, inputs_of
 from logkin.pipeline.options import Options, Selection
@@ -42,17 +40,18 @@ class Ingested:
     added: int
 
 
-def ingested(
-    path: str, sources: Sequence[Source], settings: Options, keywords: Mapping[str, Any], zone: str | None
-) -> Ingested:
-    """The `keywords` for reading lines go before what the store remembers. `zone` becomes the store's own."""
+def ingest_sources(path: str, sources: Sequence[Source], settings: Options, zone: str | None) -> Ingested:
+    """Add the sources' new lines to a store.
+
+    The store's zone becomes `zone`. Without one, a new store takes the clock of its first logs, and then follows that
+    clock's changes.
+    """
     parsing, own_zone = settings.parsing, Zone.parse(zone) if zone else None
-    given = [field.name for field in fields(ParseOptions) if keywords.get(field.name)]
     parsing.check()
     found = read_manifest(path)
     anonymize = bool(settings.accounting.anonymize or (found and found.anonymized))
     with ExitStack() as stack:
-        detected = detect_as_before(sources, [found] if found else [], given, parsing, stack)
+        detected = detect_as_before(sources, [found] if found else [], settings.explicit_parsing, parsing, stack)
         inputs = inputs_of(detected, [], [], parsing, replace(settings.accounting, anonymize=anonymize), stack)
         for log in inputs.logs:  # before the store is locked
             if log.source.spool:
@@ -66,8 +65,8 @@ def ingested(
             _give_settings(change.folder, settings.selection, is_masked=anonymize)
         manifest.anonymized |= anonymize
         engine = stack.enter_context(open_engine(memory=settings.resources.memory))
-        reuse_memory(engine.stage_size)
-        size = block_size(engine.stage_size)
+        reuse_memory(engine.buffer_size)
+        size = block_size(engine.buffer_size)
         contents = [
             (number, Content(log, manifest.anonymized, size)) for number, log in enumerate(inputs.logs) if log.dialect
         ]
@@ -81,7 +80,7 @@ def ingested(
         for known in manifest.inputs:
             known.host = known.host or site_in(known.path, inputs.sites)
         if not own_zone and manifest.offsets is None and manifest.zone == log_zone:
-            manifest.zone = _log_zone(manifest) or log_zone  # --log-tz has been put right
+            manifest.zone = _log_zone(manifest) or log_zone  # a zone that came from --log-tz changes with that option
         if manifest.zone:
             offsets = account.offsets
             if found and found.version == 1 and manifest.offsets is not None:  # it has not noted those of its lines

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, TypeAlias, TypeVar
@@ -18,7 +18,7 @@ from logkin.columns.parsed import LOG_NAME, null_column
 from logkin.engines.dataset import Dataset, Engine
 from logkin.files import blocks
 from logkin.files.archives import unpack
-from logkin.files.held_files import held_sources, spooled
+from logkin.files.held_files import spooled
 from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.kernels.library import load_kernels
@@ -30,14 +30,14 @@ from logkin.parsing.log import Log
 from logkin.parsing.missing_fields import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LOG, PLACES, Request, read_block
-from logkin.parsing.tasks import LogBlock, LogTask, cut_at_first_agents, frame, plan_tasks
-from logkin.pipeline.options import InputOptions
+from logkin.parsing.tasks import LogBlock, LogTask, blocks_of, cut_at_first_agents, plan_tasks
+from logkin.pipeline.options import InputOptions, Options
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file
 from logkin.pipeline.site_names import NAMED_HOST, named_sites, site_in
 from logkin.pipeline.table_layout import NoHits
 from logkin.pipeline.tables import InputTable, TableBlock, TableRange, paths_and_frames
 from logkin.store.register import detect_as_before
-from logkin.store.snapshot import Period, Slice, Snapshot, open_stores, origins_in
+from logkin.store.snapshot import PartFilter, Slice, Snapshot, open_stores, origins_in
 from logkin.times.clocks import Clock, Offsets, common_clock
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Inputs:
 
     @cached_property
     def origins(self) -> list[Origin]:
-        """What the numbers in the column `LOG` stand for: the logs, and then those of each store, which rank first."""
+        """The origin of each number in the column `LOG`. A store's inputs are numbered last, but win among copies."""
         stored = list[Origin]()
         for store in self.stores:
             stored += origins_in(store.manifest, store.path, len(stored))
@@ -161,7 +161,7 @@ class Inputs:
         return common_clock([*of_stores, *of_tables, *(log.clock for log in self.logs if log.dialect)])
 
     def read(
-        self, engine: Engine, columns: Sequence[str], period: Period, range_size: int, *, whole_referrers: bool
+        self, engine: Engine, columns: Sequence[str], period: PartFilter, range_size: int, *, whole_referrers: bool
     ) -> Dataset[ParsedBlock]:
         """The hits, in order, in at least one block. Those outside the period may be left out.
 
@@ -206,7 +206,7 @@ class Inputs:
 
     def offsets(self, engine: Engine) -> Offsets:
         """The offsets of the logs' times, from an extra pass."""
-        reads = self.only(self.logs).read(engine, ["time"], Period(), blocks.BLOCK_SIZE, whole_referrers=False)
+        reads = self.only(self.logs).read(engine, ["time"], PartFilter(), blocks.BLOCK_SIZE, whole_referrers=False)
         return sum(reads.map(lambda read: read[1].offsets), Offsets())
 
     def check_engine(self, engine: Engine) -> None:
@@ -261,7 +261,7 @@ class Inputs:
 def _blocks(task: Task) -> Iterator[LogBlock | Slice | TableBlock]:
     if isinstance(task, TableRange):
         return task.blocks()
-    return iter([task]) if isinstance(task, Slice) else frame(task)
+    return iter([task]) if isinstance(task, Slice) else blocks_of(task)
 
 
 def _read(
@@ -287,10 +287,9 @@ def _read(
 
 
 @contextmanager
-def open_inputs(
-    logs: Any, parsing: ParseOptions, accounting: InputOptions, find: Finder = held_sources
-) -> Iterator[Inputs]:
+def open_inputs(logs: Any, options: Options, find: Finder) -> Iterator[Inputs]:
     """Find out how to read each input of a query."""
+    parsing, accounting = options.parsing, options.accounting
     parsing.check()
     with ExitStack() as stack:
         paths, frames = paths_and_frames(logs)
@@ -308,8 +307,9 @@ def open_inputs(
             raise unfit[0][1]
         if stores:  # a log is looked up in them before it is read
             sources = [spooled(one, stack) for one in sources]
-        given = [one.name for one in fields(parsing) if getattr(parsing, one.name) != one.default]
-        found = detect_as_before(sources, [store.manifest for store in stores], given, parsing, stack)
+        found = detect_as_before(
+            sources, [store.manifest for store in stores], options.explicit_parsing, parsing, stack
+        )
         inputs = inputs_of(found, stores, tables, parsing, accounting, stack)
         yield replace(inputs, skipped=[*inputs.skipped, *(log for log, _ in unfit)])
 

@@ -13,7 +13,7 @@ from logkin.files import blocks
 from logkin.log_formats.format import OWN, find_field
 from logkin.parsing.log import Log
 from logkin.parsing.reader import Request, read_block
-from logkin.parsing.tasks import LogBlock, frame, plan_tasks
+from logkin.parsing.tasks import LogBlock, blocks_of, plan_tasks
 from logkin.pipeline.inputs import BLOCKS_TOGETHER, Inputs
 
 
@@ -27,7 +27,7 @@ def with_late_fields(inputs: Inputs, column: str, engine: Engine, stack: ExitSta
     request = Request(("time",), all_fields=True)
     tasks = plan_tasks(searched, blocks.BLOCK_SIZE)
     found = dict.fromkeys(inputs.late_fields)
-    for names in engine.expand(tasks, frame, together=BLOCKS_TOGETHER).map(partial(_fields_in, request)):
+    for names in engine.expand(tasks, blocks_of, together=BLOCKS_TOGETHER).map(partial(_fields_in, request)):
         found.update(dict.fromkeys(names))
         if find_field(column, map(own_column, names)):
             break

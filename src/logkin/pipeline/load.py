@@ -3,6 +3,7 @@
     read ─► describe each batch ─► find the site ─► regroup by day ─► finish each partition
 
 Hits that fit in memory are one batch and one partition. Others wait on disk between the steps, or on Spark's workers.
+If the only input is a store with a current index, its ingests have done most of this already: see `Indexed`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,7 +24,7 @@ from logkin.columns.visit import POSITION
 from logkin.conduct.evidence import Evidence, Sites, all_evidence
 from logkin.conduct.sites import Site
 from logkin.engines.batches import batches, drained
-from logkin.engines.dataset import Dataset, in_turn
+from logkin.engines.dataset import Dataset
 from logkin.engines.merge_sort import Order
 from logkin.engines.notes import without_note
 from logkin.hits import Coded, Hits
@@ -31,11 +32,11 @@ from logkin.metrics.partitions import Partitions
 from logkin.parsing.account import Account, total
 from logkin.parsing.missing_fields import Lacks
 from logkin.pipeline.days import cuts_for, in_runs_of_days, sizes_by_time
-from logkin.pipeline.from_segments import Days, days_for, most_rows, partitions_of, selected
+from logkin.pipeline.from_segments import DayRange, days_for, most_rows, partitions_of, selected
 from logkin.pipeline.index import Index, index_for, stored_evidence
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.planner import Plan, Wants, plan_for
-from logkin.pipeline.reading import period_for, read_blocks
+from logkin.pipeline.reading import parts_filter, read_blocks
 from logkin.pipeline.run import Run
 from logkin.pipeline.steps import describe, finish
 
@@ -49,8 +50,8 @@ class Pass(NamedTuple):
     last_step: Callable[[Hits], Hits] | None = None
 
 
-# The largest batch of parsed hits and the largest partition of described ones, as multiples of `stage_size`.
-BATCH_STAGES, PARTITION_STAGES = 1.4, 2.6
+# The largest batch of parsed hits and the largest partition of described ones, as multiples of `buffer_size`.
+BATCH_SIZE, PARTITION_SIZE = 1.4, 2.6
 STREAMED_BLOCKS = 12  # the most that one task reads of a plain file, if rows are written as they come
 
 
@@ -115,7 +116,7 @@ class Indexed:
             for late, last in passes
             for days in days_for(segments, late, run.rules, most_rows(run.engine))
         ]
-        steps = steps or [partial(selected, self.plan, run.rules, *passes[0], Days(segments[0], range(0), False))]
+        steps = steps or [partial(selected, self.plan, run.rules, *passes[0], DayRange(segments[0], range(0), False))]
         has_whole_days = self.index.has_whole_days and len(passes) == 1
         partitions, account = partitions_of(
             run.engine, steps, has_whole_days=has_whole_days, may_lack=run.inputs.may_lack
@@ -170,8 +171,8 @@ def _described_inputs(run: Run, plan: Plan) -> Described:
     known = stored_evidence(run) if plan.evidence else None
     if known and plan.infers_domains and "hosts" not in known.tables:  # the store's own settings name its site
         known = None
-    period, engine = period_for(run, plan, has_evidence=known is not None), run.engine
-    blocks = read_blocks(run, plan, period).stream(partial(batches, int(BATCH_STAGES * engine.stage_size)))
+    period, engine = parts_filter(run, plan, has_evidence=known is not None), run.engine
+    blocks = read_blocks(run, plan, period).stream(partial(batches, int(BATCH_SIZE * engine.buffer_size)))
     kept, notes = blocks.numbered().keep_each(partial(_described, plan, run.rules), is_read_once=True)
 
     account = total(note.account for note in notes)
@@ -180,13 +181,13 @@ def _described_inputs(run: Run, plan: Plan) -> Described:
     sites = (Evidence({name: known.tables[name] for name in evidence.tables}) if known else evidence).sites(run.rules)
     for message in sites.whole.notices:
         notice(message)
-    if POSITION in plan.finished:
+    if POSITION in plan.final_columns:
         starts = accumulate((note.rows for note in notes), initial=1)
-        kept = kept.stream(in_turn(partial(_with_positions, {note.number: next(starts) for note in notes})))
-    if not plan.by_day:
-        return Described(kept.stream(in_turn(lambda batch: [batch[1]])), False, account, sites, run, plan)
+        kept = kept.map_in_turn(partial(_with_positions, {note.number: next(starts) for note in notes}))
+    if not plan.needs_whole_days:
+        return Described(kept.map_in_turn(lambda batch: [batch[1]]), False, account, sites, run, plan)
     sizes = {note.number: note.sizes for note in notes}
-    most = PARTITION_STAGES * engine.part_size(int(sum(one["size"].sum() for one in sizes.values())))
+    most = PARTITION_SIZE * engine.part_size(int(sum(one["size"].sum() for one in sizes.values())))
     cuts = cuts_for(sizes, int(most), run.rules)
     return Described(in_runs_of_days(kept, cuts, run.rules), cuts.has_whole_days, account, sites, run, plan)
 
@@ -198,10 +199,10 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Acco
     """
     plan = plan_for(run, Wants(columns))
     if plan.depends_on_other_hits:
-        plan = plan_for(run, Wants([*columns, POSITION] if plan.by_day else columns))
+        plan = plan_for(run, Wants([*columns, POSITION] if plan.needs_whole_days else columns))
         loaded = _described_inputs(run, plan).finished(Pass(plan.late))  # an index has not the order of the input
         tables = loaded.partitions.results(lambda hits: hits, plan.wants.columns)
-        if plan.by_day and loaded.partitions.count > 1:
+        if plan.needs_whole_days and loaded.partitions.count > 1:
             tables = _in_order_of_input(tables)
         return tables.stream(partial(_in_slices, columns)), loaded.account, loaded.run
     run = _with_zone_for(run, [*columns, *plan.reading.filters.columns])
@@ -213,7 +214,7 @@ def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Acco
         return hide(derived, plan.wants.hidden).select(columns), account
 
     return (
-        read_blocks(run, plan, period_for(run, plan, has_evidence=False), STREAMED_BLOCKS).map(finished),
+        read_blocks(run, plan, parts_filter(run, plan, has_evidence=False), STREAMED_BLOCKS).map(finished),
         Account(),
         run,
     )
@@ -228,7 +229,7 @@ def _described(plan: Plan, rules: Rules, batch: tuple[int, list[ParsedBlock]]) -
     number, blocks = batch
     account = total(account for _, account in blocks)
     hits, evidence = describe(plan, rules, (hits for hits, _ in drained(blocks)))
-    sizes = sizes_by_time(hits) if plan.by_day else pl.DataFrame()
+    sizes = sizes_by_time(hits) if plan.needs_whole_days else pl.DataFrame()
     return (number, hits), _BatchNote(number, len(hits), sizes, account, evidence)
 
 
@@ -261,7 +262,7 @@ def _with_positions(starts: Mapping[int, int], batch: tuple[int, Hits]) -> tuple
 
 def _in_order_of_input(partitions: Dataset[Hits]) -> Dataset[Hits]:
     slices = partitions.stream(lambda some: (one for hits in some for one in hits.slices()))
-    frames, _ = slices.stream(in_turn(lambda hits: without_note(hits.frame()))).sort(Order([POSITION], [False]))
+    frames, _ = slices.map_in_turn(lambda hits: without_note(hits.frame())).sort(Order([POSITION], [False]))
     return frames.map(lambda rows: Hits({values.name: Coded(values) for values in rows}, len(rows)))
 
 

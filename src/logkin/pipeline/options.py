@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -21,7 +21,7 @@ from logkin.times.zones import Zone
 
 @dataclass(frozen=True)
 class InputOptions:
-    """The options for what cannot be read."""
+    """What to do with lines that cannot be read, and whether addresses are masked."""
 
     rejects: str | None = None
     strict: bool = False
@@ -67,6 +67,7 @@ class Options:
     resources: Resources
     output: Output
     left_to_stores: tuple[str, ...] = ()  # the options that a store's own logkin.toml may set
+    explicit_parsing: tuple[str, ...] = ()  # the `parsing` options that were passed, and so override a store's memory
 
     @staticmethod
     def of(keywords: Mapping[str, Any]) -> "Options":
@@ -82,7 +83,9 @@ class Options:
             raise UsageError("--period stands for a --since and an --until. Give either it or those.")
         config = keywords.get("config")
         unset = (name for name in OF_STORES if not keywords.get(name) and isinstance(config, Unnamed | None))
-        return Options(pick(ParseOptions, given), accounting, pick(Selection, given), resources, output, (*unset,))
+        explicit = (field.name for field in fields(ParseOptions) if keywords.get(field.name))
+        parsing, selection = pick(ParseOptions, given), pick(Selection, given)
+        return Options(parsing, accounting, selection, resources, output, (*unset,), (*explicit,))
 
     def with_settings_of(self, stores: Sequence[str]) -> "Options":
         """The options, filled in from these stores' own files."""

@@ -1,4 +1,9 @@
-"""The query planner: which columns a job reads, at which step each is made, and where each filter applies."""
+"""The query planner: which columns a job reads, at which step each is made, and where each filter applies.
+
+For `count --by path --metrics visitors`: a visitor is no bot, so the job needs verdicts (`judges`), and those need each
+address's whole day (`needs_whole_days`). The inputs are asked for the URL, the agent and what else a verdict takes
+(`reading`). `describe` makes `path` from `url` (`described`), and drops what no later step needs (`carried`).
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -52,14 +57,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class Plan:
-    """How a job gets what it wants. It is made once, before anything is read."""
+    """How a job gets what it wants."""
 
     wants: Wants
     reading: Reading
     described: Sequence[str]  # the columns that `describe` makes
     evidence: Sequence[str]  # those from which it finds the site
     carried: Sequence[str]  # those that it hands on
-    finished: Sequence[str]  # those that `finish` reads or derives, apart from marks
+    final_columns: Sequence[str]  # those that `finish` reads or derives, apart from marks
     late: Filters  # that have to wait for the site, for verdicts or for visits
     marks: Sequence[str]  # what the metrics and the columns of visits need. Some of these are ordinary columns
     of_visits: Sequence[str]  # the columns that are made with the marks
@@ -67,14 +72,14 @@ class Plan:
     tie_breaks: Sequence[str]
     judges: bool
     infers_domains: bool
-    by_day: bool  # all hits of an address's day must be in one partition
+    needs_whole_days: bool  # all hits of an address's day must be in one partition
     masks_for_report: bool  # and not for --anonymize, which leaves less
     partly_given: Sequence[str]  # columns that a table brings, and that the other inputs get only once they are judged
 
     @property
     def depends_on_other_hits(self) -> bool:
         """Whether a hit's columns can depend on other hits."""
-        return self.by_day or self.infers_domains
+        return self.needs_whole_days or self.infers_domains
 
 
 def plan_for(run: Run, wants: Wants) -> Plan:
@@ -93,7 +98,7 @@ def plan_for(run: Run, wants: Wants) -> Plan:
     used = [*columns, *tested, *marks]
     judges = bool(made_by("judge", used, given))
     infers_domains = _needs_domains(used, given) and not run.options.selection.site
-    by_day = judges or "_client" in marks or "peak_per_minute" in wants.metrics
+    needs_whole_days = judges or "_client" in marks or "peak_per_minute" in wants.metrics
     # The site and the verdicts come from the whole input, and visitors are found before --where.
     if judges or infers_domains:
         early, late = Filters(), filters
@@ -103,7 +108,7 @@ def plan_for(run: Run, wants: Wants) -> Plan:
         early, late = filters, Filters()
 
     ties = tie_breaks([*columns, *tested], run.inputs.extras) if "_entry" in marks else []
-    for_days = [MINUTE_NUMBER, "ip"] if by_day else [MINUTE_NUMBER] if infers_domains else []
+    for_days = [MINUTE_NUMBER, "ip"] if needs_whole_days else [MINUTE_NUMBER] if infers_domains else []
     names = [*columns, *(name for name in marks if name in COLUMNS), *ties, *late.columns, *wants.tested]
     names += [*of_goals, *for_days]
     finished = [name for name in dict.fromkeys(names) if name not in of_visits]
@@ -120,7 +125,7 @@ def plan_for(run: Run, wants: Wants) -> Plan:
         described=[*_described_for([*finished, *evidence], given), *theirs],
         evidence=evidence,
         carried=[*_described_for(finished, given), *theirs],
-        finished=finished,
+        final_columns=finished,
         late=late,
         marks=marks,
         of_visits=of_visits,
@@ -128,7 +133,7 @@ def plan_for(run: Run, wants: Wants) -> Plan:
         tie_breaks=ties,
         judges=judges,
         infers_domains=infers_domains,
-        by_day=by_day,
+        needs_whole_days=needs_whole_days,
         masks_for_report=not anonymize,
         partly_given=partly_given,
     )

@@ -49,7 +49,7 @@ FrameOrHits = TypeVar("FrameOrHits", bound=pl.DataFrame | Hits)
 ALL = "all"
 FREE_DATABASE = "https://db-ip.com/db/lite.php"
 PROXY_ADVICE = (
-    "so addresses, visitors and places are unreliable. Have the server log the real client: in nginx, "
+    "Have the server log the real client: in nginx, "
     "set_real_ip_from with real_ip_header X-Forwarded-For; in Apache, mod_remoteip with RemoteIPHeader and %a."
 )
 EXACT_TEXT = "In --where, upper and lower case differ, and the wildcard is %, as in path LIKE '/blog/%'."
@@ -127,14 +127,12 @@ class Run:
 
     def notices(self, proxies: Iterable[pl.DataFrame] = ()) -> list[str]:
         """What makes addresses unreliable. `proxies` is the answer to `PROXIES`, in pieces."""
-        requests = [row for piece in proxies for row in piece.rows()]
-        share = sum(number for is_proxy, number in requests if is_proxy) / max(sum(number for _, number in requests), 1)
-        proxied = [f"{share:.0%} of requests come from a proxy's or a private address, {PROXY_ADVICE}"]
+        proxied = [f"{warning} {PROXY_ADVICE}"] if (warning := proxy_warning(proxies)) else []
         parts = (part for store in self.inputs.stores if store.manifest.anonymized for part in store.manifest.parts)
         masked = MASKED_STORE + ("" if all(part.has_hashes for part in parts) else WITHOUT_HASHES)
         if any(store.manifest.anonymized and store.manifest.own_zone != self.zone for store in self.inputs.stores):
             masked += " In another zone than its own, a client counts again after the store's midnight."
-        return [*(proxied if share > 0.1 else []), *([masked] if self.is_masked else [])]
+        return [*proxied, *([masked] if self.is_masked else [])]
 
     def conclude(self, account: Account, proxies: Iterable[pl.DataFrame] = ()) -> None:
         """Say what was left out, and what makes the figures unreliable."""
@@ -165,7 +163,7 @@ class Run:
         They default to the input's ends, or to now if --since counts from now.
         A --period that is still running ends now.
         """
-        since, until = (typed and self.zone.moment(typed) for typed in (self.filters.since, self.filters.until))
+        since, until = self.filters.bounds(self.zone)
         chosen, now = self.options.selection, datetime.now(UTC)
         until = until or (now if is_from_now(chosen.since) else None)
         if chosen.period and since and until and since < now:
@@ -183,6 +181,14 @@ class Run:
         where = self.filters.where
         compares_text = where and isinstance(where.test, str) and re.search("'[A-Za-z/*]", where.test)
         return [covers, EXACT_TEXT] if compares_text else [covers]
+
+
+def proxy_warning(proxies: Iterable[pl.DataFrame]) -> str | None:
+    """A sentence, if proxies hide many clients. `proxies` is the answer to `PROXIES`, in pieces."""
+    requests = [row for piece in proxies for row in piece.rows()]
+    share = sum(number for is_proxy, number in requests if is_proxy) / max(sum(number for _, number in requests), 1)
+    effect = "so addresses, visitors and places are unreliable"
+    return f"{share:.0%} of requests come from a proxy's or a private address, {effect}." if share > 0.1 else None
 
 
 def columns_for(fields: Iterable[str], run: Run) -> list[str]:
@@ -223,7 +229,7 @@ def open_run(
 
     `check` refuses a run that lacks a column of the job's. The logs are then searched for a field of that name.
     """
-    with open_inputs(logs, options.parsing, options.accounting, find) as inputs, ExitStack() as stack:
+    with open_inputs(logs, options, find) as inputs, ExitStack() as stack:
         options = options.with_settings_of([store.path for store in inputs.stores])
         clock = Clock(Zone.parse(options.selection.tz)) if options.selection.tz else inputs.clock
         options = options.with_period_in(clock.zone())

@@ -60,7 +60,7 @@ def finish(plan: Plan, rules: Rules, sites: Sites, pieces: list[Hits]) -> tuple[
 
     The rules must have the sites. It takes the pieces out of their list. The account has what the filters found.
     """
-    return completed(plan, rules, _judged(plan, rules, sites, pieces))
+    return filter_mark_and_mask(plan, rules, _judged(plan, rules, sites, pieces))
 
 
 def _judged(plan: Plan, rules: Rules, sites: Sites, pieces: list[Hits]) -> Hits:
@@ -72,15 +72,15 @@ def _judged(plan: Plan, rules: Rules, sites: Sites, pieces: list[Hits]) -> Hits:
     return hits
 
 
-def completed(plan: Plan, rules: Rules, hits: Hits) -> tuple[Hits, Account]:
+def filter_mark_and_mask(plan: Plan, rules: Rules, hits: Hits) -> tuple[Hits, Account]:
     """The second half of `finish`, for hits that have their verdicts."""
     wants = plan.wants
     before_visits, after_visits = plan.late.parted(plan.of_visits)
     hits, excluded = before_visits.apply(hits, rules)
     # The columns that only verdicts and filters needed are freed before more are made.
-    hits = hits.select(name for name in lineage([*plan.finished, "_client"], hits.columns) if name in hits)
-    hits = derive(hits, plan.finished, rules)
-    hits = _compact(hits.select([*plan.finished, *(["_client"] if "_client" in plan.marks else [])]))
+    hits = hits.select(name for name in lineage([*plan.final_columns, "_client"], hits.columns) if name in hits)
+    hits = derive(hits, plan.final_columns, rules)
+    hits = _compact(hits.select([*plan.final_columns, *(["_client"] if "_client" in plan.marks else [])]))
     marked, masked = both(
         lambda: mark(hits, plan.marks, plan.tie_breaks),
         lambda: _hidden(plan, hits, [name for name in wants.hidden if name in hits]),

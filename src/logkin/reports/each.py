@@ -38,8 +38,6 @@ def values_by_file_name(periods: Iterable[Partitions], column: str) -> Mapping[s
     values = {value for one in periods for value in measure_all(one, {"": query})[""][column]}
     if len(values) > MOST_FILES:
         raise LogkinError(f"--each {column} would write over {MOST_FILES} files. Choose fewer values with --where.")
-    if not values:
-        raise LogkinError(f"no chosen request has a {column} to report on. See `logkin count LOG --by {column}`.")
     spellings = Counter(str(value).casefold() for value in values)  # some disks ignore case
     return {_file_name(str(value), is_alone=spellings[str(value).casefold()] == 1): value for value in values}
 
@@ -50,3 +48,9 @@ def _file_name(value: str, *, is_alone: bool) -> str:
     if name and name == value and is_alone:
         return name
     return f"{name or 'value'}+{hashlib.sha256(value.encode()).hexdigest()[:10]}"
+
+
+def page_views_without(partitions: Partitions, column: str) -> int:
+    """How many page views have no value in this column, and so are in no file."""
+    query = Query((), ("page_views",), (Condition.of(pl.col(column).is_null()),))
+    return measure_all(partitions, {"": query})[""].item() or 0

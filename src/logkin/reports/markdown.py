@@ -8,6 +8,7 @@ import polars as pl
 
 from logkin.base.notices import excerpt, inert
 from logkin.pipeline.comparison import before
+from logkin.pipeline.run import proxy_warning
 from logkin.reports.changes import change_in_words, period_in_words
 from logkin.reports.incidents import period_of, what_of, why_of
 from logkin.reports.panels import IN_TERMINAL_INCIDENTS, Panel
@@ -31,7 +32,13 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
     if period := summary.period or (totals["requests"] and (totals["first_seen"], totals["last_seen"])):
         against = f", against {period_in_words(changes.earlier.times, zone)}" if changes else ""
         is_filtered = any(not one.startswith(("--since", "--until")) for one in about.filters)
-        yield f"{period_in_words(period, zone)}{against}.{' This summary is filtered.' if is_filtered else ''}"
+        yield "".join(
+            [
+                f"{period_in_words(period, zone)}{against}.",
+                " There is no earlier period to compare with." if summary.period and not changes else "",
+                " This summary covers only some of the server's requests." if is_filtered else "",
+            ]
+        )
     if not totals["requests"]:
         yield "There are no requests to report on."
     then = changes.totals.row(0, named=True) if changes else {}
@@ -41,7 +48,7 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
         if totals.get(name) is not None and (totals[name] or then.get(name) or name in ALWAYS_SHOWN)
     ]
     yield "\n".join(f"- {_amount(name, totals, then.get(name))}" for name in names or ["requests"])
-    yield from filter(None, [about.doubt])
+    yield from filter(None, [proxy_warning([summary.figures.proxies]), about.doubt])
     for panel, rows in summary.listings():
         yield from _section(panel, rows)
     if incidents := (summary.incidents or [])[:IN_TERMINAL_INCIDENTS]:

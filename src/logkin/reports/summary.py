@@ -11,7 +11,7 @@ import polars as pl
 
 from logkin.base.lazy import lazy
 from logkin.columns import derive
-from logkin.columns.column import Rules
+from logkin.columns.column import Rules, is_name
 from logkin.columns.request import readable
 from logkin.files.cells import flat, with_text_times
 from logkin.files.workbook import write_workbook
@@ -51,8 +51,8 @@ class About:
 
     @property
     def name(self) -> str:
-        """The report's heading: its title, else its sites, else its first input. Empty without any of those."""
-        return self.title or ", ".join(self.sites[:3] or self.inputs[:1])
+        """The report's heading: its title, else its domains, else its first input. Empty without any of those."""
+        return self.title or ", ".join([*filter(is_name, self.sites)][:3] or self.inputs[:1])
 
     @property
     def all_notices(self) -> list[str]:

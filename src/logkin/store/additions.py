@@ -61,15 +61,18 @@ def add(
     *,
     keeps_copies: bool,
 ) -> Account:
-    """`fields` are the formats' own that the logs' heads show."""
+    """Write the logs' new lines as parts. `fields` has the formats' own fields that the logs' first lines show."""
     manifest, additions = change.manifest, dict[int, _Addition]()
     own = () if manifest.anonymized else (OWN + name for name in fields)
     request = Request((*PLACES, *PARSED, *own), all_rejects=True, all_fields=not manifest.anonymized)
+    # This is lazy: reading the pieces fills `additions`, and moves each input's bookmark.
     pieces = _new_lines(manifest, logs, additions, keeps_copies=keeps_copies)
     keys = ClientKeys.of(change.folder) if manifest.anonymized else None
-    blocks = engine.items(as_blocks(pieces, block_size(engine.stage_size)))
+    blocks = engine.items(as_blocks(pieces, block_size(engine.buffer_size)))
     reads = blocks.map(partial(_read, request, keys, manifest.clock)).stream(with_lines_counted_on)
-    parts, accounts = with_notes(partial(_written, change, engine), watch(reads.stream(partial(_as_rows, additions))))
+    parts, accounts = with_notes(
+        partial(_write_parts, change, engine), watch(reads.stream(partial(_as_rows, additions)))
+    )
     if keys and additions:
         keys.save()
         _note_late_days(manifest, keys)
@@ -85,7 +88,7 @@ def _new_lines(
     """Each log that has new lines goes into `additions` before its first piece."""
     register, taken = Register(manifest), set[int]()
     for number, content in logs:
-        if not (head := content.head()):
+        if not (head := content.first_record_digest()):
             continue
         options = options_of(content.log.parsing)
         match = None if keeps_copies else register.match(content, head)
@@ -96,7 +99,7 @@ def _new_lines(
             match = Match(Input(len(manifest.inputs), "", options, keeps_copies=keeps_copies), content.whole())
             manifest.inputs.append(match.known)
             register.by_head[head].append(match.known)
-        additions[number], rest = _planned(content, match)
+        additions[number], rest = _start_addition(content, match)
         taken.add(match.known.id)
         yield from _added_lines(number, content, additions[number], rest)
 
@@ -109,7 +112,7 @@ def _note_name(known: Input, name: str) -> None:
         known.earlier.append((name, known.lines))
 
 
-def _planned(content: Content, match: Match) -> tuple[_Addition, Continuation]:
+def _start_addition(content: Content, match: Match) -> tuple[_Addition, Continuation]:
     """What is to be read of a log."""
     known, name, options = match.known, content.log.source.name, options_of(content.log.parsing)
     if match.rest and options == known.options:
@@ -136,17 +139,20 @@ def _added_lines(
     known.formats = list(dict.fromkeys([*known.formats, content.log.dialect.name]))
     known.lacks = sorted(content.log.dialect.lacks)
     has_head = known.lines > known.ignored
-    for segment in rest.segments:
-        if not has_head and (record := first_record(segment.known_as)):
+    for line_run in rest.line_runs:
+        if not has_head and (record := first_record(line_run.known_as)):
             known.head, has_head = digest(record), True
-        if segment.is_tail:
-            tail.append(segment)
+        if line_run.is_tail:
+            tail.append(line_run)
         else:
-            rest.progress.add(segment.known_as)
-            known.lines += int(np.count_nonzero(np.frombuffer(segment.data, np.uint8) == ord("\n")))
-            yield segment.dialect, LogLines(number, content.decode(segment.data), segment.progress, skipped=skipped)
+            rest.running_digest.add(line_run.known_as)
+            known.lines += int(np.count_nonzero(np.frombuffer(line_run.data, np.uint8) == ord("\n")))
+            yield (
+                line_run.dialect,
+                LogLines(number, content.decode(line_run.data), line_run.source_bytes, skipped=skipped),
+            )
             skipped = 0
-    known.size, known.digests = rest.progress.size, [*rest.progress.bookmark.digests]
+    known.size, known.digests = rest.running_digest.size, [*rest.running_digest.bookmark.digests]
     known_as = b"".join(one.known_as for one in tail)
     known.tail_size, known.tail_digest, known.tail_lines = len(known_as), digest(known_as), 0
     if tail:
@@ -194,7 +200,7 @@ def _as_rows(additions: dict[int, _Addition], reads: Iterator[tuple[Hits, Accoun
         yield hits.with_columns({INPUT: ids}).select(name for name in (*hits.columns, INPUT) if name != LOG), account
 
 
-def _written(change: StoreChange, engine: Engine, blocks: Iterator[Hits]) -> list[Part]:
+def _write_parts(change: StoreChange, engine: Engine, blocks: Iterator[Hits]) -> list[Part]:
     return list(engine.items(change.cut(engine.items(blocks).map(Hits.frame))).map(change.write))
 
 

@@ -11,7 +11,7 @@ from logkin.columns.column import BEFORE_MASKS
 from logkin.parsing.convert import PARSED
 from logkin.store.folder import Folder
 from logkin.store.manifest import HITS, SUFFIXES, Manifest, Part
-from logkin.store.parts import FIXED, described, text_size
+from logkin.store.parts import FIXED, part_entry, text_size
 from logkin.store.snapshot import read_part
 from logkin.times.zones import DAY, Zone
 
@@ -42,7 +42,7 @@ class StoreChange:
         data = io.BytesIO()
         hits.write_parquet(data, compression="zstd", compression_level=3, row_group_size=MOST_ROWS)
         day = hits.select(self.zone.clock(pl.col("time").median()).dt.date()).item()
-        part = described(f"{folder}/{day}-{secrets.token_hex(6)}{SUFFIXES[folder]}", hits, data.getvalue())
+        part = part_entry(f"{folder}/{day}-{secrets.token_hex(6)}{SUFFIXES[folder]}", hits, data.getvalue())
         self.folder.write_draft(part, data.getvalue())
         return part
 

@@ -81,7 +81,7 @@ def _compared(
         places = rows.select("row", is_in_span=pl.col("time").to_physical().is_between(*span))
         return part, places, traces_of(Hits.of(rows.drop("row")), is_masked=change.manifest.anonymized)
 
-    ledger = Ledger(origins_in(change.manifest, str(change.folder.path)), disk, engine.stage_size)
+    ledger = Ledger(origins_in(change.manifest, str(change.folder.path)), disk, engine.buffer_size)
     return ledger, [_Compared(part, rows, ledger.add(traces)) for part, rows, traces in engine.items(files).map(traced)]
 
 

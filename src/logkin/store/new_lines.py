@@ -23,14 +23,17 @@ class LineRun:
     data: bytes
     known_as: bytes  # what digests are taken of, line for line the same as `data`
     is_tail: bool
-    progress: int
+    source_bytes: int  # for the progress bar
 
     def split(self, size: int) -> tuple["LineRun", "LineRun"]:
         """The lines that make up the first `size` bytes of `known_as`, and the others."""
         cut = size
         if self.known_as is not self.data:
             cut = len(self.data) - len(self.data.split(b"\n", self.known_as.count(b"\n", 0, size))[-1])
-        halves = ((self.data[:cut], self.known_as[:size], 0), (self.data[cut:], self.known_as[size:], self.progress))
+        halves = (
+            (self.data[:cut], self.known_as[:size], 0),
+            (self.data[cut:], self.known_as[size:], self.source_bytes),
+        )
         first, second = (LineRun(self.dialect, data, known, self.is_tail, done) for data, known, done in halves)
         return first, second
 
@@ -62,9 +65,9 @@ class Content:
         return data if is_done else data.decode(self.encoding, "replace").encode(errors="replace")
 
     def whole(self) -> "Continuation":
-        return Continuation(RunningDigest(), self.segments(most=self.block_size), replaces_tail=True)
+        return Continuation(RunningDigest(), self.line_runs(most=self.block_size), replaces_tail=True)
 
-    def segments(self, start: int = 0, most: int = CHUNK) -> Iterator[LineRun]:
+    def line_runs(self, start: int = 0, most: int = CHUNK) -> Iterator[LineRun]:
         """The log's lines in runs. Only a file that `is_as_on_disk` can be read from a later `start`."""
         with open_stream(self.log.source, "utf-8" if self.is_read_raw else self.encoding, start=start) as stream:
             position = 0
@@ -77,9 +80,9 @@ class Content:
                         yield LineRun(read_as, part, known_as, is_tail, stream.position() - position)
                         position = stream.position()
 
-    def head(self) -> str | None:
+    def first_record_digest(self) -> str | None:
         """The digest of the first record."""
-        records = (first_record(segment.known_as) for segment in self.segments())
+        records = (first_record(line_run.known_as) for line_run in self.line_runs())
         return next((digest(record) for record in records if record), None)
 
 
@@ -87,19 +90,19 @@ class Content:
 class Continuation:
     """What a log adds to a known input."""
 
-    progress: RunningDigest  # over the known lines
-    segments: Iterator[LineRun]
+    running_digest: RunningDigest  # over the known lines
+    line_runs: Iterator[LineRun]
     replaces_tail: bool
 
 
 def after_known_lines(content: Content, known: Input) -> Continuation | Mismatch | None:
     """The rest of a log that starts with an input's lines. None if it has nothing new."""
-    progress, segments = _resumed(content, known)
-    if isinstance(progress, Mismatch):
-        return progress
+    running_digest, line_runs = _resumed(content, known)
+    if isinstance(running_digest, Mismatch):
+        return running_digest
     # The known tail may have grown, or be the same, or be longer than this copy's.
     rest = list[LineRun]()
-    while sum(len(one.known_as) for one in rest) <= known.tail_size and (more := next(segments, None)):
+    while sum(len(one.known_as) for one in rest) <= known.tail_size and (more := next(line_runs, None)):
         rest.append(more)
     start = b"".join(one.known_as[: known.tail_size + 1] for one in rest)
     has_tail = digest(start[: known.tail_size]) == known.tail_digest or not known.tail_size
@@ -107,24 +110,24 @@ def after_known_lines(content: Content, known: Input) -> Continuation | Mismatch
         return None
     if not has_tail and not known.size:
         return Mismatch.UNRELATED
-    return Continuation(progress, chain(rest, segments), has_tail)
+    return Continuation(running_digest, chain(rest, line_runs), has_tail)
 
 
 def _resumed(content: Content, known: Input) -> tuple[RunningDigest | Mismatch, Iterator[LineRun]]:
-    """The progress at an input's bookmark, and the segments after it. A plain file is not read from its start."""
+    """The running digest at an input's bookmark, and the lines after it. A plain file is not read from its start."""
     if content.is_as_on_disk:
-        progress = resume(known.bookmark, partial(text_from, content.log.source))
-        if isinstance(progress, RunningDigest):
-            return progress, content.segments(known.size, content.block_size)
-    segments, left_over = content.segments(), list[LineRun]()
+        running_digest = resume(known.bookmark, partial(text_from, content.log.source))
+        if isinstance(running_digest, RunningDigest):
+            return running_digest, content.line_runs(known.size, content.block_size)
+    line_runs, left_over = content.line_runs(), list[LineRun]()
 
     def text(start: int) -> Iterator[bytes]:
         position = 0
-        for segment in (one for one in segments if not one.is_tail):
-            if position + len(segment.known_as) > known.size:
-                segment, after = segment.split(known.size - position)
+        for line_run in (one for one in line_runs if not one.is_tail):
+            if position + len(line_run.known_as) > known.size:
+                line_run, after = line_run.split(known.size - position)
                 left_over.append(after)
-            yield segment.known_as[max(start - position, 0) :]
-            position += len(segment.known_as)
+            yield line_run.known_as[max(start - position, 0) :]
+            position += len(line_run.known_as)
 
-    return resume(known.bookmark, text), chain(left_over, segments)
+    return resume(known.bookmark, text), chain(left_over, line_runs)

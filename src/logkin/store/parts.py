@@ -16,7 +16,7 @@ INPUT = "_input"
 FIXED = (*PARSED, INPUT, LINE)
 
 
-def described(path: str, hits: pl.DataFrame, data: bytes) -> Part:
+def part_entry(path: str, hits: pl.DataFrame, data: bytes) -> Part:
     """The manifest's entry for a file of these bytes, which holds these rows."""
     time = pl.col("time").to_physical()
     spans = hits.group_by(INPUT).agg(first=time.min(), last=time.max()).sort(INPUT)
@@ -47,7 +47,7 @@ def missing_part(store: str, path: str) -> str:
 def verified(store: str, part: Part) -> Part:
     """The part with its checksum. One of version 1 has none yet, and is read instead."""
     data = part_bytes(store, part)
-    return part if part.checksum is not None else described(part.path, rows_of(store, part.path, data), data)
+    return part if part.checksum is not None else part_entry(part.path, rows_of(store, part.path, data), data)
 
 
 def part_bytes(store: str, part: Part) -> bytes:

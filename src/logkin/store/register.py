@@ -54,7 +54,7 @@ class Register:
             return None
         for encoding in dict.fromkeys([usual.encoding, *(options["encoding"] for options in self._options)]):
             content = Content(Log(source, replace(usual, encoding=encoding)), self._is_masked)
-            alike = [*self.by_head[head]] if (head := content.head()) else []
+            alike = [*self.by_head[head]] if (head := content.first_record_digest()) else []
             is_unclear = self._unfinished or any(one.options != alike[0].options for one in alike)
             if is_unclear and (match := self.match(content, head)):
                 return match.known.options

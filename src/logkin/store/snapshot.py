@@ -29,8 +29,8 @@ from logkin.times.zones import HOUR, INSTANT, microseconds
 
 
 @dataclass(frozen=True)
-class Period:
-    """The times that a job can use."""
+class PartFilter:
+    """The times that a job can use, so that a store may skip its other parts."""
 
     since: datetime | None = None
     until: datetime | None = None
@@ -144,7 +144,7 @@ class Snapshot:
     def read(self, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
         return read_part(self.path, part, columns)
 
-    def slices(self, period: Period, first_number: int = 0) -> list[Slice]:
+    def slices(self, period: PartFilter, first_number: int = 0) -> list[Slice]:
         def slice_of(part: Part) -> Slice:
             lacks = {number: self.lacks.get(number, frozenset()) for number in part.inputs}
             return Slice(self.path, part, first_number, lacks, self.manifest.has_old_masks)

@@ -80,7 +80,7 @@ class Watched:
 @pytest.fixture
 def logs(tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "PAUSE", 0)
-    monkeypatch.setattr(files, "LISTING_SHARE", 0)
+    monkeypatch.setattr(files, "LISTING_PAUSE", 0)
     with ExitStack() as stack:
         yield Watched(tmp_path, stack)
 

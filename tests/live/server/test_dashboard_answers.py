@@ -1,7 +1,9 @@
 """The dashboard's figures equal `count`'s, however the lines arrived."""
 
+import gc
 import json
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from random import Random
@@ -11,15 +13,17 @@ import pytest
 import logkin
 from logkin.engines import memory
 from logkin.files import blocks
+from logkin.live import live_hits
 from logkin.live.dashboard import Dashboard, ShownFigures
 from logkin.live.feed import open_feed
 from logkin.live.following import follower
 from logkin.live.starting import first_arrivals
-from logkin.live.store_writer import keeping
+from logkin.live.store_writer import open_store_feed
 from logkin.pipeline import indexing
 from logkin.pipeline.options import Options
 from logkin.pipeline.run import open_run
 from logkin.reports.views import View
+from logkin.store import change
 from tests.conduct.clients import BOTS, chrome, readers, scanner, swarm
 from tests.logs import TIMED, hit, run, traffic
 from tests.reports.conditions import WHERE
@@ -29,7 +33,7 @@ class Served:
     def __init__(self, log, options, stack, store=None):
         self.log, self.options = log, options
         if store:
-            feed, self.writer = stack.enter_context(keeping(store, [str(log)], Options.of(options), options, id))
+            feed, self.writer = stack.enter_context(open_store_feed(store, [str(log)], Options.of(options), id))
         else:
             feed = stack.enter_context(open_feed([log], Options.of(options), lambda _: None))
         self.dashboard = stack.enter_context(closing(Dashboard(feed, [log], [])))
@@ -70,7 +74,7 @@ def serve_days(request, write, monkeypatch, tmp_path):
     monkeypatch.setattr(follower, "PAUSE", 0)
     monkeypatch.setattr(indexing, "FEW_ROWS", 10)
     if request.param == "on disk":
-        monkeypatch.setattr(memory, "LARGEST_STAGE", 50_000)
+        monkeypatch.setattr(memory, "LARGEST_BUFFER", 50_000)
         monkeypatch.setattr(blocks, "BLOCK_SIZE", 50_000)
     store = str(tmp_path / "store") if request.param == "in a store" else None
 
@@ -229,7 +233,7 @@ def test_with_anonymize_no_filter_or_search_tells_a_hidden_value(serve):
 
 @pytest.mark.slow
 def test_past_the_memory_no_day_leaves_and_a_late_line_opens_its_day_again(serve, monkeypatch):
-    monkeypatch.setattr(memory, "LARGEST_STAGE", 100_000)
+    monkeypatch.setattr(memory, "LARGEST_BUFFER", 100_000)
     days = [[hit(f"192.0.2.{n % 50 + 1}", f"/{n % 9}", day * 86400 + n) for n in range(400)] for day in range(20)]
     served = serve(days[0])
     for lines in days[1:]:
@@ -321,3 +325,43 @@ def test_each_month_is_judged_by_its_own_evidence(serve):
         served.append(line.replace("/Mar/", f"/{month}/") for line in swarm(chrome(78)))
     assert served.count(metrics="set_aside").item() == 12
     assert_as_count(served, since="2026-03-01", until="2026-07-31")
+
+
+def test_an_update_leaves_no_thread_pool_behind(serve):
+    def pools():
+        gc.collect()
+        return sum(type(one) is ThreadPoolExecutor for one in gc.get_objects())
+
+    served = serve([hit()])
+    before = pools()
+    for second in range(20):
+        served.append([hit(at=second)])
+    assert pools() <= before
+
+
+def busy_day(day, count):
+    return [hit(f"192.0.2.{n % 50 + 1}", f"/{n % 9}", day * 86400 + n) for n in range(count)]
+
+
+def test_a_store_is_served_when_its_first_run_of_days_is_in_the_index_already(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(indexing, "FEW_ROWS", 10)
+    monkeypatch.setattr(change, "MOST_ROWS", 1000)
+    logkin.ingest(tmp_path / "store", write(*busy_day(0, 500), *busy_day(1, 3000)))
+    monkeypatch.setattr(memory, "LARGEST_BUFFER", 30_000)
+    with ExitStack() as stack:
+        assert Served(tmp_path / "store", {}, stack).view()["totals"]["requests"] == 3500
+
+
+def test_a_day_on_disk_stays_when_the_index_takes_the_day_before_it(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(follower, "PAUSE", 0)
+    monkeypatch.setattr(indexing, "FEW_ROWS", 10)
+    with ExitStack() as stack:
+        served = Served(write(*busy_day(0, 100)), {}, stack, store := str(tmp_path / "store"))
+        served.append(busy_day(1, 100))
+        served.writer.commit_now()
+        monkeypatch.setattr(live_hits, "OPEN_DAYS_SIZE", 0)
+        served.append(busy_day(2, 1000))
+        assert len(served.live.hits) == 1000
+        with open_run([store], Options.of({})) as stored:
+            served.live.take_index(stored)
+        assert served.view()["totals"]["requests"] == 1200

@@ -16,7 +16,7 @@ from logkin.files.contents import kind_of
 from logkin.files.disks import identity_of
 from logkin.files.entries import base_name
 from logkin.files.sources import Source, find_sources
-from logkin.ledger.bookmarks import Mismatch, progress_at
+from logkin.ledger.bookmarks import Mismatch, digest_at
 from logkin.ledger.names import is_rotated, without_rotation
 from logkin.live.following.followed_log import FollowedLog, ends_of, head_of, is_plain
 from logkin.live.following.records import Records
@@ -33,7 +33,7 @@ OLD_FOLDERS = (
     *(f"../{name}*{below}" for name in ("old", "archiv", "rotat", "backup") for below in ("", "/*")),
 )
 REMEMBERED = 1000  # logs that no file holds any more, and that may turn up again
-LISTING_SHARE = 600  # a large folder is listed less often, so that listing takes one part in so many of the time
+LISTING_PAUSE = 600  # the pause between two listings of a folder is this many times as long as a listing took
 
 
 @dataclass(eq=False)
@@ -65,7 +65,8 @@ class FollowedFiles:
         self._by_name, self._older_heads = list[str](), set[bytes]()
         self._passed = set[tuple[object, int | None]]()  # the identity and size of each that needs no further look
 
-    def __bool__(self) -> bool:
+    @property
+    def has_paths(self) -> bool:
         return bool(self._paths)
 
     def start(self, paths: Sequence[str], sources: Sequence[Source], stack: ExitStack) -> list[Source]:
@@ -84,13 +85,17 @@ class FollowedFiles:
             raise LogkinError(self._closed_to_us.get(source.path, f"{source.name} is gone. Run the command again."))
         file.state, file.is_read, source = _state_of(file), True, file.source
         source = replace(source, size=file.state[0])
-        followed = FollowedLog(Records(source.path, self._parsing), head_of(source), None, moved=file.state[1] / 1e9)
+        followed = FollowedLog(
+            Records(source.path, self._parsing), head_of(source), None, last_read_at=file.state[1] / 1e9
+        )
         if is_plain(source) and kind_of(source) == "text":
             followed.last, rest = ends_of(source)
-            followed.progress = progress_at(file.state[0] - len(rest), partial(text_from, source))
+            followed.running_digest = digest_at(file.state[0] - len(rest), partial(text_from, source))
             self._unfinished |= {followed: rest} if rest else {}
         file.followed = followed if file.state[0] else None
-        file.first_read = replace(source, size=followed.length if followed.progress else source.size, is_bounded=True)
+        file.first_read = replace(
+            source, size=followed.length if followed.running_digest else source.size, is_bounded=True
+        )
         return file.first_read
 
     def learn(self, logs: Sequence[Log]) -> None:
@@ -162,12 +167,13 @@ class FollowedFiles:
                 file = self._files.get(identity) or self._opened(source, is_named=True)
                 if file and not file.is_named:
                     file.is_named, file.is_read = True, False
-            for source in _rotated_beside(self._by_name):
-                if source.identity not in self._files and (source.identity, source.size) not in self._passed:
-                    self._opened(source, is_named=False)
-            self._next_listing = now + LISTING_SHARE * (time.thread_time() - start)
+            self._open_unseen(_rotated_beside(self._by_name))
+            self._next_listing = now + LISTING_PAUSE * (time.thread_time() - start)
         self._truncated = {path: when for path, when in self._truncated.items() if now - when < SEARCH}
-        for source in _rotated_beside(self._truncated, OLD_FOLDERS):
+        self._open_unseen(_rotated_beside(self._truncated, OLD_FOLDERS))
+
+    def _open_unseen(self, rotated: Iterable[Source]) -> None:
+        for source in rotated:
             if source.identity not in self._files and (source.identity, source.size) not in self._passed:
                 self._opened(source, is_named=False)
 
@@ -222,7 +228,7 @@ class FollowedFiles:
             if other.followed and other.followed.starts_as(head):
                 self._measure(other)
         followed_logs = {*self._left, *(other.followed for other in self._files.values() if other.followed)}
-        file.followed = self._matching(file, head, sorted(followed_logs, key=lambda followed: -followed.moved))
+        file.followed = self._matching(file, head, sorted(followed_logs, key=lambda followed: -followed.last_read_at))
         return file.followed
 
     def _matching(self, file: _File, head: bytes, followed_logs: Sequence[FollowedLog]) -> FollowedLog | None:
@@ -251,7 +257,7 @@ class FollowedFiles:
 
     def _measure(self, file: _File) -> None:
         """Find the end of a compressed log that the job has read. nginx can write on to one."""
-        if file.followed and not file.followed.progress and file.followed.records.log and file.first_read:
+        if file.followed and not file.followed.running_digest and file.followed.records.log and file.first_read:
             file.followed.retrace(file.first_read)
 
     def _forget(self, identity: object) -> None:

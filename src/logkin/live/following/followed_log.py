@@ -23,51 +23,55 @@ class FollowedLog:
     records: Records
     head: bytes = b""
     # Up to the end of a line. None for a compressed file that a job has read.
-    progress: RunningDigest | None = field(default_factory=RunningDigest)
+    running_digest: RunningDigest | None = field(default_factory=RunningDigest)
     last: bytes = b""  # the bytes before that. They show at little cost that a file has not been truncated
-    moved: float = 0  # when it last did
+    last_read_at: float = 0
     unstored: bytearray | None = None  # the lines that a store has yet to take, if one is kept
 
     @property
     def length(self) -> int:
-        return self.progress.size if self.progress else 0
+        return self.running_digest.size if self.running_digest else 0
 
     def starts_as(self, head: bytes) -> bool:
         return bool(self.head) and (self.head.startswith(head) or head.startswith(self.head))
 
     def mismatch_of(self, source: Source) -> Mismatch | None:
         """Why another file does not go on with this log."""
-        found = resume(self.progress.bookmark, partial(text_from, source)) if self.progress else Mismatch.UNRELATED
+        found = (
+            resume(self.running_digest.bookmark, partial(text_from, source))
+            if self.running_digest
+            else Mismatch.UNRELATED
+        )
         return found if isinstance(found, Mismatch) else None
 
     def is_still_in(self, source: Source) -> bool:
         """Whether the file that it was read from still has its last bytes."""
-        return bool(self.progress) and _has_at(source, self.length - len(self.last), self.last)
+        return bool(self.running_digest) and _has_at(source, self.length - len(self.last), self.last)
 
     def retrace(self, source: Source) -> None:
         """Go over what a job has read, to find its end and the headers in it."""
-        self.progress, self.last = RunningDigest(), b""
+        self.running_digest, self.last = RunningDigest(), b""
         deque(self.read_on(source), maxlen=0)
 
     def read_on(self, source: Source) -> Iterator[Log]:
         """The file's whole lines after those that were read. The bookmark moves on with each block."""
-        progress, unfinished, self.moved = self.progress, bytearray(), time.time()
-        assert progress
+        running_digest, unfinished, self.last_read_at = self.running_digest, bytearray(), time.time()
+        assert running_digest
         if len(self.head) < SAMPLE and (head := head_of(source)).startswith(self.head):
             self.head = head
 
         def move_on(size: int) -> None:
-            progress.add(passed := bytes(unfinished[:size]))
+            running_digest.add(passed := bytes(unfinished[:size]))
             self.last = (self.last + passed[-SAMPLE:])[-SAMPLE:]
             del unfinished[:size]
 
-        with opened_at(source, progress.size) as stream:
+        with opened_at(source, running_digest.size) as stream:
 
             def read(size: int) -> bytes:
                 data = stream.read(size)
                 # A truncation may come at any moment. What was read is of this log if its start is there afterwards.
                 start = self.last + (unfinished + data[:SAMPLE])[:SAMPLE]
-                if data and stream.is_plain and not _has_at(source, progress.size - len(self.last), start):
+                if data and stream.is_plain and not _has_at(source, running_digest.size - len(self.last), start):
                     return b""
                 unfinished.extend(data)
                 move_on(unfinished.rfind(b"\n") + 1 if len(unfinished) <= MAX_LINE + size else len(unfinished))

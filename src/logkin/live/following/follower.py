@@ -59,7 +59,7 @@ class Follower:
 
     @property
     def has_ended(self) -> bool:
-        return not self.files and all(pipe.has_ended for pipe in self.pipes)
+        return not self.files.has_paths and all(pipe.has_ended for pipe in self.pipes)
 
     def wait(self) -> None:
         """Wait until the next look is due."""

@@ -30,7 +30,8 @@ def recognised(path: str, text: bytes, parsing: ParseOptions) -> Log | None:
 class Records:
     """Lines wait here until they show their format.
 
-    `earlier` is the log that had this name before. A few lines are too little to infer a layout from, so its stands.
+    `earlier` is the log that had this name before. A few lines are too little to infer a layout from, so its format is
+    kept.
     """
 
     def __init__(self, path: str, parsing: ParseOptions, log: Log | None = None, earlier: Log | None = None) -> None:
