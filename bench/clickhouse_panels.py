@@ -22,21 +22,21 @@ FUNCTIONS = {"count": "countIf({over})", "distinct": "uniqExactIf({of}, {over})"
 
 
 def figures(metrics):
-    parts = (METRICS[name].parts[0] for name in metrics)
+    aggregates = (METRICS[name].aggregates[0] for name in metrics)
     return ", ".join(
-        FUNCTIONS.get(part.how, part.how + "({of})").format(of=part.of, over=part.over or "1")
-        for part in parts
-        if part.how not in ("peak", "histogram")
+        FUNCTIONS.get(one.how, one.how + "({of})").format(of=one.of, over=one.over or "1")
+        for one in aggregates
+        if one.how not in ("peak", "histogram", "combinations")
     )
 
 
 def load(db, log, clicked):
     """Returns the plan of the tables."""
     with open_feed([log], Options.of({}), lambda _: None) as feed, tempfile.TemporaryDirectory() as folder:
-        board = Dashboard(feed, [log], [])
-        for arrival in feed.first(board.live.plan):
-            board.live.take(arrival)
-        hits, plan = board.live.hits, board.plan
+        dashboard = Dashboard(feed, [log], [])
+        for arrival in feed.first(dashboard.live.plan):
+            dashboard.live.take(arrival)
+        hits, plan = dashboard.live.hits, dashboard.plan
         names = [*plan.keys, *measured_columns(plan.metrics), *clicked, "day", "hour"]
         frame = hits.select(name for name in names if name in hits).frame()
         for panel in plan.panels:
