@@ -1,7 +1,9 @@
 import gc
+import weakref
 from collections import Counter
 from random import Random
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -89,3 +91,21 @@ def test_no_partition_waits_for_the_garbage_collector(write, tiny):
         gc.set_debug(0)
         gc.garbage.clear()
         gc.enable()
+
+
+@pytest.mark.parametrize(("is_one_of_many", "expected"), [(True, [0, 0, 0]), (False, [0, 1, 0])])
+def test_the_first_of_many_results_leaves_memory_before_the_next_item_is_loaded(is_one_of_many, expected):
+    results, held = [], []
+
+    def items():
+        for number in range(3):
+            held.append(sum(result() is not None for result in results))
+            yield number
+
+    def step(number):
+        results.append(weakref.ref(result := np.full(1000, number)))
+        return result, is_one_of_many
+
+    with local_engine(1000) as engine:
+        kept, _ = engine.items(items()).keep_each(step, is_one_of_many=bool)
+        assert ([result.sum() for result in kept], held) == ([0, 1000, 2000], expected)

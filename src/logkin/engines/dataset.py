@@ -40,9 +40,16 @@ class Dataset(Protocol[Item]):
         return self.keep_each(lambda noted: noted)
 
     def keep_each(
-        self, step: Callable[[Item], tuple[T, N]], *, is_read_once: bool = False
+        self,
+        step: Callable[[Item], tuple[T, N]],
+        *,
+        is_read_once: bool = False,
+        is_one_of_many: Callable[[N], bool] | None = None,
     ) -> "tuple[Dataset[T], list[N]]":
-        """What a step makes of each item in turn, kept. If that is read once, each is freed as it is read."""
+        """What a step makes of each item in turn, kept. If that is read once, each is freed as it is read.
+
+        `is_one_of_many` tells from a note that all results will not fit in memory, before the next item is loaded.
+        """
 
     def gather(self: "Dataset[tuple[int, T]]", count: int, sizes: Sequence[int] = ()) -> "Dataset[tuple[int, list[T]]]":
         """For each number below `count`, in order, the items that came with it.

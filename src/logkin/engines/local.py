@@ -91,9 +91,16 @@ class LocalDataset(Dataset[T]):
     def numbered(self) -> Dataset[tuple[int, T]]:
         return self.stream(enumerate)
 
-    def keep_each(self, step: Callable[[T], tuple[R, N]], *, is_read_once: bool = False) -> tuple[Dataset[R], list[N]]:
+    def keep_each(
+        self,
+        step: Callable[[T], tuple[R, N]],
+        *,
+        is_read_once: bool = False,
+        is_one_of_many: Callable[[N], bool] | None = None,
+    ) -> tuple[Dataset[R], list[N]]:
         """Results stay in memory while they are small, or until a second step needs the room."""
         held, saved, notes, size = list[R](), list[Callable[[], R]](), list[N](), 0
+        room = self.engine.buffer_size // 2
 
         def save() -> None:
             release_memory()  # since writing copies the text
@@ -101,14 +108,14 @@ class LocalDataset(Dataset[T]):
             release_memory()
 
         for item in self:
-            if held and size > self.engine.buffer_size // 2:
+            if held and size > room:
                 save()
             result, note = step(item)
             held.append(result)
             notes.append(note)
             size += size_of(result)
             del item, result  # or they would live while the next ones are made
-            if saved:
+            if saved or (size > room and is_one_of_many and is_one_of_many(note)):
                 save()
         kept = saved or [partial(_same, result) for result in drained(held)]
         return LocalDataset(self.engine, lambda: map(call, drained(kept) if is_read_once else kept)), notes

@@ -16,7 +16,7 @@ from logkin.hits.coded import VIEW_SIZE
 from logkin.hits.table import LEAST_ROW_SIZE
 
 ON_SPARK = 2_000_000_000  # the default for each worker, whose machine the driver cannot see
-LIBRARIES = 200_000_000  # what Python, Polars and the blocks in progress take, whatever the job
+LIBRARIES = 235_000_000  # what Python, Polars and the blocks in progress take, whatever the job
 SMALLEST_BUFFER = 10_000_000  # a smaller one would save little memory, and take very long
 LARGEST_BUFFER = LEAST_ROW_SIZE * MOST_ROWS // 4  # so that the rows of any table can be numbered
 BUFFERS = 5  # that the memory must hold, since rows are held, joined and worked on while the next ones are read

@@ -98,7 +98,13 @@ class SparkDataset(Dataset[T]):
         yield from stored.items()
         stored.rdd.unpersist()
 
-    def keep_each(self, step: Callable[[T], tuple[R, N]], *, is_read_once: bool = False) -> tuple[Dataset[R], list[N]]:
+    def keep_each(
+        self,
+        step: Callable[[T], tuple[R, N]],
+        *,
+        is_read_once: bool = False,
+        is_one_of_many: Callable[[N], bool] | None = None,
+    ) -> tuple[Dataset[R], list[N]]:
         stored = self.map(step)._store()
         if stored.size <= (SMALL if is_read_once else SMALL // 16):
             return self.engine.items(list(stored.items())), stored.notes

@@ -25,6 +25,7 @@ from logkin.conduct.evidence import Evidence, Sites, all_evidence
 from logkin.conduct.sites import Site
 from logkin.engines.batches import batches, drained
 from logkin.engines.dataset import Dataset
+from logkin.engines.memory import size_of
 from logkin.engines.merge_sort import Order
 from logkin.engines.notes import without_note
 from logkin.hits import Coded, Hits
@@ -69,6 +70,7 @@ class Described:
     """Hits that are read, described and regrouped. They can be finished once."""
 
     partitions: Dataset[list[Hits]]
+    count: int
     has_whole_days: bool
     account: Account
     sites: Sites
@@ -76,13 +78,13 @@ class Described:
     plan: Plan
 
     def finished(self, *passes: Pass) -> Loaded:
-        tables, notes = self._calls(passes).keep_each(call)
+        tables, notes = self._calls(passes).keep_each(call, is_one_of_many=lambda _: self.count > 1)
         return self._as_loaded(tables, notes, has_whole_days=self.has_whole_days and len(passes) == 1)
 
     def finished_apart(self, *passes: Pass) -> list[Loaded]:
         """The hits of each pass on their own."""
         calls = self._calls(passes).stream(partial(_with_turns, len(passes)))
-        tables, notes = calls.keep_each(_called_with_turn)
+        tables, notes = calls.keep_each(_called_with_turn, is_one_of_many=lambda _: self.count > 1)
         return [
             self._as_loaded(
                 tables.stream(partial(_of_turn, turn)), [*_of_turn(turn, notes)], has_whole_days=self.has_whole_days
@@ -144,6 +146,7 @@ class _BatchNote:
     """The note on a batch of described hits."""
 
     number: int
+    parsed_size: int  # in bytes
     rows: int
     sizes: pl.DataFrame  # by time
     account: Account
@@ -172,8 +175,11 @@ def _described_inputs(run: Run, plan: Plan) -> Described:
     if known and plan.infers_domains and "hosts" not in known.tables:  # the store's own settings name its site
         known = None
     period, engine = parts_filter(run, plan, has_evidence=known is not None), run.engine
-    blocks = read_blocks(run, plan, period).stream(partial(batches, int(BATCH_SIZE * engine.buffer_size)))
-    kept, notes = blocks.numbered().keep_each(partial(_described, plan, run.rules), is_read_once=True)
+    full = int(BATCH_SIZE * engine.buffer_size)
+    blocks = read_blocks(run, plan, period).stream(partial(batches, full)).numbered()
+    kept, notes = blocks.keep_each(
+        partial(_described, plan, run.rules), is_read_once=True, is_one_of_many=lambda note: note.parsed_size > full
+    )
 
     account = total(note.account for note in notes)
     run = run.with_resolved_zone(account.offsets)
@@ -185,11 +191,11 @@ def _described_inputs(run: Run, plan: Plan) -> Described:
         starts = accumulate((note.rows for note in notes), initial=1)
         kept = kept.map_in_turn(partial(_with_positions, {note.number: next(starts) for note in notes}))
     if not plan.needs_whole_days:
-        return Described(kept.map_in_turn(lambda batch: [batch[1]]), False, account, sites, run, plan)
+        return Described(kept.map_in_turn(lambda batch: [batch[1]]), len(notes), False, account, sites, run, plan)
     sizes = {note.number: note.sizes for note in notes}
     most = PARTITION_SIZE * engine.part_size(int(sum(one["size"].sum() for one in sizes.values())))
     cuts = cuts_for(sizes, int(most), run.rules)
-    return Described(in_runs_of_days(kept, cuts, run.rules), cuts.has_whole_days, account, sites, run, plan)
+    return Described(in_runs_of_days(kept, cuts, run.rules), cuts.count, cuts.has_whole_days, account, sites, run, plan)
 
 
 def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Account, Run]:
@@ -227,10 +233,10 @@ def _with_zone_for(run: Run, early_columns: Iterable[str]) -> Run:
 
 def _described(plan: Plan, rules: Rules, batch: tuple[int, list[ParsedBlock]]) -> tuple[tuple[int, Hits], _BatchNote]:
     number, blocks = batch
-    account = total(account for _, account in blocks)
+    account, size = total(account for _, account in blocks), size_of(blocks)
     hits, evidence = describe(plan, rules, (hits for hits, _ in drained(blocks)))
     sizes = sizes_by_time(hits) if plan.needs_whole_days else pl.DataFrame()
-    return (number, hits), _BatchNote(number, len(hits), sizes, account, evidence)
+    return (number, hits), _BatchNote(number, size, len(hits), sizes, account, evidence)
 
 
 def _calls_per_partition(
