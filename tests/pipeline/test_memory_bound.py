@@ -47,7 +47,7 @@ def behind_a_balancer(tmp_path_factory):
 
 
 def test_the_bound_holds_when_one_address_has_most_of_the_log(behind_a_balancer):
-    assert own_peak(*COMMAND, "report", behind_a_balancer, "--memory", "300MB") <= 330
+    assert own_peak(*COMMAND, "report", behind_a_balancer, "--memory", "300MB") <= 300
 
 
 def test_the_bound_holds_in_a_python_program(behind_a_balancer):

@@ -57,10 +57,11 @@ def test_every_panel_holds_the_figures_of_count(write, anonymize):
         log, by=probes.by, metrics=probes.metrics, sort="requests", where=WHERE["probes"], log_format=TIMED
     )
     assert tables["probes"].rows() == sorted(counted.rows(), key=lambda row: row[0] != 200)
-    assert tables["totals"].rows() == logkin.count(log, metrics=tables["totals"].columns, log_format=TIMED).rows()
+    options = {"log_format": TIMED, "goal": "post=/post/*"}
+    assert tables["totals"].rows() == logkin.count(log, metrics=tables["totals"].columns, **options).rows()
     for name, by in {"days": "day", "hours": "hour", "months": "month", "heat_map": "weekday,hour_of_day"}.items():
         metrics = tables[name].columns[by.count(",") + 1 :]
-        assert tables[name].rows() == logkin.count(log, by=by, metrics=metrics, log_format=TIMED).rows()
+        assert tables[name].rows() == logkin.count(log, by=by, metrics=metrics, **options).rows()
 
 
 @pytest.mark.parametrize("name", ["r.html", "r.json"])

@@ -38,7 +38,7 @@ def tune_process() -> None:
     """Set the process up for the command, before Polars and NumPy load. The library leaves that to its caller."""
     # With few arenas, an allocator reuses what other threads have freed. That takes a fifth off the peak.
     arenas = (os.cpu_count() or 1) // 4 + 1
-    os.environ.setdefault(JEMALLOC, f"narenas:{arenas},{RETURN_AT_ONCE}")
+    os.environ[JEMALLOC] = f"narenas:{arenas},{RETURN_AT_ONCE}"  # a parent that uses Polars has left its own settings
     with suppress(AttributeError, OSError, TypeError):  # only glibc has this
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, arenas)
     release_memory()

@@ -13,11 +13,13 @@ from logkin.hits.arrays import constant_codes
 from logkin.hits.coded import Coded
 from logkin.kernels.declare import Bytes, Codes
 
+SLICE_SIZE = 4 << 20  # bytes
+
 
 @dataclass(frozen=True)
 class Packed:
     arrays: dict[str, tuple[NDArray[Any], pl.DataType]]  # the dictionaries of plain numbers
-    others: Bytes | None  # in Arrow's format
+    others: list[Bytes]  # slices of the other dictionaries, in Arrow's format
     distinct: frozenset[str]
     codes: Codes | None  # None if the columns have none, or are constant
     is_constant: bool
@@ -25,8 +27,9 @@ class Packed:
     def unpacked(self, length: int) -> dict[str, Coded]:
         codes = constant_codes(length) if self.is_constant else self.codes
         dictionaries = [pl.Series(name, array).cast(dtype) for name, (array, dtype) in self.arrays.items()]
-        if self.others is not None:
-            dictionaries += pl.read_ipc_stream(self.others.tobytes()).rechunk().get_columns()
+        if self.others:
+            slices = (pl.read_ipc_stream(one.tobytes()) for one in self.others)
+            dictionaries += pl.concat(slices).rechunk().get_columns()
         return {values.name: Coded(values, codes, values.name in self.distinct) for values in dictionaries}
 
 
@@ -40,10 +43,17 @@ def pack(columns: Mapping[str, Coded]) -> Packed:
             others.append(values.alias(name))
     distinct = frozenset(name for name, column in columns.items() if column.is_distinct)
     codes = None if first.is_constant else first.codes
-    return Packed(arrays, _as_arrow(others) if others else None, distinct, codes, first.is_constant)
+    slices = [*map(_as_arrow, _slices(pl.DataFrame(others)))] if others else []
+    return Packed(arrays, slices, distinct, codes, first.is_constant)
 
 
-def _as_arrow(dictionaries: list[pl.Series]) -> Bytes:
+def _slices(frame: pl.DataFrame) -> list[pl.DataFrame]:
+    """The frame in at least one slice. Polars takes about four times a frame's size to write it."""
+    rows = SLICE_SIZE * len(frame) // max(int(frame.estimated_size()), 1) + 1
+    return [*frame.iter_slices(rows)] or [frame]
+
+
+def _as_arrow(dictionaries: pl.DataFrame) -> Bytes:
     """Unlike pickling the values, this frees the GIL. The oldest form of strings has no views to collect."""
-    pl.DataFrame(dictionaries).write_ipc_stream(file := io.BytesIO(), compat_level=pl.CompatLevel.oldest())
+    dictionaries.write_ipc_stream(file := io.BytesIO(), compat_level=pl.CompatLevel.oldest())
     return np.frombuffer(file.getbuffer(), np.uint8)

@@ -126,8 +126,9 @@ def _in_time_order(hits: Hits, views: Codes, viewers: Codes, tie_breaks: Sequenc
         return np.diff(hits["time"].take(views).series().to_physical().to_numpy())
 
     def sort(chosen: Codes, names: Sequence[str]) -> None:
-        rows = hits.select(names).take(views[chosen]).frame()
-        rows = rows.with_columns(_visitor=viewers[chosen], _row=views[chosen])
+        names = [name for name in names if not hits[name].is_constant]  # each column makes the sort's keys longer
+        rows = pl.DataFrame({"_visitor": viewers[chosen], "_row": views[chosen]})
+        rows = rows.with_columns(hits.select(names).take(views[chosen]).frame())
         views[chosen] = rows.sort("_visitor", *names, nulls_last=True)["_row"].to_numpy()
 
     # A log is nearly in the order of time, so only the few visitors who need it are sorted.
