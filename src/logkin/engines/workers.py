@@ -16,6 +16,7 @@ Step: TypeAlias = Callable[[int, Iterator[Any]], Iterable[Any]]  # of a partitio
 NOTE, SIZE = -1, -2  # the keys of rows that are about the items
 WEIGHT, BOUND = "\0weight", "\0bound"
 SAMPLE_ROWS = 200
+PROTOCOL = 5  # the first that pickles an array without an extra copy
 
 
 def run_steps(steps: Sequence[Step], index: int, rows: Iterator[Any]) -> Iterator[Any]:
@@ -30,7 +31,7 @@ def is_about(row: Row) -> bool:
 
 def store(sample: Callable[[Any], Any] | None, index: int, noted: Iterator[tuple[Any, Any]]) -> Iterator[Row]:
     for place, (item, note) in enumerate(noted):
-        packed = pickle.dumps(item)
+        packed = pickle.dumps(item, PROTOCOL)
         yield 0, packed
         yield SIZE, (len(packed), sample(item) if sample else None)
         yield NOTE, ((index, place), note)
@@ -41,7 +42,7 @@ def load_stored(_: int, rows: Iterable[Row]) -> Iterator[Any]:
 
 
 def pickled(_: int, numbered: Iterator[tuple[int, Any]]) -> Iterator[Row]:
-    return ((number, pickle.dumps(item)) for number, item in numbered)
+    return ((number, pickle.dumps(item, PROTOCOL)) for number, item in numbered)
 
 
 def gathered(index: int, rows: Iterator[Row]) -> list[tuple[int, list[Any]]]:

@@ -107,7 +107,8 @@ def encode(values: pl.Series, expected: int = 0) -> tuple[pl.Series, Codes]:
 
     If about `expected` values differ, saying so saves time.
     """
-    if values.null_count() == len(values) or (values.dtype == pl.Boolean and values.n_unique() == 1):
+    is_one_flag = values.dtype == pl.Boolean and not values.has_nulls() and values.any() == values.all()
+    if values.null_count() == len(values) or is_one_flag:
         return values.head(1), zero_codes(len(values))
     if values.dtype == pl.Boolean:
         return pl.Series([False, True, None]), values.cast(pl.UInt32).fill_null(2).to_numpy()

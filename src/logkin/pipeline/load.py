@@ -9,9 +9,9 @@ If the only input is a store with a current index, its ingests have done most of
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from operator import call
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import polars as pl
 
@@ -41,8 +41,6 @@ from logkin.pipeline.reading import parts_filter, read_blocks
 from logkin.pipeline.run import Run
 from logkin.pipeline.steps import describe, finish
 
-T = TypeVar("T")
-
 
 class Pass(NamedTuple):
     """One way to finish each partition: with these filters in place of the late ones, and then through a step."""
@@ -71,6 +69,7 @@ class Described:
 
     partitions: Dataset[list[Hits]]
     count: int
+    rows: Sequence[int]  # of each batch
     has_whole_days: bool
     account: Account
     sites: Sites
@@ -78,24 +77,27 @@ class Described:
     plan: Plan
 
     def finished(self, *passes: Pass) -> Loaded:
-        tables, notes = self._calls(passes).keep_each(call, is_one_of_many=lambda _: self.count > 1)
-        return self._as_loaded(tables, notes, has_whole_days=self.has_whole_days and len(passes) == 1)
+        return self._as_loaded(*self._tables(passes), has_whole_days=self.has_whole_days and len(passes) == 1)
 
     def finished_apart(self, *passes: Pass) -> list[Loaded]:
         """The hits of each pass on their own."""
-        calls = self._calls(passes).stream(partial(_with_turns, len(passes)))
-        tables, notes = calls.keep_each(_called_with_turn, is_one_of_many=lambda _: self.count > 1)
+        (tables, notes), count = self._tables(passes), len(passes)
         return [
             self._as_loaded(
-                tables.stream(partial(_of_turn, turn)), [*_of_turn(turn, notes)], has_whole_days=self.has_whole_days
+                tables.stream(partial(_every, count, first)), notes[first::count], has_whole_days=self.has_whole_days
             )
-            for turn in range(len(passes))
+            for first in range(count)
         ]
 
-    def _calls(self, passes: Sequence[Pass]) -> Dataset[Callable[[], ParsedBlock]]:
+    def _tables(self, passes: Sequence[Pass]) -> tuple[Dataset[Hits], list[Account]]:
+        """Each partition as each pass finishes it, and their accounts."""
         rules = self.sites.added_to(self.run.rules)
         steps = [partial(_finished, replace(self.plan, late=late), rules, self.sites, last) for late, last in passes]
-        return self.partitions.stream(partial(_calls_per_partition, steps))
+        calls = self.partitions.stream(partial(_calls_per_partition, steps))
+        if self.plan.is_finished_quickly and passes == (Pass(Filters()),):
+            # To finish the hits at each reading is quicker than to store them again.
+            return calls.map_in_turn(lambda step: step()[0]), [Account(chosen=rows) for rows in self.rows]
+        return calls.keep_each(call, is_one_of_many=lambda _: self.count > 1)
 
     def _as_loaded(self, tables: Dataset[Hits], notes: Sequence[Account], *, has_whole_days: bool) -> Loaded:
         partitions = Partitions(self.run.engine, tables, len(notes), has_whole_days, self.run.inputs.may_lack)
@@ -178,7 +180,9 @@ def _described_inputs(run: Run, plan: Plan) -> Described:
     full = int(BATCH_SIZE * engine.buffer_size)
     blocks = read_blocks(run, plan, period).stream(partial(batches, full)).numbered()
     kept, notes = blocks.keep_each(
-        partial(_described, plan, run.rules), is_read_once=True, is_one_of_many=lambda note: note.parsed_size > full
+        partial(_described, plan, run.rules),
+        is_read_once=not plan.is_finished_quickly,
+        is_one_of_many=lambda note: note.parsed_size > full,
     )
 
     account = total(note.account for note in notes)
@@ -187,15 +191,18 @@ def _described_inputs(run: Run, plan: Plan) -> Described:
     sites = (Evidence({name: known.tables[name] for name in evidence.tables}) if known else evidence).sites(run.rules)
     for message in sites.whole.notices:
         notice(message)
+    rows = [note.rows for note in notes]
     if POSITION in plan.final_columns:
-        starts = accumulate((note.rows for note in notes), initial=1)
+        starts = accumulate(rows, initial=1)
         kept = kept.map_in_turn(partial(_with_positions, {note.number: next(starts) for note in notes}))
     if not plan.needs_whole_days:
-        return Described(kept.map_in_turn(lambda batch: [batch[1]]), len(notes), False, account, sites, run, plan)
+        return Described(kept.map_in_turn(lambda batch: [batch[1]]), len(notes), rows, False, account, sites, run, plan)
     sizes = {note.number: note.sizes for note in notes}
     most = PARTITION_SIZE * engine.part_size(int(sum(one["size"].sum() for one in sizes.values())))
     cuts = cuts_for(sizes, int(most), run.rules)
-    return Described(in_runs_of_days(kept, cuts, run.rules), cuts.count, cuts.has_whole_days, account, sites, run, plan)
+    return Described(
+        in_runs_of_days(kept, cuts, run.rules), cuts.count, rows, cuts.has_whole_days, account, sites, run, plan
+    )
 
 
 def stream(run: Run, columns: Sequence[str]) -> tuple[Dataset[ParsedBlock], Account, Run]:
@@ -248,17 +255,8 @@ def _calls_per_partition(
         yield partial(steps[-1], pieces)
 
 
-def _with_turns(count: int, items: Iterator[T]) -> Iterator[tuple[int, T]]:
-    return ((place % count, item) for place, item in enumerate(items))
-
-
-def _called_with_turn(item: tuple[int, Callable[[], ParsedBlock]]) -> tuple[tuple[int, Hits], tuple[int, Account]]:
-    turn, (hits, account) = item[0], item[1]()
-    return (turn, hits), (turn, account)
-
-
-def _of_turn(turn: int, items: Iterable[tuple[int, T]]) -> Iterator[T]:
-    return (item for own, item in items if own == turn)
+def _every(count: int, first: int, tables: Iterator[Hits]) -> Iterator[Hits]:
+    return islice(tables, first, None, count)
 
 
 def _with_positions(starts: Mapping[int, int], batch: tuple[int, Hits]) -> tuple[int, Hits]:

@@ -81,6 +81,11 @@ class Plan:
         """Whether a hit's columns can depend on other hits."""
         return self.needs_whole_days or self.infers_domains
 
+    @property
+    def is_finished_quickly(self) -> bool:
+        """Whether `finish` only derives columns that have few values: it judges, tests and masks nothing."""
+        return not (self.depends_on_other_hits or self.late != Filters() or self.wants.tests or self.wants.hidden)
+
 
 def plan_for(run: Run, wants: Wants) -> Plan:
     filters, anonymize = run.filters, run.inputs.accounting.anonymize
