@@ -44,3 +44,10 @@ def test_the_default_is_half_of_what_the_process_may_use(write, tmp_path, monkey
     machine = psutil.virtual_memory()._replace(available=8000)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
     assert default_memory() == expected
+
+
+@pytest.mark.parametrize("whole", [400_000_000, 8_000_000_000])
+def test_two_jobs_in_one_process_have_no_more_buffers_than_one(whole, monkeypatch):
+    monkeypatch.setattr(memory, "is_tuned", lambda: True)
+    shares = [memory.buffer_size(memory.share_of(whole, share)) for share in (1 / 3, 2 / 3)]
+    assert sum(shares) == pytest.approx(memory.buffer_size(whole), abs=2)

@@ -46,6 +46,7 @@ class _Head:
         self._text = self._nuls = 0
         self._last = b""
         self._rest = blocks(replace(self.stream, read=self._read), MAX_LINE)
+        stack.callback(self._forget_stream)
 
     def _read(self, size: int) -> bytes:
         data = self.stream.read(size)
@@ -66,9 +67,10 @@ class _Head:
         self.blocks += [block] if block else []
         return bool(block)
 
-    def forget_stream(self) -> None:
-        """Free a closed file's buffers. Thousands of heads can wait to be recognised."""
+    def _forget_stream(self) -> None:
+        """Free a closed source's buffers at once. They refer back to this head, which would keep both alive."""
         del self.stream, self._rest
+        self.log.opened = None
 
     def finish(self) -> Log:
         if not self.log.dialect:
@@ -87,8 +89,6 @@ def detect(sources: Sequence[Source], parsing: ParseOptions, pipes: ExitStack) -
             with ExitStack() as stack:
                 heads.append(_Head(source, parsing, pipes if source.is_read_once else stack))
                 heads[-1].more()
-            if not source.is_read_once:
-                heads[-1].forget_stream()
         unsure = [heads[number] for number in _recognise([head.so_far for head in heads], parsing)]
         unsure.sort(key=lambda head: -(head.log.source.size or 0))  # a large file may settle what a small one cannot
         for layout in layouts:
@@ -108,7 +108,6 @@ def _look_further(head: _Head) -> "InferredLayout | None":
     with ExitStack() as stack:
         head.reopen(stack)
         layout = _read_on(head)
-    head.forget_stream()
     head.blocks = [] if head.log.dialect else [b"".join(head.blocks[:2])]
     return layout
 

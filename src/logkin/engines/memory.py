@@ -68,6 +68,12 @@ def buffer_size(memory: int) -> int:
     return min(max((memory - LIBRARIES) // BUFFERS, SMALLEST_BUFFER), LARGEST_BUFFER)
 
 
+def share_of(memory: str | int | None, share: float) -> int:
+    """The `memory` for one of several jobs in a process, which share the libraries."""
+    whole = default_memory() if memory is None else parse_size(memory)
+    return min(whole, LIBRARIES + int(share * (whole - LIBRARIES)))
+
+
 def size_of(item: object) -> int:
     """The bytes that an item's rows take."""
     if isinstance(item, Hits):

@@ -27,6 +27,7 @@ ColumnPlaces: TypeAlias = dict[str, dict[str, Any]]  # by column: its `count` of
 
 ALIGNMENT = 64
 LARGE = 20_000  # values. A larger dictionary of text is mapped, and its columns have codes of their own
+REMEMBERED_SIZE = 1 << 16  # bytes of a dictionary that is kept once read. A dashboard may have hundreds of segments
 
 
 class Corrupt(Exception):
@@ -161,7 +162,7 @@ class MappedTable:
             values = pl.read_ipc_stream(self._bytes(name, "file")[0].tobytes()).to_series().rechunk()
         else:
             values = pl.Series(numbered(entry["count"]))
-        if "buffers" in entry or values.estimated_size() < 1 << 20:
+        if "buffers" in entry or values.estimated_size() < REMEMBERED_SIZE:
             self._dictionaries[name] = values
         return values
 

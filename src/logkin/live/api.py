@@ -14,6 +14,7 @@ from typing import Any
 
 from logkin.base.errors import UsageError, check_names
 from logkin.base.notices import plural
+from logkin.base.process_settings import release_memory
 from logkin.columns import column
 from logkin.live.dashboard import BUCKETS, RATES, Dashboard, ShownFigures
 from logkin.live.feed import Arrival
@@ -84,6 +85,8 @@ class Api:
                 dashboard.live.take(arrival)
             self._answer.cache_clear()
             self._state = _State(dashboard, *dashboard.outline(), version=str(time.time_ns()))
+            if dashboard.live.closed:  # days have left the memory, so it is scarce
+                release_memory()
 
         self._worker.submit(copy_context().run, work).result()
 

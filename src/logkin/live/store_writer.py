@@ -18,7 +18,7 @@ from logkin.base.last_steps import at_last
 from logkin.base.notices import say_now, silence, warn
 from logkin.base.process_settings import release_memory
 from logkin.columns import days_of
-from logkin.engines.memory import default_memory, parse_size
+from logkin.engines.memory import share_of
 from logkin.files.archives import unpack
 from logkin.files.disks import absolute, is_url
 from logkin.files.sources import Source
@@ -35,7 +35,7 @@ from logkin.store.transaction import locked
 
 INTERVAL = 30  # seconds between two commits, at least
 PAUSE_FACTOR = 20  # the pause after a commit is at least this many times as long as the commit took
-SHARE_OF_MEMORY = 1 / 3  # that a commit may use
+SHARE_OF_MEMORY = 1 / 3  # that a commit may use. The dashboard has the rest
 
 
 @dataclass(eq=False)
@@ -101,11 +101,9 @@ class StoreWriter:
         with self._lock, silence():
             if not self._waiting:
                 return
-            given = self.settings.resources.memory
-            memory = int(SHARE_OF_MEMORY * (default_memory() if given is None else parse_size(given)))
             latest = {source.identity: replace(source, named=False) for source in self._waiting}
             try:
-                self.ingest(list(latest.values()), memory)
+                self.ingest(list(latest.values()), share_of(self.settings.resources.memory, SHARE_OF_MEMORY))
             except LogkinError as error:
                 warn(f"the new lines are not yet in {self.store}: {error}")
                 say_now()
@@ -147,7 +145,8 @@ def open_store_feed(
         done.inputs.conclude(done.account)
         follower.files.learn(done.inputs.logs)
         stack.enter_context(at_last(writer.commit_now))
-        run = stack.enter_context(open_run([store], settings, check))
+        own = replace(settings.resources, memory=share_of(settings.resources.memory, 1 - SHARE_OF_MEMORY))
+        run = stack.enter_context(open_run([store], replace(settings, resources=own), check))
         feed = feed_of(replace(run, inputs=replace(run.inputs, skipped=done.inputs.skipped)), follower)
         if run.is_masked:
             feed.as_stored = partial(writer.anonymized, run)

@@ -1,10 +1,12 @@
 """Each line once, whatever becomes of the files."""
 
+import gc
 import gzip
 import os
 import re
 import shutil
 import tarfile
+import tracemalloc
 from contextlib import ExitStack
 from itertools import count
 from random import Random
@@ -14,7 +16,9 @@ import pytest
 import logkin
 from logkin.live.feed import open_feed
 from logkin.live.following import files, follower
+from logkin.live.following.records import recognised
 from logkin.live.live_hits import LiveHits
+from logkin.parsing.parse import ParseOptions
 from logkin.pipeline.options import Options
 from logkin.pipeline.planner import Wants
 from tests.ledger.servers import checks, readers, text, with_checks
@@ -460,3 +464,16 @@ def test_a_request_and_its_twin_stay_two_through_later_rotations(logs):
         logs.look()
         logs.append_text(twin + logs.lines(3))
     assert len(logs.seen()) == len(logs.written) + 3
+
+
+def test_the_text_that_shows_a_new_files_format_is_freed_without_the_collector(logs):
+    text = logs.lines(10_000)
+    recognised("access.log", text, ParseOptions())  # which loads the formats
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert recognised("access.log", text, ParseOptions()).dialect.name == "combined"
+        assert tracemalloc.get_traced_memory()[0] < len(text) // 4
+    finally:
+        tracemalloc.stop()
+        gc.enable()

@@ -3,6 +3,7 @@
 import gc
 import json
 import shlex
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
@@ -300,6 +301,35 @@ def test_a_store_gets_the_lines_of_a_log_that_was_empty_and_is_then_truncated(wr
         served.append(lines[30:])
         assert (served.view()["totals"]["requests"], served.view()["totals"]["visitors"]) == (40, 5)
     assert logkin.count(tmp_path / "store", metrics="requests,visitors").row(0) == (40, 5)
+
+
+def test_lines_that_wait_for_the_store_are_not_in_memory_and_outlast_a_truncation(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(follower, "PAUSE", 0)
+    lines = [hit(url=f"/{n % 7}/{'x' * 2000}", at=n) for n in range(4000)]  # 8 MB
+    with ExitStack() as stack:
+        served = Served(write(*lines[:5]), {}, stack, str(tmp_path / "store"))
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        for start in range(5, 4000, 500):
+            served.append(lines[start : start + 500])
+        held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/live/following/*")])
+        assert sum(trace.size for trace in held.traces) < 2_000_000
+        served.log.write_bytes(b"")
+        served.append([hit(at=5000)])
+    assert logkin.count(tmp_path / "store", metrics="requests").item() == 4001
+
+
+def test_a_log_that_is_truncated_within_its_first_new_line_stores_the_rest(write, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(follower, "PAUSE", 0)
+    with ExitStack() as stack:
+        served = Served(write(hit(at=1)), {}, stack, str(tmp_path / "store"))
+        with served.log.open("a") as file:
+            file.write(hit(at=2)[:30])
+        assert next(served._later) is None
+        served.log.write_bytes(b"")
+        served.append([hit(url="/later", at=3)])
+    assert logkin.count(tmp_path / "store", metrics="requests").item() == 2
+    assert "not yet in" not in capsys.readouterr().err
 
 
 def test_a_masked_store_beside_a_log_does_not_claim_to_be_masked(write, tmp_path):

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +19,7 @@ from logkin.ledger.bookmarks import Mismatch, digest_at
 from logkin.ledger.names import is_rotated, without_rotation
 from logkin.live.following.followed_log import FollowedLog, ends_of, head_of, is_plain
 from logkin.live.following.records import Records
+from logkin.live.following.unstored import UnstoredLines
 from logkin.parsing.log import Log
 from logkin.parsing.parse import ParseOptions
 
@@ -130,9 +130,13 @@ class FollowedFiles:
                 stack.callback(os.close, descriptor)
                 sources.append(replace(file.source, descriptor=descriptor, size=_state_of(file)[0], is_bounded=True))
         held = {file.followed for file in self._files.values() if file.followed}
-        truncated = [_unstored_lines(followed, stack) for followed in set(self._left) - held if followed.unstored]
-        for followed in (*held, *self._left):
-            followed.unstored = None
+        truncated = []
+        for followed in {*held, *self._left}:
+            lines, followed.unstored = followed.unstored, None
+            if lines and followed in held:
+                lines.close()
+            elif lines:
+                truncated.append(lines.as_source(followed.records.path, stack))
         return [*truncated, *sources]
 
     def older_files(self) -> list[Source]:
@@ -202,7 +206,7 @@ class FollowedFiles:
             if followed := self._followed_of(file):
                 file.is_new = True
                 if self.is_stored and followed.unstored is None:
-                    followed.unstored = bytearray()
+                    followed.unstored = UnstoredLines(followed.head)
                 before = followed.length
                 for log in followed.read_on(file.source):
                     self._unfinished.pop(followed, None)
@@ -270,15 +274,6 @@ class FollowedFiles:
     def _close(self) -> None:
         for identity in list(self._files):
             self._forget(identity)
-
-
-def _unstored_lines(followed: FollowedLog, stack: ExitStack) -> Source:
-    """The last lines of a log that was truncated without a copy, after its directives, as a temporary file."""
-    directives = [line for line in followed.head.splitlines(keepends=True)[:-1] if line.startswith(b"#")]
-    file, path = stack.enter_context(tempfile.TemporaryFile()), followed.records.path  # noqa: SIM115
-    size = file.write(b"".join([*directives, followed.unstored or b""]))
-    file.flush()
-    return Source(path, size, False, path, identity=object(), descriptor=file.fileno(), is_bounded=True)
 
 
 def _state_of(file: _File) -> tuple[int, int]:

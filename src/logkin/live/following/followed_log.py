@@ -11,10 +11,10 @@ from logkin.files.blocks import PIECE_SIZE, opened_at, text_from
 from logkin.files.sources import Source
 from logkin.ledger.bookmarks import Mismatch, RunningDigest, resume
 from logkin.live.following.records import Records
+from logkin.live.following.unstored import UnstoredLines
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE
 
-MOST_UNSTORED = 32 << 20
 SAMPLE = 4 << 10  # bytes at either end of what has been read
 
 
@@ -26,7 +26,7 @@ class FollowedLog:
     running_digest: RunningDigest | None = field(default_factory=RunningDigest)
     last: bytes = b""  # the bytes before that. They show at little cost that a file has not been truncated
     last_read_at: float = 0
-    unstored: bytearray | None = None  # the lines that a store has yet to take, if one is kept
+    unstored: UnstoredLines | None = None  # if a store is kept
 
     @property
     def length(self) -> int:
@@ -79,9 +79,9 @@ class FollowedLog:
 
             for block in files.blocks(replace(stream, read=read), MAX_LINE):
                 if block.endswith(b"\n"):
-                    if self.unstored is not None and len(self.unstored) < MOST_UNSTORED:
-                        self.unstored += block
                     yield from self.records.of(block)
+                    if self.unstored:  # last, so that a full temporary disk does not cost the page these lines
+                        self.unstored.add(block)
                 elif not stream.is_plain:  # a compressed file's last line is finished
                     move_on(len(unfinished))
                     yield from self.records.of(block + b"\n")

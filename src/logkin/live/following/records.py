@@ -24,7 +24,7 @@ def recognised(path: str, text: bytes, parsing: ParseOptions) -> Log | None:
     """How a log with this start is read, if some format fits."""
     with ExitStack() as stack:
         [log] = detect([in_memory(path, PLAIN_START + text)], parsing, stack)
-    return replace(log, opened=None, source=in_memory(path, b"")) if log.dialect else None
+    return replace(log, source=in_memory(path, b"")) if log.dialect else None
 
 
 class Records:
