@@ -50,6 +50,11 @@ def need(name):
     return FOLDER / name
 
 
+def cached(path):
+    """Read a file into the page cache."""
+    subprocess.run(["wc", "-l", path], stdout=subprocess.DEVNULL, check=True)
+
+
 def own_peak(pid):
     """The most megabytes of its own that a process holds until it ends, on Linux."""
     peak = 0
@@ -353,7 +358,7 @@ def spilling():
             for name, megabytes, most in ((large, None, 10.5), (large, 2000, 13), (small, 400, 2)):
                 memory = ["--memory", f"{megabytes}MB"] if megabytes else []
                 label = " ".join([f"{form}, {name}", *memory])
-                subprocess.run(["wc", "-l", need(name)], stdout=subprocess.DEVNULL, check=True)  # into the page cache
+                cached(need(name))
                 found = logkin(label, "report", need(name), *output, *memory, samples_memory=True)
                 target("times as long", found.seconds / in_memory.seconds, most=most)
                 if megabytes:
@@ -364,12 +369,14 @@ def cluster():
     if not (find_spec("pyspark") and shutil.which("java")):
         print("Spark needs Java and the spark extra.")
         return
+    # The small job comes first, so that logkin and its peer both find Spark's own files in the page cache.
+    logkin("kpi --spark local[2], 10,000 lines", "kpi", need("small"), "--spark", "local[2]", runs=1)
     for job, words, source in (("kpi", ["kpi"], need("x4")), ("pairs", ["friends", "pairs"], need("graph-large"))):
+        cached(source)
         logkin(f"{job}, one process", *words, source, "-o", f"{OUT}/o/")
         ours = logkin(f"{job} --spark local[2]", *words, source, "--spark", "local[2]", "-o", f"{OUT}/o/")
         peer = measure(f"PySpark DataFrame {job}", PYTHON, "-m", "bench.native_spark", job, source, OUT / "o")
         target("times as fast", peer.seconds / ours.seconds, least=4.5 if job == "kpi" else 6)
-    logkin("kpi --spark local[2], 10,000 lines", "kpi", need("small"), "--spark", "local[2]", runs=1)
     subprocess.run([PYTHON, "-m", "bench.shuffle", need("usual")], check=True, stderr=subprocess.DEVNULL)
 
 

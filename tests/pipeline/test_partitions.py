@@ -1,16 +1,25 @@
 """However a log is cut into partitions, its results are those of the whole."""
 
+import tracemalloc
 from random import Random
 
+import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import logkin
+from logkin.columns import column
+from logkin.columns.column import Rules
+from logkin.columns.time import MINUTE_NUMBER
 from logkin.engines import memory
+from logkin.engines.local import local_engine
 from logkin.files import blocks
+from logkin.hits import Coded, Hits
 from logkin.metrics import rankings
 from logkin.pipeline import days
+from logkin.times.zones import Zone
 from tests.logs import TIMED, hit, traffic
 from tests.metrics.reference import EVERY_METRIC
 from tests.metrics.test_metrics import FIELDS, assert_counted_as_defined
@@ -96,3 +105,22 @@ def test_the_page_is_the_same_file(write, tmp_path, request):
     request.getfixturevalue("tiny")
     logkin.report(log, output=tmp_path / "cut.html", **options)
     assert (tmp_path / "cut.html").read_text() == (tmp_path / "whole.html").read_text()
+
+
+def test_the_rest_of_a_batch_waits_on_disk_while_the_first_partition_is_finished():
+    rows, rules, minute = 3_000_000, Rules(Zone.parse("UTC")), MINUTE_NUMBER
+
+    def batch(number):
+        codes = np.repeat(np.arange(2, dtype=np.uint32), [rows // 3, rows - rows // 3])
+        return number, Hits({minute: Coded(pl.Series([0, 1440], dtype=column(minute).dtype), codes)}, rows)
+
+    sizes = days.sizes_by_time(batch(0)[1])
+    cuts = days.cuts_for({0: sizes, 1: sizes.clear()}, int(sizes["size"].sum() * 0.7), rules)
+    with local_engine(1_000_000) as engine:
+        tracemalloc.start()
+        partitions = iter(days.in_runs_of_days(engine.items(map(batch, [0])), cuts, rules))
+        [first] = next(partitions)
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert [len(first), *(len(hits) for [hits] in partitions)] == [1_000_000, 2_000_000]
+    assert held < 6_000_000  # the first day's codes take 4 MB, and the second's 8

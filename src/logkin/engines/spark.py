@@ -190,6 +190,7 @@ def _start(master: str, cleanup: ExitStack) -> Any:
     if master != "submit":
         settings.setMaster(master)
     settings.setIfMissing("spark.executorEnv.POLARS_MAX_THREADS", settings.get("spark.task.cpus") or "1")
+    settings.setIfMissing("spark.rdd.compress", "false")  # to compress stored hits takes longer than to write them
     if not is_submitted:
         settings.setAppName("logkin").set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()).lower())
         settings.setIfMissing("spark.log.level", "OFF")  # a failure comes back as an error

@@ -108,7 +108,7 @@ def in_runs_of_days(batches: Dataset[tuple[int, Hits]], cuts: Cuts, rules: Rules
 
 def _pieces(cuts: Cuts, rules: Rules, batches: Iterator[tuple[int, Hits]]) -> Iterator[tuple[int, tuple[int, Hits]]]:
     for batch, hits in batches:
-        numbers = cuts.of_batch[batch]
+        numbers = cuts.of_batch[batch][::-1]  # later pieces go to disk before the first partition is finished
         if len(numbers) > 1:
             parts = split(hits, _partition_numbers(hits, cuts, rules), cuts.count)
             pieces = [parts[number]() for number in numbers]
