@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 ALIGNMENT = 64  # of arrays, in bytes
 WORTH_MAPPING = 4 << 20  # a smaller value is copied, since each mapping keeps a file open
+PICKLE_PROTOCOL = 5  # the first that pickles an array without an extra copy
 
 
 class Scratch:
@@ -27,7 +28,8 @@ class Scratch:
     def put(self, value: T) -> Callable[[], T]:
         """Put a value on disk. Returns the function that reads it back, with its arrays mapped and not copied."""
         buffers: list[pickle.PickleBuffer] = []
-        parts = [memoryview(pickle.dumps(value, 5, buffer_callback=buffers.append)), *(one.raw() for one in buffers)]
+        pickled = pickle.dumps(value, PICKLE_PROTOCOL, buffer_callback=buffers.append)
+        parts = [memoryview(pickled), *(one.raw() for one in buffers)]
         with self._lock, temporary_disk():
             self._file = self._file or tempfile.TemporaryFile(prefix="logkin-")  # noqa: SIM115
             start, spans = self._pad(self._file, mmap.ALLOCATIONGRANULARITY), []

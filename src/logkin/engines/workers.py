@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from logkin.engines.merge_sort import Order, sort_frames
-from logkin.engines.scratch import Scratch
+from logkin.engines.scratch import PICKLE_PROTOCOL, Scratch
 
 Row: TypeAlias = tuple[int, Any]
 Step: TypeAlias = Callable[[int, Iterator[Any]], Iterable[Any]]  # of a partition's number and its items
@@ -16,7 +16,6 @@ Step: TypeAlias = Callable[[int, Iterator[Any]], Iterable[Any]]  # of a partitio
 NOTE, SIZE = -1, -2  # the keys of rows that are about the items
 WEIGHT, BOUND = "\0weight", "\0bound"
 SAMPLE_ROWS = 200
-PROTOCOL = 5  # the first that pickles an array without an extra copy
 
 
 def run_steps(steps: Sequence[Step], index: int, rows: Iterator[Any]) -> Iterator[Any]:
@@ -31,7 +30,7 @@ def is_about(row: Row) -> bool:
 
 def store(sample: Callable[[Any], Any] | None, index: int, noted: Iterator[tuple[Any, Any]]) -> Iterator[Row]:
     for place, (item, note) in enumerate(noted):
-        packed = pickle.dumps(item, PROTOCOL)
+        packed = pickle.dumps(item, PICKLE_PROTOCOL)
         yield 0, packed
         yield SIZE, (len(packed), sample(item) if sample else None)
         yield NOTE, ((index, place), note)
@@ -42,7 +41,7 @@ def load_stored(_: int, rows: Iterable[Row]) -> Iterator[Any]:
 
 
 def pickled(_: int, numbered: Iterator[tuple[int, Any]]) -> Iterator[Row]:
-    return ((number, pickle.dumps(item, PROTOCOL)) for number, item in numbered)
+    return ((number, pickle.dumps(item, PICKLE_PROTOCOL)) for number, item in numbered)
 
 
 def gathered(index: int, rows: Iterator[Row]) -> list[tuple[int, list[Any]]]:
@@ -62,7 +61,7 @@ def scatter_ranges(bounds: pl.DataFrame, order: Order, index: int, rows: Iterato
         cuts = [-1, *both[BOUND].arg_true(), len(both)]
         for number in range(len(bounds) + 1):
             if len(piece := both[cuts[number] + 1 : cuts[number + 1]]):
-                yield number, pickle.dumps(piece.drop(BOUND))
+                yield number, pickle.dumps(piece.drop(BOUND), PICKLE_PROTOCOL)
 
 
 def sort(order: Order, buffer_size: int, index: int, rows: Iterator[Row]) -> Iterator[pl.DataFrame]:
