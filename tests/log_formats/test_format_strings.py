@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import logkin
 from logkin.log_formats.builtin import ENTRIES
-from logkin.parsing.convert import PARSED
+from logkin.parsing.schema import PARSED
 from tests.logs import START, hit
 
 

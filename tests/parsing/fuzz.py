@@ -19,8 +19,8 @@ from logkin.log_formats.builtin import BUILTIN, ENTRIES
 from logkin.log_formats.format import OWN
 from logkin.log_formats.wrappers import WRAPPERS
 from logkin.parsing import reader
-from logkin.parsing.convert import PARSED
 from logkin.parsing.parse import Dialect, ParseOptions, parse
+from logkin.parsing.schema import PARSED
 from logkin.parsing.tasks import Block, LogLines
 from tests.kernels import guards
 

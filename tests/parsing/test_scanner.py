@@ -13,7 +13,7 @@ from logkin.log_formats.nginx import UPSTREAM_LIST
 from logkin.log_formats.wrappers import WRAPPERS
 from logkin.parsing import reader, scanner
 from logkin.parsing.automata import automaton
-from logkin.parsing.convert import PARSED
+from logkin.parsing.schema import PARSED
 from tests.logs import hit
 from tests.parsing import fuzz
 

@@ -5,8 +5,8 @@ import polars as pl
 from logkin.addresses.networks import is_proxy, mask
 from logkin.columns.column import ADDRESS_NOTE, BEFORE_MASKS, Column
 from logkin.hits import Coded
-from logkin.parsing.convert import PARSED
 from logkin.parsing.missing_fields import FLAGS
+from logkin.parsing.schema import PARSED
 
 LOG_NAME = "log"
 DESCRIPTIONS = {

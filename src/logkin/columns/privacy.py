@@ -18,7 +18,7 @@ from logkin.columns.origin import registrable
 from logkin.columns.parameters import AD_CLICK, CLICK_IDS, TAGS
 from logkin.columns.signs import JETPACK_QUERY
 from logkin.hits import Coded, Hits
-from logkin.parsing.convert import PARSED
+from logkin.parsing.schema import PARSED
 from logkin.times.zones import UTC_ZONE
 
 CLIENTS = ("ip", "peer_ip")

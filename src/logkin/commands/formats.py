@@ -28,10 +28,10 @@ from logkin.options import keywords
 from logkin.options.keywords import public
 from logkin.options.values import PathLike, Paths, listed
 from logkin.parsing.account import total
-from logkin.parsing.convert import PARSED
 from logkin.parsing.log import Log
 from logkin.parsing.parse import MAX_LINE, ParseOptions
 from logkin.parsing.reader import Request, read_block
+from logkin.parsing.schema import PARSED
 from logkin.parsing.tasks import Block, LogLines, framed
 from logkin.pipeline.options import Options
 from logkin.pipeline.tables import describe_parquet

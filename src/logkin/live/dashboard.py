@@ -23,7 +23,7 @@ from logkin.live.starting import live_for
 from logkin.metrics.measure import PROXIES, Query, measure_each
 from logkin.metrics.partitions import Joined, Narrowed, Partition, Partitions, measure_all
 from logkin.metrics.top import Top, first_rows
-from logkin.parsing.convert import PARSED
+from logkin.parsing.schema import PARSED
 from logkin.pipeline.period_before import PeriodBefore, Times
 from logkin.reports.assembly import OF_DOUBT, Audience, about_of, report_plan, summarise, wants_of
 from logkin.reports.changes import COMPARED, changes_of

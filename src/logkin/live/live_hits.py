@@ -30,8 +30,8 @@ from logkin.live.feed import Arrival
 from logkin.metrics.marks import ADDRESS_MARKS, NUMBERED, mark
 from logkin.metrics.partitions import Narrowed, Partition, Partitions
 from logkin.parsing.account import Account, total
-from logkin.parsing.convert import PARSED
 from logkin.parsing.missing_fields import FIELDS, FLAGS, LOGS, Lacks
+from logkin.parsing.schema import PARSED
 from logkin.pipeline.inputs import ParsedBlock
 from logkin.pipeline.load import Loaded
 from logkin.pipeline.planner import Plan, Wants, plan_for

@@ -1,8 +1,6 @@
 """Raw fields to the columns of a hit: the one step that unescapes, converts and checks them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import reduce
 
 import polars as pl
@@ -12,91 +10,18 @@ from logkin.base.lazy import lazy
 from logkin.base.text import on_distinct, patch
 from logkin.log_formats.durations import milliseconds
 from logkin.log_formats.escapes import UNESCAPE, w3c_text, with_spaces
-from logkin.log_formats.format import DATE_AND_CLOCK, OWN, Format, Role, find_field
+from logkin.log_formats.format import DATE_AND_CLOCK, Format, Role
 from logkin.log_formats.numbers import whole_numbers
 from logkin.log_formats.patterns import ADDRESS
 from logkin.parsing.clients import real_clients
+from logkin.parsing.fields import CHECKED, fields_of, request_fields
 from logkin.parsing.requests import split_requests
+from logkin.parsing.schema import MAX_BYTES, PARSED, YEARS
 from logkin.parsing.times import fraction, offset_minutes, read_spelled_times, read_times, strptime
 from logkin.times.zones import INSTANT, MINUTE, Zone
 
-PARSED = pl.Schema(
-    {
-        "time": INSTANT,
-        "ip": pl.String(),
-        "peer_ip": pl.String(),
-        "remote_user": pl.String(),
-        "host": pl.String(),
-        "method": pl.String(),
-        "url": pl.String(),
-        "protocol": pl.String(),
-        "status": pl.Int16(),
-        "bytes": pl.Int64(),
-        "referrer": pl.String(),
-        "user_agent": pl.String(),
-        "duration_ms": pl.Float64(),
-        "logs_agent": pl.Boolean(),
-    }
-)
-MAX_BYTES = 10**14  # no response is this large, and sums of smaller ones do not overflow
-YEARS = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
-
-TIME_ROLES: tuple[Role, ...] = ("time", "time_part", "fraction", "offset")
-URL_ROLES: tuple[Role, ...] = ("request", "url", "path", "query")
-# The fields that each column is made from.
-ROLES: dict[str, tuple[Role, ...]] = {
-    "time": TIME_ROLES,
-    **dict.fromkeys(["ip", "peer_ip"], ("peer", "client", "forwarded")),
-    "remote_user": ("remote_user",),
-    "host": ("host",),
-    "method": ("request", "method"),
-    "url": URL_ROLES,
-    "protocol": ("request", "protocol"),
-    "status": ("status",),
-    "bytes": ("bytes",),
-    "referrer": ("referrer",),
-    "user_agent": ("user_agent",),
-    "duration_ms": ("duration", "phase", "end"),
-    "logs_agent": (),
-}
-# These and the time decide whether a line is kept, so they are read whatever columns a job needs.
-CHECKED: dict[Role, str] = {"status": "impossible status", "bytes": "impossible size", "peer": "impossible address"}
 EMPTY_CELLS = ("NULL", "\\N", "NA", "NaN", "#N/A")  # as databases, R and spreadsheets export them
 WHOLE_SECONDS = "^[0-9]{1,10}$|^[^.]*:[^.]*$"  # a time that is too coarse to give a duration
-
-
-def schema_of(columns: Sequence[str]) -> pl.Schema:
-    """Parsed columns have their types. Any other name is a format's own field, and is text."""
-    return pl.Schema({name: PARSED.get(name, pl.String()) for name in columns})
-
-
-def fields_with(format: Format, *roles: Role) -> list[int]:
-    return [index for index, field in enumerate(format.fields) if field.role in roles]
-
-
-def fields_of(format: Format, column: str) -> list[int]:
-    """The positions of the fields that a column is made from."""
-    if column not in PARSED:
-        field = find_field(column.removeprefix(OWN), format.extras)
-        return [] if field is None else [format.extras[field]]
-    if column == "host" and format.absolute_urls:
-        return fields_with(format, *URL_ROLES)
-    if column == "duration_ms" and format.with_role("end"):
-        return fields_with(format, *ROLES[column], *TIME_ROLES)
-    if column == "logs_agent" and format.agents_optional:
-        return fields_with(format, "user_agent")
-    return fields_with(format, *ROLES[column])
-
-
-def request_fields(format: Format) -> list[int]:
-    """The places of the fields that tell a request. One that a job asks for is in the format twice, and counts once."""
-    places = {(field.inside, field.name): index for index, field in reversed(list(enumerate(format.fields)))}
-    return sorted(index for (_, name), index in places.items() if name in format.request_fields)
-
-
-def wanted_fields(format: Format, columns: Sequence[str]) -> list[int]:
-    checked = [*fields_with(format, *TIME_ROLES, *CHECKED), *request_fields(format)]
-    return sorted({*checked, *(index for column in columns for index in fields_of(format, column))})
 
 
 def instants(times: pl.DataFrame, log_zone: Zone) -> pl.Series:

@@ -9,7 +9,7 @@ import polars as pl
 from logkin.hits import Coded, Hits
 from logkin.hits.groups import per_value
 from logkin.log_formats.format import Format
-from logkin.parsing.convert import fields_of
+from logkin.parsing.fields import fields_of
 
 Lacks: TypeAlias = frozenset[str]  # some of the `FIELDS`
 

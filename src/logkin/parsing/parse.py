@@ -19,8 +19,10 @@ from logkin.log_formats.custom import user_formats
 from logkin.log_formats.format import OWN, Field, Format, find_field
 from logkin.log_formats.json_lines import json_values, other_keys, too_deep
 from logkin.log_formats.wrappers import WRAPPED, WRAPPERS, Wrapper, unwrap, without_colours
-from logkin.parsing.convert import PARSED, Conversion, schema_of, wanted_fields
+from logkin.parsing.convert import Conversion
+from logkin.parsing.fields import wanted_fields
 from logkin.parsing.missing_fields import Lacks, lacked_by
+from logkin.parsing.schema import PARSED, schema_of
 from logkin.times.zones import Zone
 
 MAX_LINE = 1 << 20

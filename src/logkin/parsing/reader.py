@@ -16,7 +16,6 @@ from logkin.kernels.declare import Codes, Numbers
 from logkin.log_formats.format import OWN
 from logkin.log_formats.wrappers import has_fragments
 from logkin.parsing.account import REJECTS, Account
-from logkin.parsing.convert import schema_of
 from logkin.parsing.parse import (
     MAX_LINE,
     Dialect,
@@ -29,6 +28,7 @@ from logkin.parsing.parse import (
 from logkin.parsing.programs import DECLINE_ALL, program_for
 from logkin.parsing.scanned import ScannedLines, wanted_cuts
 from logkin.parsing.scanner import SHORT_LINE, Window, scan
+from logkin.parsing.schema import schema_of
 from logkin.parsing.tasks import LogBlock, LogLines, OpenText, line_spans
 from logkin.times.clocks import Offsets
 

@@ -14,20 +14,12 @@ from logkin.kernels.declare import Numbers
 from logkin.log_formats.format import Field, Format
 from logkin.log_formats.json_lines import scanned_values
 from logkin.log_formats.patterns import respell
-from logkin.parsing.convert import (
-    CHECKED,
-    PARSED,
-    Conversion,
-    fields_of,
-    fields_with,
-    instants,
-    is_impossible,
-    request_fields,
-    wanted_fields,
-)
+from logkin.parsing.convert import Conversion, instants, is_impossible
+from logkin.parsing.fields import CHECKED, fields_of, fields_with, request_fields, wanted_fields
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.programs import Cut, Program
 from logkin.parsing.scanner import Scanned
+from logkin.parsing.schema import PARSED
 from logkin.times.clocks import Offsets
 
 

@@ -25,11 +25,11 @@ from logkin.kernels.library import load_kernels
 from logkin.ledger.names import Origin, log_names
 from logkin.log_formats.format import OWN, find_field
 from logkin.parsing.account import Account
-from logkin.parsing.convert import PARSED
 from logkin.parsing.log import Log
 from logkin.parsing.missing_fields import FIELDS, FLAGS, Lacks, flag_sources, with_flags
 from logkin.parsing.parse import ParseOptions
 from logkin.parsing.reader import LOG, PLACES, Request, read_block
+from logkin.parsing.schema import PARSED
 from logkin.parsing.tasks import LogBlock, LogTask, blocks_of, cut_at_first_agents, plan_tasks
 from logkin.pipeline.options import InputOptions, Options
 from logkin.pipeline.rejects import RejectsFile, StrictError, rejects_file

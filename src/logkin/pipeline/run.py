@@ -33,8 +33,8 @@ from logkin.hits import Hits
 from logkin.log_formats.format import find_field
 from logkin.metrics import METRICS, is_supported
 from logkin.parsing.account import Account
-from logkin.parsing.convert import PARSED
 from logkin.parsing.missing_fields import Lacks, in_words
+from logkin.parsing.schema import PARSED
 from logkin.parsing.time_ranges import merged, time_ranges_between, without_strays
 from logkin.pipeline.inputs import Finder, Inputs, open_inputs
 from logkin.pipeline.late_fields import with_late_fields

@@ -13,9 +13,9 @@ from logkin.columns.places import OF_ADDRESSES
 from logkin.files.parquet import INSTANTS
 from logkin.hits import Coded, Hits
 from logkin.log_formats.format import find_field
-from logkin.parsing.convert import MAX_BYTES, PARSED, YEARS
 from logkin.parsing.missing_fields import FIELDS, FLAGS, LOGS, Lacks, flag_sources, with_flags
 from logkin.parsing.parse import ParseOptions
+from logkin.parsing.schema import MAX_BYTES, PARSED, YEARS
 from logkin.times.zones import INSTANT, UTC_ZONE, Zone
 
 TIMES = (*INSTANTS, "day")  # the first that a table has stands for the time

@@ -18,8 +18,8 @@ from logkin.files.sources import Source
 from logkin.hits import Hits
 from logkin.options.values import listed
 from logkin.parsing.account import Account
-from logkin.parsing.convert import PARSED
 from logkin.parsing.parse import ParseOptions
+from logkin.parsing.schema import PARSED
 from logkin.pipeline.table_layout import NoHits, TableLayout, layout_of, unlogged_in, zone_name
 from logkin.times.clocks import NO_OFFSETS, Clock, Offsets
 from logkin.times.zones import UTC_ZONE, Zone

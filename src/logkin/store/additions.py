@@ -20,9 +20,9 @@ from logkin.ledger.bookmarks import digest
 from logkin.ledger.names import is_rotated
 from logkin.log_formats.format import OWN
 from logkin.parsing.account import Account, total
-from logkin.parsing.convert import PARSED
 from logkin.parsing.parse import Dialect
 from logkin.parsing.reader import LINE, LOG, PLACES, Request, read_block, with_lines_counted_on
+from logkin.parsing.schema import PARSED
 from logkin.parsing.tasks import Block, LogLines, as_blocks
 from logkin.store.change import StoreChange
 from logkin.store.client_keys import ClientKeys

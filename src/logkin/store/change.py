@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from logkin.columns.column import BEFORE_MASKS
-from logkin.parsing.convert import PARSED
+from logkin.parsing.schema import PARSED
 from logkin.store.folder import Folder
 from logkin.store.manifest import HITS, SUFFIXES, Manifest, Part
 from logkin.store.parts import FIXED, part_entry, text_size

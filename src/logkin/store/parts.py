@@ -8,8 +8,8 @@ import polars as pl
 from logkin.base.checksums import crc32
 from logkin.columns.column import ADDRESS_KEY, ADDRESS_NOTE, BEFORE_MASKS
 from logkin.files.entries import base_name
-from logkin.parsing.convert import PARSED
 from logkin.parsing.reader import LINE
+from logkin.parsing.schema import PARSED
 from logkin.store.manifest import RETIRED, Damaged, Part, read_file
 
 INPUT = "_input"

@@ -20,9 +20,9 @@ from logkin.ledger.names import Origin
 from logkin.log_formats.builtin import BUILTIN
 from logkin.log_formats.custom import user_formats
 from logkin.log_formats.format import find_field
-from logkin.parsing.convert import PARSED, schema_of
 from logkin.parsing.missing_fields import FLAGS, Lacks, flag_sources, lacked_by, with_flags
 from logkin.parsing.reader import LINE, LOG
+from logkin.parsing.schema import PARSED, schema_of
 from logkin.store.manifest import MANIFEST, SPARE, Input, Manifest, Part, read_manifest
 from logkin.store.parts import FIXED, INPUT, part_bytes, rows_of
 from logkin.times.zones import HOUR, INSTANT, microseconds
